@@ -1,0 +1,51 @@
+//! The operator's listener: `/healthz`, `/readyz` and `/metrics`.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Json, Router,
+    extract::State,
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::IntoResponse,
+    routing::get,
+};
+use bus::Bus;
+use serde_json::json;
+use store::Store;
+use telemetry::Health;
+use tokio_util::sync::CancellationToken;
+
+const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Api {
+    pub store: Store,
+    pub bus: Arc<dyn Bus>,
+    pub health: Health,
+    pub stopping: CancellationToken,
+}
+
+impl Api {
+    pub fn router(self) -> Router {
+        Router::new()
+            .route("/healthz", get("ok\n"))
+            .route("/readyz", get(ready))
+            .route("/metrics", get(async || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], telemetry::render())))
+            .with_state(self)
+    }
+}
+
+/// A source that is down does not make us unready, since the others still work. The body says which it is.
+async fn ready(State(api): State<Api>) -> impl IntoResponse {
+    let checks = async {
+        api.store.check().await.map_err(|error| error.to_string())?;
+        api.bus.check().await.map_err(|error| error.to_string())
+    };
+    let problem = match tokio::time::timeout(CHECK_TIMEOUT, checks).await {
+        _ if api.stopping.is_cancelled() => Some("shutting down".into()),
+        Ok(checked) => checked.err(),
+        Err(_) => Some("the store or the bus did not answer within 2 s".into()),
+    };
+    let status = if problem.is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    (status, Json(json!({"ready": problem.is_none(), "problem": problem, "sources": api.health.report()})))
+}

@@ -1,0 +1,133 @@
+//! The log between ingest and the rules.
+//!
+//! Records are ordered within a partition, and a mint always maps to the same one. A broadcast is one record in each
+//! partition, so every partition sees it at a fixed place among its own records. Consumers keep their offsets in the
+//! store, beside their effects, and tell the bus where to resume.
+
+mod embedded;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+pub use embedded::EmbeddedLog;
+use market::{Address, Envelope, Event};
+
+/// Fixed, because the stored book is divided the same way.
+pub const PARTITIONS: u32 = 8;
+
+pub type Result<T> = std::result::Result<T, BusError>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum BusError {
+    #[error(transparent)]
+    Store(Arc<store::StoreError>),
+    #[error("the log is closed")]
+    Closed,
+}
+
+impl From<store::StoreError> for BusError {
+    fn from(error: store::StoreError) -> Self {
+        Self::Store(Arc::new(error))
+    }
+}
+
+/// A record on its way to the log.
+#[derive(Clone, Debug)]
+pub struct Outgoing {
+    pub partition: u32,
+    pub key: Option<Address>,
+    pub payload: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub partition: u32,
+    pub offset: i64,
+    pub payload: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub enum Delivery {
+    /// These partitions are ours. Their records flow after [`Subscription::resume`].
+    Assigned(Vec<u32>),
+    Records(Vec<Record>),
+}
+
+#[async_trait]
+pub trait Bus: Send + Sync {
+    /// Names the log that offsets belong to.
+    fn stream(&self) -> &str;
+
+    /// Returns once every record is durable.
+    async fn append(&self, records: Vec<Outgoing>) -> Result<()>;
+
+    async fn subscribe(&self) -> Result<Box<dyn Subscription>>;
+
+    /// Succeeds if the bus would take a record now.
+    async fn check(&self) -> Result<()>;
+}
+
+#[async_trait]
+pub trait Subscription: Send {
+    /// Waits for something to do. Cancelling it loses nothing.
+    async fn next(&mut self) -> Result<Delivery>;
+
+    /// Starts each newly assigned partition at an offset.
+    fn resume(&mut self, offsets: &[(u32, i64)]) -> Result<()>;
+
+    /// Whether a shutdown should keep reading: records wait that no other process would take.
+    fn has_backlog(&self) -> bool;
+}
+
+/// The last bytes decide, because vanity addresses share their first.
+pub fn partition_of(mint: Address) -> u32 {
+    let [.., a, b, c, d] = mint.0;
+    u32::from_be_bytes([a, b, c, d]) % PARTITIONS
+}
+
+impl Outgoing {
+    pub fn to_partition(partition: u32, envelope: &Envelope) -> Self {
+        let payload = serde_json::to_string(envelope).expect("an event has text keys");
+        Self { partition, key: None, payload }
+    }
+}
+
+impl dyn Bus {
+    /// Appends each event to its mint's partition, or to all of them if it has no mint.
+    pub async fn publish(&self, events: impl IntoIterator<Item = Envelope>) -> Result<()> {
+        let mut records = Vec::new();
+        for envelope in events {
+            if let Event::Observation(seen) = &envelope.event {
+                records.push(Outgoing {
+                    key: Some(seen.mint),
+                    ..Outgoing::to_partition(partition_of(seen.mint), &envelope)
+                });
+            } else {
+                records.extend((0..PARTITIONS).map(|partition| Outgoing::to_partition(partition, &envelope)));
+            }
+        }
+        if records.is_empty() { Ok(()) } else { self.append(records).await }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    #[error("not a market event: {0}")]
+    Malformed(serde_json::Error),
+    #[error("schema version {0} is from a newer slabscout: upgrade this one, then replay the record")]
+    Newer(u32),
+}
+
+pub fn decode(payload: &[u8]) -> std::result::Result<Envelope, DecodeError> {
+    #[derive(serde::Deserialize)]
+    struct Version {
+        v: u32,
+    }
+    let decoded = serde_json::from_slice::<Envelope>(payload);
+    let version =
+        decoded.as_ref().map(|envelope| envelope.v).or_else(|_| serde_json::from_slice(payload).map(|Version { v }| v));
+    match version {
+        Ok(version) if version > market::SCHEMA_VERSION => Err(DecodeError::Newer(version)),
+        _ => decoded.map_err(DecodeError::Malformed),
+    }
+}

@@ -1,0 +1,113 @@
+//! Polls GrailSwap's market feed.
+
+use std::time::Duration;
+
+use foldhash::HashSet;
+use market::{
+    Change,
+    time::{self, Timestamp},
+};
+use serde::{Deserialize, Serialize};
+use telemetry::{Discard, SourceHealth};
+use tokio::time::{Instant, sleep, sleep_until};
+use venues::{
+    grailswap::{GrailSwap, PAGE_SIZE, Selection},
+    retry::Backoff,
+};
+
+use crate::{Harvest, Result, Sink, listed_book};
+
+/// The feed keeps this long, or this many events, whichever is less.
+const RETENTION: Duration = Duration::from_hours(48);
+const RETAINED_EVENTS: usize = 10_000;
+/// Events older than this are a backlog: what follows them may already have ended the deal.
+const FRESH: Duration = Duration::from_secs(60);
+
+pub struct Feed {
+    pub client: GrailSwap,
+    pub selection: Selection,
+    pub interval: Duration,
+    pub sink: Sink,
+    pub health: SourceHealth,
+    /// Whether CC's catalogue is being read, and so can make up for lost events.
+    pub can_rebuild: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Cursor {
+    position: String,
+    read_at: Timestamp,
+}
+
+impl Feed {
+    pub async fn run(&self) -> Result<()> {
+        let name = self.client.cursor_name(&self.selection);
+        let mut cursor: Option<Cursor> = self.sink.store.checkpoint(&name).await?;
+        let (mut backoff, mut held, mut drained) = (Backoff::default(), Harvest::default(), 0);
+        loop {
+            let started = Instant::now();
+            let page = match self.client.events(&self.selection, cursor.as_ref().map(|cursor| &*cursor.position)).await
+            {
+                Ok(page) => page,
+                Err(error) if error.code() == Some("invalid_cursor") && cursor.take().is_some() => {
+                    self.report_gap("GrailSwap no longer accepts the saved cursor").await?;
+                    continue;
+                }
+                Err(error) => {
+                    self.health.failed(&error);
+                    sleep(backoff.failed(error.retry_after()).max(self.interval)).await;
+                    continue;
+                }
+            };
+            self.health.succeeded();
+            backoff.reset();
+            let now = Timestamp::now();
+            if cursor.is_some_and(|cursor| time::between(cursor.read_at, now) > RETENTION) {
+                self.report_gap("the feed went unread for longer than the 48 hours that it keeps").await?;
+            }
+            cursor = Some(Cursor { position: page.next_cursor, read_at: now });
+            page.events.iter().for_each(|event| held.add_grailswap_event(event.get().as_bytes(), now));
+
+            let full = page.events.len() >= PAGE_SIZE;
+            drained += page.events.len();
+            let behind = held.observations.last().is_some_and(|seen| time::between(seen.observed_at, now) > FRESH);
+            if full && behind && held.observations.len() < 2 * RETAINED_EVENTS {
+                continue;
+            }
+            if !full && std::mem::take(&mut drained) >= RETAINED_EVENTS {
+                self.report_gap("the backlog filled the 10,000 events that the feed keeps").await?;
+            }
+            drop_superseded(&mut held, now);
+            self.sink.deliver(std::mem::take(&mut held)).await?;
+            // Also after an empty page: the feed scans a bounded stretch per call, and the cursor still moved.
+            self.sink.store.save_checkpoint(&name, &cursor).await?;
+            if !full {
+                sleep_until(started + self.interval).await;
+            }
+        }
+    }
+
+    async fn report_gap(&self, why: &str) -> Result<()> {
+        let remedy = match self.can_rebuild {
+            true => "Rebuilding the book from Collector Crypt's catalogue",
+            false => "Enable [collectorcrypt] to rebuild the book from its catalogue",
+        };
+        tracing::warn!("some GrailSwap events are lost: {why}. {remedy}");
+        listed_book::request_rebuild(&self.sink.store).await
+    }
+}
+
+/// After an outage, an old ask that has since been repriced or removed would be a false alert.
+fn drop_superseded(harvest: &mut Harvest, now: Timestamp) {
+    let mut later = HashSet::default();
+    harvest.observations.reverse();
+    harvest.observations.retain(|seen| {
+        let is_last = later.insert(seen.mint);
+        let keep = is_last || !matches!(seen.change, Change::Ask(_)) || time::between(seen.observed_at, now) <= FRESH;
+        if !keep {
+            Discard::Superseded.count();
+        }
+        keep
+    });
+    harvest.observations.reverse();
+}

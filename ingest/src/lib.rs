@@ -1,0 +1,30 @@
+//! One worker per source, each turning what it sees into observations on the log.
+//!
+//! A worker rides out its source's failures and reports them to [`telemetry::Health`]. It returns an error only when
+//! the store or the bus fails, and can then be run again.
+
+mod crawl;
+mod feed;
+mod harvest;
+mod listed_book;
+mod replay;
+mod sink;
+mod webhooks;
+
+pub use crawl::Crawl;
+pub use feed::Feed;
+pub use harvest::Harvest;
+pub use listed_book::ListedBook;
+pub use replay::replay_parked;
+pub use sink::Sink;
+pub use webhooks::webhook_router;
+
+pub type Result<T> = std::result::Result<T, IngestError>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum IngestError {
+    #[error(transparent)]
+    Store(#[from] store::StoreError),
+    #[error(transparent)]
+    Bus(#[from] bus::BusError),
+}

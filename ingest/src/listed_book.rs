@@ -1,0 +1,266 @@
+//! Keeps the book in step with CC's public API.
+//!
+//! The newest listings are read each time CC's cache expires. In between, a crawl reads the whole listed book, which
+//! is the only way this source learns of a removal or a new insured value.
+
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+use market::{
+    Address, Card, Change, Observation, Removed, Source, Usdc,
+    time::{self, Timestamp},
+};
+use store::Store;
+use telemetry::SourceHealth;
+use tokio::time::{Instant, sleep, sleep_until};
+use venues::{
+    VenueError,
+    collectorcrypt::{CollectorCrypt, Page, Settings},
+    retry::Backoff,
+};
+
+use crate::{Crawl, Harvest, Result, Sink};
+
+const REBUILD_FLAG: &str = "collectorcrypt:rebuild";
+const FOLLOW_PAGE_SIZE: u16 = 100;
+/// An unchanged row is sent again after this long, so that alerts show a recent check of the value.
+const RESEND_AFTER: Duration = Duration::from_hours(6);
+/// From this size on, a crawl that would halve the book must be confirmed by the next one.
+const SUSPICIOUS_BOOK: usize = 20;
+
+/// Has the next turn start a crawl, in whichever process reads CC.
+pub(crate) async fn request_rebuild(store: &Store) -> Result<()> {
+    Ok(store.save_checkpoint(REBUILD_FLAG, &true).await?)
+}
+
+pub struct ListedBook {
+    pub client: CollectorCrypt,
+    pub settings: Settings,
+    pub sink: Sink,
+    pub health: SourceHealth,
+}
+
+/// What the rules already hold about a listed card.
+struct Known {
+    seller: Option<Address>,
+    price: Option<Usdc>,
+    card: Card,
+}
+
+/// A crawl, and what has been seen listed since it began.
+struct Census {
+    crawl: Crawl,
+    began_at: Timestamp,
+    expected: Vec<(Address, Option<Address>)>,
+    listed: HashSet<Address>,
+    rows: HashSet<Address>,
+    unreadable: HashSet<String>,
+    /// A card repriced during the crawl jumps to the first page, so the verdict waits for a later copy of that page.
+    settles_at: Timestamp,
+}
+
+struct Worker<'a> {
+    book: &'a ListedBook,
+    known: HashMap<Address, Known>,
+    census: Option<Census>,
+    census_due: Instant,
+    follow_due: Instant,
+    /// The newest price change that has been read.
+    watermark: Option<Timestamp>,
+    standing_until: Option<Timestamp>,
+    doubted_last_census: bool,
+    backoff: Backoff,
+    parked: HashSet<String>,
+}
+
+impl ListedBook {
+    pub async fn run(&self) -> Result<()> {
+        let mut worker = Worker {
+            book: self,
+            known: HashMap::default(),
+            census: None,
+            census_due: Instant::now(),
+            follow_due: Instant::now(),
+            watermark: None,
+            standing_until: Some(Timestamp::now()),
+            doubted_last_census: false,
+            backoff: Backoff::default(),
+            parked: HashSet::default(),
+        };
+        loop {
+            worker.start_census_if_due().await?;
+            if worker.census.as_ref().is_some_and(|census| !census.crawl.finished) {
+                worker.crawl_one_page().await?;
+            } else {
+                sleep_until(worker.follow_due).await;
+            }
+            if Instant::now() >= worker.follow_due {
+                worker.follow().await?;
+            }
+        }
+    }
+}
+
+impl Worker<'_> {
+    async fn start_census_if_due(&mut self) -> Result<()> {
+        let store = &self.book.sink.store;
+        if self.census.is_some()
+            || (Instant::now() < self.census_due && store.checkpoint(REBUILD_FLAG).await? != Some(true))
+        {
+            return Ok(());
+        }
+        store.save_checkpoint(REBUILD_FLAG, &false).await?;
+        // Starting from the stored book lets the crawl mend whatever another source got wrong.
+        let known = store.listed_cards().await?.into_iter().filter_map(|(mint, state)| {
+            let (seller, price) = state.best_ask().map(|listing| (listing.seller, listing.price))?;
+            Some((mint, Known { seller, price, card: state.card }))
+        });
+        self.known = known.collect();
+        self.census_due = Instant::now() + self.book.settings.refresh_interval;
+        self.census = Some(Census {
+            crawl: Crawl::new(self.book.client.clone(), self.book.settings.page_size.get()),
+            began_at: Timestamp::now(),
+            expected: self.known.iter().map(|(mint, known)| (*mint, known.seller)).collect(),
+            listed: HashSet::default(),
+            rows: HashSet::default(),
+            unreadable: HashSet::default(),
+            settles_at: Timestamp::MAX,
+        });
+        Ok(())
+    }
+
+    async fn crawl_one_page(&mut self) -> Result<()> {
+        let Some(census) = &mut self.census else { return Ok(()) };
+        let is_first = census.crawl.rows_read == 0;
+        let page = match census.crawl.next_page().await {
+            Ok(page) => page,
+            Err(error) => {
+                if error.status().is_some_and(|status| status == 400) {
+                    // The cursor has gone bad, and only a new crawl gets another.
+                    (self.census, self.census_due) = (None, Instant::now());
+                }
+                self.wait_out(&error).await;
+                return Ok(());
+            }
+        };
+        census.began_at = census.began_at.min(page.as_of);
+        let finished = census.crawl.finished;
+        if finished {
+            census.settles_at = Timestamp::now();
+            if self.standing_until.is_some() {
+                tracing::info!("loaded Collector Crypt's listed book: {} cards", census.crawl.rows_read);
+            }
+        }
+        let prices = self.take_in(&page).await?;
+        if is_first && self.watermark.is_none() {
+            self.followed(&page, prices.into_iter().max());
+        }
+        self.standing_until.take_if(|_| finished);
+        Ok(())
+    }
+
+    /// Reads from the newest listing back to the last one that was read before.
+    async fn follow(&mut self) -> Result<()> {
+        let mut crawl = Crawl::new(self.book.client.clone(), FOLLOW_PAGE_SIZE.min(self.book.settings.page_size.get()));
+        let mut first = None;
+        while !crawl.finished {
+            let page = match crawl.next_page().await {
+                Ok(page) => page,
+                Err(error) => {
+                    self.wait_out(&error).await;
+                    return Ok(());
+                }
+            };
+            let prices = self.take_in(&page).await?;
+            let caught_up = self.watermark.is_none() || prices.iter().min() <= self.watermark.as_ref();
+            first.get_or_insert((page, prices.into_iter().max()));
+            if caught_up {
+                break;
+            }
+        }
+        let Some((page, newest)) = first else { return Ok(()) };
+        self.followed(&page, newest);
+        match self.census.take_if(|census| page.as_of >= census.settles_at) {
+            Some(census) => self.remove_missing(census).await,
+            None => Ok(()),
+        }
+    }
+
+    fn followed(&mut self, first_page: &Page, newest: Option<Timestamp>) {
+        self.watermark = self.watermark.max(newest);
+        let fresh_for = time::until(time::after(first_page.as_of, first_page.cache_life));
+        self.follow_due = Instant::now() + fresh_for.max(self.book.settings.page_interval);
+    }
+
+    /// Passes on what is new in a page, and returns when each of its asks was priced.
+    async fn take_in(&mut self, page: &Page) -> Result<Vec<Timestamp>> {
+        self.book.health.succeeded();
+        self.backoff.reset();
+        let mut harvest = Harvest::of_page(page, self.standing_until);
+        if let Some(census) = &mut self.census {
+            census.rows.extend(harvest.observations.iter().map(|seen| seen.mint));
+            census.listed.extend(harvest.observations.iter().filter(|seen| seen.ask().is_some()).map(|seen| seen.mint));
+            census.unreadable.extend(harvest.parked.iter().map(|row| row.payload.clone()));
+        }
+        let prices = harvest.observations.iter().filter_map(|seen| seen.ask()?.priced_at).collect();
+        harvest.observations.retain(|seen| self.is_news(seen));
+        harvest.parked.retain(|row| self.parked.insert(row.id.clone()));
+        self.book.sink.deliver(harvest).await?;
+        Ok(prices)
+    }
+
+    fn is_news(&mut self, seen: &Observation) -> bool {
+        let (Some(ask), Some(card)) = (seen.ask(), &seen.card) else { return false };
+        let unchanged = self.known.get(&seen.mint).is_some_and(|known| {
+            (known.seller, known.price) == (ask.seller, Some(ask.price))
+                && known.card.checked_at.is_some_and(|at| time::between(at, seen.observed_at) < RESEND_AFTER)
+                && !known.card.clone().merge(card.clone())
+        });
+        if !unchanged {
+            self.known.insert(seen.mint, Known { seller: ask.seller, price: Some(ask.price), card: card.clone() });
+        }
+        !unchanged
+    }
+
+    async fn remove_missing(&mut self, census: Census) -> Result<()> {
+        if !census.crawl.is_covered_by(census.rows.len() + census.unreadable.len()) {
+            let (read, expected) = (census.rows.len(), census.crawl.rows_expected.unwrap_or_default());
+            tracing::warn!(
+                "Collector Crypt's pages ended after {read} of {expected} listings, so none is taken as removed"
+            );
+            return Ok(());
+        }
+        let is_unreadable = |mint: &Address| census.unreadable.iter().any(|row| row.contains(&mint.to_string()));
+        let missing: Vec<_> =
+            census.expected.iter().filter(|(mint, _)| !census.listed.contains(mint) && !is_unreadable(mint)).collect();
+        let drastic = census.expected.len() >= SUSPICIOUS_BOOK && missing.len() > census.expected.len() / 2;
+        self.doubted_last_census = drastic && !self.doubted_last_census;
+        if self.doubted_last_census {
+            tracing::warn!(
+                "a crawl lacks {} of {} listings: reading the book again before believing it",
+                missing.len(),
+                census.expected.len()
+            );
+            self.census_due = Instant::now();
+            return Ok(());
+        }
+        let mut harvest = Harvest::default();
+        for &(mint, seller) in missing {
+            self.known.remove(&mint);
+            let change = Change::Removed(Removed { seller, ..Removed::default() });
+            harvest.observations.push(Observation {
+                mint,
+                source: Source::CollectorCrypt,
+                observed_at: census.began_at,
+                card: None,
+                change,
+            });
+        }
+        self.book.sink.deliver(harvest).await
+    }
+
+    async fn wait_out(&mut self, error: &VenueError) {
+        self.book.health.failed(error);
+        sleep(self.backoff.failed(error.retry_after())).await;
+    }
+}

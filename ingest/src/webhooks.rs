@@ -1,0 +1,74 @@
+//! Receives GrailSwap's signed webhooks. This is the one listener that is meant to face the internet.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use axum::{
+    Router,
+    body::{Body, to_bytes},
+    extract::State,
+    http::{HeaderMap, StatusCode},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use market::time::Timestamp;
+use telemetry::Discard;
+use venues::SigningSecret;
+
+use crate::{Harvest, Sink};
+
+/// A real event is about 1 KiB.
+const MAX_BODY_BYTES: usize = 256 << 10;
+/// GrailSwap itself gives up after five seconds.
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
+struct Receiver {
+    sink: Sink,
+    secrets: Vec<SigningSecret>,
+    /// Strangers can call this listener, so only the first refusal after an accepted event is logged.
+    refusing: AtomicBool,
+}
+
+pub fn webhook_router(sink: Sink, secrets: Vec<SigningSecret>) -> Router {
+    let receiver = Arc::new(Receiver { sink, secrets, refusing: AtomicBool::new(false) });
+    Router::new().route("/webhooks/grailswap", post(receive)).with_state(receiver)
+}
+
+async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body: Body) -> Response {
+    let body = match tokio::time::timeout(BODY_TIMEOUT, to_bytes(body, MAX_BODY_BYTES)).await {
+        Ok(Ok(body)) => body,
+        Ok(Err(_)) => {
+            return (StatusCode::PAYLOAD_TOO_LARGE, "the body is cut short or over 256 KiB\n").into_response();
+        }
+        Err(_) => return StatusCode::REQUEST_TIMEOUT.into_response(),
+    };
+    let verdict =
+        receiver.secrets.iter().map(|secret| secret.verify(&body, &headers).map_err(|cause| cause.to_string()));
+    if let Err(cause) = verdict.reduce(Result::or).unwrap_or_else(|| Err("no secret is configured".into())) {
+        Discard::BadSignature.count();
+        if !receiver.refusing.swap(true, Ordering::Relaxed) {
+            tracing::warn!(
+                "refused a webhook: {cause}. If GrailSwap sent it, check `webhook_secrets` and this machine's clock"
+            );
+        }
+        return (StatusCode::UNAUTHORIZED, cause + "\n").into_response();
+    }
+    receiver.refusing.store(false, Ordering::Relaxed);
+
+    // A malformed event is parked and acknowledged: sending it again would not mend it, and 20 failures in a row
+    // make GrailSwap disable the webhook.
+    let mut harvest = Harvest::default();
+    harvest.add_grailswap_event(&body, Timestamp::now());
+    match receiver.sink.deliver(harvest).await {
+        Ok(()) => StatusCode::NO_CONTENT.into_response(),
+        Err(error) => {
+            tracing::error!("could not store a webhook, so GrailSwap will send it again: {error}");
+            StatusCode::SERVICE_UNAVAILABLE.into_response()
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! What is known about a card, and the facts that its title implies.
+
+use compact_str::CompactString;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Grade, GradeTier, Usdc, text};
+
+/// The grader of goods that are known to have none.
+pub const UNGRADED: &str = "Not graded";
+
+/// A card's facts as a source gave them. Any of them may be missing.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Card {
+    pub name: Option<CompactString>,
+    pub set: Option<CompactString>,
+    pub franchise: Option<CompactString>,
+    pub grader: Option<CompactString>,
+    /// The label, such as `GEM-MT 10`.
+    pub grade: Option<CompactString>,
+    pub year: Option<u16>,
+    pub number: Option<CompactString>,
+    pub language: Option<Language>,
+    /// As reported, placeholders included. Rules use [`Card::value`].
+    pub insured_usdc: Option<Usdc>,
+    /// When a source last read the insured value, which is not when it was set.
+    pub checked_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Language {
+    Japanese,
+    Chinese,
+    Korean,
+    German,
+    French,
+    Spanish,
+    Italian,
+    Portuguese,
+    Dutch,
+    Polish,
+    Russian,
+    Thai,
+    Indonesian,
+    English,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Edition {
+    First,
+    Shadowless,
+    Unlimited,
+}
+
+impl Language {
+    const PHRASES: [(Self, &str); 17] = [
+        (Self::Japanese, "japanese"),
+        (Self::Chinese, "chinese"),
+        (Self::Korean, "korean"),
+        (Self::German, "german"),
+        (Self::French, "french"),
+        (Self::Spanish, "spanish"),
+        (Self::Italian, "italian"),
+        (Self::Portuguese, "portuguese"),
+        (Self::Dutch, "dutch"),
+        (Self::Polish, "polish"),
+        (Self::Russian, "russian"),
+        (Self::Thai, "thai"),
+        (Self::Indonesian, "indonesian"),
+        (Self::English, "english"),
+        // The short forms come last, because `en` is also a word in other languages.
+        (Self::Japanese, "jp"),
+        (Self::Japanese, "jpn"),
+        (Self::English, "en"),
+    ];
+
+    pub fn named_in(text: &str) -> Option<Self> {
+        named(&Self::PHRASES, &text::fold(text)).next()
+    }
+}
+
+impl Edition {
+    const PHRASES: [(Self, &str); 7] = [
+        (Self::First, "1st edition"),
+        (Self::First, "first edition"),
+        (Self::First, "1st ed"),
+        (Self::Shadowless, "shadowless"),
+        (Self::Unlimited, "unlimited"),
+        // Names for rules only: a title's bare `1st` may be `1st Place`.
+        (Self::First, "1st"),
+        (Self::First, "first"),
+    ];
+}
+
+impl TryFrom<String> for Language {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        text::choose(&name, &Self::PHRASES)
+    }
+}
+
+impl TryFrom<String> for Edition {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        text::choose(&name, &Self::PHRASES)
+    }
+}
+
+fn named<T: Copy>(phrases: &[(T, &str)], folded: &str) -> impl Iterator<Item = T> {
+    phrases.iter().filter(move |(_, phrase)| text::has_words(folded, phrase)).map(|(value, _)| *value)
+}
+
+impl Card {
+    /// The insured value, unless it is zero or a placeholder.
+    pub fn value(&self) -> Option<Usdc> {
+        let is = |fact: &Option<CompactString>, key: &str| fact.as_deref().is_some_and(|fact| text::key(fact) == key);
+        self.insured_usdc.filter(|value| {
+            *value != Usdc::ZERO
+                && !is(&self.franchise, "moonbirds")
+                && !is(&self.grader, "notgraded")
+                && !is(&self.grade, "notgraded")
+        })
+    }
+
+    pub fn grade_number(&self) -> Option<Grade> {
+        Grade::from_label(self.grade.as_deref()?)
+    }
+
+    pub fn grade_tier(&self) -> Option<GradeTier> {
+        if self.grade_number()? != Grade::TEN {
+            return None;
+        }
+        // In a title, only what follows the grade counts: `Perfect Order` is a set.
+        let (label, title) = (text::fold(self.grade.as_deref()?), text::fold(self.name.as_deref().unwrap_or_default()));
+        let found = GradeTier::PHRASES.into_iter().find(|(tier, phrase)| {
+            text::has_words(&label, phrase)
+                || match tier {
+                    GradeTier::BlackLabel => text::has_words(&title, phrase),
+                    GradeTier::Pristine => {
+                        text::has_words(&title, "10 pristine") || text::has_words(&title, "pristine 10")
+                    }
+                    GradeTier::Perfect => text::has_words(&title, "perfect 10"),
+                }
+        });
+        found.map(|(tier, _)| tier)
+    }
+
+    /// The stated year, or the one that opens the title.
+    pub fn year(&self) -> Option<u16> {
+        self.year.or_else(|| {
+            let first = self.name.as_deref()?.trim_start().split(|c: char| !c.is_alphanumeric()).next()?;
+            first.parse().ok().filter(|year| (1850..2200).contains(year))
+        })
+    }
+
+    /// The stated card number, or the title's `#…`, in the form that [`Card::number_key`] gives.
+    pub fn number(&self) -> Option<CompactString> {
+        let in_title = || self.name.as_deref()?.split_whitespace().find(|word| word.starts_with('#'));
+        self.number.as_deref().and_then(Self::number_key).or_else(|| Self::number_key(in_title()?))
+    }
+
+    /// One form for `#046`, `46` and `046/060`. `NA` is no number.
+    pub fn number_key(number: &str) -> Option<CompactString> {
+        let key = text::key(number.split('/').next()?);
+        let trimmed = key.trim_start_matches('0');
+        match key.as_str() {
+            "" | "na" | "n" => None,
+            _ if trimmed.is_empty() => Some("0".into()),
+            _ => Some(trimmed.into()),
+        }
+    }
+
+    pub fn language(&self) -> Option<Language> {
+        self.language.or_else(|| Language::named_in(&self.title_and_set()))
+    }
+
+    /// A card can be both a first edition and shadowless.
+    pub fn editions(&self) -> Vec<Edition> {
+        let mut editions: Vec<_> = named(&Edition::PHRASES[..5], &text::fold(&self.title_and_set())).collect();
+        editions.dedup();
+        editions
+    }
+
+    fn title_and_set(&self) -> String {
+        format!("{} | {}", self.name.as_deref().unwrap_or_default(), self.set.as_deref().unwrap_or_default())
+    }
+
+    /// Takes in another report. The more recently checked one wins, and the other fills its blanks.
+    /// Returns whether a fact changed, apart from the time of the check.
+    pub fn merge(&mut self, report: Self) -> bool {
+        fn take<T: PartialEq>(mine: &mut Option<T>, theirs: Option<T>, newer: bool) -> bool {
+            let changes = theirs.is_some() && (newer || mine.is_none()) && *mine != theirs;
+            if changes {
+                *mine = theirs;
+            }
+            changes
+        }
+        let newer = report.checked_at >= self.checked_at;
+        // A check that found no value withdraws the old one.
+        let revalued = newer && report.checked_at.is_some() && self.insured_usdc != report.insured_usdc;
+        if revalued {
+            self.insured_usdc = report.insured_usdc;
+        }
+        self.checked_at = self.checked_at.max(report.checked_at);
+        revalued
+            | take(&mut self.name, report.name, newer)
+            | take(&mut self.set, report.set, newer)
+            | take(&mut self.franchise, report.franchise, newer)
+            | take(&mut self.grader, report.grader, newer)
+            | take(&mut self.grade, report.grade, newer)
+            | take(&mut self.year, report.year, newer)
+            | take(&mut self.number, report.number, newer)
+            | take(&mut self.language, report.language, newer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn titled(name: &str, grade: &str) -> Card {
+        Card { name: Some(name.into()), grade: Some(grade.into()), ..Card::default() }
+    }
+
+    fn valued(usdc: Option<&str>, checked_at: i64) -> Card {
+        let checked_at = Timestamp::from_second(checked_at).ok();
+        Card { insured_usdc: usdc.map(|usdc| usdc.parse().unwrap()), checked_at, ..Card::default() }
+    }
+
+    #[test]
+    fn a_title_gives_year_number_language_and_edition() {
+        let card = titled("2001 #042 Ampharos-Holo 1st Edition PSA 9 Japanese Web Pokemon", "MINT 9");
+        assert_eq!((card.year(), card.number().as_deref()), (Some(2001), Some("42")));
+        assert_eq!((card.language(), card.editions()), (Some(Language::Japanese), vec![Edition::First]));
+
+        let bare = titled("Trophy #NA Pikachu 1st Place Energy", "MINT 9");
+        assert_eq!((bare.year(), bare.number(), bare.language(), bare.editions()), (None, None, None, vec![]));
+        assert_eq!(titled("2023 #1 Sprigatito PSA 9 Pal EN-Paldea", "MINT 9").language(), Some(Language::English));
+    }
+
+    #[test]
+    fn tiers_come_from_the_label_or_the_title() {
+        assert_eq!(titled("Mew BGS 10", "10-Pristine Black Label").grade_tier(), Some(GradeTier::BlackLabel));
+        assert_eq!(titled("Mew CGC 10 Pristine", "10").grade_tier(), Some(GradeTier::Pristine));
+        assert_eq!(titled("Mew PSA 10 Perfect Order", "GEM-MT 10").grade_tier(), None);
+    }
+
+    #[test]
+    fn placeholders_are_no_value() {
+        let card = valued(Some("50"), 1);
+        assert!(card.value().is_some());
+        assert_eq!(Card { franchise: Some("MOONBIRDS".into()), ..card.clone() }.value(), None);
+        assert_eq!(Card { grader: Some(UNGRADED.into()), ..card }.value(), None);
+        assert_eq!(valued(Some("0"), 1).value(), None);
+    }
+
+    #[test]
+    fn the_latest_check_sets_the_value() {
+        let mut card = valued(Some("50"), 10);
+        assert!(!card.merge(valued(Some("70"), 5)) && !card.merge(valued(Some("50"), 20)));
+        assert!(card.merge(titled("Mew", "MINT 9")));
+        assert_eq!(card.value(), "50".parse().ok());
+        assert!(card.merge(valued(None, 30)));
+        assert_eq!((card.value(), card.name.as_deref()), (None, Some("Mew")));
+    }
+}

@@ -1,0 +1,71 @@
+-- One schema for SQLite and Postgres: only TEXT and BIGINT. Times are microseconds since 1970.
+
+-- The embedded log. `seq` is the record's offset: it rises within a partition, with gaps.
+CREATE TABLE log (
+    seq        BIGINT PRIMARY KEY,
+    part       BIGINT NOT NULL,
+    written_at BIGINT NOT NULL,
+    payload    TEXT NOT NULL
+);
+
+-- How far the rules have got in each partition. Each claim raises `epoch`, which fences the previous owner.
+CREATE TABLE partitions (
+    part        BIGINT PRIMARY KEY,
+    epoch       BIGINT NOT NULL,
+    stream      TEXT NOT NULL,
+    next_offset BIGINT NOT NULL,
+    context     TEXT NOT NULL
+);
+
+-- `state` is the card's listings and alert memory as JSON. `ask` is its open ask in micro-USDC.
+CREATE TABLE book (
+    mint  TEXT PRIMARY KEY,
+    part  BIGINT NOT NULL,
+    ask   BIGINT,
+    state TEXT NOT NULL
+);
+CREATE INDEX book_listed ON book (ask) WHERE ask IS NOT NULL;
+
+CREATE TABLE rule_sets (
+    id       TEXT PRIMARY KEY,
+    saved_at BIGINT NOT NULL,
+    body     TEXT NOT NULL
+);
+
+CREATE TABLE alerts (
+    id         TEXT PRIMARY KEY,
+    rule       TEXT NOT NULL,
+    mint       TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    body       TEXT NOT NULL
+);
+CREATE INDEX alerts_by_age ON alerts (created_at);
+
+-- The outbox. `state` is pending, delivered or failed. A lower `priority` goes first.
+CREATE TABLE deliveries (
+    alert_id   TEXT NOT NULL,
+    channel    TEXT NOT NULL,
+    state      TEXT NOT NULL,
+    priority   BIGINT NOT NULL,
+    attempts   BIGINT NOT NULL,
+    due_at     BIGINT NOT NULL,
+    last_error TEXT,
+    PRIMARY KEY (alert_id, channel)
+);
+CREATE INDEX deliveries_pending ON deliveries (channel, priority, due_at) WHERE state = 'pending';
+
+-- Records that could not be read. `retry` is 1 once a person asks for another try.
+CREATE TABLE parked (
+    id        TEXT PRIMARY KEY,
+    origin    TEXT NOT NULL,
+    cause     TEXT NOT NULL,
+    parked_at BIGINT NOT NULL,
+    retry     BIGINT NOT NULL,
+    payload   TEXT NOT NULL
+);
+
+-- Small JSON values by name: cursors and request budgets.
+CREATE TABLE checkpoints (
+    name  TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+);

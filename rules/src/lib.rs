@@ -1,0 +1,26 @@
+//! Decides what is worth an alert.
+//!
+//! [`file`] reads [`Rule`]s, a [`RuleSet`] indexes them, and the [`Engine`] applies them to the book. All of that is
+//! pure, and live runs, scans and backtests share it. [`Service`] connects engines to the bus and the store.
+
+mod conditions;
+mod engine;
+pub mod file;
+mod index;
+mod library;
+mod rule;
+mod service;
+mod set;
+mod subject;
+mod values;
+
+pub use conditions::Finding;
+pub use engine::{Context, DELIST_HOLD, Engine, Input, Output};
+pub use library::Library;
+pub use rule::Rule;
+pub use service::{Service, ServiceError};
+pub use set::RuleSet;
+pub use subject::Subject;
+
+/// The rules that apply when the user has written none, as a rule file.
+pub const STARTER_RULES: &str = include_str!("../starter.toml");

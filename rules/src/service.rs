@@ -1,0 +1,179 @@
+//! The live loop: records from the bus through one engine per partition, and their effects into the store.
+//!
+//! Any error ends [`Service::run`] and drops the engines, since they may be ahead of the store. Running it again
+//! restores them and reads the same records.
+
+use std::{collections::BTreeMap, fmt::Display, sync::Arc};
+
+use bus::{Bus, Delivery, Outgoing, Record};
+use market::{
+    Envelope, Event,
+    time::{self, Timestamp},
+};
+use store::{Batch, Origin, Parked, Progress, RoutedAlert, Store};
+use telemetry::{Discard, METRICS};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Context, Engine, Input, Library, Output, Rule};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ServiceError {
+    #[error(transparent)]
+    Store(#[from] store::StoreError),
+    #[error(transparent)]
+    Bus(#[from] bus::BusError),
+    #[error("rule set {id} cannot be loaded: {cause}")]
+    RuleSet { id: String, cause: String },
+    #[error("the stored context of partition {partition} cannot be read: {cause}. Restore the database from a backup")]
+    Context { partition: u32, cause: serde_json::Error },
+}
+
+pub struct Service {
+    pub store: Store,
+    pub bus: Arc<dyn Bus>,
+    pub library: Library,
+    /// Where a rule without `notify` sends its alerts.
+    pub channels: Vec<String>,
+}
+
+struct Partition {
+    engine: Engine,
+    progress: Progress,
+    /// The due time for which a tick is already on its way.
+    ticked: Option<Timestamp>,
+}
+
+type Partitions = BTreeMap<u32, Partition>;
+
+impl Partition {
+    fn wants_tick_at(&self) -> Option<Timestamp> {
+        self.engine.next_due().filter(|due| self.ticked != Some(*due))
+    }
+}
+
+impl Service {
+    /// Runs until `stop`, then finishes the records that are waiting.
+    pub async fn run(&self, stop: &CancellationToken) -> Result<(), ServiceError> {
+        let mut subscription = self.bus.subscribe().await?;
+        let mut partitions = Partitions::new();
+        while !stop.is_cancelled() || subscription.has_backlog() {
+            let due = partitions.values().filter_map(Partition::wants_tick_at).min();
+            let delivery = tokio::select! {
+                biased;
+                () = stop.cancelled(), if !stop.is_cancelled() => continue,
+                delivery = subscription.next() => delivery?,
+                () = tokio::time::sleep(due.map(time::until).unwrap_or_default()), if due.is_some() => {
+                    self.send_ticks(&mut partitions).await?;
+                    continue;
+                }
+            };
+            match delivery {
+                Delivery::Assigned(assigned) => {
+                    let mut offsets = Vec::new();
+                    for number in assigned {
+                        let partition = self.take_over(number).await?;
+                        offsets.push((number, partition.progress.next_offset));
+                        partitions.insert(number, partition);
+                    }
+                    subscription.resume(&offsets)?;
+                }
+                Delivery::Records(records) => self.process(&mut partitions, records).await?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn take_over(&self, partition: u32) -> Result<Partition, ServiceError> {
+        let claim = self.store.claim(self.bus.stream(), partition).await?;
+        let context: Context = serde_json::from_str(&claim.progress.context)
+            .map_err(|cause| ServiceError::Context { partition, cause })?;
+        let rules = match &context.rules {
+            Some(id) => self.library.get(id).await?,
+            None => Arc::default(),
+        };
+        Ok(Partition { engine: Engine::restore(rules, context, claim.book), progress: claim.progress, ticked: None })
+    }
+
+    /// Ticks go through the log like everything else, so that a replay sees them in the same place.
+    async fn send_ticks(&self, partitions: &mut Partitions) -> Result<(), ServiceError> {
+        let tick = Envelope::new(Event::Tick);
+        let mut ticks = Vec::new();
+        for (number, partition) in partitions {
+            if let Some(due) = partition.wants_tick_at().filter(|due| *due <= tick.received_at) {
+                partition.ticked = Some(due);
+                ticks.push(Outgoing::to_partition(*number, &tick));
+            }
+        }
+        Ok(self.bus.append(ticks).await?)
+    }
+
+    async fn process(&self, partitions: &mut Partitions, records: Vec<Record>) -> Result<(), ServiceError> {
+        let mut batch = Batch::default();
+        let mut outputs = BTreeMap::<u32, Output>::new();
+        for record in records {
+            let Some(partition) = partitions.get_mut(&record.partition) else { continue };
+            if record.offset < partition.progress.next_offset {
+                continue;
+            }
+            partition.progress.next_offset = record.offset + 1;
+            let output = outputs.entry(record.partition).or_default();
+            match self.read(&record).await? {
+                Ok((now, input)) => partition.engine.step(now, input, output),
+                Err(parked) => batch.parked.push(parked),
+            }
+            for alert in output.alerts.drain(..) {
+                let channels = self.route(partition.engine.rules().get(&alert.data.rule));
+                batch.alerts.push(RoutedAlert { alert, channels });
+            }
+        }
+        for (number, output) in &mut outputs {
+            let Some(Partition { engine, progress, .. }) = partitions.get_mut(number) else { continue };
+            progress.context = serde_json::to_string(engine.context()).expect("a context has text keys");
+            batch.progress.push(progress.clone());
+            output.touched.sort_unstable();
+            output.touched.dedup();
+            output.touched.iter().for_each(|mint| batch.put_card(*number, *mint, engine.card(*mint)));
+        }
+        self.store.commit(&batch).await?;
+        report(&batch, outputs.into_values().flat_map(|output| output.discarded));
+        Ok(())
+    }
+
+    /// A rule whose channels are all gone, as after a restart with a backlog, goes to every channel and not to none.
+    fn route(&self, rule: Option<&Rule>) -> Vec<String> {
+        let named = rule.and_then(Rule::channels).unwrap_or_default();
+        let known: Vec<_> = self.channels.iter().filter(|channel| named.contains(channel)).cloned().collect();
+        if known.is_empty() { self.channels.clone() } else { known }
+    }
+
+    /// The inner error is a record that can never be read, which must not block those behind it.
+    async fn read(&self, record: &Record) -> Result<Result<(Timestamp, Input), Parked>, ServiceError> {
+        let park = |cause: &dyn Display| Ok(Err(Parked::new(Origin::Log, &record.payload, cause)));
+        let envelope = match bus::decode(&record.payload) {
+            Ok(envelope) => envelope,
+            Err(cause) => return park(&cause),
+        };
+        let input = match envelope.event {
+            Event::Observation(seen) if bus::partition_of(seen.mint) != record.partition => {
+                return park(&"it is in another mint's partition");
+            }
+            Event::Observation(seen) => Input::Observation(seen),
+            Event::Rules { id } => match self.library.get(&id).await {
+                Err(cause @ ServiceError::RuleSet { .. }) => return park(&cause),
+                rules => Input::Rules { id, rules: rules? },
+            },
+            Event::Tick => Input::Tick,
+        };
+        Ok(Ok((envelope.received_at, input)))
+    }
+}
+
+fn report(batch: &Batch, discarded: impl Iterator<Item = Discard>) {
+    discarded.for_each(Discard::count);
+    batch.parked.iter().for_each(Parked::report);
+    let now = Timestamp::now();
+    for RoutedAlert { alert, .. } in &batch.alerts {
+        METRICS.alerts.with_label_values(&[alert.kind.name()]).inc();
+        METRICS.latency.with_label_values(&["matched"]).observe(time::between(alert.created_at, now).as_secs_f64());
+    }
+}

@@ -1,0 +1,105 @@
+//! Made-up cards, titled and graded the way real ones are.
+
+use rand::{RngExt, rngs::StdRng};
+use sha2::{Digest, Sha256};
+use solana_pubkey::Pubkey;
+
+use crate::USD;
+
+/// A stable address for a label.
+pub fn address(label: &str) -> Pubkey {
+    Pubkey::new_from_array(Sha256::digest(label).into())
+}
+
+#[derive(Clone, Debug)]
+pub struct CardSpec {
+    pub name: String,
+    pub set: String,
+    pub franchise: String,
+    pub grader: Option<String>,
+    pub grade: Option<String>,
+    pub insured: Option<u64>,
+}
+
+impl CardSpec {
+    /// A PSA 10 insured for so many whole dollars.
+    pub fn insured(name: &str, dollars: u64) -> Self {
+        Self {
+            name: name.into(),
+            set: "Base Set".into(),
+            franchise: "Pokemon".into(),
+            grader: Some("PSA".into()),
+            grade: Some("GEM-MT 10".into()),
+            insured: Some(dollars * USD),
+        }
+    }
+
+    pub(crate) fn random(rng: &mut StdRng) -> Self {
+        let (franchise, names, sets): (_, &[_], &[_]) = match rng.random_range(0..100) {
+            ..80 => ("Pokemon", &POKEMON, &POKEMON_SETS),
+            80..97 => ("One Piece", &PIRATES, &PIRATE_SETS),
+            // A placeholder value on ungraded goods, which must never look like a bargain.
+            _ => {
+                return Self {
+                    franchise: "Moonbirds".into(),
+                    grader: None,
+                    grade: None,
+                    ..Self::insured("Moonbirds Booster Box", 1000)
+                };
+            }
+        };
+        let (name, (year, set), (grader, label, short)) = (pick(rng, names), pick(rng, sets), pick(rng, &GRADES));
+        Self {
+            name: format!("{year} #{} {name} {short} {set} {franchise}", rng.random_range(1..200)),
+            set: set.into(),
+            franchise: franchise.into(),
+            grader: Some(grader.into()),
+            grade: Some(label.into()),
+            // As on the real market, the median is near $50 and a tenth are above $300.
+            insured: Some((log_normal(rng, 50.0, 1.3) as u64).max(5) * USD),
+        }
+    }
+}
+
+pub(crate) fn pick<T: Copy>(rng: &mut StdRng, from: &[T]) -> T {
+    from[rng.random_range(0..from.len())]
+}
+
+pub(crate) fn log_normal(rng: &mut StdRng, median: f64, sigma: f64) -> f64 {
+    let roughly_normal = (0..12).map(|_| rng.random::<f64>()).sum::<f64>() - 6.0;
+    median * (sigma * roughly_normal).exp()
+}
+
+const POKEMON: [&str; 10] = [
+    "Charizard-Holo",
+    "Pikachu",
+    "Umbreon VMAX",
+    "Gengar-Holo",
+    "Mewtwo",
+    "Mew ex",
+    "Lugia-Holo",
+    "Eevee",
+    "Snorlax",
+    "Flabébé",
+];
+const POKEMON_SETS: [(u16, &str); 6] = [
+    (1999, "Base Set 1st Edition"),
+    (2000, "Neo Genesis"),
+    (2016, "Japanese XY Promo"),
+    (2019, "Hidden Fates"),
+    (2021, "Evolving Skies"),
+    (2023, "Paldea Evolved - English"),
+];
+const PIRATES: [&str; 4] = ["Monkey D. Luffy", "Roronoa Zoro", "Nami", "Shanks"];
+const PIRATE_SETS: [(u16, &str); 2] = [(2022, "Romance Dawn"), (2023, "Japanese Paramount War")];
+const GRADES: [(&str, &str, &str); 9] = [
+    ("PSA", "GEM-MT 10", "PSA 10"),
+    ("PSA", "GEM-MT 10", "PSA 10"),
+    ("PSA", "GEM-2MT 10", "PSA 10"),
+    ("PSA", "MINT 9", "PSA 9"),
+    ("PSA", "NM-MT 8", "PSA 8"),
+    ("CGC", "PRISTINE 10", "CGC 10 Pristine"),
+    ("CGC", "NM/MINT+ 8.5", "CGC 8.5"),
+    ("Beckett", "9.5-GEM MINT", "BGS 9.5"),
+    ("Beckett", "10-Pristine Black Label", "BGS 10"),
+];

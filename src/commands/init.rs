@@ -1,0 +1,48 @@
+//! `init` and `check`.
+
+use std::{fs::OpenOptions, io::Write, os::unix::fs::OpenOptionsExt, path::Path};
+
+use anyhow::bail;
+
+use crate::{
+    config::{DEFAULT_PATH, Loaded, Sources},
+    terminal::{count, say},
+};
+
+const TEMPLATE: &str = include_str!("init-template.toml");
+
+pub fn init(path: Option<&Path>) -> anyhow::Result<()> {
+    let path = path.unwrap_or(Path::new(DEFAULT_PATH));
+    // Only its owner may read it, since it will come to hold keys.
+    let mut file = match OpenOptions::new().write(true).create_new(true).mode(0o600).open(path) {
+        Ok(file) => file,
+        Err(_) if path.exists() => {
+            bail!("{} exists already: move it away, or name another file with --config", path.display())
+        }
+        Err(cause) => bail!("cannot create {}: {cause}", path.display()),
+    };
+    write!(file, "{TEMPLATE}\n{}", rules::STARTER_RULES)?;
+    Ok(say!("Wrote {}. Edit it, test it with `slabscout check`, and start with `slabscout run`.", path.display())?)
+}
+
+/// Everything that `run` checks before it touches the database or the network.
+pub fn load_for_running(sources: &Sources) -> anyhow::Result<Loaded> {
+    let loaded = sources.load_checking(|config| Some(config.channel_ids()))?;
+    if loaded.config.source_names().is_empty() {
+        bail!("every source is off, so nothing could alert: enable [collectorcrypt], or set up [grailswap]");
+    }
+    Ok(loaded)
+}
+
+pub fn check(sources: &Sources) -> anyhow::Result<()> {
+    let Loaded { config, rules, files, is_starter } = load_for_running(sources)?;
+    let files: Vec<_> = files.iter().map(|path| path.display().to_string()).collect();
+    say!(
+        "ok: {}",
+        if files.is_empty() { format!("there is no {DEFAULT_PATH}, so the defaults apply") } else { files.join(", ") }
+    )?;
+    say!("sources:  {}", config.source_names().join(", "))?;
+    say!("channels: {}", config.channel_ids().join(", "))?;
+    say!("rules:    {}{}", count(rules.rules().len(), "rule"), if is_starter { " (the starter set)" } else { "" })?;
+    Ok(say!("database: {}", config.database)?)
+}

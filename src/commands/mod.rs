@@ -1,0 +1,10 @@
+//! One file per command.
+
+pub mod backtest;
+pub mod demo;
+pub mod explain;
+pub mod init;
+pub mod parked;
+pub mod run;
+pub mod scan;
+pub mod webhook;

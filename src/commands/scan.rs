@@ -1,0 +1,182 @@
+use std::{
+    io::{BufWriter, IsTerminal, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{anyhow, bail};
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use ingest::{Crawl, Harvest};
+use market::{Alert, Percent, time::Timestamp};
+use notifier::render;
+use rules::{Engine, Input, Output};
+use venues::{
+    collectorcrypt::{CollectorCrypt, PageBody, Settings},
+    retry::Backoff,
+};
+
+use crate::{
+    RuleFiles,
+    config::Sources,
+    terminal::{count, print_table, write_json_line},
+};
+
+/// Someone is waiting at the terminal, so a scan does not retry for ever.
+const TRIES_PER_PAGE: u32 = 4;
+
+#[derive(Args)]
+pub struct Scan {
+    #[command(flatten)]
+    pub rules: RuleFiles,
+    /// Read a saved page of Collector Crypt's /marketplace, in place of the live book
+    #[arg(long, value_name = "PAGE.json")]
+    from: Option<PathBuf>,
+    /// Print one JSON alert per line
+    #[arg(long)]
+    json: bool,
+}
+
+/// An engine that is fed once.
+pub struct Survey {
+    pub engine: Engine,
+    output: Output,
+    skipped: usize,
+}
+
+impl Survey {
+    pub fn new(rules: rules::RuleSet) -> Self {
+        Self { engine: Engine::new(Arc::new(rules)), output: Output::default(), skipped: 0 }
+    }
+
+    pub fn take_in(&mut self, harvest: Harvest) {
+        self.skipped += harvest.skipped.len();
+        for seen in harvest.observations {
+            self.engine.step(Timestamp::now(), Input::Observation(Box::new(seen)), &mut self.output);
+        }
+    }
+}
+
+impl Scan {
+    pub async fn execute(&self, sources: Sources) -> anyhow::Result<()> {
+        let Some(path) = &self.from else {
+            let loaded = sources.load()?;
+            let mut survey = Survey::new(loaded.rules);
+            // The deals of a crawl that broke off are still deals, so they are shown before the error.
+            let crawled = crawl(&loaded.config.collectorcrypt, &mut survey).await;
+            if crawled.is_ok() || !survey.output.alerts.is_empty() {
+                self.show(survey)?;
+            }
+            return crawled;
+        };
+        let mut survey = Survey::new(sources.load_rules()?);
+        survey.take_in(read_page(path)?);
+        self.show(survey)
+    }
+
+    fn show(&self, survey: Survey) -> anyhow::Result<()> {
+        let mut alerts = survey.output.alerts;
+        // A card that was repriced during the crawl may have alerted at a price that is gone.
+        let current_ask = |alert: &Alert| survey.engine.card(alert.data.mint)?.best_ask()?.price;
+        alerts.retain(|alert| alert.data.price_usdc == current_ask(alert));
+        alerts.sort_by_key(|Alert { data, .. }| {
+            (data.price_to_insured_pct.unwrap_or(Percent::MAX), data.price_usdc, data.mint)
+        });
+        let deals: Vec<_> = alerts.chunk_by(|a, b| a.data.mint == b.data.mint).collect();
+        if self.json {
+            let mut out = BufWriter::new(std::io::stdout().lock());
+            alerts.iter().try_for_each(|alert| write_json_line(&mut out, alert))?;
+            out.flush()?;
+        } else if !deals.is_empty() {
+            print_table(
+                &[">ask", ">insured", ">vs insured", "card", "rules", "mint"],
+                deals.iter().map(|deal| row(deal)),
+            )?;
+        }
+        let listings = survey.engine.cards().filter(|(_, state)| state.best_ask().is_some()).count();
+        let skipped = format!(", leaving out {} not offered by the owner in USDC on CC", survey.skipped);
+        anstream::eprintln!(
+            "{} in {}{}",
+            count(deals.len(), "deal"),
+            count(listings, "listing"),
+            if survey.skipped > 0 { &skipped } else { "" }
+        );
+        Ok(())
+    }
+}
+
+/// One listing, with every rule that it matches.
+fn row(deal: &[Alert]) -> Vec<String> {
+    let data = &deal[0].data;
+    let rules: Vec<_> = deal.iter().map(|alert| alert.data.rule.as_str()).collect();
+    let figures = [
+        data.price_usdc.map(render::dollars),
+        data.insured_value_usdc.map(render::dollars),
+        data.price_to_insured_pct.map(render::discount),
+    ];
+    let figures = figures.map(|figure| figure.unwrap_or_else(|| "-".into()));
+    figures.into_iter().chain([render::card_name(data), rules.join(", "), data.mint.to_string()]).collect()
+}
+
+pub fn read_page(path: &Path) -> anyhow::Result<Harvest> {
+    let page: PageBody = serde_json::from_str(&rules::file::read_text(path)?).map_err(|cause| {
+        anyhow!("{} is not a saved page of Collector Crypt's /marketplace: {cause}", path.display())
+    })?;
+    // The values were checked no later than the page was saved.
+    let saved_at =
+        path.metadata()?.modified().ok().and_then(|at| Timestamp::try_from(at).ok()).unwrap_or_else(Timestamp::now);
+    let mut harvest = Harvest::default();
+    for (number, row) in (1..).zip(&page.rows) {
+        harvest.add_collectorcrypt_row(row.get(), saved_at, Some(Timestamp::MAX));
+        if let Some(parked) = harvest.parked.pop() {
+            anstream::eprintln!("{}, card {number} is skipped: {}", path.display(), parked.cause);
+        }
+    }
+    if harvest.observations.is_empty() && !page.rows.is_empty() {
+        bail!("no card in {} can be read", path.display());
+    }
+    Ok(harvest)
+}
+
+async fn crawl(settings: &Settings, survey: &mut Survey) -> anyhow::Result<()> {
+    let mut crawl = Crawl::new(CollectorCrypt::new(venues::http::client()?, settings), settings.page_size.get());
+    let style =
+        ProgressStyle::with_template("{spinner} reading Collector Crypt's listings {bar:24} {pos}/{len}, {eta} left")?;
+    let progress = ProgressBar::no_length().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+    progress.enable_steady_tick(std::time::Duration::from_millis(150));
+    let note = |line: String| progress.suspend(|| anstream::eprintln!("{line}"));
+    let mut backoff = Backoff::default();
+    while !crawl.finished {
+        match crawl.next_page().await {
+            Ok(page) => {
+                backoff.reset();
+                let harvest = Harvest::of_page(&page, Some(Timestamp::MAX));
+                harvest.parked.iter().for_each(|row| note(format!("a card is skipped: {}", row.cause)));
+                survey.take_in(harvest);
+                let expected = crawl.rows_expected.unwrap_or(crawl.rows_read);
+                progress.set_length(expected as u64);
+                progress.set_position(crawl.rows_read as u64);
+                if !std::io::stderr().is_terminal() {
+                    note(format!("read {} of {expected} listings", crawl.rows_read));
+                }
+            }
+            Err(error) if backoff.failures() + 1 >= TRIES_PER_PAGE => {
+                bail!("the scan stopped after {}: {error}", count(crawl.rows_read, "listing"))
+            }
+            Err(error) => {
+                if backoff.failures() == 0 {
+                    note(format!("{error}. Retrying"));
+                }
+                tokio::time::sleep(backoff.failed(error.retry_after())).await;
+            }
+        }
+    }
+    if !crawl.is_covered_by(crawl.rows_read) {
+        bail!(
+            "the scan is partial: Collector Crypt's pages ended after {} of {} listings",
+            crawl.rows_read,
+            crawl.rows_expected.unwrap_or_default()
+        );
+    }
+    Ok(())
+}

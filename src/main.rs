@@ -1,0 +1,104 @@
+//! The command line, the configuration and the wiring. The work happens in the workspace's crates.
+
+mod commands;
+mod config;
+mod pipeline;
+mod reload;
+mod terminal;
+
+use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
+
+use clap::{Args, Parser, Subcommand};
+use tracing::Level;
+
+use crate::config::Sources;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Finds deals on graded trading cards at Collector Crypt and GrailSwap.
+///
+/// Try `slabscout demo`, which needs no network, and then `slabscout run`.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    /// The configuration [default: slabscout.toml, if it exists]
+    #[arg(long, global = true, value_name = "FILE", env = "SLABSCOUT_CONFIG")]
+    config: Option<PathBuf>,
+    /// error, warn, info or debug
+    #[arg(long, global = true, value_name = "LEVEL", env = "SLABSCOUT_LOG", default_value = "info")]
+    log: Level,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch the market and send alerts. Needs no configuration and no key
+    Run(commands::run::Run),
+    /// Run the pipeline against a simulated market, offline
+    Demo(commands::demo::Demo),
+    /// List the deals in the current book, best first
+    Scan(commands::scan::Scan),
+    /// Replay a file of GrailSwap events through rules. Sends nothing
+    Backtest(commands::backtest::Backtest),
+    /// Write a commented configuration with the starter rules
+    Init,
+    /// Validate the configuration and the rules
+    Check(RuleFiles),
+    /// Say why each rule does or does not match a card
+    Explain(commands::explain::Explain),
+    /// Manage the webhook through which GrailSwap pushes events
+    #[command(subcommand)]
+    Webhook(commands::webhook::Webhook),
+    /// List and replay records that could not be read
+    #[command(subcommand)]
+    Parked(commands::parked::Parked),
+}
+
+#[derive(Args)]
+pub struct RuleFiles {
+    /// Use this rule file in place of the configuration's rules. May be repeated
+    #[arg(long = "rules", value_name = "FILE")]
+    paths: Vec<PathBuf>,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    terminal::start_logging(cli.log);
+    match execute(cli) {
+        Ok(()) => ExitCode::SUCCESS,
+        // `slabscout scan | head` has what it wanted.
+        Err(error)
+            if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            anstream::eprintln!("error: {}", market::text::printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(Cli { config, command, .. }: Cli) -> anyhow::Result<()> {
+    let sources = |rules: &RuleFiles| Sources::new(config.clone(), rules.paths.clone());
+    let config_only = Sources::new(config.clone(), Vec::new());
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(async {
+        match command {
+            Command::Run(run) => run.execute(sources(&run.rules)).await,
+            Command::Demo(demo) => demo.execute().await,
+            Command::Scan(scan) => scan.execute(sources(&scan.rules)).await,
+            Command::Backtest(backtest) => backtest.execute(&sources(&backtest.rules)),
+            Command::Init => commands::init::init(config.as_deref()),
+            Command::Check(rules) => commands::init::check(&sources(&rules)),
+            Command::Explain(explain) => explain.execute(sources(&explain.rules)).await,
+            Command::Webhook(webhook) => webhook.execute(config_only.config()?).await,
+            Command::Parked(parked) => parked.execute(config_only.config()?).await,
+        }
+    });
+    // A write to a full pipe must not keep the process alive.
+    runtime.shutdown_background();
+    result
+}

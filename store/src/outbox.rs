@@ -1,0 +1,114 @@
+//! Alerts, and their deliveries to each channel.
+
+use jiff::Timestamp;
+use market::Alert;
+use sqlx::AnyConnection;
+use tokio::sync::watch;
+
+use crate::{
+    Result, Store,
+    connect::Durability,
+    sql::{for_rows, timestamp, to_json},
+};
+
+pub struct RoutedAlert {
+    pub alert: Alert,
+    pub channels: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    pub alert_id: String,
+    pub attempts: u32,
+    pub created_at: Timestamp,
+    /// The alert as JSON. Every attempt sends these same bytes.
+    pub body: String,
+}
+
+pub enum Outcome {
+    Delivered,
+    Retry { at: Timestamp, cause: String },
+    Failed { cause: String },
+}
+
+pub(crate) async fn enqueue(connection: &mut AnyConnection, alerts: &[RoutedAlert]) -> Result<()> {
+    let insert = "INSERT INTO alerts (id, rule, mint, created_at, body) VALUES {rows} ON CONFLICT DO NOTHING";
+    for_rows(connection, insert, 5, alerts, |query, RoutedAlert { alert, .. }| {
+        let query = query.bind(alert.id.as_str()).bind(alert.data.rule.as_str()).bind(alert.data.mint.to_string());
+        query.bind(alert.created_at.as_microsecond()).bind(to_json(alert))
+    })
+    .await?;
+
+    // Due times step up to now, so that a batch leaves in the order in which it was raised.
+    let first_due = Timestamp::now().as_microsecond() - alerts.len() as i64;
+    let deliveries: Vec<_> = (first_due..)
+        .zip(alerts)
+        .flat_map(|(due_at, routed)| routed.channels.iter().map(move |channel| (&routed.alert, channel, due_at)))
+        .collect();
+    let insert = "INSERT INTO deliveries (alert_id, channel, state, priority, attempts, due_at) VALUES {rows}
+                  ON CONFLICT DO NOTHING";
+    for_rows(connection, insert, 6, &deliveries, |query, (alert, channel, due_at)| {
+        // A new deal must not wait behind a flood of standing matches.
+        let priority = i64::from(alert.data.standing);
+        query.bind(alert.id.as_str()).bind(channel.as_str()).bind("pending").bind(priority).bind(0_i64).bind(*due_at)
+    })
+    .await
+}
+
+impl Store {
+    /// Changes whenever deliveries are added.
+    pub fn watch_outbox(&self) -> watch::Receiver<()> {
+        self.outbox_changed.subscribe()
+    }
+
+    pub async fn due_deliveries(&self, channel: &str, now: Timestamp, limit: usize) -> Result<Vec<Delivery>> {
+        let rows: Vec<(String, i64, i64, String)> = sqlx::query_as(
+            "SELECT alert_id, attempts, created_at, body FROM deliveries JOIN alerts ON id = alert_id
+             WHERE channel = $1 AND state = 'pending' AND due_at <= $2 ORDER BY priority, due_at LIMIT $3",
+        )
+        .bind(channel)
+        .bind(now.as_microsecond())
+        .bind(limit as i64)
+        .fetch_all(&self.reader)
+        .await?;
+        let delivery = |(alert_id, attempts, created_at, body)| Delivery {
+            alert_id,
+            attempts: attempts as u32,
+            created_at: timestamp(created_at),
+            body,
+        };
+        Ok(rows.into_iter().map(delivery).collect())
+    }
+
+    /// When the first delivery that is not yet due at `now` will be.
+    pub async fn next_delivery_due(&self, channel: &str, now: Timestamp) -> Result<Option<Timestamp>> {
+        let next = "SELECT MIN(due_at) FROM deliveries WHERE channel = $1 AND state = 'pending' AND due_at > $2";
+        let due: Option<i64> =
+            sqlx::query_scalar(next).bind(channel).bind(now.as_microsecond()).fetch_one(&self.reader).await?;
+        Ok(due.map(timestamp))
+    }
+
+    pub async fn settle_deliveries(&self, channel: &str, outcomes: &[(String, Outcome)]) -> Result<()> {
+        let now = Timestamp::now();
+        let mut transaction = self.begin(Durability::Derived).await?;
+        let update =
+            "UPDATE deliveries SET state = column3, due_at = column4, last_error = column5, attempts = attempts + 1
+                      FROM (VALUES {rows}) AS settled WHERE alert_id = column1 AND channel = column2";
+        for_rows(&mut transaction, update, 5, outcomes, |query, (alert_id, outcome)| {
+            let (state, at, cause) = match outcome {
+                Outcome::Delivered => ("delivered", now, None),
+                Outcome::Retry { at, cause } => ("pending", *at, Some(cause.clone())),
+                Outcome::Failed { cause } => ("failed", now, Some(cause.clone())),
+            };
+            query.bind(alert_id.as_str()).bind(channel).bind(state).bind(at.as_microsecond()).bind(cause)
+        })
+        .await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// How many deliveries wait, for each channel that has any.
+    pub async fn count_pending(&self) -> Result<Vec<(String, i64)>> {
+        let count = "SELECT channel, COUNT(*) FROM deliveries WHERE state = 'pending' GROUP BY channel";
+        Ok(sqlx::query_as(count).fetch_all(&self.reader).await?)
+    }
+}

@@ -1,0 +1,48 @@
+//! Keeps the tables bounded, without touching work that is still to be done.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use market::time;
+
+use crate::{Result, Store, connect::Durability};
+
+/// Shorter than the life of the engine's tombstones, so that a forgotten listing cannot repeat a stored alert's id.
+const HISTORY: Duration = Duration::from_hours(30 * 24);
+
+/// Each takes a cut-off time, and deletes a slice small enough that live writes hardly wait.
+const READ_RECORDS: &str = "DELETE FROM log WHERE seq IN (
+    SELECT seq FROM (SELECT seq, part, written_at FROM log ORDER BY seq LIMIT 1000) AS oldest
+    JOIN partitions ON partitions.part = oldest.part WHERE written_at < $1 AND seq < next_offset)";
+const HISTORY_TABLES: [&str; 4] = [
+    "DELETE FROM deliveries WHERE state <> 'pending' AND alert_id IN (
+        SELECT id FROM alerts JOIN deliveries ON id = alert_id WHERE created_at < $1 AND state <> 'pending' LIMIT 1000)",
+    "DELETE FROM alerts WHERE id IN (
+        SELECT id FROM alerts WHERE created_at < $1 AND NOT EXISTS (SELECT 1 FROM deliveries WHERE alert_id = id) LIMIT 1000)",
+    "DELETE FROM parked WHERE id IN (SELECT id FROM parked WHERE parked_at < $1 AND retry = 0 LIMIT 1000)",
+    "DELETE FROM rule_sets WHERE saved_at < $1 AND saved_at < (SELECT MAX(saved_at) FROM rule_sets)
+        AND NOT EXISTS (SELECT 1 FROM partitions WHERE context LIKE '%' || id || '%')",
+];
+
+impl Store {
+    /// Removes log records that the rules have read and that are older than `log_retention`, and history that is
+    /// older than 30 days. Returns how many rows went.
+    pub async fn prune(&self, now: Timestamp, log_retention: Duration) -> Result<u64> {
+        let mut total = 0;
+        for (delete, keep) in
+            [(READ_RECORDS, log_retention)].into_iter().chain(HISTORY_TABLES.map(|sql| (sql, HISTORY)))
+        {
+            loop {
+                let mut transaction = self.begin(Durability::Derived).await?;
+                let query = sqlx::query(delete).bind(time::before(now, keep).as_microsecond());
+                let deleted = query.execute(&mut *transaction).await?.rows_affected();
+                transaction.commit().await?;
+                total += deleted;
+                if deleted == 0 {
+                    break;
+                }
+            }
+        }
+        Ok(total)
+    }
+}

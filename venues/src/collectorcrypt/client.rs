@@ -1,0 +1,107 @@
+//! Paced requests to the API.
+
+use std::time::Duration;
+
+use headers::{Age, CacheControl, HeaderMapExt};
+use market::{
+    Address,
+    time::{self, Timestamp},
+};
+use reqwest::{RequestBuilder, StatusCode};
+use serde::Deserialize;
+
+use super::{PageBody, Settings};
+use crate::{
+    Endpoint, Result,
+    budget::Budget,
+    http::{self, Reply},
+    loose::Loose,
+};
+
+/// What CC's CDN was seen to do, for a reply that does not say.
+const USUAL_CACHE_LIFE: Duration = Duration::from_secs(30);
+const LONGEST_CACHE_LIFE: Duration = Duration::from_mins(5);
+/// A 403 or a 429 that names no delay costs this many page intervals.
+const PENALTY_PAGES: u32 = 3;
+
+#[derive(Clone)]
+pub struct CollectorCrypt {
+    http: reqwest::Client,
+    url: Endpoint,
+    pages: Budget,
+    penalty: Duration,
+}
+
+pub struct Page {
+    pub body: PageBody,
+    /// When the origin made this reply, which is earlier than now if the CDN held it.
+    pub as_of: Timestamp,
+    /// How long the CDN serves the same reply after `as_of`.
+    pub cache_life: Duration,
+}
+
+impl CollectorCrypt {
+    pub fn new(http: reqwest::Client, settings: &Settings) -> Self {
+        let pages = Budget::local("collectorcrypt", 1, settings.page_interval);
+        Self { http, url: settings.url.clone(), pages, penalty: settings.page_interval * PENALTY_PAGES }
+    }
+
+    /// A page of the cards listed on CC itself, most recently listed or repriced first.
+    pub async fn listed(&self, size: u16, cursor: Option<&str>) -> Result<Page> {
+        // Without a lowest price, the route returns unlisted cards too.
+        self.page(&[("listPriceMin", "0.000001"), ("marketplaceSource", "CC")], size, cursor).await
+    }
+
+    /// One card with its listing, as a row of `/marketplace` would give them. Nothing if CC does not know the card.
+    pub async fn card_with_listing(&self, mint: Address) -> Result<Option<String>> {
+        let (mint, mut row) = (mint.to_string(), serde_json::Map::new());
+        for path in [&["cards", "publicNft", &mint][..], &["cards", "publicNft", &mint, "market"]] {
+            match self.send(self.http.get(self.url.join(path.iter().copied()))).await {
+                Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => return Ok(None),
+                reply => row.append(&mut reply?.json()?),
+            }
+        }
+        Ok(Some(serde_json::Value::Object(row).to_string()))
+    }
+
+    async fn page(&self, filter: &[(&str, &str)], size: u16, cursor: Option<&str>) -> Result<Page> {
+        self.pages.take(0).await?;
+        let asked_at = Timestamp::now();
+        let request = self.http.get(self.url.join(["marketplace"])).query(filter);
+        let reply = self.send(request.query(&[("step", size)]).query(&[("cursor", cursor)])).await?;
+        let cache = reply.headers.typed_get::<CacheControl>();
+        let cache_life = cache.and_then(|cache| cache.s_max_age().or(cache.max_age())).unwrap_or(USUAL_CACHE_LIFE);
+        let age = reply.headers.typed_get::<Age>().map_or(Duration::ZERO, Duration::from);
+        Ok(Page {
+            body: reply.json()?,
+            as_of: time::before(asked_at, age),
+            cache_life: cache_life.min(LONGEST_CACHE_LIFE),
+        })
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Reply> {
+        let place = format!("Collector Crypt ({})", self.url);
+        let reply = http::call("collectorcrypt", request, place, http::MAX_REPLY_BYTES).await?;
+        if reply.status.is_success() {
+            return Ok(reply);
+        }
+        let failure: Failure<'_> = reply.json().unwrap_or_default();
+        let throttled = matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS);
+        let detail = match throttled {
+            true => "it wants fewer requests. If this lasts, raise `page_interval` under [collectorcrypt]",
+            false => failure.message.text().unwrap_or_default(),
+        };
+        let refusal = reply.refused(None, detail, failure.retry_after.text().and_then(http::seconds));
+        if let Some(wait) = refusal.retry_after().or(throttled.then_some(self.penalty)) {
+            self.pages.block(wait).await?;
+        }
+        Err(refusal)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Failure<'a> {
+    message: Loose<'a>,
+    retry_after: Loose<'a>,
+}

@@ -1,0 +1,54 @@
+use std::time::Duration;
+
+use reqwest::StatusCode;
+
+pub type Result<T> = std::result::Result<T, VenueError>;
+
+/// A failed request. `place` is never more than a host, since the rest of a URL may hold a token.
+#[derive(Debug, thiserror::Error)]
+pub enum VenueError {
+    #[error("cannot reach {place}: {cause}")]
+    Unreachable { place: String, cause: String },
+    #[error("{place} answered {status}{}", if detail.is_empty() { String::new() } else { format!(": {detail}") })]
+    Refused { place: String, status: StatusCode, code: Option<String>, detail: String, retry_after: Option<Duration> },
+    #[error("{place} sent a reply that cannot be read: {cause}")]
+    Unreadable { place: String, cause: String },
+    #[error("cannot set up HTTPS: {0}. Install the system's CA certificates")]
+    Setup(String),
+    #[error(transparent)]
+    Store(#[from] store::StoreError),
+}
+
+impl VenueError {
+    pub fn status(&self) -> Option<StatusCode> {
+        if let Self::Refused { status, .. } = self { Some(*status) } else { None }
+    }
+
+    /// The venue's own name for the error.
+    pub fn code(&self) -> Option<&str> {
+        if let Self::Refused { code, .. } = self { code.as_deref() } else { None }
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        if let Self::Refused { retry_after, .. } = self { *retry_after } else { None }
+    }
+}
+
+/// One event or row that lacks something essential.
+#[derive(Debug, thiserror::Error)]
+pub enum PayloadError {
+    #[error("not the expected JSON: {0}")]
+    Json(String),
+    #[error("`{0}` is missing")]
+    Missing(&'static str),
+    #[error("`{field}`: {cause}")]
+    Invalid { field: &'static str, cause: String },
+}
+
+impl From<serde_json::Error> for PayloadError {
+    fn from(error: serde_json::Error) -> Self {
+        // A payload is one line of something larger, so serde's own "line 1" would mislead.
+        let cause = error.to_string().replace(" at line 1 column ", " at column ");
+        Self::Json(market::text::excerpt(&cause, 200))
+    }
+}

@@ -1,0 +1,54 @@
+//! GrailSwap's agent API.
+
+mod client;
+mod events;
+mod subscriptions;
+
+use std::{net::SocketAddr, time::Duration};
+
+pub use client::{FeedPage, GrailSwap, PAGE_SIZE};
+pub use events::{FeedEvent, Filters, Selection, decode_event};
+use serde::Deserialize;
+pub use subscriptions::{PingResult, Subscription};
+
+use crate::{Endpoint, Secret, SigningSecret, settings::duration};
+
+/// The `[grailswap]` section.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub url: Endpoint,
+    pub api_key: Option<Secret>,
+    #[serde(deserialize_with = "duration")]
+    pub poll_interval: Duration,
+    /// Narrows the feed on GrailSwap's side, which then sends `price.alert`.
+    pub filters: Option<Filters>,
+    pub webhook_listen: Option<SocketAddr>,
+    pub webhook_secrets: Vec<SigningSecret>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            url: Endpoint::builtin("https://www.grailswap.io"),
+            api_key: None,
+            poll_interval: Duration::from_secs(3),
+            filters: None,
+            webhook_listen: None,
+            webhook_secrets: Vec::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// The first key that makes no sense beside the others, and why.
+    pub fn flaw(&self) -> Option<(&'static str, &'static str)> {
+        match (self.webhook_listen, self.webhook_secrets.is_empty()) {
+            (Some(_), true) => {
+                Some(("webhook_listen", "it needs `webhook_secrets`: `slabscout webhook register` gives one"))
+            }
+            (None, false) => Some(("webhook_secrets", r#"they need `webhook_listen`, such as "127.0.0.1:8788""#)),
+            _ => None,
+        }
+    }
+}

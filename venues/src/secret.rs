@@ -1,0 +1,160 @@
+//! Configuration values that must never be shown. Each may be written as `${VAR}`.
+
+use std::{fmt, sync::Arc};
+
+use reqwest::header::HeaderMap;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use standardwebhooks::{HEADER_WEBHOOK_TIMESTAMP, Webhook, WebhookError};
+use url::Url;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Secret(SecretString);
+
+impl TryFrom<String> for Secret {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        // A bare `$` is common in passwords, so only braces ask for a variable.
+        let text = match text.contains("${").then(|| subst::substitute(&text, &subst::Env)) {
+            None => text,
+            Some(Ok(expanded)) => expanded,
+            Some(Err(subst::Error::NoSuchVariable(missing))) => {
+                return Err(format!("the environment variable {} is not set", missing.name));
+            }
+            Some(Err(_)) => return Err("write a variable as ${NAME}".into()),
+        };
+        match text.trim() {
+            "" => Err("it is empty: give it a value or remove the key".into()),
+            value if value.contains(char::is_control) => Err("it holds a line break or a control character".into()),
+            value => Ok(Self(value.into())),
+        }
+    }
+}
+
+impl Secret {
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+
+    /// Tells secrets apart in the store without revealing them.
+    pub fn fingerprint(&self) -> String {
+        hex::encode(&Sha256::digest(self.expose())[..8])
+    }
+}
+
+/// A service's URL. It shows as its host alone, because paths and queries carry tokens.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "Secret")]
+pub struct Endpoint(Url);
+
+impl TryFrom<Secret> for Endpoint {
+    type Error = String;
+
+    fn try_from(text: Secret) -> Result<Self, String> {
+        match Url::parse(text.expose()) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self(url)),
+            Ok(_) => Err("a URL here starts with https:// or http://".into()),
+            Err(cause) => Err(format!("not a URL ({cause}): write it as https://host/path")),
+        }
+    }
+}
+
+impl std::str::FromStr for Endpoint {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Secret::try_from(text.to_owned())?.try_into()
+    }
+}
+
+impl Endpoint {
+    pub(crate) fn builtin(url: &'static str) -> Self {
+        url.parse().expect("a valid default URL")
+    }
+
+    pub fn expose(&self) -> &Url {
+        &self.0
+    }
+
+    /// This URL with path segments added. Each is escaped, so none can climb out of the path.
+    pub fn join<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Url {
+        let mut url = self.0.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(segments);
+        }
+        url
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0[url::Position::BeforeHost..url::Position::AfterPort])
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// A Standard Webhooks key: `whsec_` and base64.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "Secret")]
+pub struct SigningSecret(Arc<Webhook>);
+
+impl TryFrom<Secret> for SigningSecret {
+    type Error = &'static str;
+
+    fn try_from(text: Secret) -> Result<Self, Self::Error> {
+        let key = Webhook::new(text.expose()).ok().filter(|_| text.expose() != "whsec_");
+        key.map(|key| Self(Arc::new(key))).ok_or("a webhook secret is `whsec_` followed by a base64 key")
+    }
+}
+
+impl SigningSecret {
+    pub fn sign(&self, id: &str, timestamp: i64, body: &str) -> String {
+        self.0.sign(id, timestamp, body.as_bytes()).expect("a str is UTF-8")
+    }
+
+    /// Checks the signature over the raw bytes, and that the timestamp is within five minutes.
+    pub fn verify(&self, body: &[u8], headers: &HeaderMap) -> Result<(), WebhookError> {
+        // The library subtracts the timestamp unchecked, which a huge negative one overflows.
+        if headers.get(HEADER_WEBHOOK_TIMESTAMP).is_some_and(|stamp| stamp.as_bytes().starts_with(b"-")) {
+            return Err(WebhookError::InvalidTimestamp);
+        }
+        self.0.verify(body, headers)
+    }
+}
+
+impl fmt::Debug for SigningSecret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("SigningSecret")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn signs_the_standard_webhooks_test_vector() {
+        let secret = Secret::try_from("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw".to_owned()).unwrap();
+        let signature = SigningSecret::try_from(secret).unwrap().sign(
+            "msg_p5jXN8AQM9LWM0D4loKWxJek",
+            1614265330,
+            r#"{"test": 2432232314}"#,
+        );
+        assert_eq!(signature, "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=");
+    }
+
+    #[test]
+    fn an_endpoint_shows_only_its_host() {
+        let endpoint: Endpoint = "https://user:pass@rpc.example:8899/token?key=k".parse().unwrap();
+        assert_eq!(format!("{endpoint} {endpoint:?}"), "rpc.example:8899 rpc.example:8899");
+        assert_eq!(endpoint.join(["a", "../b"]).path(), "/token/a/..%2Fb");
+    }
+}
