@@ -143,7 +143,7 @@ impl Pipeline {
     /// Runs until a signal or `until`, then drains.
     pub async fn run(self, console: ConsoleStyle, until: impl Future<Output = ()>) -> anyhow::Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let Self { config, store, http, .. } = &self;
+        let (config, store, http) = (&self.config, &self.store, &self.http);
         let bus: Arc<dyn Bus> = Arc::new(EmbeddedLog::open(store.clone()).await?);
         let (library, health) = (Library::new(store.clone()), Health::default());
         let [mut intake, mut matching, mut delivery, mut operator] = std::array::from_fn(|_| Stage::default());

@@ -130,7 +130,6 @@ fn replay(
     Ok(forgotten)
 }
 
-#[expect(clippy::vec_box, reason = "the decoder gives boxes and the engine takes them")]
 type Chunk = Vec<Box<Observation>>;
 
 fn read_events(input: impl Read, name: &str, chunks: &mpsc::SyncSender<Chunk>) -> io::Result<Lines> {

@@ -1,0 +1,39 @@
+//! `init` and `check`.
+
+use crate::harness::{DEAL, Site};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn init_writes_a_file_whose_every_example_is_valid() {
+    let site = Site::new(DEAL).await;
+    site.command(&["init"]).await.failed_with(&["exists already"]);
+    site.command(&["init", "--config", "new.toml"]).await.succeeded();
+    site.command(&["check", "--config", "new.toml"]).await.succeeded().printed(&["channels: console"]);
+
+    let written = std::fs::read_to_string(site.path("new.toml")).unwrap();
+    let is_setting = |line: &&str| line.starts_with('[') || line.split(' ').nth(1) == Some("=");
+    let lines = written.lines().map(|line| line.strip_prefix("# ").filter(is_setting).unwrap_or(line));
+    let examples = lines.collect::<Vec<_>>().join("\n");
+    let values = |text: &str| text.replace("${GRAILSWAP_API_KEY}", "gsk_x").replace("\"${", "\"whsec_AAAA\"] # ");
+    site.write("new.toml", values(&examples.replace("${TEAM_WEBHOOK_SECRET}", "whsec_AAAA")));
+    site.command(&["check", "--config", "new.toml"]).await.succeeded().printed(&["console, team", "webhooks"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_mistake_is_named_by_line_and_key_and_never_quoted() {
+    let site = Site::new(DEAL).await;
+    let cases: [(&str, &[&str]); 8] = [
+        ("\n[grailswap]\napikey = 'gsk_hidden'", &["line 3", "did you mean `api_key`"]),
+        ("[grailswap]\napi_key = gsk_hidden", &["line 2", "`api_key`"]),
+        ("[grailswap]\napi_key = '${NOT_SET}'", &["line 2", "NOT_SET is not set"]),
+        ("[grailswap]\nwebhook_secrets = 'gsk_hidden'", &["line 2", "expected a list"]),
+        ("[grailswap]\nwebhook_listen = '127.0.0.1:1'", &["line 2", "needs `webhook_secrets`"]),
+        ("[[channel]]\nid = 'a'\nkind = 'webhook'\nurl = 'ftp://gsk_hidden'", &["line 4", "https://"]),
+        ("[[rule]]\nid = 'a'\nnotify = 'nobody'", &["line 3", "no channel \"nobody\""]),
+        ("log_retention = 7", &["line 1", "with its unit"]),
+    ];
+    for (config, parts) in cases {
+        site.write("bad.toml", config);
+        let checked = site.command(&["check", "--config", "bad.toml"]).await.failed_with(parts);
+        assert!(!checked.stderr.contains("gsk_hidden"), "{}", checked.stderr);
+    }
+}

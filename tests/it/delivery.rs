@@ -1,0 +1,79 @@
+//! The outbox and the channels.
+
+use std::time::Duration;
+
+use crate::harness::{DEAL, Receiver, SECRET_IN, SECRET_OUT, Site, eventually, free_port, listing_event};
+
+fn webhook(id: &str, url: &str) -> String {
+    format!("{{ id = '{id}', kind = 'webhook', url = '{url}', secret = '{SECRET_OUT}' }}")
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn acknowledged_events_survive_an_outage_and_a_kill() {
+    let site = Site::new(DEAL).await;
+    site.receiver.inbox().refusal = Some(503);
+    let scout = site.run().await;
+    let labels: Vec<_> = (0..100).map(|number| format!("held {number}")).collect();
+    for label in &labels {
+        site.push(&listing_event(label, "70")).await;
+    }
+    drop(scout);
+    site.receiver.inbox().refusal = None;
+
+    let _scout = site.run().await;
+    site.expect(&labels.iter().map(|label| format!("deal: {label}")).collect::<Vec<_>>()).await;
+    assert_eq!(site.receiver.inbox().accepted.len(), 100);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_retry_keeps_its_id() {
+    let site = Site::new(DEAL).await;
+    site.receiver.inbox().refusal = Some(500);
+    let _scout = site.run().await;
+    site.push(&listing_event("retried", "70")).await;
+    eventually("two attempts", async || site.receiver.inbox().attempts.len() >= 2).await;
+    site.receiver.inbox().refusal = None;
+    site.expect(&["deal: retried"]).await;
+    let attempts = site.receiver.inbox().attempts.clone();
+    assert!(attempts.iter().all(|(_, id)| *id == attempts[0].1));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn dead_channels_hold_up_no_other_and_leak_no_secret() {
+    let (mut site, hanging) = (Site::new(DEAL).await, Receiver::start().await);
+    hanging.inbox().delay = Duration::from_hours(1);
+    let closed = format!("http://user:url-password@127.0.0.1:{}/url-token", free_port());
+    let channels = [webhook("hanging", &hanging.url), webhook("closed", &closed), webhook("team", &site.receiver.url)];
+    site.configure(&format!("channel = [{}]\ngrailswap.api_key = 'gsk_wrong_key'", channels.join(",")));
+    let scout = site.run().await;
+    let mut deals = Vec::new();
+    for number in 0..50 {
+        site.push(&listing_event(&number.to_string(), "70")).await;
+        deals.push(format!("deal: {number}"));
+    }
+    site.expect(&deals).await;
+    assert!(hanging.inbox().attempts.len() < 50, "the hanging channel was meant to be behind");
+    site.wait_for_metric(r#"outbox_pending{channel="closed"}"#, 50).await;
+
+    scout.wait_for_log("Check `api_key`").await;
+    let shown = scout.log() + &site.get("/metrics").await.unwrap().1 + &site.get("/readyz").await.unwrap().1;
+    assert!(shown.contains("channel closed is failing"));
+    for secret in ["url-token", "url-password", "gsk_wrong_key", &SECRET_IN[6..], &SECRET_OUT[6..]] {
+        assert!(!shown.contains(secret), "{secret} is shown");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_rule_chooses_its_channels_and_the_console_shows_text_as_text() {
+    let mut site = Site::new(&format!("{DEAL}notify = 'screen'\n[[rule]]\nid = 'cheap'\nmax_price_usdc = 50")).await;
+    site.configure(&format!(
+        "channel = [{}, {{ id = 'screen', kind = 'console' }}]",
+        webhook("team", &site.receiver.url)
+    ));
+    let scout = site.run().await;
+    site.push(&listing_event("Mew\u{1b}[2J\nex", "70")).await;
+    site.push(&listing_event("Eevee", "40")).await;
+    site.expect(&["cheap: Eevee"]).await;
+    let printed = scout.terminate().await.printed(&["DEAL  $70.00  30% under  insured $100.00", "Mew [2J ex"]).stdout;
+    assert_eq!(printed.matches("DEAL").count(), 3);
+}

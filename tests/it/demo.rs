@@ -1,0 +1,15 @@
+use crate::harness::{DEAL, Site, eventually};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_demo_shows_every_kind_of_alert_as_simulated_and_leaves_nothing_behind() {
+    let site = Site::new(DEAL).await;
+    let demo = site.spawn(&["demo"]);
+    for label in ["DEAL", "SOLD"] {
+        eventually(label, async || demo.output().contains(label)).await;
+    }
+    let finished = demo.terminate().await.succeeded();
+    assert_eq!(finished.stdout.matches("SIMULATED").count(), finished.stdout.matches("https://").count());
+    assert!(!finished.stdout.contains("Moonbirds"));
+    assert!(!finished.stderr.contains("ERROR") && !finished.stderr.contains("WARN"), "{}", finished.stderr);
+    assert!(!site.path("slabscout.db").exists() && site.receiver.alerts().is_empty());
+}

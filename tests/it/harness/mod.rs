@@ -1,0 +1,187 @@
+//! One installation in a temporary folder, with a sandbox for the outside world and a receiver for its alerts.
+
+mod process;
+mod receiver;
+
+use std::{
+    path::PathBuf,
+    sync::{
+        MutexGuard,
+        atomic::{AtomicU16, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+pub use process::{Finished, Process};
+pub use receiver::Receiver;
+use sandbox::{CardSpec, Pubkey, Sandbox, World, address};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub const SECRET_IN: &str = "whsec_aW5jb21pbmctd2ViaG9vay1rZXktMDAw";
+pub const SECRET_OUT: &str = "whsec_b3V0Z29pbmctd2ViaG9vay1rZXktMDAw";
+pub const DEAL: &str = "[[rule]]\nid = 'deal'\nmax_price_to_insured_pct = 80\n";
+pub const GONE: &str = "[[rule]]\nid = 'gone'\non = 'removal'\n";
+/// Generous, since it is only ever spent by a test that fails.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Waits until `condition` holds.
+pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
+    let started = Instant::now();
+    while !condition().await {
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+}
+
+/// Below the range from which the system picks, so that no outgoing connection takes it in the meantime.
+pub fn free_port() -> u16 {
+    static TAKEN: AtomicU16 = AtomicU16::new(0);
+    let first = 10_000 + (std::process::id() % 20) as u16 * 1_000;
+    let mut ports = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed));
+    ports.find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
+/// A GrailSwap event for a card that is insured at $100.
+pub fn listing_event(label: &str, price: &str) -> Value {
+    json!({"id": label, "type": "market.listing.created", "created_at": jiff::Timestamp::now(), "data": {
+        "mint": address(label).to_string(), "seller": address("seller").to_string(), "name": label,
+        "grader": "PSA", "grade": "GEM-MT 10", "price_usdc": price, "insured_value_usdc": "100",
+    }})
+}
+
+pub struct Site {
+    pub sandbox: Sandbox,
+    pub receiver: Receiver,
+    pub api_port: u16,
+    pub hook_port: u16,
+    pub http: reqwest::Client,
+    config: toml::Table,
+    folder: TempDir,
+}
+
+impl Site {
+    /// Only the webhook listener is on. Every URL points at the sandbox.
+    pub async fn new(rules: &str) -> Self {
+        Self::with_options(rules, sandbox::Options::default()).await
+    }
+
+    pub async fn with_options(rules: &str, options: sandbox::Options) -> Self {
+        let mut site = Self {
+            sandbox: Sandbox::start(options).await.unwrap(),
+            receiver: Receiver::start().await,
+            api_port: free_port(),
+            hook_port: free_port(),
+            http: venues::http::loopback_client().unwrap(),
+            config: toml::Table::new(),
+            folder: TempDir::new().unwrap(),
+        };
+        let Self { sandbox: Sandbox { url, .. }, receiver, api_port, hook_port, .. } = &site;
+        let base = format!(
+            "listen = '127.0.0.1:{api_port}'
+             rule_files = ['rules.toml']
+             channel = [{{ id = 'team', kind = 'webhook', url = '{}', secret = '{SECRET_OUT}' }}]
+             grailswap = {{ url = '{url}', webhook_listen = '127.0.0.1:{hook_port}', webhook_secrets = ['{SECRET_IN}'] }}
+             collectorcrypt = {{ url = '{url}', enabled = false, page_interval = '60ms' }}",
+            receiver.url
+        );
+        site.configure(&base);
+        site.write("rules.toml", rules);
+        site
+    }
+
+    /// Sets keys in `slabscout.toml`, and keeps the others.
+    pub fn configure(&mut self, settings: &str) {
+        for (key, value) in settings.parse::<toml::Table>().unwrap() {
+            match (self.config.get_mut(&key), value) {
+                (Some(toml::Value::Table(section)), toml::Value::Table(more)) => section.extend(more),
+                (_, value) => drop(self.config.insert(key, value)),
+            }
+        }
+        self.write("slabscout.toml", self.config.to_string());
+    }
+
+    pub fn poll_grailswap(&mut self) {
+        self.configure(&format!("grailswap = {{ api_key = '{}', poll_interval = '1s' }}", sandbox::API_KEY));
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.sandbox.world()
+    }
+
+    /// Mints a card that is insured at $100, and lists it.
+    pub fn list(&self, name: &str, dollars: u64) -> Pubkey {
+        let mut world = self.world();
+        let mint = world.mint(CardSpec::insured(name, 100));
+        world.list(mint, dollars * sandbox::USD);
+        mint
+    }
+
+    /// The time and status of each request to the sandbox whose target holds `part`.
+    pub fn requests(&self, part: &str) -> Vec<(Instant, u16)> {
+        let world = self.world();
+        world.requests.iter().filter(|(_, target, _)| target.contains(part)).map(|(at, _, code)| (*at, *code)).collect()
+    }
+
+    pub fn spawn(&self, arguments: &[&str]) -> Process {
+        Process::spawn(self.folder.path(), arguments)
+    }
+
+    /// Runs a command to its end.
+    pub async fn command(&self, arguments: &[&str]) -> Finished {
+        self.spawn(arguments).finish().await
+    }
+
+    /// Starts `run`, and waits until it is ready.
+    pub async fn run(&self) -> Process {
+        let mut process = self.spawn(&["run"]);
+        eventually("readiness", async || {
+            assert!(process.is_running(), "it exited: {}", process.log());
+            self.get("/readyz").await.is_some_and(|(status, _)| status == 200)
+        })
+        .await;
+        process
+    }
+
+    pub async fn get(&self, path: &str) -> Option<(u16, String)> {
+        let response = self.http.get(format!("http://127.0.0.1:{}{path}", self.api_port)).send().await.ok()?;
+        Some((response.status().as_u16(), response.text().await.ok()?))
+    }
+
+    /// The value of one series, such as `discarded_total{reason="stale"}`.
+    pub async fn metric(&self, series: &str) -> Option<f64> {
+        let (prefix, (_, metrics)) = (format!("slabscout_{series} "), self.get("/metrics").await?);
+        metrics.lines().find_map(|line| line.strip_prefix(&prefix)?.parse().ok())
+    }
+
+    pub async fn wait_for_metric(&self, series: &str, value: u32) {
+        let what = format!("{series} to be {value}");
+        eventually(&what, async || self.metric(series).await == Some(value.into())).await;
+    }
+
+    pub async fn push(&self, event: &Value) {
+        assert_eq!(self.push_signed(&event.to_string(), SECRET_IN, 0).await, 204);
+    }
+
+    /// Sends a webhook as GrailSwap does, signed `age` seconds ago.
+    pub async fn push_signed(&self, body: &str, secret: &str, age: i64) -> u16 {
+        let stamp = jiff::Timestamp::now().as_second() - age;
+        let signature = standardwebhooks::Webhook::new(secret).unwrap().sign("id", stamp, body.as_bytes()).unwrap();
+        let request = self.http.post(format!("http://127.0.0.1:{}/webhooks/grailswap", self.hook_port));
+        let request = request.header("webhook-id", "id").header("webhook-timestamp", stamp);
+        request.header("webhook-signature", signature).body(body.to_owned()).send().await.unwrap().status().as_u16()
+    }
+
+    /// Waits for these alerts, each written as `rule: card name`, and for no others.
+    pub async fn expect(&self, alerts: &[impl AsRef<str>]) {
+        self.receiver.expect(alerts).await;
+    }
+}

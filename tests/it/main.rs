@@ -1,0 +1,14 @@
+//! The product as a user runs it: the real binary, over sockets, against the sandbox.
+
+#![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod backtest;
+mod configuration;
+mod delivery;
+mod demo;
+mod feed;
+mod harness;
+mod lifecycle;
+mod listed_book;
+mod scan;
+mod webhooks;
