@@ -1,4 +1,4 @@
--- One schema for SQLite and Postgres: only TEXT and BIGINT. Times are microseconds since 1970.
+-- One schema for SQLite and Postgres: only TEXT and BIGINT. Times are microseconds since 1970, and amounts micro-USDC.
 
 -- The embedded log. `seq` is the record's offset: it rises within a partition, with gaps.
 CREATE TABLE log (
@@ -17,14 +17,43 @@ CREATE TABLE partitions (
     context     TEXT NOT NULL
 );
 
--- `state` is the card's listings and alert memory as JSON. `ask` is its open ask in micro-USDC.
+-- `state` is the card's listings, bids and alert memory as JSON. The other columns repeat parts of it for queries:
+-- the open ask, the best funded bid, how many bids are open, the sum of the funded ones, and 1 if the card is the user's.
 CREATE TABLE book (
-    mint  TEXT PRIMARY KEY,
-    part  BIGINT NOT NULL,
-    ask   BIGINT,
-    state TEXT NOT NULL
+    mint        TEXT PRIMARY KEY,
+    part        BIGINT NOT NULL,
+    ask         BIGINT,
+    bid         BIGINT,
+    open_bids   BIGINT NOT NULL,
+    funded_bids BIGINT NOT NULL,
+    held        BIGINT NOT NULL,
+    state       TEXT NOT NULL
 );
 CREATE INDEX book_listed ON book (ask) WHERE ask IS NOT NULL;
+CREATE INDEX book_held ON book (held) WHERE held = 1;
+
+-- The catalogue: each card's facts as JSON.
+CREATE TABLE cards (
+    mint  TEXT PRIMARY KEY,
+    facts TEXT NOT NULL
+);
+
+-- The sum of each wallet's open bids, all of which its one escrow backs.
+CREATE TABLE bidders (
+    wallet    TEXT PRIMARY KEY,
+    committed BIGINT NOT NULL
+);
+
+CREATE TABLE sales (
+    signature TEXT NOT NULL,
+    mint      TEXT NOT NULL,
+    sold_at   BIGINT NOT NULL,
+    price     BIGINT NOT NULL,
+    seller    TEXT,
+    buyer     TEXT,
+    by_bid    BIGINT NOT NULL,
+    PRIMARY KEY (mint, signature)
+);
 
 CREATE TABLE rule_sets (
     id       TEXT PRIMARY KEY,
@@ -35,7 +64,7 @@ CREATE TABLE rule_sets (
 CREATE TABLE alerts (
     id         TEXT PRIMARY KEY,
     rule       TEXT NOT NULL,
-    mint       TEXT NOT NULL,
+    mint       TEXT,
     created_at BIGINT NOT NULL,
     body       TEXT NOT NULL
 );

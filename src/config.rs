@@ -14,7 +14,7 @@ use rules::{
 };
 use serde::Deserialize;
 use store::{Database, Store};
-use venues::{Secret, collectorcrypt, grailswap, settings::duration};
+use venues::{Secret, collectorcrypt, grailswap, settings::duration, solana};
 
 pub const DEFAULT_PATH: &str = "slabscout.toml";
 
@@ -27,6 +27,9 @@ pub struct Config {
     #[serde(deserialize_with = "duration")]
     pub log_retention: Duration,
     pub rule_files: Vec<PathBuf>,
+    /// The user's own wallets.
+    pub wallets: Vec<market::Address>,
+    pub solana: solana::Settings,
     pub grailswap: grailswap::Settings,
     pub collectorcrypt: collectorcrypt::Settings,
     channel: Vec<Spanned<ChannelSettings>>,
@@ -40,6 +43,8 @@ impl Default for Config {
             database: Database::Sqlite("slabscout.db".into()),
             log_retention: Duration::from_hours(7 * 24),
             rule_files: Vec::new(),
+            wallets: Vec::new(),
+            solana: solana::Settings::default(),
             grailswap: grailswap::Settings::default(),
             collectorcrypt: collectorcrypt::Settings::default(),
             channel: Vec::new(),
@@ -67,6 +72,7 @@ impl Config {
 
     pub fn source_names(&self) -> Vec<&'static str> {
         let sources = [
+            (self.solana.enabled, "the chain"),
             (self.collectorcrypt.enabled, "Collector Crypt's API"),
             (self.grailswap.api_key.is_some(), "GrailSwap's feed"),
             (self.grailswap.webhook_listen.is_some(), "GrailSwap's webhooks"),
@@ -99,7 +105,7 @@ impl Config {
                 return Err(document.error_at(channel.span().start, key, why));
             }
         }
-        let flaw = self.grailswap.flaw().or_else(|| self.collectorcrypt.flaw());
+        let flaw = self.grailswap.flaw().or_else(|| self.collectorcrypt.flaw()).or_else(|| self.solana.flaw());
         flaw.map_or(Ok(()), |(key, why)| Err(document.error_about(key, why)))
     }
 

@@ -1,9 +1,11 @@
 //! The command line, the configuration and the wiring. The work happens in the workspace's crates.
 
+mod checkup;
 mod commands;
 mod config;
 mod pipeline;
 mod reload;
+mod survey;
 mod terminal;
 
 use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
@@ -48,6 +50,10 @@ enum Command {
     Check(RuleFiles),
     /// Say why each rule does or does not match a card
     Explain(commands::explain::Explain),
+    /// Show a card's ask, each bid with its funding, and the spread
+    Book(commands::book::Book),
+    /// Test each configured service
+    Doctor,
     /// Manage the webhook through which GrailSwap pushes events
     #[command(subcommand)]
     Webhook(commands::webhook::Webhook),
@@ -94,6 +100,8 @@ fn execute(Cli { config, command, .. }: Cli) -> anyhow::Result<()> {
             Command::Init => commands::init::init(config.as_deref()),
             Command::Check(rules) => commands::init::check(&sources(&rules)),
             Command::Explain(explain) => explain.execute(sources(&explain.rules)).await,
+            Command::Book(book) => book.execute(config_only.config()?).await,
+            Command::Doctor => commands::doctor::execute(&config_only).await,
             Command::Webhook(webhook) => webhook.execute(config_only.config()?).await,
             Command::Parked(parked) => parked.execute(config_only.config()?).await,
         }

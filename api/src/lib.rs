@@ -43,7 +43,7 @@ async fn ready(State(api): State<Api>) -> impl IntoResponse {
     };
     let problem = match tokio::time::timeout(CHECK_TIMEOUT, checks).await {
         _ if api.stopping.is_cancelled() => Some("shutting down".into()),
-        Ok(checked) => checked.err(),
+        Ok(checked) => checked.err().or_else(|| api.health.awaited()),
         Err(_) => Some("the store or the bus did not answer within 2 s".into()),
     };
     let status = if problem.is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use embedded::EmbeddedLog;
-use market::{Address, Envelope, Event};
+use market::{Address, Envelope};
 
 /// Fixed, because the stored book is divided the same way.
 pub const PARTITIONS: u32 = 8;
@@ -93,15 +93,12 @@ impl Outgoing {
 }
 
 impl dyn Bus {
-    /// Appends each event to its mint's partition, or to all of them if it has no mint.
+    /// Appends each event to its key's partition, or to all of them if it has no key.
     pub async fn publish(&self, events: impl IntoIterator<Item = Envelope>) -> Result<()> {
         let mut records = Vec::new();
         for envelope in events {
-            if let Event::Observation(seen) = &envelope.event {
-                records.push(Outgoing {
-                    key: Some(seen.mint),
-                    ..Outgoing::to_partition(partition_of(seen.mint), &envelope)
-                });
+            if let Some(key) = envelope.event.key() {
+                records.push(Outgoing { key: Some(key), ..Outgoing::to_partition(partition_of(key), &envelope) });
             } else {
                 records.extend((0..PARTITIONS).map(|partition| Outgoing::to_partition(partition, &envelope)));
             }

@@ -1,18 +1,19 @@
-//! One walk through the pages of CC's listed book.
+//! One walk through the pages of CC's `/marketplace`.
 
 use foldhash::HashSet;
 use market::time::Timestamp;
 use venues::{
     VenueError,
-    collectorcrypt::{CollectorCrypt, Page},
+    collectorcrypt::{CollectorCrypt, Page, Scope},
 };
 
 use crate::Harvest;
 
 pub struct Crawl {
     client: CollectorCrypt,
+    scope: Scope,
     page_size: u16,
-    cursor: Option<String>,
+    pub cursor: Option<String>,
     visited: HashSet<String>,
     pub rows_read: usize,
     /// How many rows CC last said there are.
@@ -21,9 +22,10 @@ pub struct Crawl {
 }
 
 impl Crawl {
-    pub fn new(client: CollectorCrypt, page_size: u16) -> Self {
+    pub fn new(client: CollectorCrypt, scope: Scope, page_size: u16) -> Self {
         Self {
             client,
+            scope,
             page_size,
             cursor: None,
             visited: HashSet::default(),
@@ -35,7 +37,7 @@ impl Crawl {
 
     /// After an error, the next call tries the same page again.
     pub async fn next_page(&mut self) -> Result<Page, VenueError> {
-        let page = self.client.listed(self.page_size, self.cursor.as_deref()).await?;
+        let page = self.client.page(self.scope, self.page_size, self.cursor.as_deref()).await?;
         self.rows_read += page.body.rows.len();
         self.rows_expected = page.body.find_total;
         // A cursor that comes round again would never end. The count of rows then shows the crawl to be partial.

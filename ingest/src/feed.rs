@@ -15,7 +15,7 @@ use venues::{
     retry::Backoff,
 };
 
-use crate::{Harvest, Result, Sink, listed_book};
+use crate::{Harvest, Result, Sink, chain::Pulse, listed_book};
 
 /// The feed keeps this long, or this many events, whichever is less.
 const RETENTION: Duration = Duration::from_hours(48);
@@ -23,10 +23,14 @@ const RETAINED_EVENTS: usize = 10_000;
 /// Events older than this are a backlog: what follows them may already have ended the deal.
 const FRESH: Duration = Duration::from_secs(60);
 
+/// One or two may be of a kind that GrailSwap does not report.
+const MISSED_ASKS: u64 = 3;
+
 pub struct Feed {
     pub client: GrailSwap,
     pub selection: Selection,
     pub interval: Duration,
+    pub silence_limit: Duration,
     pub sink: Sink,
     pub health: SourceHealth,
     /// Whether CC's catalogue is being read, and so can make up for lost events.
@@ -39,11 +43,20 @@ struct Cursor {
     read_at: Timestamp,
 }
 
+/// A run of empty pages.
+#[derive(Default)]
+struct Silence {
+    /// The chain's count of asks when it began.
+    asks_before: Option<u64>,
+    suspect_since: Option<Instant>,
+}
+
 impl Feed {
     pub async fn run(&self) -> Result<()> {
         let name = self.client.cursor_name(&self.selection);
         let mut cursor: Option<Cursor> = self.sink.store.checkpoint(&name).await?;
         let (mut backoff, mut held, mut drained) = (Backoff::default(), Harvest::default(), 0);
+        let mut silence = None;
         loop {
             let started = Instant::now();
             let page = match self.client.events(&self.selection, cursor.as_ref().map(|cursor| &*cursor.position)).await
@@ -59,7 +72,11 @@ impl Feed {
                     continue;
                 }
             };
-            self.health.succeeded();
+            silence.take_if(|_| !page.events.is_empty());
+            match self.is_dead(silence.get_or_insert_default()).await? {
+                true => self.health.failed(&"its feed answers but stays empty while the chain shows new listings"),
+                false => self.health.succeeded(),
+            }
             backoff.reset();
             let now = Timestamp::now();
             if cursor.is_some_and(|cursor| time::between(cursor.read_at, now) > RETENTION) {
@@ -85,6 +102,17 @@ impl Feed {
                 sleep_until(started + self.interval).await;
             }
         }
+    }
+
+    /// GrailSwap's kill switch can empty the feed with no error.
+    async fn is_dead(&self, silence: &mut Silence) -> Result<bool> {
+        let Some(pulse) = Pulse::stored(&self.sink.store).await?.filter(|_| self.selection.is_whole_market()) else {
+            return Ok(false);
+        };
+        if pulse.asks.saturating_sub(*silence.asks_before.get_or_insert(pulse.asks)) >= MISSED_ASKS {
+            silence.suspect_since.get_or_insert_with(Instant::now);
+        }
+        Ok(silence.suspect_since.is_some_and(|since| since.elapsed() >= self.silence_limit))
     }
 
     async fn report_gap(&self, why: &str) -> Result<()> {

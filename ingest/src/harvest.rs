@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use market::{
-    Address, Change, Observation, Source,
+    Address, Card, Change, Event, Observation, Source,
     time::{self, Timestamp},
 };
 use store::{Origin, Parked};
@@ -16,15 +16,36 @@ use venues::{
 /// A time further ahead than this is a fault, and would make every later observation look stale.
 const FURTHEST_AHEAD: Duration = Duration::from_hours(24);
 
+const FRESH_BID: Duration = Duration::from_mins(5);
+
 #[derive(Default)]
 pub struct Harvest {
     pub observations: Vec<Observation>,
+    /// What is not about one card.
+    pub events: Vec<Event>,
+    pub proposals_changed: bool,
     pub parked: Vec<Parked>,
     /// Rows that are sound but are no ask that we can use.
     pub skipped: Vec<(Address, Discard)>,
 }
 
+impl From<Vec<Observation>> for Harvest {
+    fn from(observations: Vec<Observation>) -> Self {
+        Self { observations, ..Self::default() }
+    }
+}
+
+impl From<Event> for Harvest {
+    fn from(event: Event) -> Self {
+        Self { events: vec![event], ..Self::default() }
+    }
+}
+
 impl Harvest {
+    pub(crate) fn cards(&self) -> Vec<(Address, Card)> {
+        self.observations.iter().filter_map(|seen| Some((seen.mint, seen.card.clone()?))).collect()
+    }
+
     pub fn add_grailswap_event(&mut self, json: &[u8], now: Timestamp) {
         match decode_event(json, now) {
             Ok(FeedEvent::Market(mut seen)) => {
@@ -36,6 +57,17 @@ impl Harvest {
                 }
                 self.observations.push(*seen);
             }
+            Ok(FeedEvent::Wallet(seen)) => {
+                // The wallet's feed replays a week, and an old sale is all of that which still holds.
+                let holds = |seen: &Observation| {
+                    matches!(seen.change, Change::Sale(_)) || time::between(seen.observed_at, now) < FRESH_BID
+                };
+                match seen.iter().all(holds) {
+                    true => self.observations.extend(seen),
+                    false => Discard::Stale.count(),
+                }
+            }
+            Ok(FeedEvent::ProposalReceived) => self.proposals_changed = true,
             Ok(FeedEvent::Ping) => {}
             Ok(FeedEvent::Other) => Discard::UnknownType.count(),
             Err(cause) => self.parked.push(Parked::new(Origin::GrailSwap, json, &cause)),
@@ -44,7 +76,7 @@ impl Harvest {
 
     /// Adds a row of CC's `/marketplace`. An ask priced before `standing_until` was already up.
     pub fn add_collectorcrypt_row(&mut self, json: &str, as_of: Timestamp, standing_until: Option<Timestamp>) {
-        let Row { mint, card, ask } = match decode_row(json, as_of) {
+        let Row { mint, card, ask, .. } = match decode_row(json, as_of) {
             Ok(Some(row)) => row,
             Ok(None) => return Discard::OtherMarketplace.count(),
             Err(cause) => return self.parked.push(Parked::new(Origin::CollectorCrypt, json.as_bytes(), &cause)),
@@ -65,6 +97,7 @@ impl Harvest {
             mint,
             source: Source::CollectorCrypt,
             observed_at: as_of,
+            slot: 0,
             card: Some(card),
             change,
         });

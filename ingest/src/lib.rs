@@ -3,21 +3,29 @@
 //! A worker rides out its source's failures and reports them to [`telemetry::Health`]. It returns an error only when
 //! the store or the bus fails, and can then be run again.
 
+mod catalogue;
+pub mod chain;
+mod chores;
 mod crawl;
 mod feed;
 mod harvest;
 mod listed_book;
 mod replay;
 mod sink;
+mod trade_matches;
+mod wallet_feed;
 mod webhooks;
 
+pub use catalogue::Catalogue;
 pub use crawl::Crawl;
 pub use feed::Feed;
 pub use harvest::Harvest;
 pub use listed_book::ListedBook;
 pub use replay::replay_parked;
 pub use sink::Sink;
-pub use webhooks::webhook_router;
+pub use trade_matches::MatchFinder;
+pub use wallet_feed::WalletFeed;
+pub use webhooks::{subscription_fault, watch_subscription, webhook_router};
 
 pub type Result<T> = std::result::Result<T, IngestError>;
 

@@ -3,8 +3,6 @@
 //! The newest listings are read each time CC's cache expires. In between, a crawl reads the whole listed book, which
 //! is the only way this source learns of a removal or a new insured value.
 
-use std::time::Duration;
-
 use foldhash::{HashMap, HashSet};
 use market::{
     Address, Card, Change, Observation, Removed, Source, Usdc,
@@ -15,16 +13,14 @@ use telemetry::SourceHealth;
 use tokio::time::{Instant, sleep, sleep_until};
 use venues::{
     VenueError,
-    collectorcrypt::{CollectorCrypt, Page, Settings},
+    collectorcrypt::{CollectorCrypt, Page, Scope, Settings},
     retry::Backoff,
 };
 
-use crate::{Crawl, Harvest, Result, Sink};
+use crate::{Crawl, Harvest, Result, Sink, catalogue, chores::Chores};
 
 const REBUILD_FLAG: &str = "collectorcrypt:rebuild";
 const FOLLOW_PAGE_SIZE: u16 = 100;
-/// An unchanged row is sent again after this long, so that alerts show a recent check of the value.
-const RESEND_AFTER: Duration = Duration::from_hours(6);
 /// From this size on, a crawl that would halve the book must be confirmed by the next one.
 const SUSPICIOUS_BOOK: usize = 20;
 
@@ -36,6 +32,7 @@ pub(crate) async fn request_rebuild(store: &Store) -> Result<()> {
 pub struct ListedBook {
     pub client: CollectorCrypt,
     pub settings: Settings,
+    pub wallets: Vec<Address>,
     pub sink: Sink,
     pub health: SourceHealth,
 }
@@ -87,14 +84,24 @@ impl ListedBook {
             backoff: Backoff::default(),
             parked: HashSet::default(),
         };
+        let (mut chores, mut has_chored) = (Chores::resume(self).await?, false);
         loop {
             worker.start_census_if_due().await?;
             if worker.census.as_ref().is_some_and(|census| !census.crawl.finished) {
                 worker.crawl_one_page().await?;
+            } else if !has_chored || Instant::now() + self.settings.page_interval * 2 <= worker.follow_due {
+                // One chore always gets a turn. More run only while they cannot delay the newest listings.
+                has_chored = true;
+                match chores.step().await? {
+                    Ok(true) => {}
+                    Ok(false) => sleep_until(worker.follow_due).await,
+                    Err(error) => worker.wait_out(&error).await,
+                }
             } else {
                 sleep_until(worker.follow_due).await;
             }
             if Instant::now() >= worker.follow_due {
+                has_chored = false;
                 worker.follow().await?;
             }
         }
@@ -118,7 +125,7 @@ impl Worker<'_> {
         self.known = known.collect();
         self.census_due = Instant::now() + self.book.settings.refresh_interval;
         self.census = Some(Census {
-            crawl: Crawl::new(self.book.client.clone(), self.book.settings.page_size.get()),
+            crawl: Crawl::new(self.book.client.clone(), Scope::Listed, self.book.settings.page_size.get()),
             began_at: Timestamp::now(),
             expected: self.known.iter().map(|(mint, known)| (*mint, known.seller)).collect(),
             listed: HashSet::default(),
@@ -161,7 +168,11 @@ impl Worker<'_> {
 
     /// Reads from the newest listing back to the last one that was read before.
     async fn follow(&mut self) -> Result<()> {
-        let mut crawl = Crawl::new(self.book.client.clone(), FOLLOW_PAGE_SIZE.min(self.book.settings.page_size.get()));
+        let mut crawl = Crawl::new(
+            self.book.client.clone(),
+            Scope::Listed,
+            FOLLOW_PAGE_SIZE.min(self.book.settings.page_size.get()),
+        );
         let mut first = None;
         while !crawl.finished {
             let page = match crawl.next_page().await {
@@ -203,18 +214,22 @@ impl Worker<'_> {
             census.unreadable.extend(harvest.parked.iter().map(|row| row.payload.clone()));
         }
         let prices = harvest.observations.iter().filter_map(|seen| seen.ask()?.priced_at).collect();
+        let cards = harvest.cards();
         harvest.observations.retain(|seen| self.is_news(seen));
         harvest.parked.retain(|row| self.parked.insert(row.id.clone()));
-        self.book.sink.deliver(harvest).await?;
+        let (sink, sent): (_, HashSet<_>) =
+            (&self.book.sink, harvest.observations.iter().map(|seen| seen.mint).collect());
+        sink.deliver(harvest).await?;
+        let mut facts = sink.catalogue.learn(cards).await?;
+        facts.retain(|seen| !sent.contains(&seen.mint));
+        sink.deliver(facts).await?;
         Ok(prices)
     }
 
     fn is_news(&mut self, seen: &Observation) -> bool {
         let (Some(ask), Some(card)) = (seen.ask(), &seen.card) else { return false };
         let unchanged = self.known.get(&seen.mint).is_some_and(|known| {
-            (known.seller, known.price) == (ask.seller, Some(ask.price))
-                && known.card.checked_at.is_some_and(|at| time::between(at, seen.observed_at) < RESEND_AFTER)
-                && !known.card.clone().merge(card.clone())
+            (known.seller, known.price) == (ask.seller, Some(ask.price)) && !catalogue::is_fresher(&known.card, card)
         });
         if !unchanged {
             self.known.insert(seen.mint, Known { seller: ask.seller, price: Some(ask.price), card: card.clone() });
@@ -248,13 +263,7 @@ impl Worker<'_> {
         for &(mint, seller) in missing {
             self.known.remove(&mint);
             let change = Change::Removed(Removed { seller, ..Removed::default() });
-            harvest.observations.push(Observation {
-                mint,
-                source: Source::CollectorCrypt,
-                observed_at: census.began_at,
-                card: None,
-                change,
-            });
+            harvest.observations.push(Observation::new(mint, Source::CollectorCrypt, census.began_at, change));
         }
         self.book.sink.deliver(harvest).await
     }

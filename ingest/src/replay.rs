@@ -26,7 +26,7 @@ async fn replay(sink: &Sink, record: &Parked) -> Result<Option<String>> {
             harvest.add_collectorcrypt_row(&record.payload, record.parked_at, Some(record.parked_at))
         }
         Origin::Log => match bus::decode(record.payload.as_bytes()).map(|envelope| envelope.event) {
-            Ok(market::Event::Observation(seen)) => harvest.observations.push(*seen),
+            Ok(event) if event.key().is_some() => harvest.events.push(event),
             // An old broadcast would undo the ones that came after it.
             Ok(_) => {}
             Err(cause) => return Ok(Some(cause.to_string())),

@@ -7,19 +7,28 @@ use market::Envelope;
 use store::{Parked, Store};
 use telemetry::METRICS;
 
-use crate::{Harvest, Result};
+use crate::{Catalogue, Harvest, Result};
 
 #[derive(Clone)]
 pub struct Sink {
     pub store: Store,
     pub bus: Arc<dyn Bus>,
+    pub catalogue: Catalogue,
 }
 
 impl Sink {
     /// Returns once all of it is durable. Only then may a cursor move or a webhook be acknowledged.
-    pub async fn deliver(&self, harvest: Harvest) -> Result<()> {
+    pub async fn deliver(&self, harvest: impl Into<Harvest>) -> Result<()> {
+        let mut harvest = harvest.into();
+        self.catalogue.describe(&mut harvest.observations).await?;
+        self.deliver_as_is(harvest).await
+    }
+
+    /// [`Self::deliver`], for observations that already have the facts they need.
+    pub(crate) async fn deliver_as_is(&self, harvest: Harvest) -> Result<()> {
         let sources: Vec<_> = harvest.observations.iter().map(|seen| seen.source).collect();
-        self.bus.publish(harvest.observations.into_iter().map(|seen| Envelope::new(seen.into()))).await?;
+        let events = harvest.events.into_iter().chain(harvest.observations.into_iter().map(Into::into));
+        self.bus.publish(events.map(Envelope::new)).await?;
         sources.into_iter().for_each(|source| METRICS.events.with_label_values(&[source.name()]).inc());
         harvest.skipped.into_iter().for_each(|(_, reason)| reason.count());
         if !harvest.parked.is_empty() {

@@ -17,8 +17,8 @@ use axum::{
     routing::post,
 };
 use market::time::Timestamp;
-use telemetry::Discard;
-use venues::SigningSecret;
+use telemetry::{Discard, SourceHealth};
+use venues::{SigningSecret, grailswap::GrailSwap};
 
 use crate::{Harvest, Sink};
 
@@ -26,6 +26,8 @@ use crate::{Harvest, Sink};
 const MAX_BODY_BYTES: usize = 256 << 10;
 /// GrailSwap itself gives up after five seconds.
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
+const CHECK_SUBSCRIPTION_EVERY: Duration = Duration::from_mins(5);
 
 struct Receiver {
     sink: Sink,
@@ -70,5 +72,30 @@ async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body
             tracing::error!("could not store a webhook, so GrailSwap will send it again: {error}");
             StatusCode::SERVICE_UNAVAILABLE.into_response()
         }
+    }
+}
+
+/// Why GrailSwap is pushing nothing, if it is not. It disables a webhook after 20 failed deliveries, and tells nobody.
+pub async fn subscription_fault(client: &GrailSwap) -> venues::Result<Option<String>> {
+    let webhooks = client.list_webhooks().await?;
+    Ok(match webhooks.first() {
+        _ if webhooks.iter().any(|webhook| webhook.status == "active") => None,
+        Some(webhook) => Some(format!(
+            "GrailSwap has disabled it: run `slabscout webhook enable {}`",
+            market::text::excerpt(&webhook.id, 60)
+        )),
+        None => Some("none is registered: run `slabscout webhook register`".into()),
+    })
+}
+
+pub async fn watch_subscription(client: GrailSwap, health: SourceHealth) {
+    loop {
+        match subscription_fault(&client).await {
+            Ok(None) => health.succeeded(),
+            Ok(Some(fault)) => health.failed(&fault),
+            // That is the feed's to report.
+            Err(_) => {}
+        }
+        tokio::time::sleep(CHECK_SUBSCRIPTION_EVERY).await;
     }
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Address, Card, Percent, RemovalReason, Source, Usdc};
+use crate::{Address, Card, Fee, Offer, Percent, RemovalReason, Source, Usdc};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
@@ -22,25 +22,39 @@ pub enum AlertKind {
     Listing,
     #[serde(rename = "alert.removal")]
     Removal,
+    #[serde(rename = "alert.bid")]
+    Bid,
+    #[serde(rename = "alert.arbitrage")]
+    Arbitrage,
+    #[serde(rename = "alert.trade_match")]
+    TradeMatch,
+    #[serde(rename = "alert.proposal")]
+    Proposal,
 }
 
 impl AlertKind {
-    pub const ALL: [Self; 2] = [Self::Listing, Self::Removal];
+    /// The kinds that a rule can raise.
+    pub const ALL: [Self; 6] =
+        [Self::Listing, Self::Removal, Self::Bid, Self::Arbitrage, Self::TradeMatch, Self::Proposal];
 
     /// What a rule's `on` says.
     pub fn name(self) -> &'static str {
         match self {
             Self::Listing => "listing",
             Self::Removal => "removal",
+            Self::Bid => "bid",
+            Self::Arbitrage => "arbitrage",
+            Self::TradeMatch => "trade_match",
+            Self::Proposal => "proposal",
         }
     }
 }
 
 /// Unknown facts are null. Keys that belong to another type of alert are left out.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AlertData {
     pub rule: CompactString,
-    pub mint: Address,
+    pub mint: Option<Address>,
     pub name: Option<CompactString>,
     pub set: Option<CompactString>,
     pub franchise: Option<CompactString>,
@@ -54,11 +68,91 @@ pub struct AlertData {
     pub price_to_insured_pct: Option<Percent>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<RemovalReason>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sale_price_usdc: Option<Usdc>,
+    /// The bid that the alert is about or, for a listing, the best funded one.
+    #[serde(flatten)]
+    pub bid: Option<Box<BidData>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profit_usdc: Option<Usdc>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trade_match: Option<Box<MatchData>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Box<ProposalData>>,
     /// When the listing took this price, or was removed.
     pub changed_at: Option<Timestamp>,
     pub standing: bool,
-    pub source: Source,
+    pub source: Option<Source>,
     pub url: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BidData {
+    pub bid_usdc: Usdc,
+    /// What a seller keeps after the market's fee.
+    pub net_usdc: Option<Usdc>,
+    pub bid_to_insured_pct: Option<Percent>,
+    pub bidder: Address,
+    pub offer: Address,
+    pub bid_expires_at: Option<Timestamp>,
+    pub escrow_usdc: Usdc,
+    /// How much else the same escrow backs. Any of those bids can drain it first.
+    pub escrow_other_bids_usdc: Option<Usdc>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MatchData {
+    pub availability: Availability,
+    pub value_usdc: Usdc,
+    /// The card has no insured value, so `value_usdc` is its market value.
+    pub by_market_value: bool,
+    pub target_mint: Option<Address>,
+    pub target_value_usdc: Usdc,
+    pub owner: Option<Address>,
+    pub proposal_arguments: Option<serde_json::Value>,
+}
+
+/// A listed card can be bought. Only an unlisted one can be proposed for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", try_from = "String")]
+pub enum Availability {
+    Listed,
+    Unlisted,
+}
+
+impl TryFrom<String> for Availability {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        crate::text::choose(&name, &[(Self::Listed, "listed"), (Self::Unlisted, "unlisted")])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProposalData {
+    pub id: String,
+    pub from: Option<CompactString>,
+    pub from_wallet: Option<Address>,
+    pub expires_at: Option<Timestamp>,
+    pub get: SideData,
+    pub give: SideData,
+    /// Null for a gift, and when either value is unknown.
+    pub value_ratio_pct: Option<Percent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SideData {
+    pub cards: Vec<ValuedCard>,
+    pub usdc: Option<Usdc>,
+    /// Null if the value of any card is.
+    pub value_usdc: Option<Usdc>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ValuedCard {
+    pub mint: Option<Address>,
+    pub name: Option<CompactString>,
+    pub value_usdc: Option<Usdc>,
 }
 
 impl AlertData {
@@ -66,48 +160,63 @@ impl AlertData {
     pub fn about(rule: &str, mint: Address, card: &Card, source: Source) -> Self {
         Self {
             rule: rule.into(),
-            mint,
+            mint: Some(mint),
             name: card.name.clone(),
             set: card.set.clone(),
             franchise: card.franchise.clone(),
             grader: card.grader.clone(),
             grade: card.grade.clone(),
-            seller: None,
-            price_usdc: None,
-            previous_price_usdc: None,
             insured_value_usdc: card.value(),
             insured_value_checked_at: card.value().and(card.checked_at),
-            price_to_insured_pct: None,
-            reason: None,
-            changed_at: None,
-            standing: false,
-            source,
+            source: Some(source),
             // Built here, so that no payload can choose where a reader is sent to pay.
             url: format!("https://collectorcrypt.com/assets/solana/{mint}"),
+            ..Self::default()
+        }
+    }
+}
+
+impl BidData {
+    pub fn new(offer: &Offer, card: &Card, fee: Option<Fee>) -> Self {
+        Self {
+            bid_usdc: offer.price,
+            net_usdc: fee.map(|fee| fee.net_of(offer.price)),
+            bid_to_insured_pct: card.value().and_then(|value| offer.price.percent_of(value)).map(Percent::rounded),
+            bidder: offer.bidder,
+            offer: offer.account,
+            bid_expires_at: offer.expires_at,
+            escrow_usdc: offer.funding.available,
+            escrow_other_bids_usdc: offer.funding.other_bids,
         }
     }
 }
 
 /// What makes two alerts the same alert. It holds no offset, arrival time or source, so a replay repeats the id.
+#[derive(Default)]
 pub struct AlertId<'a> {
     pub rule: &'a str,
-    pub mint: Address,
+    pub mint: Option<Address>,
     pub seller: Option<Address>,
     pub generation: u32,
     pub price: Option<Usdc>,
+    pub offer: Option<&'a Offer>,
     /// What else tells this alert from its neighbours, such as the reason for a removal.
-    pub detail: &'a [u8],
+    pub detail: &'a str,
 }
 
 impl AlertId<'_> {
     pub fn hash(&self) -> String {
+        let bytes = |address: Option<Address>| address.map_or([0; 32], |address| address.0);
+        let amount = |amount: Option<Usdc>| amount.map_or(0, Usdc::micro).to_be_bytes();
         let digest = Sha256::new()
             .chain_update((self.rule.len() as u64).to_be_bytes())
             .chain_update(self.rule)
-            .chain_update(self.mint.0)
-            .chain_update(self.seller.map_or([0; 32], |seller| seller.0))
+            .chain_update(bytes(self.mint))
+            .chain_update(bytes(self.seller))
             .chain_update(self.generation.to_be_bytes())
-            .chain_update(self.price.map_or(0, Usdc::micro).to_be_bytes())
+            .chain_update(amount(self.price))
+            .chain_update(bytes(self.offer.map(|offer| offer.account)))
+            .chain_update(amount(self.offer.map(|offer| offer.price)))
             .chain_update(self.detail)
             .finalize();
         hex::encode(&digest[..16])

@@ -25,6 +25,8 @@ pub struct Card {
     pub language: Option<Language>,
     /// As reported, placeholders included. Rules use [`Card::value`].
     pub insured_usdc: Option<Usdc>,
+    /// GrailSwap's estimate, which only its trade tools give.
+    pub market_usdc: Option<Usdc>,
     /// When a source last read the insured value, which is not when it was set.
     pub checked_at: Option<Timestamp>,
 }
@@ -128,6 +130,11 @@ impl Card {
         })
     }
 
+    /// What GrailSwap's trades go by: the insured value, and the market value only where there is none.
+    pub fn trade_value(&self) -> Option<Usdc> {
+        if self.insured_usdc.is_some() { self.value() } else { self.market_usdc.filter(|value| *value != Usdc::ZERO) }
+    }
+
     pub fn grade_number(&self) -> Option<Grade> {
         Grade::from_label(self.grade.as_deref()?)
     }
@@ -214,6 +221,7 @@ impl Card {
             | take(&mut self.franchise, report.franchise, newer)
             | take(&mut self.grader, report.grader, newer)
             | take(&mut self.grade, report.grade, newer)
+            | take(&mut self.market_usdc, report.market_usdc, newer)
             | take(&mut self.year, report.year, newer)
             | take(&mut self.number, report.number, newer)
             | take(&mut self.language, report.language, newer)

@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use crate::{Address, Card, Usdc, text};
+use crate::{Address, BandUpdate, Fee, Observation, Proposal, TradeMatches};
 
 /// Raised when a record changes in a way that an older reader would misread.
 pub const SCHEMA_VERSION: u32 = 1;
@@ -22,112 +23,43 @@ impl Envelope {
     }
 }
 
-/// An observation goes to its mint's partition. Everything else goes to all of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     Observation(Box<Observation>),
+    Proposal(Box<Proposal>),
+    TradeMatches(Box<TradeMatches>),
     /// The rule set with this id, which the store holds, now applies.
     Rules {
         id: String,
     },
+    /// The user's own wallets.
+    Wallets(Vec<Address>),
+    /// Whether the chain is being followed with no gap.
+    Chain {
+        healthy: bool,
+    },
+    Fee(Fee),
+    Band(Box<BandUpdate>),
     /// Time passed, and something in the engine is waiting for it.
     Tick,
 }
 
-/// Where an observation came from, least trusted first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Source {
-    CollectorCrypt,
-    GrailSwap,
-}
-
-impl Source {
-    pub const ALL: [Self; 2] = [Self::CollectorCrypt, Self::GrailSwap];
-
-    pub fn name(self) -> &'static str {
+impl Event {
+    /// What chooses the event's partition. An event without a key goes to all of them.
+    pub fn key(&self) -> Option<Address> {
+        let hashed = |name: &str| Some(Address(Sha256::digest(name).into()));
         match self {
-            Self::CollectorCrypt => "collectorcrypt",
-            Self::GrailSwap => "grailswap",
+            Self::Observation(seen) => Some(seen.mint),
+            Self::Proposal(proposal) => hashed(&proposal.id),
+            Self::TradeMatches(matches) => hashed(&matches.target.rule),
+            _ => None,
         }
-    }
-}
-
-/// One thing that one source saw about one card.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Observation {
-    pub mint: Address,
-    pub source: Source,
-    /// When the source knew this to be true.
-    pub observed_at: Timestamp,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub card: Option<Card>,
-    pub change: Change,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Change {
-    Ask(Ask),
-    Removed(Removed),
-    /// Only the card's facts.
-    Facts,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Ask {
-    pub seller: Option<Address>,
-    pub price: Usdc,
-    pub previous_price: Option<Usdc>,
-    /// When the seller set this price, if the source says.
-    pub priced_at: Option<Timestamp>,
-    /// It was already up when the source was first read.
-    pub standing: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Removed {
-    pub seller: Option<Address>,
-    pub reason: RemovalReason,
-    pub previous_price: Option<Usdc>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase", try_from = "String")]
-pub enum RemovalReason {
-    Sold,
-    Delisted,
-    #[default]
-    Unknown,
-}
-
-impl RemovalReason {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Sold => "sold",
-            Self::Delisted => "delisted",
-            Self::Unknown => "unknown",
-        }
-    }
-}
-
-impl TryFrom<String> for RemovalReason {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        text::choose(&name, &[Self::Sold, Self::Delisted, Self::Unknown].map(|reason| (reason, reason.name())))
     }
 }
 
 impl From<Observation> for Event {
     fn from(observation: Observation) -> Self {
         Self::Observation(Box::new(observation))
-    }
-}
-
-impl Observation {
-    pub fn ask(&self) -> Option<&Ask> {
-        if let Change::Ask(ask) = &self.change { Some(ask) } else { None }
     }
 }

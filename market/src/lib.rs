@@ -9,13 +9,23 @@ mod card;
 mod event;
 mod grade;
 mod money;
+mod observation;
+mod swap;
 pub mod text;
 pub mod time;
 
 pub use address::{Address, AddressError};
-pub use alert::{Alert, AlertData, AlertId, AlertKind};
-pub use book::{Alerted, CardState, Listing, Removal, Versions};
+pub use alert::{
+    Alert, AlertData, AlertId, AlertKind, Availability, BidData, MatchData, ProposalData, SideData, ValuedCard,
+};
+pub use book::{Alerted, Bid, CardState, Holding, Listing, Removal, Versions};
 pub use card::{Card, Edition, Language, UNGRADED};
-pub use event::{Ask, Change, Envelope, Event, Observation, RemovalReason, Removed, SCHEMA_VERSION, Source};
+pub use event::{Envelope, Event, SCHEMA_VERSION};
 pub use grade::{Grade, GradeTier};
-pub use money::{AmountError, Percent, Usdc};
+pub use money::{AmountError, Fee, Percent, Usdc};
+pub use observation::{Ask, Change, Funding, Observation, Offer, RemovalReason, Removed, Reread, Sale, Source};
+pub use swap::{Band, BandUpdate, Closeness, MatchQuery, Proposal, Side, Target, TradeMatches, Tradeable};
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -17,6 +17,18 @@ pub struct Usdc(u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Percent(u64);
 
+/// The market's cut of a sale, in basis points. The seller pays it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fee(pub u16);
+
+impl Fee {
+    /// What the seller keeps. The program is taken to round its cut down.
+    pub fn net_of(self, gross: Usdc) -> Usdc {
+        let cut = u128::from(gross.0) * u128::from(self.0) / 10_000;
+        Usdc(gross.0.saturating_sub(cut.try_into().unwrap_or(u64::MAX)))
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("{text:?} {problem}")]
 pub struct AmountError {
@@ -83,6 +95,18 @@ impl Usdc {
         self.0.checked_sub(other.0).map(Self)
     }
 
+    pub fn saturating_add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+
+    pub fn saturating_sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+
+    pub fn abs_diff(self, other: Self) -> Self {
+        Self(self.0.abs_diff(other.0))
+    }
+
     /// The smallest percentage that is not below `self / whole`, so `ratio <= bound` is exact for any bound.
     pub fn percent_of(self, whole: Self) -> Option<Percent> {
         let ratio = (whole.0 != 0).then(|| (u128::from(self.0) * HUNDRED_PERCENT).div_ceil(whole.0.into()))?;
@@ -103,6 +127,17 @@ impl Usdc {
     pub fn dropped_from(self, before: Self, percent: Percent) -> bool {
         self < before && Self(before.0 - self.0).is_at_least(percent, before)
     }
+
+    /// Whether `self` is higher than `before`, by at least `percent` of it.
+    pub fn rose_from(self, before: Self, percent: Percent) -> bool {
+        self > before && Self(self.0 - before.0).is_at_least(percent, before)
+    }
+}
+
+impl std::iter::Sum for Usdc {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        amounts.fold(Self::ZERO, Self::saturating_add)
+    }
 }
 
 impl Percent {
@@ -114,6 +149,11 @@ impl Percent {
 
     pub fn abs_diff(self, other: Self) -> Self {
         Self(self.0.abs_diff(other.0))
+    }
+
+    /// The smallest whole percentage that is not below this one.
+    pub fn ceil(self) -> u64 {
+        self.0.div_ceil(MILLION)
     }
 
     /// Rounded to hundredths, for showing.
@@ -231,6 +271,12 @@ mod tests {
         fn json_numbers_keep_every_digit(whole in 0..100_000_000u64, fraction in 0..MILLION) {
             let read: Usdc = serde_json::from_str(&format!("{whole}.{fraction:06}")).unwrap();
             prop_assert_eq!(read.0, whole * MILLION + fraction);
+        }
+
+        #[test]
+        fn the_fee_is_rounded_in_the_sellers_favour(gross: u64, basis_points in 0..=10_000u16) {
+            let cut = u128::from(gross - Fee(basis_points).net_of(Usdc(gross)).0) * 10_000;
+            prop_assert!((cut..cut + 10_000).contains(&(u128::from(gross) * u128::from(basis_points))));
         }
 
         #[test]

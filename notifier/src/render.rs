@@ -1,10 +1,10 @@
-//! Alerts as text for a terminal.
+//! Alerts as text for people.
 
 use std::{fmt::Write, time::Duration};
 
 use anstyle::{AnsiColor, Style};
 use jiff::tz::TimeZone;
-use market::{Alert, AlertData, AlertKind, Percent, RemovalReason, Usdc, text, time};
+use market::{Alert, AlertData, AlertKind, Availability, Percent, RemovalReason, Usdc, ValuedCard, text, time};
 
 const STRONG: Style = Style::new().bold();
 const FAINT: Style = Style::new().dimmed();
@@ -31,7 +31,8 @@ pub fn discount(ratio: Percent) -> String {
 }
 
 pub fn card_name(data: &AlertData) -> String {
-    data.name.as_deref().map_or_else(|| data.mint.to_string(), text::printable)
+    let mint = || data.mint.map_or("an unnamed card".into(), |mint| mint.to_string());
+    data.name.as_deref().map_or_else(mint, text::printable)
 }
 
 /// JSON escapes the oldest control characters but not the later ones, which terminals also obey.
@@ -45,35 +46,133 @@ pub fn json_line(json: &str) -> String {
     })
 }
 
-/// Three lines: the figures, the card, and the link.
+/// What an alert says, in plain pieces that each channel dresses its own way.
+pub struct Summary {
+    pub label: &'static str,
+    pub tone: Tone,
+    /// The first is the one that matters most.
+    pub figures: Vec<String>,
+    pub title: String,
+    pub details: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Deal,
+    Offer,
+    Loss,
+}
+
+impl Summary {
+    pub fn of(alert: &Alert) -> Self {
+        let data = &alert.data;
+        let (label, tone) = match (alert.kind, data.reason) {
+            (AlertKind::Listing, _) => ("DEAL", Tone::Deal),
+            (AlertKind::Removal, Some(RemovalReason::Sold)) => ("SOLD", Tone::Loss),
+            (AlertKind::Removal, _) => ("GONE", Tone::Loss),
+            (AlertKind::Bid, _) => ("BID", Tone::Offer),
+            (AlertKind::Arbitrage, _) => ("FLIP", Tone::Deal),
+            (AlertKind::TradeMatch, _) => ("MATCH", Tone::Offer),
+            (AlertKind::Proposal, _) => ("PROPOSAL", Tone::Offer),
+        };
+        let age = |at| time::between(at, alert.created_at);
+        let mut notes = vec![text::printable(&data.rule)];
+        notes.extend(data.standing.then(|| "standing".into()));
+        notes.extend(
+            data.changed_at.map(age).filter(|age| *age > RECENT).map(|age| format!("{} old", time::roughly(age))),
+        );
+        notes.extend(data.insured_value_checked_at.map(|at| format!("value checked {} ago", time::roughly(age(at)))));
+        Self { label, tone, figures: figures(alert), title: card_name(data), details: details(alert), notes }
+    }
+}
+
+fn or_unknown(amount: Option<Usdc>) -> String {
+    amount.map_or("an unknown value".into(), dollars)
+}
+
+fn figures(Alert { kind, data, .. }: &Alert) -> Vec<String> {
+    if let Some(proposal) = &data.proposal {
+        let sides = format!("get {} for {}", or_unknown(proposal.get.value_usdc), or_unknown(proposal.give.value_usdc));
+        return [Some(sides), proposal.value_ratio_pct.map(|ratio| format!("{ratio}% of what you give"))]
+            .into_iter()
+            .flatten()
+            .collect();
+    }
+    let bid = data.bid.as_ref().filter(|_| *kind == AlertKind::Bid);
+    let ask = if bid.is_some() || data.profit_usdc.is_some() { "ask " } else { "" };
+    let figures = [
+        data.profit_usdc.map(|profit| format!("{} profit", dollars(profit))),
+        bid.map(|bid| dollars(bid.bid_usdc)),
+        bid.and_then(|bid| bid.bid_to_insured_pct).map(|ratio| format!("{ratio}% of insured")),
+        data.sale_price_usdc.map(|price| format!("for {}", dollars(price))),
+        data.price_usdc.map(|price| format!("{ask}{}", dollars(price))),
+        data.previous_price_usdc.map(|price| format!("was {}", dollars(price))),
+        data.price_to_insured_pct.map(discount),
+        Some(data.insured_value_usdc.map_or("no insured value".into(), |value| format!("insured {}", dollars(value)))),
+    ];
+    figures.into_iter().flatten().collect()
+}
+
+fn details(Alert { data, created_at, .. }: &Alert) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(bid) = &data.bid {
+        let parts = [
+            Some(format!("funded bid {}", dollars(bid.bid_usdc))),
+            bid.net_usdc.map(|net| format!("{} after the fee", dollars(net))),
+            bid.bid_expires_at.map(|at| format!("expires in {}", time::roughly(time::between(*created_at, at)))),
+            bid.escrow_other_bids_usdc.filter(|others| *others != Usdc::ZERO).map(|others| {
+                format!("its escrow of {} also backs {} of other bids", dollars(bid.escrow_usdc), dollars(others))
+            }),
+        ];
+        lines.push(parts.into_iter().flatten().collect::<Vec<_>>().join(", "));
+    }
+    if let Some(found) = &data.trade_match {
+        let how =
+            if found.availability == Availability::Listed { "listed: buy it" } else { "unlisted: propose a trade" };
+        let basis = if found.by_market_value { "market value" } else { "worth" };
+        lines.push(format!(
+            "{basis} {} against your {}, {how}",
+            dollars(found.value_usdc),
+            dollars(found.target_value_usdc)
+        ));
+    }
+    if let Some(proposal) = &data.proposal {
+        for (verb, side) in [("get", &proposal.get), ("give", &proposal.give)] {
+            let card = |card: &ValuedCard| {
+                format!(
+                    "{} ({})",
+                    text::printable(card.name.as_deref().unwrap_or("a hidden card")),
+                    or_unknown(card.value_usdc)
+                )
+            };
+            let parts: Vec<_> =
+                side.cards.iter().map(card).chain(side.usdc.filter(|cash| *cash != Usdc::ZERO).map(dollars)).collect();
+            lines.push(format!("you {verb} {}", if parts.is_empty() { "nothing".into() } else { parts.join(" + ") }));
+        }
+    }
+    lines
+}
+
+/// The figures, the card, any details, and the link, each on a line.
 pub fn block(alert: &Alert, simulated: bool) -> String {
-    let data = &alert.data;
-    let (label, colour) = match (alert.kind, data.reason) {
-        (AlertKind::Listing, _) => ("DEAL", AnsiColor::Green),
-        (AlertKind::Removal, Some(RemovalReason::Sold)) => ("SOLD", AnsiColor::Yellow),
-        (AlertKind::Removal, _) => ("GONE", AnsiColor::Yellow),
+    let Summary { label, tone, mut figures, title, details, mut notes } = Summary::of(alert);
+    let colour = match tone {
+        Tone::Deal => AnsiColor::Green,
+        Tone::Offer => AnsiColor::Cyan,
+        Tone::Loss => AnsiColor::Yellow,
     };
     let accent = colour.on_default().bold();
-    let mut figures = vec![format!("{accent}{label}{accent:#}")];
-    figures.extend(data.price_usdc.map(|price| format!("{STRONG}{}{STRONG:#}", dollars(price))));
-    figures.extend(data.previous_price_usdc.map(|price| format!("was {}", dollars(price))));
-    figures.extend(data.price_to_insured_pct.map(|ratio| format!("{accent}{}{accent:#}", discount(ratio))));
-    figures
-        .push(data.insured_value_usdc.map_or("no insured value".into(), |value| format!("insured {}", dollars(value))));
-
-    let age = |at| time::between(at, alert.created_at);
-    let mut notes = vec![text::printable(&data.rule)];
-    notes.extend(data.standing.then(|| "standing".into()));
-    notes.extend(data.changed_at.map(age).filter(|age| *age > RECENT).map(|age| format!("{} old", time::roughly(age))));
-    notes.extend(data.insured_value_checked_at.map(|at| format!("value checked {} ago", time::roughly(age(at)))));
+    figures.first_mut().into_iter().for_each(|first| *first = format!("{STRONG}{first}{STRONG:#}"));
     notes.extend(simulated.then(|| "SIMULATED".into()));
-
     let clock = alert.created_at.to_zoned_datetime(TimeZone::system()).strftime("%H:%M:%S");
-    let (figures, notes, name) = (figures.join("  "), notes.join(" · "), card_name(data));
-    format!(
-        "{FAINT}{clock}{FAINT:#}  {figures}  {FAINT}{notes}{FAINT:#}{INDENT}{name}{INDENT}{FAINT}{}{FAINT:#}",
-        data.url
-    )
+    let head = format!(
+        "{FAINT}{clock}{FAINT:#}  {accent}{label}{accent:#}  {}  {FAINT}{}{FAINT:#}",
+        figures.join("  "),
+        notes.join(" · ")
+    );
+    let link = Some(&alert.data.url).filter(|url| !url.is_empty()).map(|url| format!("{FAINT}{url}{FAINT:#}"));
+    [head, title].into_iter().chain(details).chain(link).collect::<Vec<_>>().join(INDENT)
 }
 
 #[cfg(test)]

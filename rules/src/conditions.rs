@@ -1,6 +1,6 @@
 //! What each key of a rule means. Matching and explaining both walk this one list.
 
-use market::text;
+use market::{AlertKind, Usdc, text};
 use serde::Serialize;
 
 use crate::{Rule, Subject};
@@ -50,8 +50,8 @@ impl Rule {
     fn walk(&self, subject: &Subject<'_>, judge: &mut impl Judge) -> bool {
         /// A missing fact fails every condition on it, exclusions included.
         macro_rules! conditions {
-            ($($key:ident: $fact:expr, |$wanted:ident, $found:pat_param| $test:expr;)*) => {$(
-                if let Some($wanted) = &self.$key {
+            ($($key:ident $(($applies:expr))?: $fact:expr, |$wanted:ident, $found:pat_param| $test:expr;)*) => {$(
+                if let Some($wanted) = &self.$key $(&& $applies)? {
                     let fact = $fact;
                     if !judge.note(stringify!($key), fact.is_some_and(|$found| $test), $wanted, &fact) {
                         return false;
@@ -59,7 +59,18 @@ impl Rule {
                 }
             )*};
         }
+        // A `trade_match` rule's `mint` and `held` name its targets.
+        let filters = self.kind() != AlertKind::TradeMatch;
+        let valued = subject.sides.is_some() || self.include_unvalued != Some(true);
         conditions! {
+            held (filters): Some(subject.held), |wanted, held| held == *wanted;
+            min_net_usdc: subject.net, |min, net| net >= *min;
+            max_net_usdc: subject.net, |max, net| net <= *max;
+            min_profit_usdc: subject.profit(), |min, profit| profit >= *min;
+            min_bid_to_insured_pct: subject.bid.zip(subject.value), |min, (bid, value)| bid.is_at_least(*min, value);
+            max_bid_to_insured_pct: subject.bid.zip(subject.value), |max, (bid, value)| bid.is_at_most(*max, value);
+            min_value_ratio_pct (valued): subject.sides, |min, (get, give)| get.is_at_least(*min, give);
+            max_value_ratio_pct (valued): subject.sides, |max, (get, give)| give != Usdc::ZERO && get.is_at_most(*max, give);
             min_price_usdc: subject.price, |min, price| price >= *min;
             max_price_usdc: subject.price, |max, price| price <= *max;
             max_price_to_insured_pct: subject.ratio(), |max, ratio| ratio <= *max;
@@ -67,7 +78,7 @@ impl Rule {
             max_insured_usdc: subject.value, |max, value| value <= *max;
             min_drop_pct: subject.previous_price.zip(subject.price), |min, (before, price)| price.dropped_from(before, *min);
             reason: subject.reason, |reasons, reason| reasons.contains(&reason);
-            mint: Some(subject.mint), |mints, mint| mints.contains(&mint);
+            mint (filters): subject.mint, |mints, mint| mints.contains(&mint);
             seller_allow: subject.seller, |allowed, seller| allowed.contains(&seller);
             seller_block: subject.seller, |blocked, seller| !blocked.contains(&seller);
             min_grade: subject.grade(), |min, grade| grade >= *min;

@@ -125,7 +125,7 @@ impl Index {
         let (mut numbers, mut franchises) = (Shelf::<CompactString>::default(), Shelf::<CompactString>::default());
         for (number, rule) in rules {
             let entry = Entry::new(number, rule);
-            if let Some(wanted) = &rule.mint {
+            if let Some(wanted) = rule.only_mints() {
                 mints.file(wanted.iter().copied(), entry);
             } else if let Some(wanted) = &rule.seller_allow {
                 sellers.file(wanted.iter().copied(), entry);
@@ -158,7 +158,7 @@ impl Index {
     pub fn candidates(&self, subject: &Subject<'_>) -> Vec<u32> {
         let ratio = subject.ratio().unwrap_or(Percent::MAX);
         let keyed = [
-            self.mints.bucket(ratio, || Some(&subject.mint)),
+            self.mints.bucket(ratio, || subject.mint.as_ref()),
             self.sellers.bucket(ratio, || subject.seller.as_ref()),
             self.numbers.bucket(ratio, || subject.number()),
             self.franchises.bucket(ratio, || subject.franchise()),

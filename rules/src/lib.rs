@@ -3,6 +3,8 @@
 //! [`file`] reads [`Rule`]s, a [`RuleSet`] indexes them, and the [`Engine`] applies them to the book. All of that is
 //! pure, and live runs, scans and backtests share it. [`Service`] connects engines to the bus and the store.
 
+mod band_keeper;
+mod bands;
 mod conditions;
 mod engine;
 pub mod file;
@@ -13,14 +15,18 @@ mod service;
 mod set;
 mod subject;
 mod values;
+mod verdict;
 
+pub use band_keeper::BandKeeper;
+pub use bands::Bands;
 pub use conditions::Finding;
-pub use engine::{Context, DELIST_HOLD, Engine, Input, Output};
+pub use engine::{Context, DELIST_HOLD, Engine, Input, Output, crossing};
 pub use library::Library;
 pub use rule::Rule;
 pub use service::{Service, ServiceError};
 pub use set::RuleSet;
 pub use subject::Subject;
+pub use verdict::Verdict;
 
 /// The rules that apply when the user has written none, as a rule file.
 pub const STARTER_RULES: &str = include_str!("../starter.toml");

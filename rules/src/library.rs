@@ -7,6 +7,7 @@ use market::{Envelope, Event};
 use moka::sync::Cache;
 use store::Store;
 use telemetry::METRICS;
+use tokio::sync::watch;
 
 use crate::{RuleSet, ServiceError};
 
@@ -15,12 +16,14 @@ pub struct Library {
     store: Store,
     /// Every partition shares one compiled copy.
     compiled: Cache<String, Arc<RuleSet>>,
+    published: watch::Sender<Arc<RuleSet>>,
 }
 
 impl Library {
     pub fn new(store: Store) -> Self {
         Self {
             store,
+            published: watch::Sender::default(),
             compiled: Cache::builder().max_capacity(2).eviction_policy(moka::policy::EvictionPolicy::lru()).build(),
         }
     }
@@ -30,9 +33,15 @@ impl Library {
         let (id, body) = rules.stored();
         self.store.save_rule_set(&id, &body).await?;
         METRICS.inventory.with_label_values(&["rules"]).set(rules.rules().len() as i64);
-        self.compiled.insert(id.clone(), rules);
+        self.compiled.insert(id.clone(), rules.clone());
+        self.published.send_replace(rules);
         self.compiled.run_pending_tasks();
         Ok(bus.publish([Envelope::new(Event::Rules { id })]).await?)
+    }
+
+    /// The set that this process last put in force.
+    pub fn current(&self) -> Arc<RuleSet> {
+        self.published.borrow().clone()
     }
 
     pub(crate) async fn get(&self, id: &str) -> Result<Arc<RuleSet>, ServiceError> {

@@ -1,7 +1,7 @@
 //! A `[[rule]]` table.
 
 use compact_str::CompactString;
-use market::{Address, AlertKind, Edition, Grade, GradeTier, Language, Percent, RemovalReason, Usdc};
+use market::{Address, AlertKind, Availability, Edition, Grade, GradeTier, Language, Percent, RemovalReason, Usdc};
 use serde::{Deserialize, Serialize};
 
 use crate::values::{CardNumber, List, Name, Phrase, Trigger};
@@ -27,6 +27,22 @@ pub struct Rule {
     pub(crate) seller_block: Option<List<Address>>,
     pub(crate) reason: Option<List<RemovalReason>>,
 
+    pub(crate) held: Option<bool>,
+    pub(crate) min_net_usdc: Option<Usdc>,
+    pub(crate) max_net_usdc: Option<Usdc>,
+    pub(crate) min_bid_to_insured_pct: Option<Percent>,
+    pub(crate) max_bid_to_insured_pct: Option<Percent>,
+    pub(crate) min_profit_usdc: Option<Usdc>,
+
+    pub(crate) value_usdc: Option<Usdc>,
+    pub(crate) value_tolerance_pct: Option<Percent>,
+    pub(crate) closest: Option<u8>,
+    pub(crate) availability: Option<Availability>,
+    pub(crate) min_value_ratio_pct: Option<Percent>,
+    pub(crate) max_value_ratio_pct: Option<Percent>,
+    pub(crate) include_unvalued: Option<bool>,
+
+    /// In a `trade_match` rule, the cards to find a match for. Elsewhere, a condition.
     pub(crate) mint: Option<List<Address>>,
     pub(crate) name_contains: Option<List<Phrase>>,
     pub(crate) name_excludes: Option<List<Phrase>>,
@@ -51,6 +67,11 @@ impl Rule {
         self.on.0
     }
 
+    /// Whether it is about the user's own cards, and so needs `wallets`.
+    pub fn needs_holdings(&self) -> bool {
+        self.held == Some(true)
+    }
+
     /// The channels that it names. A rule that names none goes to all of them.
     pub fn channels(&self) -> Option<&[String]> {
         self.notify.as_deref()
@@ -58,6 +79,32 @@ impl Rule {
 
     pub fn realert_drop(&self) -> Percent {
         self.realert_drop_pct.unwrap_or(DEFAULT_REALERT_DROP)
+    }
+
+    pub(crate) fn only_mints(&self) -> Option<&List<Address>> {
+        self.mint.as_ref().filter(|_| self.kind() != AlertKind::TradeMatch)
+    }
+
+    /// The first key that this kind of rule has no use for. It would otherwise do nothing, or block every match.
+    fn misplaced_key(&self) -> Option<(&'static str, String)> {
+        use AlertKind::{Arbitrage, Bid, Listing, Proposal, Removal, TradeMatch};
+        macro_rules! keys {
+            ($($($key:ident),+ => $kinds:expr;)*) => {
+                [$($((self.$key.is_some(), stringify!($key), $kinds.as_slice()),)+)*]
+            };
+        }
+        let keys = keys! {
+            reason => [Removal];
+            held => [Bid, TradeMatch];
+            min_net_usdc, max_net_usdc, min_bid_to_insured_pct, max_bid_to_insured_pct => [Bid, Arbitrage];
+            min_profit_usdc => [Arbitrage];
+            value_usdc, value_tolerance_pct, closest, availability => [TradeMatch];
+            min_value_ratio_pct, max_value_ratio_pct, include_unvalued => [Proposal];
+            min_price_usdc, max_price_usdc, max_price_to_insured_pct, min_drop_pct => [Listing, Removal, Arbitrage, TradeMatch];
+        };
+        let (_, key, kinds) = keys.into_iter().find(|(is_set, _, kinds)| *is_set && !kinds.contains(&self.kind()))?;
+        let kinds: Vec<_> = kinds.iter().map(|kind| format!("{:?}", kind.name())).collect();
+        Some((key, format!("it needs on = {}", kinds.join(" or "))))
     }
 
     /// The first key that makes no sense beside the others, and why.
@@ -69,6 +116,8 @@ impl Rule {
         let bad_id =
             self.id.trim().is_empty() || self.id.chars().count() > MAX_ID || self.id.contains(char::is_control);
         let never = "it is above the maximum, so the rule can never match";
+        let targets =
+            u8::from(self.value_usdc.is_some()) + u8::from(self.mint.is_some()) + u8::from(self.held == Some(true));
         let flaws = [
             (bad_id, "id", "an id is one line of 1 to 100 characters"),
             (crossed(self.min_price_usdc, self.max_price_usdc), "min_price_usdc", never),
@@ -77,8 +126,23 @@ impl Rule {
             (crossed(self.min_year, self.max_year), "min_year", never),
             (over_100(self.min_drop_pct), "min_drop_pct", "a price cannot drop by more than 100%"),
             (over_100(self.realert_drop_pct), "realert_drop_pct", "a price cannot drop by more than 100%"),
-            (self.reason.is_some() && self.kind() != AlertKind::Removal, "reason", r#"it needs on = "removal""#),
+            (crossed(self.min_net_usdc, self.max_net_usdc), "min_net_usdc", never),
+            (crossed(self.min_bid_to_insured_pct, self.max_bid_to_insured_pct), "min_bid_to_insured_pct", never),
+            (crossed(self.min_value_ratio_pct, self.max_value_ratio_pct), "min_value_ratio_pct", never),
+            (
+                !(Percent::whole(1)..=Percent::whole(100)).contains(&self.tolerance()),
+                "value_tolerance_pct",
+                "it runs from 1 to 100",
+            ),
+            (!(1..=50).contains(&self.closest()), "closest", "it runs from 1 to 50"),
+            (self.value_usdc == Some(Usdc::ZERO), "value_usdc", "it must be above zero"),
+            (
+                self.kind() == AlertKind::TradeMatch && targets != 1,
+                "on",
+                "a trade_match rule takes one of `value_usdc`, `mint` and `held = true`",
+            ),
         ];
-        flaws.into_iter().find(|(flawed, ..)| *flawed).map(|(_, key, why)| (key, why.to_owned()))
+        self.misplaced_key()
+            .or_else(|| flaws.into_iter().find(|(flawed, ..)| *flawed).map(|(_, key, why)| (key, why.to_owned())))
     }
 }

@@ -7,11 +7,12 @@ use std::{collections::BTreeMap, fmt::Display, sync::Arc};
 
 use bus::{Bus, Delivery, Outgoing, Record};
 use market::{
-    Envelope, Event,
+    Envelope, Event, Reread,
     time::{self, Timestamp},
 };
 use store::{Batch, Origin, Parked, Progress, RoutedAlert, Store};
 use telemetry::{Discard, METRICS};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::{Context, Engine, Input, Library, Output, Rule};
@@ -34,6 +35,19 @@ pub struct Service {
     pub library: Library,
     /// Where a rule without `notify` sends its alerts.
     pub channels: Vec<String>,
+    /// A request that finds no room is dropped, and the engine asks again.
+    pub rereads: mpsc::Sender<Reread>,
+}
+
+impl Context {
+    /// What the broadcasts have said, as far as the first partition has read them.
+    pub async fn stored(store: &Store) -> Result<Self, ServiceError> {
+        store.context(0).await?.map_or_else(|| Ok(Self::default()), |json| Self::parse(0, &json))
+    }
+
+    fn parse(partition: u32, json: &str) -> Result<Self, ServiceError> {
+        serde_json::from_str(json).map_err(|cause| ServiceError::Context { partition, cause })
+    }
 }
 
 struct Partition {
@@ -85,8 +99,7 @@ impl Service {
 
     async fn take_over(&self, partition: u32) -> Result<Partition, ServiceError> {
         let claim = self.store.claim(self.bus.stream(), partition).await?;
-        let context: Context = serde_json::from_str(&claim.progress.context)
-            .map_err(|cause| ServiceError::Context { partition, cause })?;
+        let context = Context::parse(partition, &claim.context)?;
         let rules = match &context.rules {
             Some(id) => self.library.get(id).await?,
             None => Arc::default(),
@@ -128,8 +141,11 @@ impl Service {
         }
         for (number, output) in &mut outputs {
             let Some(Partition { engine, progress, .. }) = partitions.get_mut(number) else { continue };
-            progress.context = serde_json::to_string(engine.context()).expect("a context has text keys");
-            batch.progress.push(progress.clone());
+            let context = output.context_changed.then(|| serde_json::to_string(engine.context()));
+            batch.progress.push((*progress, context.transpose().expect("a context has text keys")));
+            batch.sales.append(&mut output.sales);
+            // A re-read is only a read, so it need not wait for the commit.
+            output.requests.drain(..).for_each(|request| drop(self.rereads.try_send(request)));
             output.touched.sort_unstable();
             output.touched.dedup();
             output.touched.iter().for_each(|mint| batch.put_card(*number, *mint, engine.card(*mint)));
@@ -154,15 +170,14 @@ impl Service {
             Err(cause) => return park(&cause),
         };
         let input = match envelope.event {
-            Event::Observation(seen) if bus::partition_of(seen.mint) != record.partition => {
-                return park(&"it is in another mint's partition");
+            event if event.key().is_some_and(|key| bus::partition_of(key) != record.partition) => {
+                return park(&"it is in another key's partition");
             }
-            Event::Observation(seen) => Input::Observation(seen),
             Event::Rules { id } => match self.library.get(&id).await {
                 Err(cause @ ServiceError::RuleSet { .. }) => return park(&cause),
                 rules => Input::Rules { id, rules: rules? },
             },
-            Event::Tick => Input::Tick,
+            event => Input::Event(event),
         };
         Ok(Ok((envelope.received_at, input)))
     }

@@ -11,6 +11,7 @@ pub struct RuleSet {
     /// In the order of [`AlertKind::ALL`].
     indexes: Vec<Index>,
     by_id: HashMap<compact_str::CompactString, usize>,
+    kinds: Vec<AlertKind>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -22,11 +23,16 @@ impl RuleSet {
         let index = |kind| Index::new((0..).zip(&rules).filter(|(_, rule)| rule.kind() == kind));
         let indexes = AlertKind::ALL.into_iter().map(index).collect::<Result<_, _>>().map_err(TooLarge)?;
         let by_id = rules.iter().enumerate().map(|(number, rule)| (rule.id.clone(), number)).collect();
-        Ok(Self { rules, indexes, by_id })
+        let kinds = AlertKind::ALL.into_iter().filter(|kind| rules.iter().any(|rule| rule.kind() == *kind)).collect();
+        Ok(Self { rules, indexes, by_id, kinds })
     }
 
     pub fn rules(&self) -> &[Rule] {
         &self.rules
+    }
+
+    pub fn has(&self, kind: AlertKind) -> bool {
+        self.kinds.contains(&kind)
     }
 
     pub fn get(&self, id: &str) -> Option<&Rule> {

@@ -1,19 +1,28 @@
-//! What rules are tested against: one card and its ask, in comparing form.
+//! What rules are tested against: one card with its ask, a bid or a proposal, in comparing form.
 
 use std::cell::OnceCell;
 
 use compact_str::CompactString;
-use market::{Address, Card, Edition, Grade, GradeTier, Language, Listing, Percent, RemovalReason, Usdc, text};
+use market::{
+    Address, Card, CardState, Edition, Fee, Grade, GradeTier, Language, Listing, Offer, Percent, Proposal,
+    RemovalReason, Usdc, text,
+};
 
 /// Most asks are too dear for any rule, so facts that take work are derived only when a rule asks for them.
 pub struct Subject<'a> {
-    pub(crate) mint: Address,
+    pub(crate) mint: Option<Address>,
     pub(crate) card: &'a Card,
     pub(crate) value: Option<Usdc>,
     pub(crate) price: Option<Usdc>,
     pub(crate) previous_price: Option<Usdc>,
     pub(crate) seller: Option<Address>,
     pub(crate) reason: Option<RemovalReason>,
+    pub(crate) held: bool,
+    pub(crate) bid: Option<Usdc>,
+    /// The bid, less the market's fee.
+    pub(crate) net: Option<Usdc>,
+    /// The value that a proposal gets, and the value that it gives.
+    pub(crate) sides: Option<(Usdc, Usdc)>,
     derived: Derived,
 }
 
@@ -32,8 +41,45 @@ struct Derived {
 
 impl<'a> Subject<'a> {
     pub fn new(mint: Address, card: &'a Card, price: Option<Usdc>) -> Self {
-        let derived = Derived::default();
-        Self { mint, card, value: card.value(), price, previous_price: None, seller: None, reason: None, derived }
+        Self { mint: Some(mint), price, ..Self::bare(card) }
+    }
+
+    fn bare(card: &'a Card) -> Self {
+        Self {
+            mint: None,
+            card,
+            value: card.value(),
+            price: None,
+            previous_price: None,
+            seller: None,
+            reason: None,
+            held: false,
+            bid: None,
+            net: None,
+            sides: None,
+            derived: Derived::default(),
+        }
+    }
+
+    /// A card with its open ask, if it has one.
+    pub fn of_card(mint: Address, state: &'a CardState) -> Self {
+        let listed = state.best_ask().map(|listing| Self::of_listing(mint, &state.card, listing));
+        Self { held: state.is_held(), ..listed.unwrap_or_else(|| Self::new(mint, &state.card, None)) }
+    }
+
+    /// One of the cards that a proposal offers. Its proposer stands as the seller.
+    pub(crate) fn of_proposal(mint: Option<Address>, card: &'a Card, proposal: &Proposal) -> Self {
+        let sides = proposal.get.value().zip(proposal.give.value());
+        Self { mint, sides, seller: proposal.from_wallet, ..Self::bare(card) }
+    }
+
+    pub fn with_bid(self, offer: &Offer, fee: Option<Fee>) -> Self {
+        Self { bid: Some(offer.price), net: fee.map(|fee| fee.net_of(offer.price)), ..self }
+    }
+
+    /// The bid, less the fee, less the ask, if that leaves anything.
+    pub fn profit(&self) -> Option<Usdc> {
+        self.net?.checked_sub(self.price?).filter(|profit| *profit != Usdc::ZERO)
     }
 
     /// A removed listing stands at its last price.

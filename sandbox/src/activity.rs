@@ -14,16 +14,20 @@ const CENT: u64 = USD / 100;
 /// Brisker than the real market, and still inside the 120 webhooks a minute.
 const PACE: Duration = Duration::from_millis(700);
 
+const BIDDERS: usize = 12;
+
 pub(crate) struct Traders {
     rng: StdRng,
     mints: Vec<Pubkey>,
     /// Cheap listings, which do not last.
     bargains: Vec<Pubkey>,
+    /// The cards of the key's wallet.
+    own: Vec<Pubkey>,
 }
 
 impl Traders {
     pub fn new(seed: u64) -> Self {
-        Self { rng: StdRng::seed_from_u64(seed), mints: Vec::new(), bargains: Vec::new() }
+        Self { rng: StdRng::seed_from_u64(seed), mints: Vec::new(), bargains: Vec::new(), own: Vec::new() }
     }
 
     /// Mints the cards and lists a third of them, from before GrailSwap's feed begins.
@@ -38,6 +42,23 @@ impl Traders {
             }
         }
         world.faults.grailswap_blind = false;
+        for number in 0..BIDDERS {
+            // One bidder in four has bid more than the escrow holds.
+            world.fund(bidder(number), if number % 4 == 3 { USD } else { 50_000 * USD });
+        }
+        for _ in 0..cards / 2 {
+            let (mint, share) = (pick(&mut self.rng, &self.mints), self.rng.random_range(0.3..0.5));
+            world.bid(mint, bidder(self.rng.random_range(0..BIDDERS)), share_of_insured(world, mint, share), None);
+        }
+        for (name, dollars) in [
+            ("2000 #9 Lugia-Holo PSA 10 Neo Genesis Pokemon", 240),
+            ("2019 #68 Mewtwo PSA 10 Hidden Fates Pokemon", 90),
+        ] {
+            let mint = world.mint(CardSpec::insured(name, dollars));
+            world.transfer(mint, world.wallet);
+            self.own.push(mint);
+        }
+        self.propose(world);
     }
 
     pub async fn trade(mut self, world: Shared) {
@@ -50,6 +71,22 @@ impl Traders {
     fn act(&mut self, world: &mut World, turn: u64) {
         let mint = pick(&mut self.rng, &self.mints);
         let price = world.cards.get(&mint).and_then(|card| Some(card.listing.as_ref()?.price));
+        match turn % 30 {
+            1 | 11 | 21 => {
+                let dollars = self.rng.random_range(80..400);
+                let mint = world.mint(CardSpec { insured: Some(dollars * USD), ..CardSpec::random(&mut self.rng) });
+                world.bid(mint, bidder(0), share_of_insured(world, mint, 1.02), Some(3_600));
+                list_at(world, mint, self.rng.random_range(0.91..0.96));
+                self.bargains.push(mint);
+            }
+            2 | 17 => {
+                let mint = pick(&mut self.rng, &self.own);
+                world.bid(mint, bidder(1), share_of_insured(world, mint, self.rng.random_range(0.85..1.1)), None);
+            }
+            // A demo may run for days, and an inbox only grows.
+            29 if turn < 1_000 => self.propose(world),
+            _ => {}
+        }
         match (turn % 6, price) {
             (0 | 3, _) => self.list_bargain(world, mint),
             (1 | 4, _) if self.bargains.len() > 2 => {
@@ -60,6 +97,14 @@ impl Traders {
             (_, Some(_)) => world.delist(mint),
             (_, None) => self.list_dear(world, mint),
         }
+    }
+
+    fn propose(&mut self, world: &mut World) {
+        let wanted = pick(&mut self.rng, &self.own);
+        let insured = Some(share_of_insured(world, wanted, self.rng.random_range(0.95..1.2)));
+        let offered = world
+            .mint(CardSpec { insured, ..CardSpec::insured("2021 #215 Umbreon VMAX PSA 10 Evolving Skies Pokemon", 0) });
+        world.propose(&[offered], 10 * USD, &[wanted]);
     }
 
     fn list_bargain(&mut self, world: &mut World, mint: Pubkey) {
@@ -73,7 +118,15 @@ impl Traders {
     }
 }
 
-fn list_at(world: &mut World, mint: Pubkey, share_of_insured: f64) {
+fn bidder(number: usize) -> Pubkey {
+    address(&format!("bidder {number}"))
+}
+
+fn share_of_insured(world: &World, mint: Pubkey, share: f64) -> u64 {
     let insured = world.cards.get(&mint).and_then(|card| card.spec.insured).unwrap_or(50 * USD);
-    world.list(mint, (insured as f64 * share_of_insured) as u64 / CENT * CENT);
+    (insured as f64 * share) as u64 / CENT * CENT
+}
+
+fn list_at(world: &mut World, mint: Pubkey, share: f64) {
+    world.list(mint, share_of_insured(world, mint, share));
 }

@@ -19,6 +19,8 @@ pub struct CardSpec {
     pub grader: Option<String>,
     pub grade: Option<String>,
     pub insured: Option<u64>,
+    /// Otherwise it is a Core asset.
+    pub is_pnft: bool,
 }
 
 impl CardSpec {
@@ -31,10 +33,11 @@ impl CardSpec {
             grader: Some("PSA".into()),
             grade: Some("GEM-MT 10".into()),
             insured: Some(dollars * USD),
+            is_pnft: false,
         }
     }
 
-    pub(crate) fn random(rng: &mut StdRng) -> Self {
+    pub fn random(rng: &mut StdRng) -> Self {
         let (franchise, names, sets): (_, &[_], &[_]) = match rng.random_range(0..100) {
             ..80 => ("Pokemon", &POKEMON, &POKEMON_SETS),
             80..97 => ("One Piece", &PIRATES, &PIRATE_SETS),
@@ -57,6 +60,7 @@ impl CardSpec {
             grade: Some(label.into()),
             // As on the real market, the median is near $50 and a tenth are above $300.
             insured: Some((log_normal(rng, 50.0, 1.3) as u64).max(5) * USD),
+            is_pnft: rng.random_ratio(3, 8),
         }
     }
 }

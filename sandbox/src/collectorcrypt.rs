@@ -109,12 +109,14 @@ fn page(world: &World, query: &HashMap<String, String>) -> Option<Value> {
                 .is_none_or(|source| listing.is_some_and(|listing| listing.marketplace == source))
             && query.get("ownerAddress").is_none_or(|owner| card.owner.to_string() == *owner)
     };
-    let listed_at =
-        |card: &Card| Reverse(card.listing.as_ref().map_or(0, |listing| listing.updated_at.as_nanosecond()));
+    let by_listing = !query.contains_key("orderBy");
+    let listed_at = |card: &Card| {
+        Reverse(card.listing.as_ref().filter(|_| by_listing).map_or(0, |listing| listing.updated_at.as_nanosecond()))
+    };
     let mut rows: Vec<_> = world
         .cards
         .iter()
-        .filter(|(_, card)| wanted(card))
+        .filter(|(mint, card)| wanted(card) && !world.faults.uncatalogued.contains(mint))
         .map(|(mint, card)| ((listed_at(card), *mint), card))
         .collect();
     rows.sort_unstable_by_key(|(place, _)| *place);
@@ -153,7 +155,12 @@ fn row(mint: Pubkey, Card { spec, owner, listing }: &Card) -> Value {
 /// The card route has the catalogue's facts, and its `/market` the owner and the listing.
 async fn one_card(State(world): State<Shared>, target: Uri, Path(mint): Path<String>, market: bool) -> Response {
     let mut world = world.lock();
-    let response = match mint.parse().ok().and_then(|mint| Some(row(mint, world.cards.get(&mint)?))) {
+    let response = match mint
+        .parse()
+        .ok()
+        .filter(|mint| !world.faults.uncatalogued.contains(mint))
+        .and_then(|mint| Some(row(mint, world.cards.get(&mint)?)))
+    {
         Some(Value::Object(mut row)) => {
             row.retain(|key, _| {
                 key == "nftAddress" || market == ["listing", "owner", "listedAt", "offers"].contains(&key.as_str())

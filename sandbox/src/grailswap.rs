@@ -8,11 +8,11 @@ use axum::{
     http::{StatusCode, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
-    routing::get,
+    routing::{get, post},
 };
 use serde_json::{Value, json};
 
-use crate::{API_KEY, Options, Shared, limit::Limit, webhooks};
+use crate::{API_KEY, Options, Shared, limit::Limit, swaps, webhooks};
 
 const MARKET_TYPES: [&str; 4] = ["market.listing.created", "market.listing.price_changed", REMOVED, "price.alert"];
 const REMOVED: &str = "market.listing.removed";
@@ -24,13 +24,23 @@ pub(crate) struct Venue {
     first: usize,
     retention: usize,
     reads: Limit,
+    pub public_reads: Limit,
+    pub proposals: Vec<(std::time::Instant, Value)>,
     pub webhooks: webhooks::Webhooks,
 }
 
 impl Venue {
     pub fn new(options: &Options) -> Self {
-        let (retention, reads) = (options.feed_retention, Limit::per_minute(30));
-        Self { feed: VecDeque::new(), first: 0, retention, reads, webhooks: webhooks::Webhooks::default() }
+        let (retention, reads) = (options.feed_retention, Limit::per_minute(options.grailswap_reads));
+        Self {
+            feed: VecDeque::new(),
+            first: 0,
+            retention,
+            reads,
+            public_reads: Limit::per_minute(60),
+            proposals: Vec::new(),
+            webhooks: webhooks::Webhooks::default(),
+        }
     }
 
     pub fn publish(&mut self, mut event: Value) {
@@ -58,8 +68,11 @@ impl IntoResponse for ApiError {
 pub(crate) const INVALID_INPUT: ApiError = ApiError(StatusCode::BAD_REQUEST, "invalid_input");
 
 pub(crate) fn routes(world: &Shared) -> Router<Shared> {
-    let api = Router::new().route("/events", get(events)).merge(webhooks::routes());
-    Router::new().nest("/api/agent/v1", api.layer(middleware::from_fn_with_state(world.clone(), admit)))
+    let api =
+        Router::new().route("/events", get(events)).route("/proposals", get(swaps::inbox)).merge(webhooks::routes());
+    Router::new()
+        .route("/api/mcp", post(swaps::mcp))
+        .nest("/api/agent/v1", api.layer(middleware::from_fn_with_state(world.clone(), admit)))
 }
 
 async fn admit(
@@ -103,7 +116,9 @@ async fn events(
 
     let venue = &world.lock().grailswap;
     let end = venue.first + venue.feed.len();
-    let since = query.get("since").map_or(Some(end), |cursor| cursor.strip_prefix("v2.")?.parse().ok());
+    // The market starts from now, and a wallet's history from its beginning.
+    let start = if selection.types.iter().any(|kind| MARKET_TYPES.contains(&kind.as_str())) { end } else { 0 };
+    let since = query.get("since").map_or(Some(start), |cursor| cursor.strip_prefix("v2.")?.parse().ok());
     let since = since.filter(|since| *since <= end).ok_or(ApiError(StatusCode::BAD_REQUEST, "invalid_cursor"))?;
     // A cursor from before the retention skips ahead, and nothing says so.
     let (mut position, mut page) = (since.max(venue.first), Vec::new());

@@ -4,10 +4,14 @@
 //! documented limits, and fails on demand through [`Faults`].
 
 mod activity;
+mod bids;
 mod cards;
+mod chain;
 mod collectorcrypt;
 mod grailswap;
 mod limit;
+mod swaps;
+mod tls;
 mod webhooks;
 mod world;
 
@@ -16,6 +20,7 @@ use std::{
     time::Duration,
 };
 
+use axum::serve::ListenerExt;
 pub use cards::{CardSpec, address};
 pub use solana_pubkey::Pubkey;
 use tokio::net::TcpListener;
@@ -24,6 +29,7 @@ pub use world::{Faults, World};
 
 /// The only GrailSwap key that the sandbox accepts.
 pub const API_KEY: &str = "gsk_sandbox";
+const SLOT: Duration = Duration::from_millis(400);
 /// One USDC in the units that prices take here.
 pub const USD: u64 = 1_000_000;
 
@@ -35,12 +41,22 @@ pub struct Options {
     pub page_gap: Duration,
     /// How many events GrailSwap's feed keeps.
     pub feed_retention: usize,
+    /// GrailSwap's reads a minute on the key.
+    pub grailswap_reads: usize,
+    /// The node's limit for one method.
+    pub node_calls_per_10s: usize,
 }
 
 impl Default for Options {
     /// Quicker than the real services, so that nobody waits half a minute for a cache.
     fn default() -> Self {
-        Self { cache_life: Duration::from_secs(1), page_gap: Duration::from_millis(20), feed_retention: 10_000 }
+        Self {
+            cache_life: Duration::from_secs(1),
+            page_gap: Duration::from_millis(20),
+            feed_retention: 10_000,
+            grailswap_reads: 30,
+            node_calls_per_10s: 40,
+        }
     }
 }
 
@@ -67,9 +83,18 @@ impl Sandbox {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
         let (world, stop) = (Shared(Arc::new(Mutex::new(World::new(options)))), CancellationToken::new());
-        let routes = grailswap::routes(&world).merge(collectorcrypt::routes()).with_state(world.clone());
-        tokio::spawn(stop.clone().run_until_cancelled_owned(axum::serve(listener, routes).into_future()));
+        let routes =
+            grailswap::routes(&world).merge(collectorcrypt::routes()).merge(chain::routes()).with_state(world.clone());
+        tokio::spawn(stop.clone().run_until_cancelled_owned(
+            axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), routes).into_future(),
+        ));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(pass_slots(world.clone())));
         Ok(Self { url, world, _stop_on_drop: stop.clone().drop_guard(), stop })
+    }
+
+    /// The Solana node's address, for calls and for subscriptions.
+    pub fn node_url(&self) -> String {
+        format!("{}/solana", self.url)
     }
 
     pub fn world(&self) -> MutexGuard<'_, World> {
@@ -81,5 +106,12 @@ impl Sandbox {
         let mut traders = activity::Traders::new(seed);
         traders.stock(&mut self.world(), cards);
         tokio::spawn(self.stop.clone().run_until_cancelled_owned(traders.trade(self.world.clone())));
+    }
+}
+
+async fn pass_slots(world: Shared) {
+    loop {
+        tokio::time::sleep(SLOT).await;
+        world.lock().ledger.tick();
     }
 }

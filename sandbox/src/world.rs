@@ -1,12 +1,20 @@
 //! The market itself. Each action here shows up in every venue that would see it.
 
-use std::{collections::BTreeMap, time::Instant};
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Instant,
+};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use solana_pubkey::Pubkey;
 
-use crate::{CardSpec, Options, USD, address, collectorcrypt, grailswap};
+use crate::{
+    CardSpec, Options, USD, address,
+    chain::{Account, Call, Ledger, program},
+    collectorcrypt, grailswap,
+    limit::Limit,
+};
 
 /// Failures to switch on.
 #[derive(Default)]
@@ -23,6 +31,17 @@ pub struct Faults {
     pub collectorcrypt_throttle: Option<u64>,
     /// CC's first page claims to be its last.
     pub collectorcrypt_truncates: bool,
+    /// CC's API does not know these cards yet.
+    pub uncatalogued: Vec<Pubkey>,
+    /// Every call to the node gets this status.
+    pub node_status: Option<u16>,
+    /// The node answers calls from this many slots ago.
+    pub node_lag: u64,
+    pub node_refuses_snapshots: bool,
+    /// The node sends nothing on this subscription: `program`, `logs` or `slot`.
+    pub node_mutes: Option<&'static str>,
+    /// This many sockets, counted from the first, stay open and send nothing.
+    pub silent_sockets: usize,
 }
 
 pub(crate) struct Card {
@@ -45,6 +64,12 @@ pub struct World {
     pub faults: Faults,
     /// Each request that a venue received: when, its path and query, and the status that it got.
     pub requests: Vec<(Instant, String, u16)>,
+    pub sockets_opened: usize,
+    /// The wallet that the API key belongs to.
+    pub wallet: Pubkey,
+    pub(crate) options: Options,
+    pub(crate) ledger: Ledger,
+    pub(crate) node_limits: HashMap<String, Limit>,
     pub(crate) cards: BTreeMap<Pubkey, Card>,
     pub(crate) grailswap: grailswap::Venue,
     pub(crate) collectorcrypt: collectorcrypt::Venue,
@@ -56,13 +81,20 @@ pub(crate) fn decimal(micro: u64) -> String {
 
 impl World {
     pub(crate) fn new(options: Options) -> Self {
-        Self {
+        let mut world = Self {
+            sockets_opened: 0,
+            wallet: address("the user"),
+            ledger: Ledger::new(),
+            node_limits: HashMap::new(),
             faults: Faults::default(),
             requests: Vec::new(),
             cards: BTreeMap::new(),
             grailswap: grailswap::Venue::new(&options),
             collectorcrypt: collectorcrypt::Venue::new(&options),
-        }
+            options,
+        };
+        world.set_fee(200);
+        world
     }
 
     pub(crate) fn note_request(&mut self, target: &axum::http::Uri, status: axum::http::StatusCode) {
@@ -78,12 +110,14 @@ impl World {
         let number = self.cards.len();
         let (mint, owner) = (address(&format!("card {number}")), address(&format!("collector {}", number % 40)));
         self.cards.insert(mint, Card { spec, owner, listing: None });
+        self.transfer(mint, owner);
         mint
     }
 
     /// Lists a card for its owner, or changes its price.
     pub fn list(&mut self, mint: Pubkey, price: u64) {
         let before = self.put_listing(mint, price, "USDC", "CC");
+        self.list_on_chain(mint, before.is_some());
         let kind = if before.is_some() { "market.listing.price_changed" } else { "market.listing.created" };
         self.announce(mint, kind, json!({"price_usdc": decimal(price), "previous_price_usdc": before.map(decimal)}));
     }
@@ -94,17 +128,79 @@ impl World {
     }
 
     pub fn delist(&mut self, mint: Pubkey) {
-        self.remove_listing(mint, "delisted");
+        let Some((listing, is_pnft)) = self.remove_listing(mint, "delisted") else { return };
+        let (name, position) = if is_pnft { ("cancel_pnft_listing", 2) } else { ("cancel_core_listing", 3) };
+        self.transact(name, &[(position, program::pda("listing", &[mint, listing.seller]).0)], None);
+    }
+
+    /// Removes a listing with an instruction that the program's published list lacks.
+    pub fn delist_by_admin(&mut self, mint: Pubkey) {
+        let Some((listing, _)) = self.remove_listing(mint, "delisted") else { return };
+        self.transact(
+            "admin_cancel_listing",
+            &[(1, program::pda("listing", &[mint, listing.seller]).0), (2, mint)],
+            None,
+        );
     }
 
     pub fn buy(&mut self, mint: Pubkey, buyer: Pubkey) {
-        self.remove_listing(mint, "sold");
-        self.transfer(mint, buyer);
+        let Some((Listing { seller, price, .. }, is_pnft)) = self.remove_listing(mint, "sold") else { return };
+        let (name, position) = if is_pnft { ("buy_pnft", 7) } else { ("buy_core", 8) };
+        let listing = program::pda("listing", &[mint, seller]).0;
+        self.move_card(mint, buyer);
+        let signature = self.transact(
+            name,
+            &[(0, buyer), (1, seller), (6, mint), (position, listing), (13, program::TREASURY)],
+            Some(price),
+        );
+        if seller == self.wallet {
+            let data = json!({"mint": mint.to_string(), "buyer_wallet": buyer.to_string(), "price_micro_usdc": price.to_string(), "tx_signature": signature});
+            self.publish(json!({"type": "listing.sold", "created_at": Timestamp::now(), "data": data}));
+        }
     }
 
     /// Moves a card and, as on the real market, leaves its listing behind.
     pub fn transfer(&mut self, mint: Pubkey, to: Pubkey) {
-        self.cards.entry(mint).and_modify(|card| card.owner = to);
+        self.move_card(mint, to);
+        self.ledger.commit(Vec::new(), None);
+    }
+
+    pub(crate) fn move_card(&mut self, mint: Pubkey, to: Pubkey) {
+        let Some(card) = self.cards.get_mut(&mint) else { return };
+        let from = std::mem::replace(&mut card.owner, to);
+        if card.spec.is_pnft {
+            self.put(program::token_account(from, mint, 0));
+            self.put(program::token_account(to, mint, 1));
+        } else {
+            self.put(program::core_asset(mint, to));
+        }
+    }
+
+    pub(crate) fn put(&mut self, (address, account): (Pubkey, Account)) -> Pubkey {
+        self.ledger.write(address, Some(account));
+        address
+    }
+
+    /// Ends a transaction of one instruction, given the accounts that tell it apart and their positions.
+    pub(crate) fn transact(&mut self, name: &'static str, placed: &[(usize, Pubkey)], amount: Option<u64>) -> String {
+        let mut accounts = vec![Pubkey::default(); placed.iter().map(|(position, _)| position + 1).max().unwrap_or(0)];
+        placed.iter().for_each(|(position, key)| accounts[*position] = *key);
+        self.ledger.commit(vec![Call { name, accounts, amount }], None)
+    }
+
+    fn list_on_chain(&mut self, mint: Pubkey, is_reprice: bool) {
+        let Some(Card { spec, listing: Some(listing), .. }) = self.cards.get(&mint) else { return };
+        let times = [listing.created_at, listing.updated_at].map(Timestamp::as_second);
+        let name = if is_reprice {
+            "update_listing"
+        } else if spec.is_pnft {
+            "list_pnft"
+        } else {
+            "list_core"
+        };
+        let price = listing.price;
+        self.put(program::listing(mint, listing.seller, spec.is_pnft, price, times));
+        self.transact(name, &[], Some(price));
     }
 
     pub fn revalue(&mut self, mint: Pubkey, insured: u64) {
@@ -131,12 +227,16 @@ impl World {
         before.map(|listing| listing.price)
     }
 
-    fn remove_listing(&mut self, mint: Pubkey, reason: &str) {
-        let Some(listing) = self.cards.get_mut(&mint).and_then(|card| card.listing.take()) else { return };
+    /// Returns the listing, and whether its card is a pNFT.
+    pub(crate) fn remove_listing(&mut self, mint: Pubkey, reason: &str) -> Option<(Listing, bool)> {
+        let card = self.cards.get_mut(&mint)?;
+        let (listing, is_pnft) = (card.listing.take()?, card.spec.is_pnft);
+        self.ledger.write(program::pda("listing", &[mint, listing.seller]).0, None);
         let data = json!({
             "seller": listing.seller.to_string(), "price_usdc": null, "previous_price_usdc": decimal(listing.price), "reason": reason,
         });
         self.announce(mint, "market.listing.removed", data);
+        Some((listing, is_pnft))
     }
 
     fn announce(&mut self, mint: Pubkey, kind: &str, particulars: Value) {

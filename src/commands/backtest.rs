@@ -8,9 +8,9 @@ use std::{
 
 use anyhow::{Context, bail};
 use clap::Args;
-use market::{Alert, Observation, Percent, Usdc, time::Timestamp};
+use market::{Alert, Event, Observation, Percent, Usdc, time::Timestamp};
 use notifier::render;
-use rules::{Engine, Input, Output, RuleSet};
+use rules::{Engine, Output, RuleSet};
 use venues::grailswap::{FeedEvent, decode_event};
 
 use crate::{
@@ -115,7 +115,7 @@ fn replay(
     let (mut latest, mut forgotten) = (Timestamp::UNIX_EPOCH, 0);
     for seen in events {
         latest = latest.max(seen.observed_at);
-        engine.step(seen.observed_at, Input::Observation(seen), &mut output);
+        engine.step(seen.observed_at, Event::Observation(seen), &mut output);
         output.alerts.drain(..).try_for_each(&mut on_alert)?;
         output.touched.clear();
         output.discarded.clear();
@@ -125,7 +125,7 @@ fn replay(
         }
     }
     // A delisting at the very end is still waiting to see whether the seller lists again.
-    engine.step(market::time::after(latest, rules::DELIST_HOLD), Input::Tick, &mut output);
+    engine.step(market::time::after(latest, rules::DELIST_HOLD), Event::Tick, &mut output);
     output.alerts.into_iter().try_for_each(on_alert)?;
     Ok(forgotten)
 }
@@ -156,7 +156,7 @@ fn read_events(input: impl Read, name: &str, chunks: &mpsc::SyncSender<Chunk>) -
                 (clock, lines.events) = (seen.observed_at, lines.events + 1);
                 chunk.push(seen);
             }
-            Ok(FeedEvent::Ping | FeedEvent::Other) => lines.other_types += 1,
+            Ok(_) => lines.other_types += 1,
             Err(cause) => {
                 lines.bad += 1;
                 if lines.bad <= BAD_LINES_SHOWN {

@@ -53,6 +53,11 @@ impl Demo {
         (config.grailswap.url, config.collectorcrypt.url) = (url.clone(), url);
         config.grailswap.api_key = sandbox::API_KEY.to_owned().try_into().ok();
         config.grailswap.webhook_listen = Some(([127, 0, 0, 1], 0).into());
+        config.solana.rpc_url = sandbox.node_url().parse().map_err(|cause: String| anyhow!(cause))?;
+        config.wallets = vec![market::Address(sandbox.world().wallet.to_bytes())];
+        // A slower market feed leaves the budget for a quicker look at the wallet.
+        (config.grailswap.poll_interval, config.grailswap.wallet_interval) =
+            (Duration::from_secs(6), Duration::from_secs(6));
         config.collectorcrypt.page_interval = Duration::from_millis(200);
 
         let mut pipeline = Pipeline::prepare(sources, loaded, venues::http::loopback_client()?).await?;

@@ -3,6 +3,7 @@
 use std::{fs::OpenOptions, io::Write, os::unix::fs::OpenOptionsExt, path::Path};
 
 use anyhow::bail;
+use market::AlertKind;
 
 use crate::{
     config::{DEFAULT_PATH, Loaded, Sources},
@@ -29,7 +30,22 @@ pub fn init(path: Option<&Path>) -> anyhow::Result<()> {
 pub fn load_for_running(sources: &Sources) -> anyhow::Result<Loaded> {
     let loaded = sources.load_checking(|config| Some(config.channel_ids()))?;
     if loaded.config.source_names().is_empty() {
-        bail!("every source is off, so nothing could alert: enable [collectorcrypt], or set up [grailswap]");
+        bail!(
+            "every source is off, so nothing could alert: enable [solana] or [collectorcrypt], or set up [grailswap]"
+        );
+    }
+    let (config, has_key) = (&loaded.config, loaded.config.grailswap.api_key.is_some());
+    for rule in loaded.rules.rules().iter().filter(|_| !loaded.is_starter) {
+        let lacks = match rule.kind() {
+            AlertKind::Arbitrage if !config.solana.enabled => "the chain: enable [solana]",
+            AlertKind::Bid if !config.solana.enabled && !has_key => "the chain: enable [solana]",
+            AlertKind::Proposal if !has_key => "`api_key` under [grailswap]",
+            _ if rule.needs_holdings() && (config.wallets.is_empty() || !config.collectorcrypt.enabled) => {
+                "`wallets`, and [collectorcrypt] to read their cards"
+            }
+            _ => continue,
+        };
+        tracing::warn!("rule {} needs {lacks}", rule.id);
     }
     Ok(loaded)
 }

@@ -1,7 +1,9 @@
 //! One file per command.
 
 pub mod backtest;
+pub mod book;
 pub mod demo;
+pub mod doctor;
 pub mod explain;
 pub mod init;
 pub mod parked;

@@ -1,24 +1,26 @@
 use std::{
+    cmp::Reverse,
+    collections::HashMap,
     io::{BufWriter, IsTerminal, Write},
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use anyhow::{anyhow, bail};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use ingest::{Crawl, Harvest};
-use market::{Alert, Percent, time::Timestamp};
+use market::{Alert, AlertKind, Event, Percent, time::Timestamp};
 use notifier::render;
-use rules::{Engine, Input, Output};
 use venues::{
-    collectorcrypt::{CollectorCrypt, PageBody, Settings},
+    collectorcrypt::{CollectorCrypt, PageBody, Scope, Settings},
     retry::Backoff,
+    solana::Node,
 };
 
 use crate::{
     RuleFiles,
-    config::Sources,
+    config::{Loaded, Sources},
+    survey::Survey,
     terminal::{count, print_table, write_json_line},
 };
 
@@ -37,61 +39,64 @@ pub struct Scan {
     json: bool,
 }
 
-/// An engine that is fed once.
-pub struct Survey {
-    pub engine: Engine,
-    output: Output,
-    skipped: usize,
-}
-
-impl Survey {
-    pub fn new(rules: rules::RuleSet) -> Self {
-        Self { engine: Engine::new(Arc::new(rules)), output: Output::default(), skipped: 0 }
-    }
-
-    pub fn take_in(&mut self, harvest: Harvest) {
-        self.skipped += harvest.skipped.len();
-        for seen in harvest.observations {
-            self.engine.step(Timestamp::now(), Input::Observation(Box::new(seen)), &mut self.output);
-        }
-    }
-}
-
 impl Scan {
     pub async fn execute(&self, sources: Sources) -> anyhow::Result<()> {
-        let Some(path) = &self.from else {
-            let loaded = sources.load()?;
-            let mut survey = Survey::new(loaded.rules);
-            // The deals of a crawl that broke off are still deals, so they are shown before the error.
-            let crawled = crawl(&loaded.config.collectorcrypt, &mut survey).await;
-            if crawled.is_ok() || !survey.output.alerts.is_empty() {
-                self.show(survey)?;
+        let mut survey = Survey::default();
+        if let Some(path) = &self.from {
+            let rules = sources.load_rules()?;
+            survey.take_in(read_page(path)?);
+            survey.apply(rules, None).await?;
+            return self.show(survey);
+        }
+        let Loaded { config, rules, .. } = sources.load()?;
+        survey.step(Event::Wallets(config.wallets.clone()));
+        let mut outcome = crawl(&config.collectorcrypt, &mut survey).await;
+        let node = Node::new(venues::http::client()?, &config.solana);
+        let mut node = Some(&node).filter(|_| config.solana.enabled);
+        if let Some(reachable) = node {
+            anstream::eprintln!("reading the chain's asks and bids");
+            if let Err(error) = survey.read_chain(reachable, None).await {
+                (outcome, node) = (
+                    outcome.and(Err(anyhow!("the scan has no bids, and its asks are not checked on chain: {error}"))),
+                    None,
+                );
             }
-            return crawled;
-        };
-        let mut survey = Survey::new(sources.load_rules()?);
-        survey.take_in(read_page(path)?);
-        self.show(survey)
+        }
+        if let Some(store) = config.existing_store().await? {
+            survey.consult(&store).await?;
+        }
+        let applied = survey.apply(rules, node).await;
+        let outcome = outcome.and(
+            applied.map_err(|error| anyhow!("some matches could not be checked on chain, and are left out: {error}")),
+        );
+        // The deals of a scan that broke off are still deals, so they are shown before the error.
+        if outcome.is_ok() || !survey.output.alerts.is_empty() {
+            self.show(survey)?;
+        }
+        outcome
     }
 
     fn show(&self, survey: Survey) -> anyhow::Result<()> {
         let mut alerts = survey.output.alerts;
-        // A card that was repriced during the crawl may have alerted at a price that is gone.
-        let current_ask = |alert: &Alert| survey.engine.card(alert.data.mint)?.best_ask()?.price;
-        alerts.retain(|alert| alert.data.price_usdc == current_ask(alert));
-        alerts.sort_by_key(|Alert { data, .. }| {
-            (data.price_to_insured_pct.unwrap_or(Percent::MAX), data.price_usdc, data.mint)
-        });
+        alerts.retain(|alert| alert.kind != AlertKind::Removal);
+        let rank = |Alert { data, .. }: &Alert| {
+            (Reverse(data.profit_usdc), data.price_to_insured_pct.unwrap_or(Percent::MAX), data.price_usdc)
+        };
+        let mut best = HashMap::new();
+        for alert in &alerts {
+            best.entry(alert.data.mint)
+                .and_modify(|best| *best = rank(alert).min(*best))
+                .or_insert_with(|| rank(alert));
+        }
+        alerts.sort_by_key(|alert| (best[&alert.data.mint], alert.data.mint, rank(alert)));
         let deals: Vec<_> = alerts.chunk_by(|a, b| a.data.mint == b.data.mint).collect();
         if self.json {
             let mut out = BufWriter::new(std::io::stdout().lock());
             alerts.iter().try_for_each(|alert| write_json_line(&mut out, alert))?;
             out.flush()?;
         } else if !deals.is_empty() {
-            print_table(
-                &[">ask", ">insured", ">vs insured", "card", "rules", "mint"],
-                deals.iter().map(|deal| row(deal)),
-            )?;
+            let headings = [">ask", ">insured", ">vs insured", ">funded bid", ">profit", "card", "rules", "mint"];
+            print_table(&headings, deals.iter().map(|deal| row(deal)))?;
         }
         let listings = survey.engine.cards().filter(|(_, state)| state.best_ask().is_some()).count();
         let skipped = format!(", leaving out {} not offered by the owner in USDC on CC", survey.skipped);
@@ -105,17 +110,24 @@ impl Scan {
     }
 }
 
-/// One listing, with every rule that it matches.
+/// One card, with every rule that it matches.
 fn row(deal: &[Alert]) -> Vec<String> {
     let data = &deal[0].data;
-    let rules: Vec<_> = deal.iter().map(|alert| alert.data.rule.as_str()).collect();
+    let mut rules: Vec<_> = deal.iter().map(|alert| alert.data.rule.as_str()).collect();
+    rules.dedup();
     let figures = [
         data.price_usdc.map(render::dollars),
         data.insured_value_usdc.map(render::dollars),
         data.price_to_insured_pct.map(render::discount),
+        deal.iter().filter_map(|alert| Some(alert.data.bid.as_ref()?.bid_usdc)).max().map(render::dollars),
+        data.profit_usdc.map(render::dollars),
     ];
-    let figures = figures.map(|figure| figure.unwrap_or_else(|| "-".into()));
-    figures.into_iter().chain([render::card_name(data), rules.join(", "), data.mint.to_string()]).collect()
+    let mint = data.mint.map(|mint| mint.to_string()).unwrap_or_default();
+    figures
+        .map(|figure| figure.unwrap_or_else(|| "-".into()))
+        .into_iter()
+        .chain([render::card_name(data), rules.join(", "), mint])
+        .collect()
 }
 
 pub fn read_page(path: &Path) -> anyhow::Result<Harvest> {
@@ -139,7 +151,8 @@ pub fn read_page(path: &Path) -> anyhow::Result<Harvest> {
 }
 
 async fn crawl(settings: &Settings, survey: &mut Survey) -> anyhow::Result<()> {
-    let mut crawl = Crawl::new(CollectorCrypt::new(venues::http::client()?, settings), settings.page_size.get());
+    let mut crawl =
+        Crawl::new(CollectorCrypt::new(venues::http::client()?, settings), Scope::Listed, settings.page_size.get());
     let style =
         ProgressStyle::with_template("{spinner} reading Collector Crypt's listings {bar:24} {pos}/{len}, {eta} left")?;
     let progress = ProgressBar::no_length().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);

@@ -34,7 +34,10 @@ pub enum Outcome {
 pub(crate) async fn enqueue(connection: &mut AnyConnection, alerts: &[RoutedAlert]) -> Result<()> {
     let insert = "INSERT INTO alerts (id, rule, mint, created_at, body) VALUES {rows} ON CONFLICT DO NOTHING";
     for_rows(connection, insert, 5, alerts, |query, RoutedAlert { alert, .. }| {
-        let query = query.bind(alert.id.as_str()).bind(alert.data.rule.as_str()).bind(alert.data.mint.to_string());
+        let query = query
+            .bind(alert.id.as_str())
+            .bind(alert.data.rule.as_str())
+            .bind(alert.data.mint.map(|mint| mint.to_string()));
         query.bind(alert.created_at.as_microsecond()).bind(to_json(alert))
     })
     .await?;

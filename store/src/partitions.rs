@@ -1,53 +1,46 @@
 //! The rules' side of the store: who owns a partition, its book, and the one commit that moves both.
 
-use market::{Address, CardState};
+use market::{Address, CardState, Sale, time::Timestamp};
 
 use crate::{
     Parked, Result, RoutedAlert, Store, StoreError,
+    book::{self, BookRow},
     connect::Durability,
-    outbox, parked,
-    sql::{corrupt, for_rows, from_json, to_json},
+    outbox, parked, sales,
 };
 
 /// A partition as its new owner finds it.
 pub struct Claim {
     pub progress: Progress,
+    /// What the engine has learnt from broadcasts, as JSON.
+    pub context: String,
     pub book: Vec<(Address, CardState)>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Progress {
     pub partition: u32,
     pub epoch: i64,
     pub next_offset: i64,
-    /// What the engine has learnt from broadcasts, as JSON.
-    pub context: String,
 }
 
 /// Everything that follows from a run of records. It is stored whole or not at all.
 #[derive(Default)]
 pub struct Batch {
-    pub progress: Vec<Progress>,
+    /// Each with its new context, if that changed.
+    pub progress: Vec<(Progress, Option<String>)>,
+    pub sales: Vec<(Address, Timestamp, Sale)>,
     pub alerts: Vec<RoutedAlert>,
     pub parked: Vec<Parked>,
     changed: Vec<BookRow>,
     forgotten: Vec<Address>,
 }
 
-struct BookRow {
-    mint: Address,
-    partition: u32,
-    ask: Option<i64>,
-    state: String,
-}
-
 impl Batch {
     /// Sets a card's state, or forgets the card. Once per card and batch.
     pub fn put_card(&mut self, partition: u32, mint: Address, state: Option<&CardState>) {
         let Some(state) = state else { return self.forgotten.push(mint) };
-        let ask = state.best_ask().and_then(|listing| listing.price);
-        let ask = ask.map(|price| price.micro().try_into().unwrap_or(i64::MAX));
-        self.changed.push(BookRow { mint, partition, ask, state: to_json(state) });
+        self.changed.push(BookRow::new(mint, partition, state));
     }
 }
 
@@ -67,18 +60,17 @@ impl Store {
         .fetch_one(&mut *transaction)
         .await?;
         transaction.commit().await?;
-        let rows = sqlx::query_as("SELECT mint, state FROM book WHERE part = $1").bind(i64::from(partition));
-        let book = parse_book(rows.fetch_all(&self.reader).await?)?;
-        Ok(Claim { progress: Progress { partition, epoch, next_offset, context }, book })
+        let book = self.partition_book(partition).await?;
+        Ok(Claim { progress: Progress { partition, epoch, next_offset }, context, book })
     }
 
     pub async fn commit(&self, batch: &Batch) -> Result<()> {
         let mut transaction = self.begin(Durability::Derived).await?;
-        for progress in &batch.progress {
+        for (progress, context) in &batch.progress {
             let moved =
-                sqlx::query("UPDATE partitions SET next_offset = $1, context = $2 WHERE part = $3 AND epoch = $4")
+                sqlx::query("UPDATE partitions SET next_offset = $1, context = COALESCE($2, context) WHERE part = $3 AND epoch = $4")
                     .bind(progress.next_offset)
-                    .bind(progress.context.as_str())
+                    .bind(context.clone())
                     .bind(i64::from(progress.partition))
                     .bind(progress.epoch)
                     .execute(&mut *transaction)
@@ -87,14 +79,8 @@ impl Store {
                 return Err(StoreError::Fenced(progress.partition));
             }
         }
-        let upsert = "INSERT INTO book (mint, part, ask, state) VALUES {rows}
-                      ON CONFLICT (mint) DO UPDATE SET ask = excluded.ask, state = excluded.state";
-        for_rows(&mut transaction, upsert, 4, &batch.changed, |query, row| {
-            query.bind(row.mint.to_string()).bind(i64::from(row.partition)).bind(row.ask).bind(row.state.as_str())
-        })
-        .await?;
-        let delete = "DELETE FROM book WHERE mint IN ({rows})";
-        for_rows(&mut transaction, delete, 1, &batch.forgotten, |query, mint| query.bind(mint.to_string())).await?;
+        book::write(&mut transaction, &batch.changed, &batch.forgotten).await?;
+        sales::insert(&mut transaction, &batch.sales).await?;
         outbox::enqueue(&mut transaction, &batch.alerts).await?;
         parked::insert(&mut transaction, &batch.parked).await?;
         transaction.commit().await?;
@@ -104,25 +90,9 @@ impl Store {
         Ok(())
     }
 
-    pub async fn card_state(&self, mint: Address) -> Result<Option<CardState>> {
-        let rows = sqlx::query_as("SELECT mint, state FROM book WHERE mint = $1").bind(mint.to_string());
-        Ok(parse_book(rows.fetch_all(&self.reader).await?)?.pop().map(|(_, state)| state))
+    /// What a partition's engine has learnt from broadcasts, as JSON.
+    pub async fn context(&self, partition: u32) -> Result<Option<String>> {
+        let context = sqlx::query_scalar("SELECT context FROM partitions WHERE part = $1").bind(i64::from(partition));
+        Ok(context.fetch_optional(&self.reader).await?)
     }
-
-    /// Every card with an open ask.
-    pub async fn listed_cards(&self) -> Result<Vec<(Address, CardState)>> {
-        parse_book(sqlx::query_as("SELECT mint, state FROM book WHERE ask IS NOT NULL").fetch_all(&self.reader).await?)
-    }
-
-    pub async fn count_listed(&self) -> Result<i64> {
-        Ok(sqlx::query_scalar("SELECT COUNT(*) FROM book WHERE ask IS NOT NULL").fetch_one(&self.reader).await?)
-    }
-}
-
-fn parse_book(rows: Vec<(String, String)>) -> Result<Vec<(Address, CardState)>> {
-    let parse = |(mint, state): (String, String)| {
-        let what = format_args!("book entry {mint}");
-        Ok((mint.parse().map_err(|cause| corrupt(what, cause))?, from_json(&state, what)?))
-    };
-    rows.into_iter().map(parse).collect()
 }

@@ -3,8 +3,9 @@
 use std::fmt::Display;
 
 use jiff::Timestamp;
+use market::{Address, Usdc};
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{Any, AnyConnection, AssertSqlSafe, any::AnyArguments};
+use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, FromRow, any::AnyArguments, any::AnyRow};
 
 use crate::{Result, StoreError};
 
@@ -21,13 +22,48 @@ pub(crate) async fn for_rows<T>(
     // Few sizes, so that the prepared statements stay cached.
     while let Some(count) = [64, 16, 4, 1].into_iter().find(|count| *count <= rows.len()) {
         let (chunk, rest) = rows.split_at(count);
-        let tuple = |row| (1..=width).map(|column| format!("${}", row * width + column)).collect::<Vec<_>>().join(",");
-        let tuples = (0..count).map(|row| format!("({})", tuple(row))).collect::<Vec<_>>().join(",");
-        let query = sqlx::query(AssertSqlSafe(sql.replace("{rows}", &tuples)));
+        let query = sqlx::query(with_rows(sql, count, width));
         chunk.iter().fold(query, &bind).execute(&mut *connection).await?;
         rows = rest;
     }
     Ok(())
+}
+
+/// Runs a query whose `{rows}` is a list of addresses.
+pub(crate) async fn select_for<R>(pool: &AnyPool, sql: &'static str, addresses: &[Address]) -> Result<Vec<R>>
+where
+    R: for<'r> FromRow<'r, AnyRow> + Send + Unpin,
+{
+    let mut found = Vec::new();
+    for chunk in addresses.chunks(64) {
+        // Padded with repeats, so that there are two statements to prepare and not 64.
+        let count = if chunk.len() == 1 { 1 } else { 64 };
+        let query = sqlx::query_as(with_rows(sql, count, 1));
+        let query = chunk.iter().cycle().take(count).fold(query, |query, address| query.bind(address.to_string()));
+        found.extend(query.fetch_all(pool).await?);
+    }
+    Ok(found)
+}
+
+fn with_rows(sql: &'static str, count: usize, width: usize) -> AssertSqlSafe<String> {
+    let tuple = |row| (1..=width).map(|column| format!("${}", row * width + column)).collect::<Vec<_>>().join(",");
+    let tuples = (0..count).map(|row| format!("({})", tuple(row))).collect::<Vec<_>>().join(",");
+    AssertSqlSafe(sql.replace("{rows}", &tuples))
+}
+
+/// Columns are signed, and no real amount comes near the difference.
+pub(crate) fn micro(amount: Usdc) -> i64 {
+    amount.micro().try_into().unwrap_or(i64::MAX)
+}
+
+pub(crate) fn usdc(micro: i64) -> Usdc {
+    Usdc::from_micro(micro.try_into().unwrap_or_default())
+}
+
+/// A row that is an address and a JSON value.
+pub(crate) fn keyed<T: DeserializeOwned>((key, json): (String, String)) -> Result<(Address, T)> {
+    let what = format_args!("entry for {key}");
+    Ok((key.parse().map_err(|cause| corrupt(what, cause))?, from_json(&json, what)?))
 }
 
 pub(crate) fn timestamp(micros: i64) -> Timestamp {

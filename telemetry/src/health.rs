@@ -25,6 +25,9 @@ pub struct SourceStatus {
     pub since: Timestamp,
     pub last_success: Option<Timestamp>,
     pub cause: Option<String>,
+    /// The process is not ready until this source has worked once.
+    #[serde(skip)]
+    required: bool,
 }
 
 /// The sources of this process.
@@ -40,12 +43,24 @@ pub struct SourceHealth {
 
 impl Health {
     pub fn source(&self, name: &'static str) -> SourceHealth {
-        let status =
-            SourceStatus { state: SourceState::Starting, since: Timestamp::now(), last_success: None, cause: None };
+        let status = SourceStatus {
+            state: SourceState::Starting,
+            since: Timestamp::now(),
+            last_success: None,
+            cause: None,
+            required: false,
+        };
         self.lock().insert(name, status);
         METRICS.source_up.with_label_values(&[name]).set(0);
         METRICS.source_last_success.with_label_values(&[name]).set(0);
         SourceHealth { all: self.clone(), name }
+    }
+
+    /// Why the process is not ready yet, if a source is the reason.
+    pub fn awaited(&self) -> Option<String> {
+        let all = self.lock();
+        let (name, status) = all.iter().find(|(_, status)| status.required && status.last_success.is_none())?;
+        Some(format!("waiting for {name}: {}", status.cause.as_deref().unwrap_or("its first snapshot is loading")))
     }
 
     pub fn report(&self) -> BTreeMap<&'static str, SourceStatus> {
@@ -58,6 +73,12 @@ impl Health {
 }
 
 impl SourceHealth {
+    /// Holds readiness back until the first success.
+    pub fn required(self) -> Self {
+        self.all.lock().entry(self.name).and_modify(|status| status.required = true);
+        self
+    }
+
     pub fn succeeded(&self) {
         METRICS.source_last_success.with_label_values(&[self.name]).set(Timestamp::now().as_second());
         match self.enter(SourceState::Up, None) {

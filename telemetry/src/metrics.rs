@@ -14,6 +14,7 @@ pub struct Metrics {
     pub parked: IntCounterVec,
     pub source_up: IntGaugeVec,
     pub source_last_success: IntGaugeVec,
+    pub slots: IntGaugeVec,
     pub requests: IntCounterVec,
     pub budget_remaining: IntGaugeVec,
     pub rule_reloads: IntCounterVec,
@@ -54,10 +55,15 @@ impl Metrics {
             parked: counter("parked_total", "Records set aside because they could not be read", &["origin"]),
             source_up: gauge("source_up", "1 if the source's last read worked", &["source"]),
             source_last_success: gauge("source_last_success_timestamp_seconds", "When a read last worked", &["source"]),
+            slots: gauge("chain_slot", "The newest slot that the socket and the last snapshot showed", &["from"]),
             requests: counter("requests_total", "Requests to venues", &["venue", "outcome"]),
             budget_remaining: gauge("request_budget_remaining", "Requests left in the budget's window", &["budget"]),
             rule_reloads: counter("rule_reloads_total", "Attempts to load changed rule files", &["outcome"]),
-            inventory: gauge("inventory", "How many rules, open listings and parked records there are", &["item"]),
+            inventory: gauge(
+                "inventory",
+                "How many rules, listings, bids, cards and parked records there are",
+                &["item"],
+            ),
             alerts: counter("alerts_total", "Alerts raised", &["type"]),
             deliveries: counter("deliveries_total", "Delivery attempts", &["channel", "outcome"]),
             outbox_pending: gauge("outbox_pending", "Alerts waiting for a channel", &["channel"]),
@@ -102,6 +108,17 @@ discards! {
     Superseded = "superseded",
     /// Older than what the book holds.
     Stale = "stale",
+    /// It contradicts the chain, which is healthy.
+    Outranked = "outranked",
+    /// An account of the program that is not a listing, an offer, an escrow or the market.
+    UnknownAccount = "unknown_account",
+    /// An account with a wrong size, owner or address, or an offer with an implausible expiry.
+    BadAccount = "bad_account",
+    OtherCollection = "other_collection",
+    /// Its accounts are read again in its place.
+    UnknownInstruction = "unknown_instruction",
+    /// A transaction that could not be fetched in time. The next snapshot finds what it closed.
+    UnreadTransaction = "unread_transaction",
     /// The book already holds it.
     Duplicate = "duplicate",
 }

@@ -13,8 +13,16 @@ async fn init_writes_a_file_whose_every_example_is_valid() {
     let is_setting = |line: &&str| line.starts_with('[') || line.split(' ').nth(1) == Some("=");
     let lines = written.lines().map(|line| line.strip_prefix("# ").filter(is_setting).unwrap_or(line));
     let examples = lines.collect::<Vec<_>>().join("\n");
-    let values = |text: &str| text.replace("${GRAILSWAP_API_KEY}", "gsk_x").replace("\"${", "\"whsec_AAAA\"] # ");
-    site.write("new.toml", values(&examples.replace("${TEAM_WEBHOOK_SECRET}", "whsec_AAAA")));
+    let value = |name: &str| match name {
+        _ if name.ends_with("URL") => site.sandbox.url.clone(),
+        _ => "whsec_AAAA".into(),
+    };
+    let filled = examples.split("${").map(|part| {
+        part.split_once('}')
+            .filter(|(name, _)| !name.contains(' '))
+            .map_or(part.into(), |(name, rest)| value(name) + rest)
+    });
+    site.write("new.toml", filled.collect::<String>().replace("YOUR_WALLET_ADDRESS", &site.world().wallet.to_string()));
     site.command(&["check", "--config", "new.toml"]).await.succeeded().printed(&["console, team", "webhooks"]);
 }
 

@@ -4,7 +4,7 @@ use crate::harness::{DEAL, Site, eventually};
 async fn the_demo_shows_every_kind_of_alert_as_simulated_and_leaves_nothing_behind() {
     let site = Site::new(DEAL).await;
     let demo = site.spawn(&["demo"]);
-    for label in ["DEAL", "SOLD"] {
+    for label in ["DEAL", "SOLD", "FLIP", "BID", "listed: buy it", "unlisted: propose", "PROPOSAL"] {
         eventually(label, async || demo.output().contains(label)).await;
     }
     let finished = demo.terminate().await.succeeded();

@@ -3,12 +3,16 @@
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod backtest;
+mod bids;
+mod chain;
 mod configuration;
 mod delivery;
 mod demo;
+mod doctor;
 mod feed;
 mod harness;
 mod lifecycle;
 mod listed_book;
 mod scan;
+mod swaps;
 mod webhooks;

@@ -59,7 +59,7 @@ async fn explain_shows_the_condition_that_fails() {
     let mint = site.list("near miss", 90).to_string();
     let explained = site.command(&["explain", &mint]).await.succeeded();
     explained.printed(&["near miss", "deal: no match", "FAIL max_price_to_insured_pct = 80, found 90"]);
-    site.command(&["explain", &sandbox::address("unknown").to_string()]).await.failed_with(&["has no card"]);
+    site.command(&["explain", &sandbox::address("unknown").to_string()]).await.failed_with(&["knows a card"]);
 
     let mint = site.list("hit", 50).to_string();
     let _scout = site.run().await;

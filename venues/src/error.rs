@@ -13,6 +13,11 @@ pub enum VenueError {
     Refused { place: String, status: StatusCode, code: Option<String>, detail: String, retry_after: Option<Duration> },
     #[error("{place} sent a reply that cannot be read: {cause}")]
     Unreadable { place: String, cause: String },
+    /// An error inside a reply that is otherwise sound, as JSON-RPC gives them.
+    #[error("{place} refused {call}: {detail}")]
+    Rejected { place: String, call: &'static str, code: i64, detail: String },
+    #[error("{place} is at slot {slot}, behind slot {needed}, which was already seen")]
+    Lagging { place: String, slot: u64, needed: u64 },
     #[error("cannot set up HTTPS: {0}. Install the system's CA certificates")]
     Setup(String),
     #[error(transparent)]

@@ -42,7 +42,7 @@ fn build(builder: reqwest::ClientBuilder) -> Result<Client> {
 }
 
 pub struct Reply {
-    place: String,
+    pub place: String,
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Bytes,

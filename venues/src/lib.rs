@@ -9,6 +9,7 @@ mod loose;
 pub mod retry;
 mod secret;
 pub mod settings;
+pub mod solana;
 
 pub use error::{PayloadError, Result, VenueError};
-pub use secret::{Endpoint, Secret, SigningSecret};
+pub use secret::{Endpoint, Secret, SigningSecret, SocketUrl};

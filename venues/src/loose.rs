@@ -38,6 +38,10 @@ impl Loose<'_> {
         Usdc::rounded(self.text()?).ok()
     }
 
+    pub fn micro_usdc(&self) -> Option<Usdc> {
+        self.parse().map(Usdc::from_micro)
+    }
+
     /// RFC 3339, the same without an offset (read as UTC), or Unix seconds or milliseconds.
     pub fn timestamp(&self) -> Option<Timestamp> {
         self.parse().or_else(|| match self.parse::<i64>() {

@@ -54,11 +54,7 @@ impl TryFrom<Secret> for Endpoint {
     type Error = String;
 
     fn try_from(text: Secret) -> Result<Self, String> {
-        match Url::parse(text.expose()) {
-            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self(url)),
-            Ok(_) => Err("a URL here starts with https:// or http://".into()),
-            Err(cause) => Err(format!("not a URL ({cause}): write it as https://host/path")),
-        }
+        Self::with_scheme(&text, "http")
     }
 }
 
@@ -71,12 +67,40 @@ impl std::str::FromStr for Endpoint {
 }
 
 impl Endpoint {
+    /// Takes `scheme`, or its secure form.
+    fn with_scheme(text: &Secret, scheme: &str) -> Result<Self, String> {
+        match Url::parse(text.expose()) {
+            Ok(url) if url.scheme().strip_prefix(scheme).is_some_and(|rest| ["", "s"].contains(&rest)) => Ok(Self(url)),
+            Ok(_) => Err(format!("a URL here starts with {scheme}s:// or {scheme}://")),
+            Err(cause) => Err(format!("not a URL ({cause}): write it as {scheme}s://host/path")),
+        }
+    }
+
+    /// Where a Solana node with this RPC address usually takes subscriptions.
+    pub(crate) fn socket(&self) -> SocketUrl {
+        let mut url = self.0.clone();
+        let _ = url.set_scheme(if url.scheme() == "https" { "wss" } else { "ws" });
+        // A validator's own ports are neighbours. Providers use one for both.
+        if url.port() == Some(8899) {
+            let _ = url.set_port(Some(8900));
+        }
+        SocketUrl(Self(url))
+    }
+
     pub(crate) fn builtin(url: &'static str) -> Self {
         url.parse().expect("a valid default URL")
     }
 
     pub fn expose(&self) -> &Url {
         &self.0
+    }
+
+    /// `text` without the parts of this URL that may be a token, since some servers quote the request in an error.
+    pub fn redact(&self, text: &str) -> String {
+        let queried = self.0.query_pairs().map(|(_, value)| value.into_owned());
+        let parts =
+            self.0.path_segments().into_iter().flatten().chain(self.0.password()).map(String::from).chain(queried);
+        parts.filter(|part| part.len() >= 8).fold(text.to_owned(), |text, part| text.replace(&part, "…"))
     }
 
     /// This URL with path segments added. Each is escaped, so none can climb out of the path.
@@ -98,6 +122,19 @@ impl fmt::Display for Endpoint {
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+}
+
+/// An [`Endpoint`] that takes WebSocket connections.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Secret")]
+pub struct SocketUrl(pub Endpoint);
+
+impl TryFrom<Secret> for SocketUrl {
+    type Error = String;
+
+    fn try_from(text: Secret) -> Result<Self, String> {
+        Endpoint::with_scheme(&text, "ws").map(Self)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use market::{
-    Address, Ask, CardState, Listing, Removal, RemovalReason, Removed, Source, Versions,
+    Address, Ask, CardState, Listing, Removal, RemovalReason, Removed, Source, Usdc, Versions,
     time::{self, Timestamp},
 };
 use telemetry::Discard;
@@ -13,40 +13,61 @@ const REPRICE_COOLDOWN: Duration = Duration::from_secs(60);
 /// Removal rules wait this long on a delisting, which is often the first half of a scripted reprice.
 pub const DELIST_HOLD: Duration = Duration::from_secs(5);
 /// How far one source's idea of when something happened may trail another's.
-const SOURCE_SKEW: Duration = Duration::from_secs(60);
+pub(super) const SOURCE_SKEW: Duration = Duration::from_secs(60);
 /// Longer than any source replays, and than the store keeps alerts.
 const TOMBSTONE_LIFE: Duration = Duration::from_hours(35 * 24);
 
 pub(super) struct Sighting {
     pub source: Source,
     pub observed_at: Timestamp,
+    pub slot: u64,
     pub received_at: Timestamp,
+    pub chain_healthy: bool,
+}
+
+impl Sighting {
+    /// Where a state that began at `began_at` stands among this source's reports.
+    fn version(&self, began_at: Timestamp) -> u64 {
+        if self.source == Source::Chain { self.slot } else { began_at.as_microsecond().try_into().unwrap_or(0) }
+    }
+
+    /// While the chain is healthy, no other source changes, removes or revives what it has shown.
+    fn is_outranked_by(&self, listing: &Listing) -> bool {
+        self.chain_healthy && self.source != Source::Chain && listing.source == Source::Chain
+    }
 }
 
 pub(super) fn apply_ask(state: &mut CardState, seen: &Sighting, ask: &Ask) -> Result<(), Discard> {
     let began_at = ask.priced_at.unwrap_or(seen.observed_at);
     let found = find(state, ask.seller);
-    let is_other = |index: usize| Some(index) != found;
-    // A card has one owner, so an ask from before another seller's is dead.
-    if state
-        .listings
-        .iter()
-        .enumerate()
-        .any(|(index, other)| is_other(index) && other.is_open() && other.changed_at > began_at)
-    {
-        return Err(Discard::Stale);
+    for (index, listing) in state.listings.iter().enumerate() {
+        let is_rival = Some(index) != found && listing.is_open();
+        if (is_rival || Some(index) == found) && seen.is_outranked_by(listing) {
+            return Err(if listing.is_open() && listing.price == Some(ask.price) {
+                Discard::Duplicate
+            } else {
+                Discard::Outranked
+            });
+        }
+        // A card has one owner, so of two sellers' asks one is dead.
+        let rival_wins = match seen.source == Source::Chain && !ask.unproven {
+            true => listing.versions.chain > seen.slot && listing.proven_at.is_some(),
+            false => listing.changed_at > began_at || (ask.unproven && listing.proven_at.is_some()),
+        };
+        if is_rival && rival_wins {
+            return Err(Discard::Stale);
+        }
     }
     let next_generation = state.listings.iter().map(|listing| listing.generation.saturating_add(1)).max().unwrap_or(0);
     let index = match found {
         Some(index) => {
             let listing = &mut state.listings[index];
-            if !is_newer(listing, seen, began_at) || (!listing.is_open() && seen.observed_at <= listing.changed_at) {
+            if !is_newer(listing, seen, began_at) || !revives(listing, seen, ask) {
                 return Err(Discard::Stale);
             }
             if let Some(removal) = listing.removal.take() {
-                if removal.reason == RemovalReason::Sold
-                    || time::between(listing.changed_at, began_at) >= REPRICE_COOLDOWN
-                {
+                let absence = time::between(listing.changed_at, began_at);
+                if removal.reason == RemovalReason::Sold || absence >= REPRICE_COOLDOWN {
                     *listing = Listing { versions: listing.versions, ..blank(seen, ask.seller, next_generation) };
                 }
             } else if listing.price == Some(ask.price) {
@@ -57,7 +78,7 @@ pub(super) fn apply_ask(state: &mut CardState, seen: &Sighting, ask: &Ask) -> Re
         None => push(state, blank(seen, ask.seller, next_generation)),
     };
     for (_, other) in state.listings.iter_mut().enumerate().filter(|(at, other)| *at != index && other.is_open()) {
-        other.removal = Some(Removal { reason: RemovalReason::Unknown, pending: false, alerted: Vec::new() });
+        other.removal = Some(Removal::new(RemovalReason::Transferred, false));
         stamp(other, seen, began_at);
     }
     let listing = &mut state.listings[index];
@@ -65,10 +86,23 @@ pub(super) fn apply_ask(state: &mut CardState, seen: &Sighting, ask: &Ask) -> Re
         listing.previous_price = ask.previous_price.or(listing.price);
     }
     (listing.price, listing.standing) = (Some(ask.price), ask.standing);
+    listing.proven_at = (!ask.unproven).then_some(seen.received_at).or(listing.proven_at);
     stamp(listing, seen, began_at);
-    *listing.versions.of(seen.source) = began_at.as_microsecond();
+    *listing.versions.of(seen.source) = seen.version(began_at);
     name_seller(state, index, ask.seller);
     Ok(())
+}
+
+/// Whether an ask is from after the listing's removal, if it has one.
+fn revives(listing: &Listing, seen: &Sighting, ask: &Ask) -> bool {
+    let Some(removal) = &listing.removal else { return true };
+    match (seen.source, listing.source) {
+        // The account of a listing whose card has moved stays on chain, so seeing it proves nothing.
+        _ if ask.unproven && removal.reason == RemovalReason::Transferred => false,
+        (Source::Chain, Source::Chain) => seen.slot > listing.versions.chain,
+        (Source::Chain, _) => true,
+        _ => seen.observed_at > listing.changed_at,
+    }
 }
 
 /// The same ask again. It is news only if it tells us something that rules can use.
@@ -80,41 +114,66 @@ fn confirm(
     began_at: Timestamp,
 ) -> Result<(), Discard> {
     let listing = &mut state.listings[index];
-    *listing.versions.of(seen.source) = began_at.as_microsecond();
+    *listing.versions.of(seen.source) = seen.version(began_at);
     if seen.source > listing.source {
         (listing.source, listing.changed_at) = (seen.source, began_at);
     }
     let informs = (listing.seller.is_none() && ask.seller.is_some())
-        || (listing.previous_price.is_none() && ask.previous_price.is_some());
+        || (listing.previous_price.is_none() && ask.previous_price.is_some())
+        || (listing.source == Source::Chain && !ask.unproven);
     listing.previous_price = listing.previous_price.or(ask.previous_price);
+    listing.proven_at = (!ask.unproven).then_some(seen.received_at).or(listing.proven_at);
     name_seller(state, index, ask.seller);
     if informs { Ok(()) } else { Err(Discard::Duplicate) }
 }
 
-pub(super) fn apply_removal(state: &mut CardState, seen: &Sighting, removed: &Removed) -> Result<(), Discard> {
+pub(super) fn apply_removal(
+    state: &mut CardState,
+    seen: &Sighting,
+    removed: &Removed,
+    sale_price: Option<Usdc>,
+) -> Result<(), Discard> {
     let index = match find(state, removed.seller) {
         Some(index) => index,
         None => push(state, blank(seen, removed.seller, 0)),
     };
     let listing = &mut state.listings[index];
-    let newer = is_newer(listing, seen, seen.observed_at);
+    let newer = match (seen.source, listing.source, removed.reason) {
+        _ if listing.is_open() && seen.is_outranked_by(listing) => return Err(Discard::Outranked),
+        // Our node may be behind the source that showed the listing, so its absence counts only after a while.
+        (Source::Chain, Source::CollectorCrypt | Source::GrailSwap, RemovalReason::Unknown) => {
+            time::between(listing.changed_at, seen.observed_at) >= SOURCE_SKEW
+        }
+        (Source::GrailSwap, Source::Chain, RemovalReason::Sold) => seen.observed_at > listing.changed_at,
+        _ => is_newer(listing, seen, seen.observed_at),
+    };
     // A card that a crawl missed may come back with its old date, so a crawl's verdict is no version.
     if newer && seen.source != Source::CollectorCrypt {
-        *listing.versions.of(seen.source) = seen.observed_at.as_microsecond();
+        let version = listing.versions.of(seen.source);
+        *version = seen.version(seen.observed_at).max(*version);
     }
+    let is_vague = |reason| matches!(reason, RemovalReason::Unknown | RemovalReason::Transferred);
     match &mut listing.removal {
         None if !newer => return Err(Discard::Stale),
         None => {
-            listing.removal = Some(Removal { reason: removed.reason, pending: true, alerted: Vec::new() });
+            // A listing that turns out never to have been real has not been removed.
+            let was_real = removed.reason != RemovalReason::Transferred || listing.proven_at.is_some();
+            listing.removal = Some(Removal { sale_price, ..Removal::new(removed.reason, was_real) });
             listing.price = removed.previous_price.or(listing.price);
             stamp(listing, seen, seen.observed_at);
         }
-        Some(removal) if removal.reason == RemovalReason::Unknown && removed.reason != RemovalReason::Unknown => {
-            (removal.reason, removal.pending) = (removed.reason, true);
+        Some(removal) if is_vague(removal.reason) && !is_vague(removed.reason) => {
+            // Closing the account of a listing whose card had already moved is no news.
+            removal.pending |= removal.reason == RemovalReason::Unknown || removed.reason == RemovalReason::Sold;
+            (removal.reason, removal.sale_price) = (removed.reason, sale_price);
             listing.price = listing.price.or(removed.previous_price);
             listing.source = listing.source.max(seen.source);
         }
-        Some(_) => return Err(Discard::Duplicate),
+        Some(removal) => {
+            removal.sale_price = removal.sale_price.or(sale_price);
+            listing.source = listing.source.max(if newer { seen.source } else { listing.source });
+            return Err(Discard::Duplicate);
+        }
     }
     name_seller(state, index, removed.seller);
     Ok(())
@@ -129,10 +188,11 @@ fn find(state: &CardState, seller: Option<Address>) -> Option<usize> {
 
 /// Whether an observation of something that began at `began_at` may replace what the listing says.
 fn is_newer(listing: &mut Listing, seen: &Sighting, began_at: Timestamp) -> bool {
-    if began_at.as_microsecond() < *listing.versions.of(seen.source) {
+    if seen.version(began_at) < *listing.versions.of(seen.source) {
         return false;
     }
     match seen.source.cmp(&listing.source) {
+        _ if seen.source == Source::Chain => true,
         std::cmp::Ordering::Equal => true,
         std::cmp::Ordering::Greater => time::between(seen.observed_at, listing.changed_at) < SOURCE_SKEW,
         // A slower source must show a later change, and must have had time to hear of the last one.
@@ -151,6 +211,7 @@ fn blank(seen: &Sighting, seller: Option<Address>, generation: u32) -> Listing {
         source: seen.source,
         changed_at: seen.observed_at,
         received_at: seen.received_at,
+        proven_at: None,
         versions: Versions::default(),
         standing: false,
         removal: None,

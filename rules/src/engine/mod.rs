@@ -1,30 +1,49 @@
-//! The pure step: state and one event in, alerts out. It reads no clock and waits on nothing.
+//! The pure step: state and one event in, alerts and requests out. It reads no clock and waits on nothing.
 
-mod alerts;
+mod asks;
+mod bids;
+mod crossings;
 mod listings;
+mod swaps;
+mod turn;
 
 use std::{collections::BTreeSet, sync::Arc};
 
+pub use crossings::crossing;
 use foldhash::HashMap;
 pub use listings::DELIST_HOLD;
-use market::{Address, Alert, CardState, Change, Observation, time::Timestamp};
+use market::{Address, Alert, Band, BandUpdate, CardState, Event, Fee, Observation, Reread, Sale, time::Timestamp};
 use serde::{Deserialize, Serialize};
 use telemetry::Discard;
+use turn::Turn;
 
 use crate::RuleSet;
 
 pub enum Input {
-    Observation(Box<Observation>),
-    Rules { id: String, rules: Arc<RuleSet> },
-    Tick,
+    Event(Event),
+    /// [`Event::Rules`], with the set that it names.
+    Rules {
+        id: String,
+        rules: Arc<RuleSet>,
+    },
+}
+
+impl<T: Into<Event>> From<T> for Input {
+    fn from(event: T) -> Self {
+        Self::Event(event.into())
+    }
 }
 
 /// What steps have produced. The caller empties it.
 #[derive(Default)]
 pub struct Output {
     pub alerts: Vec<Alert>,
+    /// Each is answered, in time, by a [`market::Change::Reread`]. One that is lost is asked again.
+    pub requests: Vec<Reread>,
+    pub sales: Vec<(Address, Timestamp, Sale)>,
     /// The cards whose state may have changed, with repeats.
     pub touched: Vec<Address>,
+    pub context_changed: bool,
     pub discarded: Vec<Discard>,
 }
 
@@ -34,6 +53,10 @@ pub struct Output {
 pub struct Context {
     pub rules: Option<String>,
     pub rules_since: Option<Timestamp>,
+    pub wallets: Vec<Address>,
+    pub chain_healthy: bool,
+    pub fee: Option<Fee>,
+    pub bands: Vec<Band>,
 }
 
 #[derive(Default)]
@@ -45,16 +68,6 @@ pub struct Engine {
     timers: BTreeSet<(Timestamp, Address)>,
 }
 
-/// One card during one step.
-struct Turn<'a> {
-    now: Timestamp,
-    mint: Address,
-    state: &'a mut CardState,
-    rules: &'a RuleSet,
-    context: &'a Context,
-    output: &'a mut Output,
-}
-
 impl Engine {
     /// An engine with an empty book.
     pub fn new(rules: Arc<RuleSet>) -> Self {
@@ -62,25 +75,43 @@ impl Engine {
     }
 
     pub fn restore(rules: Arc<RuleSet>, context: Context, book: Vec<(Address, CardState)>) -> Self {
-        let timers = book.iter().filter_map(|(mint, state)| Some((listings::next_due(state)?, *mint))).collect();
+        let timers = book.iter().filter_map(|(mint, state)| Some((turn::next_due(state)?, *mint))).collect();
         Self { rules, context, timers, book: book.into_iter().map(|(mint, state)| (mint, Box::new(state))).collect() }
     }
 
-    pub fn step(&mut self, now: Timestamp, input: Input, output: &mut Output) {
+    pub fn step(&mut self, now: Timestamp, input: impl Into<Input>, output: &mut Output) {
         while let Some(&(_, mint)) = self.timers.first().filter(|(due, _)| *due <= now) {
             self.turn(now, mint, output, |turn| turn.pass_time());
         }
-        match input {
-            Input::Observation(seen) => self.turn(now, seen.mint, output, |turn| turn.observe(*seen)),
-            Input::Rules { id, rules } if self.context.rules.as_ref() != Some(&id) => {
-                (self.rules, self.context.rules, self.context.rules_since) = (rules, Some(id), Some(now));
-                self.review_book(now, output);
+        fn set<T: PartialEq>(known: &mut T, value: T) -> bool {
+            *known != value && (*known = value, true).1
+        }
+        let changed = match input.into() {
+            Input::Event(Event::Observation(seen)) => return self.observe(now, *seen, output),
+            Input::Event(Event::Proposal(proposal)) => return swaps::weigh(&self.rules, &proposal, now, output),
+            Input::Event(Event::TradeMatches(matches)) => {
+                return swaps::pick_unlisted(&self.rules, &self.context, *matches, now, output);
             }
-            Input::Rules { .. } | Input::Tick => {}
+            Input::Event(Event::Band(update)) => return self.update_band(now, *update, output),
+            Input::Event(Event::Wallets(wallets)) => set(&mut self.context.wallets, wallets),
+            Input::Event(Event::Chain { healthy }) => set(&mut self.context.chain_healthy, healthy),
+            Input::Event(Event::Fee(fee)) => set(&mut self.context.fee, Some(fee)),
+            Input::Event(Event::Tick | Event::Rules { .. }) => false,
+            Input::Rules { id, rules } => {
+                let changed = set(&mut self.context.rules, Some(id));
+                if changed {
+                    (self.rules, self.context.rules_since) = (rules, Some(now));
+                }
+                changed
+            }
+        };
+        if changed {
+            output.context_changed = true;
+            self.review_book(now, output);
         }
     }
 
-    /// When the engine next wants an [`Input::Tick`], if nothing else arrives first.
+    /// When the engine next wants an [`Event::Tick`], if nothing else arrives first.
     pub fn next_due(&self) -> Option<Timestamp> {
         self.timers.first().map(|(due, _)| *due)
     }
@@ -89,7 +120,7 @@ impl Engine {
         self.book.get(&mint).map(|state| &**state)
     }
 
-    pub fn cards(&self) -> impl ExactSizeIterator<Item = (Address, &CardState)> {
+    pub fn cards(&self) -> impl ExactSizeIterator<Item = (Address, &CardState)> + Clone {
         self.book.iter().map(|(mint, state)| (*mint, &**state))
     }
 
@@ -112,8 +143,25 @@ impl Engine {
             ranked.select_nth_unstable(count);
         }
         for (.., mint) in ranked.into_iter().take(count) {
-            if let Some(due) = self.book.remove(&mint).and_then(|state| listings::next_due(&state)) {
+            if let Some(due) = self.book.remove(&mint).and_then(|state| turn::next_due(&state)) {
                 self.timers.remove(&(due, mint));
+            }
+        }
+    }
+
+    fn observe(&mut self, now: Timestamp, seen: Observation, output: &mut Output) {
+        self.turn(now, seen.mint, output, |turn| turn.observe(seen));
+    }
+
+    fn update_band(&mut self, now: Timestamp, update: BandUpdate, output: &mut Output) {
+        let (BandUpdate::Set { band: Band { target, .. }, .. } | BandUpdate::Dropped(target)) = &update;
+        self.context.bands.retain(|band| band.target != *target);
+        output.context_changed = true;
+        let BandUpdate::Set { band, closest } = update else { return };
+        self.context.bands.push(band.clone());
+        for mint in closest {
+            if self.book.contains_key(&mint) {
+                self.turn(now, mint, output, |turn| turn.alert_among_closest(&band));
             }
         }
     }
@@ -123,10 +171,14 @@ impl Engine {
         let mut mints: Vec<_> = self.book.keys().copied().collect();
         mints.sort_unstable();
         for mint in mints {
-            let alerts_before = output.alerts.len();
-            self.turn(now, mint, output, |turn| turn.evaluate());
-            // A review changes a card only by alerting on it, and most of the book need not be written again.
-            if output.alerts.len() == alerts_before {
+            let (said_before, mut changed) = (output.alerts.len(), false);
+            self.turn(now, mint, output, |turn| {
+                let due_before = turn.state.reread_due;
+                turn.evaluate();
+                changed = turn.state.reread_due != due_before || turn.output.alerts.len() != said_before;
+            });
+            // Most of the book need not be written again.
+            if !changed {
                 output.touched.pop();
             }
         }
@@ -135,40 +187,20 @@ impl Engine {
     /// Lets `act` change one card, then brings the card's timer and its place in the book up to date.
     fn turn(&mut self, now: Timestamp, mint: Address, output: &mut Output, act: impl FnOnce(&mut Turn<'_>)) {
         let state = self.book.entry(mint).or_default();
-        let due_before = listings::next_due(state);
-        act(&mut Turn { now, mint, state, rules: &self.rules, context: &self.context, output });
-        let due = listings::next_due(state);
+        let (due_before, was_empty) = (turn::next_due(state), state.is_empty());
+        act(&mut Turn::new(now, mint, state, &self.rules, &self.context, output));
+        let (due, is_empty) = (turn::next_due(state), state.is_empty());
         if due != due_before {
             if let Some(due) = due_before {
                 self.timers.remove(&(due, mint));
             }
             self.timers.extend(due.map(|due| (due, mint)));
         }
-        if state.listings.is_empty() {
+        if is_empty {
             self.book.remove(&mint);
         }
-        output.touched.push(mint);
-    }
-}
-
-impl Turn<'_> {
-    fn observe(&mut self, seen: Observation) {
-        let new_facts = seen.card.is_some_and(|card| self.state.card.merge(card));
-        let sighting = listings::Sighting { source: seen.source, observed_at: seen.observed_at, received_at: self.now };
-        let applied = match &seen.change {
-            Change::Ask(ask) => listings::apply_ask(self.state, &sighting, ask),
-            Change::Removed(removed) => listings::apply_removal(self.state, &sighting, removed),
-            Change::Facts if new_facts => Ok(()),
-            Change::Facts => Err(Discard::Duplicate),
-        };
-        match applied {
-            Err(reason) if !new_facts => self.output.discarded.push(reason),
-            _ => self.evaluate(),
+        if !(was_empty && is_empty) {
+            output.touched.push(mint);
         }
-    }
-
-    fn pass_time(&mut self) {
-        self.evaluate();
-        listings::drop_old_tombstones(self.state, self.now);
     }
 }

@@ -23,7 +23,7 @@ pub fn at(second: i64) -> Timestamp {
 /// A report on a card that is insured at $100.
 pub fn seen(source: Source, second: i64, change: Change) -> Observation {
     let card = Card { insured_usdc: Some(usdc("100")), checked_at: Some(at(second)), ..Card::default() };
-    Observation { mint: MINT, source, observed_at: at(second), card: Some(card), change }
+    Observation { mint: MINT, source, observed_at: at(second), slot: 0, card: Some(card), change }
 }
 
 pub fn ask(price: &str) -> Change {
@@ -46,14 +46,14 @@ impl Driver {
     }
 
     /// Returns the alerts of this step.
-    pub fn step(&mut self, now: Timestamp, input: Input) -> Vec<Alert> {
+    pub fn step(&mut self, now: Timestamp, input: impl Into<Input>) -> Vec<Alert> {
         self.now = self.now.max(now);
         self.engine.step(self.now, input, &mut self.output);
         std::mem::take(&mut self.output.alerts)
     }
 
     pub fn observe(&mut self, seen: Observation) -> Vec<Alert> {
-        self.step(seen.observed_at, Input::Observation(Box::new(seen)))
+        self.step(seen.observed_at, seen)
     }
 
     /// Something that GrailSwap saw.
@@ -62,7 +62,7 @@ impl Driver {
     }
 
     pub fn tick(&mut self, second: i64) -> Vec<Alert> {
-        self.step(at(second), Input::Tick)
+        self.step(at(second), market::Event::Tick)
     }
 
     pub fn best_ask(&self) -> Option<Usdc> {

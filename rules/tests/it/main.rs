@@ -7,3 +7,4 @@ mod driver;
 mod files;
 mod listings;
 mod matcher;
+mod sources;

@@ -82,6 +82,7 @@ impl Site {
              rule_files = ['rules.toml']
              channel = [{{ id = 'team', kind = 'webhook', url = '{}', secret = '{SECRET_OUT}' }}]
              grailswap = {{ url = '{url}', webhook_listen = '127.0.0.1:{hook_port}', webhook_secrets = ['{SECRET_IN}'] }}
+             solana = {{ rpc_url = '{url}/solana', enabled = false }}
              collectorcrypt = {{ url = '{url}', enabled = false, page_interval = '60ms' }}",
             receiver.url
         );
@@ -103,6 +104,23 @@ impl Site {
 
     pub fn poll_grailswap(&mut self) {
         self.configure(&format!("grailswap = {{ api_key = '{}', poll_interval = '1s' }}", sandbox::API_KEY));
+    }
+
+    /// Switches on the chain, and the catalogue that gives its listings their facts.
+    pub fn follow_chain(&mut self) {
+        self.configure("solana.enabled = true\ncollectorcrypt.enabled = true");
+    }
+
+    /// Mints an unlisted card that is insured at $100.
+    pub fn mint(&self, name: &str) -> Pubkey {
+        self.world().mint(CardSpec::insured(name, 100))
+    }
+
+    /// Bids from a wallet whose escrow holds exactly the bid.
+    pub fn bid(&self, mint: Pubkey, bidder: &str, dollars: u64) {
+        let mut world = self.world();
+        world.fund(address(bidder), dollars * sandbox::USD);
+        world.bid(mint, address(bidder), dollars * sandbox::USD, None);
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -142,7 +160,10 @@ impl Site {
 
     /// Starts `run`, and waits until it is ready.
     pub async fn run(&self) -> Process {
-        let mut process = self.spawn(&["run"]);
+        self.await_ready(self.spawn(&["run"])).await
+    }
+
+    pub async fn await_ready(&self, mut process: Process) -> Process {
         eventually("readiness", async || {
             assert!(process.is_running(), "it exited: {}", process.log());
             self.get("/readyz").await.is_some_and(|(status, _)| status == 200)

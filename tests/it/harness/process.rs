@@ -27,8 +27,13 @@ pub struct Finished {
 
 impl Process {
     pub fn spawn(folder: &Path, arguments: &[&str]) -> Self {
+        Self::of(&mut Self::command(folder, arguments))
+    }
+
+    pub fn command(folder: &Path, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_slabscout"));
-        Self::of(command.args(arguments).current_dir(folder).env_clear().env("HOME", folder))
+        command.args(arguments).current_dir(folder).env_clear().env("HOME", folder);
+        command
     }
 
     pub fn of(command: &mut Command) -> Self {

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use headers::{Age, CacheControl, HeaderMapExt};
 use market::{
-    Address,
+    Address, Card,
     time::{self, Timestamp},
 };
 use reqwest::{RequestBuilder, StatusCode};
 use serde::Deserialize;
 
-use super::{PageBody, Settings};
+use super::{PageBody, Settings, decode_row};
 use crate::{
     Endpoint, Result,
     budget::Budget,
@@ -23,13 +23,24 @@ const USUAL_CACHE_LIFE: Duration = Duration::from_secs(30);
 const LONGEST_CACHE_LIFE: Duration = Duration::from_mins(5);
 /// A 403 or a 429 that names no delay costs this many page intervals.
 const PENALTY_PAGES: u32 = 3;
+/// Single cards that may be looked up in one page interval.
+const LOOKUPS_PER_PAGE: usize = 5;
 
 #[derive(Clone)]
 pub struct CollectorCrypt {
     http: reqwest::Client,
     url: Endpoint,
     pages: Budget,
+    lookups: Budget,
     penalty: Duration,
+}
+
+#[derive(Clone, Copy)]
+pub enum Scope {
+    /// The cards listed on CC itself, most recently listed or repriced first.
+    Listed,
+    Everything,
+    OwnedBy(Address),
 }
 
 pub struct Page {
@@ -43,20 +54,30 @@ pub struct Page {
 impl CollectorCrypt {
     pub fn new(http: reqwest::Client, settings: &Settings) -> Self {
         let pages = Budget::local("collectorcrypt", 1, settings.page_interval);
-        Self { http, url: settings.url.clone(), pages, penalty: settings.page_interval * PENALTY_PAGES }
+        let lookups = Budget::local("collectorcrypt_cards", LOOKUPS_PER_PAGE, settings.page_interval);
+        Self { http, url: settings.url.clone(), pages, lookups, penalty: settings.page_interval * PENALTY_PAGES }
     }
 
-    /// A page of the cards listed on CC itself, most recently listed or repriced first.
-    pub async fn listed(&self, size: u16, cursor: Option<&str>) -> Result<Page> {
-        // Without a lowest price, the route returns unlisted cards too.
-        self.page(&[("listPriceMin", "0.000001"), ("marketplaceSource", "CC")], size, cursor).await
+    /// One card's facts. Nothing if CC does not know the card, as happens for a while with a new one.
+    pub async fn card(&self, mint: Address) -> Result<Option<Card>> {
+        self.lookups.take(0).await?;
+        let reply = match self
+            .send(self.http.get(self.url.join(["cards", "publicNft", &mint.to_string()])), &self.lookups)
+            .await
+        {
+            Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => return Ok(None),
+            reply => reply?,
+        };
+        let row = decode_row(&String::from_utf8_lossy(&reply.body), Timestamp::now())
+            .map_err(|cause| reply.unreadable(&cause))?;
+        Ok(row.filter(|row| row.mint == mint).map(|row| row.card))
     }
 
     /// One card with its listing, as a row of `/marketplace` would give them. Nothing if CC does not know the card.
     pub async fn card_with_listing(&self, mint: Address) -> Result<Option<String>> {
         let (mint, mut row) = (mint.to_string(), serde_json::Map::new());
         for path in [&["cards", "publicNft", &mint][..], &["cards", "publicNft", &mint, "market"]] {
-            match self.send(self.http.get(self.url.join(path.iter().copied()))).await {
+            match self.send(self.http.get(self.url.join(path.iter().copied())), &self.lookups).await {
                 Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => return Ok(None),
                 reply => row.append(&mut reply?.json()?),
             }
@@ -64,11 +85,18 @@ impl CollectorCrypt {
         Ok(Some(serde_json::Value::Object(row).to_string()))
     }
 
-    async fn page(&self, filter: &[(&str, &str)], size: u16, cursor: Option<&str>) -> Result<Page> {
+    pub async fn page(&self, scope: Scope, size: u16, cursor: Option<&str>) -> Result<Page> {
+        let filter = match scope {
+            // Without a lowest price, the route returns unlisted cards too.
+            Scope::Listed => vec![("listPriceMin", "0.000001".into()), ("marketplaceSource", "CC".into())],
+            // The default order moves with every listing.
+            Scope::Everything => vec![("orderBy", "dateAsc".into())],
+            Scope::OwnedBy(wallet) => vec![("ownerAddress", wallet.to_string())],
+        };
         self.pages.take(0).await?;
         let asked_at = Timestamp::now();
-        let request = self.http.get(self.url.join(["marketplace"])).query(filter);
-        let reply = self.send(request.query(&[("step", size)]).query(&[("cursor", cursor)])).await?;
+        let request = self.http.get(self.url.join(["marketplace"])).query(&filter);
+        let reply = self.send(request.query(&[("step", size)]).query(&[("cursor", cursor)]), &self.pages).await?;
         let cache = reply.headers.typed_get::<CacheControl>();
         let cache_life = cache.and_then(|cache| cache.s_max_age().or(cache.max_age())).unwrap_or(USUAL_CACHE_LIFE);
         let age = reply.headers.typed_get::<Age>().map_or(Duration::ZERO, Duration::from);
@@ -79,7 +107,7 @@ impl CollectorCrypt {
         })
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Reply> {
+    async fn send(&self, request: RequestBuilder, budget: &Budget) -> Result<Reply> {
         let place = format!("Collector Crypt ({})", self.url);
         let reply = http::call("collectorcrypt", request, place, http::MAX_REPLY_BYTES).await?;
         if reply.status.is_success() {
@@ -93,7 +121,7 @@ impl CollectorCrypt {
         };
         let refusal = reply.refused(None, detail, failure.retry_after.text().and_then(http::seconds));
         if let Some(wait) = refusal.retry_after().or(throttled.then_some(self.penalty)) {
-            self.pages.block(wait).await?;
+            budget.block(wait).await?;
         }
         Err(refusal)
     }

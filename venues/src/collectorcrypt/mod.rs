@@ -5,7 +5,7 @@ mod rows;
 
 use std::time::Duration;
 
-pub use client::{CollectorCrypt, Page};
+pub use client::{CollectorCrypt, Page, Scope};
 pub use rows::{PageBody, Row, decode_row};
 use serde::Deserialize;
 
@@ -24,6 +24,12 @@ pub struct Settings {
     /// How often the whole listed book is read again, to find removals and new insured values.
     #[serde(deserialize_with = "duration")]
     pub refresh_interval: Duration,
+    /// How often the cards of the user's wallets are read again.
+    #[serde(deserialize_with = "duration")]
+    pub holdings_interval: Duration,
+    /// The rest between two crawls of the whole catalogue.
+    #[serde(deserialize_with = "duration")]
+    pub catalogue_interval: Duration,
 }
 
 impl Default for Settings {
@@ -34,6 +40,8 @@ impl Default for Settings {
             page_interval: Duration::from_secs(5),
             page_size: const { std::num::NonZeroU16::new(1000).expect("not zero") },
             refresh_interval: Duration::from_mins(15),
+            holdings_interval: Duration::from_mins(2),
+            catalogue_interval: Duration::from_hours(12),
         }
     }
 }

@@ -22,6 +22,7 @@ pub struct PageBody {
 pub struct Row {
     pub mint: Address,
     pub card: Card,
+    pub owner: Option<Address>,
     /// The card's listing, if it has one: an ask in USDC on CC, or why it is not.
     pub ask: Option<Result<Ask, Discard>>,
 }
@@ -64,6 +65,12 @@ struct Listing<'a> {
     updated_at: Loose<'a>,
 }
 
+impl Wire<'_> {
+    fn owner(&self) -> Option<Address> {
+        self.owner.as_ref()?.wallet.parse()
+    }
+}
+
 /// Returns nothing for a card that is not on Solana, or not minted yet and not listed.
 pub fn decode_row(json: &str, as_of: Timestamp) -> Result<Option<Row>, PayloadError> {
     let row: Wire<'_> = serde_json::from_str(json)?;
@@ -73,7 +80,7 @@ pub fn decode_row(json: &str, as_of: Timestamp) -> Result<Option<Row>, PayloadEr
     }
     let mint = row.nft_address.required_address("nftAddress")?;
     let ask = row.listing.as_ref().map(|listing| ask(&row, listing)).transpose()?;
-    Ok(Some(Row { mint, card: card(&row, as_of), ask }))
+    Ok(Some(Row { mint, card: card(&row, as_of), owner: row.owner(), ask }))
 }
 
 fn card(row: &Wire<'_>, as_of: Timestamp) -> Card {
@@ -95,6 +102,7 @@ fn card(row: &Wire<'_>, as_of: Timestamp) -> Card {
         number: row.serial.fact(),
         language: row.language.text().and_then(Language::named_in),
         insured_usdc: row.insured_value.usdc(),
+        market_usdc: None,
         checked_at: Some(as_of),
     }
 }
@@ -109,7 +117,7 @@ fn ask(row: &Wire<'_>, listing: &Listing<'_>) -> Result<Result<Ask, Discard>, Pa
         Err(Discard::SellerNotOwner)
     } else {
         Ok(Ask {
-            seller: row.owner.as_ref().and_then(|owner| owner.wallet.parse()),
+            seller: row.owner(),
             price: listing.price.required_price("listing.price")?,
             priced_at: listing.updated_at.timestamp().or_else(|| row.listed_at.timestamp()),
             ..Ask::default()

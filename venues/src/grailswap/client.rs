@@ -20,7 +20,7 @@ const READS_PER_MINUTE: usize = 30;
 /// A second over the minute, since GrailSwap counts arrivals and we count departures.
 const WINDOW: Duration = Duration::from_secs(61);
 /// What polling leaves for commands and for recovering a trade.
-const RESERVE: usize = 4;
+pub(super) const RESERVE: usize = 4;
 
 #[derive(Clone)]
 pub struct GrailSwap {
@@ -71,6 +71,7 @@ impl GrailSwap {
         let Failure { error } = reply.json().unwrap_or_default();
         let fix = match reply.status {
             StatusCode::UNAUTHORIZED => Some("Check `api_key` under [grailswap]"),
+            _ if error.code.is("agent_api_disabled") => Some("GrailSwap has switched its agent API off"),
             _ => error.next_step_text.text(),
         };
         let parts =

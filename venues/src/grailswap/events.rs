@@ -4,6 +4,7 @@ use market::{Ask, Card, Change, Grade, Observation, Percent, Removed, Source, Us
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use super::wallet;
 use crate::{PayloadError, loose::Loose};
 
 const CREATED: &str = "market.listing.created";
@@ -53,6 +54,15 @@ impl Selection {
         }
     }
 
+    pub fn wallet() -> Self {
+        Self { types: &wallet::TYPES, filters: None }
+    }
+
+    /// Whether every ask on the chain should show up in it.
+    pub fn is_whole_market(&self) -> bool {
+        self.types.contains(&CREATED)
+    }
+
     pub(super) fn filters_json(&self) -> Option<String> {
         serde_json::to_string(self.filters.as_ref()?).ok()
     }
@@ -65,6 +75,10 @@ impl Selection {
 #[derive(Debug, PartialEq)]
 pub enum FeedEvent {
     Market(Box<Observation>),
+    /// What one of the wallet's own events shows.
+    Wallet(Vec<Observation>),
+    /// It names the proposal and no more.
+    ProposalReceived,
     Ping,
     /// A type that this release does not read.
     Other,
@@ -72,11 +86,11 @@ pub enum FeedEvent {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a, Data: Deserialize<'de> + Default"), expecting = "an event object")]
-struct Wire<'a, Data> {
+pub(super) struct Wire<'a, Data> {
     #[serde(rename = "type")]
-    kind: Loose<'a>,
-    created_at: Loose<'a>,
-    data: Data,
+    pub kind: Loose<'a>,
+    pub created_at: Loose<'a>,
+    pub data: Data,
 }
 
 /// GrailSwap's manual names these facts but not every key. `seller`, `name`, `set`, `franchise`, `grade` and `grader`
@@ -106,12 +120,13 @@ fn is_market(kind: &Loose<'_>) -> bool {
 
 /// An event that carries no time of its own was observed at `fallback_time`.
 pub fn decode_event(json: &[u8], fallback_time: Timestamp) -> Result<FeedEvent, PayloadError> {
+    let json = str::from_utf8(json).map_err(|_| PayloadError::Json("the text is not UTF-8".into()))?;
     let other = |kind: &Loose<'_>| match kind.text() {
         None => Err(PayloadError::Missing("type")),
         Some("ping") => Ok(FeedEvent::Ping),
+        Some(kind) if wallet::TYPES.contains(&kind) => wallet::decode(json, fallback_time),
         Some(_) => Ok(FeedEvent::Other),
     };
-    let json = str::from_utf8(json).map_err(|_| PayloadError::Json("the text is not UTF-8".into()))?;
     match serde_json::from_str::<Wire<'_, MarketData<'_>>>(json) {
         Ok(event) if is_market(&event.kind) => {
             observe(&event, fallback_time).map(|seen| FeedEvent::Market(Box::new(seen)))
@@ -152,7 +167,7 @@ fn observe(event: &Wire<'_, MarketData<'_>>, fallback_time: Timestamp) -> Result
         checked_at: insured_usdc.map(|_| data.insured_value_as_of.timestamp().unwrap_or(observed_at)),
         ..Card::default()
     };
-    Ok(Observation { mint, source: Source::GrailSwap, observed_at, card: Some(card), change })
+    Ok(Observation { mint, source: Source::GrailSwap, observed_at, slot: 0, card: Some(card), change })
 }
 
 #[cfg(test)]

@@ -3,6 +3,8 @@
 mod client;
 mod events;
 mod subscriptions;
+mod swaps;
+mod wallet;
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -10,6 +12,7 @@ pub use client::{FeedPage, GrailSwap, PAGE_SIZE};
 pub use events::{FeedEvent, Filters, Selection, decode_event};
 use serde::Deserialize;
 pub use subscriptions::{PingResult, Subscription};
+pub use swaps::Discovery;
 
 use crate::{Endpoint, Secret, SigningSecret, settings::duration};
 
@@ -21,6 +24,15 @@ pub struct Settings {
     pub api_key: Option<Secret>,
     #[serde(deserialize_with = "duration")]
     pub poll_interval: Duration,
+    /// For the wallet's own events and its proposals, which share the key's budget with the market feed.
+    #[serde(deserialize_with = "duration")]
+    pub wallet_interval: Duration,
+    /// How often `find_trade_matches` is asked about each target.
+    #[serde(deserialize_with = "duration")]
+    pub match_interval: Duration,
+    /// The feed counts as dead once it has been silent this long while the chain showed new asks.
+    #[serde(deserialize_with = "duration")]
+    pub silence_limit: Duration,
     /// Narrows the feed on GrailSwap's side, which then sends `price.alert`.
     pub filters: Option<Filters>,
     pub webhook_listen: Option<SocketAddr>,
@@ -33,6 +45,9 @@ impl Default for Settings {
             url: Endpoint::builtin("https://www.grailswap.io"),
             api_key: None,
             poll_interval: Duration::from_secs(3),
+            wallet_interval: Duration::from_secs(30),
+            match_interval: Duration::from_mins(10),
+            silence_limit: Duration::from_mins(3),
             filters: None,
             webhook_listen: None,
             webhook_secrets: Vec::new(),

@@ -1,0 +1,82 @@
+//! Polls the events of the key's own wallet, on their own cursor, and the proposals that they announce.
+
+use std::time::Duration;
+
+use market::{Event, time::Timestamp};
+use telemetry::SourceHealth;
+use tokio::time::{Instant, sleep};
+use venues::{
+    VenueError,
+    grailswap::{GrailSwap, PAGE_SIZE, Selection},
+};
+
+use crate::{Harvest, Result, Sink};
+
+/// The inbox shows a proposal this long after its event.
+const INBOX_LAG: Duration = Duration::from_millis(2_200);
+/// So that a new rule meets the proposals that were already waiting.
+const INBOX_EVERY: Duration = Duration::from_mins(10);
+
+pub struct WalletFeed {
+    pub client: GrailSwap,
+    pub interval: Duration,
+    /// Whether any rule is about proposals. Reading them needs a key with the `trades` scope.
+    pub wants_proposals: Box<dyn Fn() -> bool + Send + Sync>,
+    pub sink: Sink,
+    pub health: SourceHealth,
+}
+
+impl WalletFeed {
+    pub async fn run(&self) -> Result<()> {
+        let mut inbox_due = Instant::now();
+        loop {
+            match self.poll(&mut inbox_due).await? {
+                Ok(()) => self.health.succeeded(),
+                Err(error) => self.health.failed(&error),
+            }
+            sleep(self.interval).await;
+        }
+    }
+
+    /// The inner error is GrailSwap's.
+    async fn poll(&self, inbox_due: &mut Instant) -> Result<std::result::Result<(), VenueError>> {
+        let (store, selection) = (&self.sink.store, Selection::wallet());
+        let name = self.client.cursor_name(&selection);
+        let mut cursor: Option<String> = store.checkpoint(&name).await?;
+        let mut announced = false;
+        loop {
+            let page = match self.client.events(&selection, cursor.as_deref()).await {
+                Ok(page) => page,
+                Err(error) if error.code() == Some("invalid_cursor") && cursor.take().is_some() => continue,
+                Err(error) => return Ok(Err(error)),
+            };
+            let mut harvest = Harvest::default();
+            page.events.iter().for_each(|event| harvest.add_grailswap_event(event.get().as_bytes(), Timestamp::now()));
+            if harvest.proposals_changed {
+                (announced, *inbox_due) = (true, Instant::now());
+            }
+            self.sink.deliver(harvest).await?;
+            store.save_checkpoint(&name, cursor.insert(page.next_cursor)).await?;
+            if page.events.len() < PAGE_SIZE {
+                break;
+            }
+        }
+        if !(self.wants_proposals)() || Instant::now() < *inbox_due {
+            return Ok(Ok(()));
+        }
+        if announced {
+            sleep(INBOX_LAG).await;
+        }
+        let (proposals, unreadable) = match self.client.pending_proposals().await {
+            Ok(read) => read,
+            Err(error) => return Ok(Err(error)),
+        };
+        if unreadable > 0 {
+            tracing::warn!("{unreadable} proposals lack an id or a side and cannot be valued: open them on GrailSwap");
+        }
+        let events = proposals.into_iter().map(|proposal| Event::Proposal(Box::new(proposal))).collect();
+        self.sink.deliver(Harvest { events, ..Harvest::default() }).await?;
+        *inbox_due = Instant::now() + INBOX_EVERY;
+        Ok(Ok(()))
+    }
+}

@@ -1,0 +1,175 @@
+//! What a source can report about one card.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Address, Card, Usdc, text};
+
+/// Where an observation came from, least trusted first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    CollectorCrypt,
+    GrailSwap,
+    Chain,
+}
+
+impl Source {
+    pub const ALL: [Self; 3] = [Self::CollectorCrypt, Self::GrailSwap, Self::Chain];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CollectorCrypt => "collectorcrypt",
+            Self::GrailSwap => "grailswap",
+            Self::Chain => "chain",
+        }
+    }
+}
+
+/// One thing that one source saw about one card.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    pub mint: Address,
+    pub source: Source,
+    /// When the source knew this to be true.
+    pub observed_at: Timestamp,
+    /// Orders what the chain reports. Zero for the other sources.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub slot: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub card: Option<Card>,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Ask(Ask),
+    Removed(Removed),
+    Bid(Offer),
+    BidClosed {
+        bidder: Address,
+    },
+    Sale(Sale),
+    /// The card is in one of the user's wallets, which GrailSwap does not name.
+    Held {
+        wallet: Option<Address>,
+    },
+    Released,
+    /// The answer to a [`Reread`]: all of it was true in one slot.
+    Reread(Vec<Change>),
+    /// Only the card's facts.
+    Facts,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ask {
+    pub seller: Option<Address>,
+    pub price: Usdc,
+    pub previous_price: Option<Usdc>,
+    /// When the seller set this price, if the source says.
+    pub priced_at: Option<Timestamp>,
+    /// It was already up when the source was first read.
+    pub standing: bool,
+    /// Nothing shows that the seller still owns the card.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub unproven: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Removed {
+    pub seller: Option<Address>,
+    pub reason: RemovalReason,
+    pub previous_price: Option<Usdc>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", try_from = "String")]
+pub enum RemovalReason {
+    Sold,
+    Delisted,
+    /// The listing is still on chain, but its seller no longer owns the card.
+    Transferred,
+    #[default]
+    Unknown,
+}
+
+impl RemovalReason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sold => "sold",
+            Self::Delisted => "delisted",
+            Self::Transferred => "transferred",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl TryFrom<String> for RemovalReason {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let all = [Self::Sold, Self::Delisted, Self::Transferred, Self::Unknown];
+        text::choose(&name, &all.map(|reason| (reason, reason.name())))
+    }
+}
+
+/// A bid as a source shows it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    pub account: Address,
+    pub bidder: Address,
+    pub price: Usdc,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
+    pub funding: Funding,
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub standing: bool,
+}
+
+/// What stands behind a bid. One escrow backs all of a wallet's bids.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Funding {
+    /// The lower of the escrow's tracked balance and its USDC account.
+    pub available: Usdc,
+    /// The sum of the wallet's other open bids.
+    pub other_bids: Option<Usdc>,
+    pub slot: u64,
+}
+
+impl Offer {
+    pub fn is_funded(&self) -> bool {
+        self.funding.available >= self.price
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sale {
+    pub seller: Option<Address>,
+    pub buyer: Option<Address>,
+    /// What the buyer paid, before the fee.
+    pub price: Usdc,
+    pub signature: String,
+    /// The seller took the buyer's bid. Otherwise the buyer took the ask.
+    pub by_bid: bool,
+}
+
+/// The engine's request to see part of a card's book on chain again, before it alerts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reread {
+    pub mint: Address,
+    pub seller: Option<Address>,
+    pub bidders: Vec<Address>,
+    /// The answer must be at least this new.
+    pub min_slot: u64,
+}
+
+impl Observation {
+    pub fn new(mint: Address, source: Source, observed_at: Timestamp, change: Change) -> Self {
+        Self { mint, source, observed_at, slot: 0, card: None, change }
+    }
+
+    pub fn ask(&self) -> Option<&Ask> {
+        if let Change::Ask(ask) = &self.change { Some(ask) } else { None }
+    }
+}

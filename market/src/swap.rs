@@ -1,0 +1,100 @@
+//! Card-for-card trading: value bands, the cards that fall in them, and proposals.
+
+use compact_str::CompactString;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Address, Card, Grade, Percent, Usdc};
+
+/// What a `trade_match` rule looks for a match to: a value that it states, or a card.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Target {
+    pub rule: CompactString,
+    pub mint: Option<Address>,
+}
+
+/// How close a listed card is to a target: by the gap in value, then by its ask. Lower is closer.
+pub type Closeness = (Usdc, Usdc);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Band {
+    pub target: Target,
+    pub value: Usdc,
+    /// What a new listing must beat to be among the closest. Nothing while the band has too few.
+    pub cutoff: Option<Closeness>,
+}
+
+/// A partition sees only its own cards, so the closest of the whole book are worked out apart and broadcast.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BandUpdate {
+    Set { band: Band, closest: Vec<Address> },
+    Dropped(Target),
+}
+
+/// What ingest should find out about a target.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MatchQuery {
+    pub target: Target,
+    /// Unknown until the target card has been looked up.
+    pub value: Option<Usdc>,
+    /// Whether to ask GrailSwap for unlisted cards.
+    pub unlisted: bool,
+    pub tolerance: Percent,
+    pub min_grade: Option<Grade>,
+}
+
+impl MatchQuery {
+    /// Where the rules leave the list for ingest.
+    pub const CHECKPOINT: &str = "trade_match:queries";
+}
+
+/// A reply of GrailSwap's `find_trade_matches`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TradeMatches {
+    pub target: Target,
+    pub value: Usdc,
+    pub cards: Vec<Tradeable>,
+}
+
+/// An unlisted card whose owner takes proposals.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tradeable {
+    pub mint: Address,
+    pub card: Card,
+    pub owner: Option<Address>,
+    /// For `create_trade_proposal`, as GrailSwap gave them.
+    pub proposal_arguments: Option<serde_json::Value>,
+}
+
+/// A pending proposal, from the side of the user who received it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    pub id: String,
+    pub from: Option<CompactString>,
+    pub from_wallet: Option<Address>,
+    pub expires_at: Option<Timestamp>,
+    pub get: Side,
+    pub give: Side,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Side {
+    /// A card's owner may hide any of its facts, the mint included.
+    pub cards: Vec<(Option<Address>, Card)>,
+    pub usdc: Option<Usdc>,
+}
+
+impl Side {
+    /// Unknown if any part of it is.
+    pub fn value(&self) -> Option<Usdc> {
+        self.cards.iter().try_fold(self.usdc?, |sum, (_, card)| Some(sum.saturating_add(card.trade_value()?)))
+    }
+}
+
+impl Proposal {
+    /// What the user would get, as a percentage of what they would give. A gift has the highest ratio there is.
+    pub fn ratio(&self) -> Option<Percent> {
+        Some(self.get.value()?.percent_of(self.give.value()?).unwrap_or(Percent::MAX))
+    }
+}

@@ -1,0 +1,15 @@
+//! A Solana node: its ledger, its JSON-RPC calls and its subscriptions.
+
+mod ledger;
+pub(crate) mod program;
+mod rpc;
+mod socket;
+
+use axum::{Router, routing::post};
+pub(crate) use ledger::{Account, Call, Ledger};
+
+use crate::Shared;
+
+pub(crate) fn routes() -> Router<Shared> {
+    Router::new().route("/solana", post(rpc::answer).get(socket::accept))
+}

@@ -1,0 +1,106 @@
+//! The marketplace's addresses and account layouts, and those of the programs around it.
+
+use sha2::{Digest, Sha256};
+use solana_pubkey::Pubkey;
+
+use super::Account;
+
+pub const MARKETPLACE: Pubkey = Pubkey::from_str_const("CcmRKTuZCGJBWQwMHvDYApBRvSZNHqGJXkznqpDTSQUr");
+pub const TREASURY: Pubkey = Pubkey::from_str_const("8373hLiAEXxaJ3oV7SRzx4KHwurEg9rEG98tUPj1sdtX");
+pub const PNFT_COLLECTION: Pubkey = Pubkey::from_str_const("CCryptWBYktukHDQ2vHGtVcmtjXxYzvw8XNVY64YN2Yf");
+pub const CORE_COLLECTION: Pubkey = Pubkey::from_str_const("CCryptUfeFSZ3Fgc9FLeKrhLVAP67FSqi1GuVoj9CRac");
+pub const USDC: Pubkey = Pubkey::from_str_const("EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v");
+pub const TOKEN: Pubkey = Pubkey::from_str_const("TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA");
+pub const ASSOCIATED_TOKEN: Pubkey = Pubkey::from_str_const("ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efTNsLJA8knL");
+pub const CORE: Pubkey = Pubkey::from_str_const("CoREENxT6tW1HoK8ypY1SxRMZTcVPm7R94rH4PZNhX7d");
+
+pub fn pda(label: &str, keys: &[Pubkey]) -> (Pubkey, u8) {
+    let seeds: Vec<_> = [label.as_bytes()].into_iter().chain(keys.iter().map(AsRef::as_ref)).collect();
+    Pubkey::find_program_address(&seeds, &MARKETPLACE)
+}
+
+pub fn token_address(owner: Pubkey, mint: Pubkey) -> Pubkey {
+    Pubkey::find_program_address(&[owner.as_ref(), TOKEN.as_ref(), mint.as_ref()], &ASSOCIATED_TOKEN).0
+}
+
+pub fn collection(is_pnft: bool) -> Pubkey {
+    if is_pnft { PNFT_COLLECTION } else { CORE_COLLECTION }
+}
+
+fn anchored(name: &str, fields: &[&[u8]]) -> Account {
+    Account::new(MARKETPLACE, [&Sha256::digest(format!("account:{name}"))[..8], &fields.concat()].concat())
+}
+
+pub fn listing(
+    mint: Pubkey,
+    seller: Pubkey,
+    is_pnft: bool,
+    price: u64,
+    [created, updated]: [i64; 2],
+) -> (Pubkey, Account) {
+    let ((address, bump), kind) = (pda("listing", &[mint, seller]), if is_pnft { 0 } else { 3 });
+    let (keys, times) =
+        ([seller, mint, collection(is_pnft)].map(|key| key.to_bytes()), [created, updated].map(i64::to_le_bytes));
+    (
+        address,
+        anchored(
+            "Listing",
+            &[keys.as_flattened(), &[bump], &price.to_le_bytes(), &[kind], times.as_flattened(), seller.as_ref()],
+        ),
+    )
+}
+
+/// With an expiry it takes the longer form.
+pub fn offer(
+    mint: Pubkey,
+    bidder: Pubkey,
+    is_pnft: bool,
+    price: u64,
+    created: i64,
+    expiry: Option<i64>,
+) -> (Pubkey, Account) {
+    let (address, bump) = pda("offer", &[mint, bidder]);
+    let (keys, times) =
+        ([mint, collection(is_pnft), bidder].map(|key| key.to_bytes()), [created; 2].map(i64::to_le_bytes));
+    let expiry = expiry.map(i64::to_le_bytes);
+    let fields = [
+        keys.as_flattened(),
+        &[bump],
+        &price.to_le_bytes(),
+        times.as_flattened(),
+        bidder.as_ref(),
+        expiry.as_slice().as_flattened(),
+    ];
+    (address, anchored("Offer", &fields))
+}
+
+pub fn escrow(wallet: Pubkey, balance: u64) -> (Pubkey, Account) {
+    let (address, bump) = pda("user_escrow", &[wallet]);
+    (address, anchored("UserEscrow", &[wallet.as_ref(), &[bump], &balance.to_le_bytes()]))
+}
+
+pub fn market(fee_bps: u16) -> (Pubkey, Account) {
+    let (address, bump) = pda("market", &[]);
+    let fields: [&[u8]; _] = [
+        &5_u32.to_le_bytes(),
+        &[7; 96],
+        &[bump],
+        TREASURY.as_ref(),
+        &fee_bps.to_le_bytes(),
+        &[0; 11],
+        USDC.as_ref(),
+        &[0],
+    ];
+    (address, anchored("Market", &fields))
+}
+
+pub fn token_account(owner: Pubkey, mint: Pubkey, amount: u64) -> (Pubkey, Account) {
+    let fields: [&[u8]; _] = [mint.as_ref(), owner.as_ref(), &amount.to_le_bytes(), &[0; 36], &[1], &[0; 56]];
+    (token_address(owner, mint), Account::new(TOKEN, fields.concat()))
+}
+
+pub fn core_asset(mint: Pubkey, owner: Pubkey) -> (Pubkey, Account) {
+    // An asset, its owner, its collection, an empty name and link, and no sequence number.
+    let fields: [&[u8]; _] = [&[1], owner.as_ref(), &[2], CORE_COLLECTION.as_ref(), &[0; 9]];
+    (mint, Account::new(CORE, fields.concat()))
+}

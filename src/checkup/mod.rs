@@ -1,0 +1,60 @@
+//! Tests each configured service, and compares what it sends with what we had to infer about it.
+
+mod chain;
+mod venues_api;
+
+use std::fmt::Display;
+
+use serde::Serialize;
+
+use crate::config::Loaded;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    /// Nothing came by that could be compared.
+    Unseen,
+    Warning,
+    Failed,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub subject: &'static str,
+    pub status: Status,
+    pub detail: String,
+}
+
+impl Finding {
+    fn new(subject: &'static str, status: Status, detail: impl Display) -> Self {
+        Self { subject, status, detail: detail.to_string() }
+    }
+
+    fn of(subject: &'static str, outcome: Result<(Status, String), impl Display>) -> Self {
+        let (status, detail) = outcome.unwrap_or_else(|error| (Status::Failed, format!("{error:#}")));
+        Self { subject, status, detail }
+    }
+}
+
+pub async fn run(Loaded { config, .. }: &Loaded, http: &reqwest::Client) -> Vec<Finding> {
+    let store = config.existing_store().await;
+    let database = async {
+        Ok::<_, String>(match store.as_ref().map_err(ToString::to_string)? {
+            Some(store) => store
+                .check()
+                .await
+                .map(|()| (Status::Ok, format!("{} takes writes", config.database)))
+                .map_err(|error| error.to_string())?,
+            None => (Status::Ok, format!("`slabscout run` will create {}", config.database)),
+        })
+    };
+    let store = store.as_ref().ok().and_then(Option::as_ref);
+    let (database, chain, collectorcrypt, grailswap) = tokio::join!(
+        database,
+        chain::check(&config.solana, http),
+        venues_api::collectorcrypt(config, http),
+        venues_api::grailswap(config, http, store),
+    );
+    [Finding::of("database", database)].into_iter().chain(chain).chain(collectorcrypt).chain(grailswap).collect()
+}

@@ -1,0 +1,48 @@
+use std::time::Duration;
+
+use ingest::Sink;
+use market::time::Timestamp;
+use store::Origin;
+use telemetry::METRICS;
+use tokio::time::{Instant, sleep};
+
+const UPKEEP_EVERY: Duration = Duration::from_secs(2);
+/// Totalling reads the whole book, so it may take only one part in this many of the time.
+const TOTALS_REST: u32 = 1_000;
+const PRUNE_EVERY: Duration = Duration::from_mins(10);
+
+/// Replays, retention, and the gauges that come from the store.
+pub async fn upkeep(sink: &Sink, channels: &[String], log_retention: Duration) -> ingest::Result<()> {
+    let store = &sink.store;
+    for origin in Origin::ALL {
+        METRICS.parked.with_label_values(&[origin.name()]);
+    }
+    for (channel, waiting) in
+        store.count_pending().await?.into_iter().filter(|(channel, _)| !channels.contains(channel))
+    {
+        tracing::warn!(
+            "{waiting} alerts wait for channel {channel}, which is not configured: add it back to deliver them"
+        );
+    }
+    let (mut prune_due, mut totals_due) = (Instant::now(), Instant::now());
+    loop {
+        ingest::replay_parked(sink).await?;
+        if Instant::now() >= totals_due {
+            let (started, totals) = (Instant::now(), store.book_totals().await?);
+            METRICS.inventory.with_label_values(&["listings"]).set(totals.listings);
+            METRICS.inventory.with_label_values(&["bids"]).set(totals.open_bids);
+            totals_due = started + (started.elapsed() * TOTALS_REST).min(Duration::from_secs(30));
+        }
+        METRICS.inventory.with_label_values(&["parked"]).set(store.count_parked().await?);
+        let pending = store.count_pending().await?;
+        for channel in channels {
+            let waiting = pending.iter().find(|(id, _)| id == channel).map_or(0, |(_, waiting)| *waiting);
+            METRICS.outbox_pending.with_label_values(&[channel]).set(waiting);
+        }
+        if Instant::now() >= prune_due {
+            store.prune(Timestamp::now(), log_retention).await?;
+            prune_due = Instant::now() + PRUNE_EVERY;
+        }
+        sleep(UPKEEP_EVERY).await;
+    }
+}

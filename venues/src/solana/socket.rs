@@ -1,0 +1,97 @@
+//! A node's subscriptions: the marketplace's accounts and logs, and the slot as a heartbeat.
+
+use std::time::Duration;
+
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use market::{Address, text};
+use solana_account_decoder::UiAccountEncoding;
+use solana_client::{
+    nonblocking::pubsub_client::{PubsubClient, PubsubClientError},
+    rpc_config::{
+        CommitmentConfig, RpcAccountInfoConfig, RpcProgramAccountsConfig, RpcTransactionLogsConfig,
+        RpcTransactionLogsFilter,
+    },
+};
+
+use super::{accounts::Account, addresses::MARKETPLACE, instructions::Interest};
+use crate::{Result, SocketUrl, VenueError, http};
+
+/// The library waits for ever.
+const ANSWER_LIMIT: Duration = Duration::from_secs(5);
+
+pub enum Notice {
+    Slot(u64),
+    Account { slot: u64, address: Address, account: Account },
+    Transaction { signature: String, interest: Interest },
+}
+
+pub struct Socket {
+    client: PubsubClient,
+    url: SocketUrl,
+}
+
+impl Socket {
+    pub async fn connect(url: SocketUrl) -> Result<Self> {
+        Ok(Self { client: answered(&url, PubsubClient::new(url.0.expose().as_str())).await?, url })
+    }
+
+    /// The stream ends when the connection does.
+    pub async fn subscribe(&self) -> Result<BoxStream<'_, Notice>> {
+        let commitment = Some(CommitmentConfig::confirmed());
+        let account_config =
+            RpcAccountInfoConfig { encoding: Some(UiAccountEncoding::Base64), commitment, ..Default::default() };
+        let config = RpcProgramAccountsConfig { account_config, ..Default::default() };
+        let (program, mentions) =
+            (MARKETPLACE.0.into(), RpcTransactionLogsFilter::Mentions(vec![MARKETPLACE.to_string()]));
+        let ((accounts, _), (logs, _), (slots, _)) = answered(&self.url, async {
+            tokio::try_join!(
+                self.client.program_subscribe(&program, Some(config)),
+                self.client.logs_subscribe(mentions, RpcTransactionLogsConfig { commitment }),
+                self.client.slot_subscribe(),
+            )
+        })
+        .await?;
+        let accounts = accounts.filter_map(async |notice| {
+            let (address, account) = (notice.value.pubkey.parse().ok()?, Account::from_reply(&notice.value.account)?);
+            Some(Notice::Account { slot: notice.context.slot, address, account })
+        });
+        let logs = logs.filter_map(async |notice| {
+            let (interest, signature) = (Interest::of_logs(&notice.value.logs), notice.value.signature);
+            notice.value.err.is_none().then_some(Notice::Transaction { signature, interest })
+        });
+        Ok(stream::select_all([accounts.boxed(), logs.boxed(), slots.map(|info| Notice::Slot(info.slot)).boxed()])
+            .boxed())
+    }
+
+    /// An error about this socket.
+    pub fn broken(&self, cause: &str) -> VenueError {
+        broken(&self.url, cause)
+    }
+}
+
+async fn answered<T>(
+    url: &SocketUrl,
+    call: impl Future<Output = std::result::Result<T, PubsubClientError>>,
+) -> Result<T> {
+    let outcome =
+        tokio::time::timeout(ANSWER_LIMIT, call).await.map_err(|_| broken(url, "it did not answer within 5 s"))?;
+    outcome.map_err(|error| match error {
+        PubsubClientError::SubscribeFailed { reason, .. } => {
+            broken(url, &format!("it refused a subscription: {reason}"))
+        }
+        PubsubClientError::ConnectionError(cause) | PubsubClientError::WsError(cause) => {
+            broken(url, &http::root_cause(&*cause))
+        }
+        other => broken(url, &http::root_cause(&other)),
+    })
+}
+
+fn broken(SocketUrl(url): &SocketUrl, cause: &str) -> VenueError {
+    VenueError::Unreachable {
+        place: format!("the Solana node's socket ({url})"),
+        cause: text::excerpt(&url.redact(cause), 200),
+    }
+}
