@@ -98,3 +98,10 @@ CREATE TABLE checkpoints (
     name  TEXT PRIMARY KEY,
     value TEXT NOT NULL
 );
+
+-- Work that one process does at a time. Its holder raises `beat` every second, and an empty `holder` means nobody.
+CREATE TABLE leases (
+    name   TEXT PRIMARY KEY,
+    holder TEXT NOT NULL,
+    beat   BIGINT NOT NULL
+);

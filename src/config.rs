@@ -13,7 +13,7 @@ use rules::{
     file::{Collector, Document, FileError, Spanned},
 };
 use serde::Deserialize;
-use store::{Database, Store};
+use store::{Database, Routes, Store};
 use venues::{Secret, collectorcrypt, grailswap, settings::duration, solana};
 
 pub const DEFAULT_PATH: &str = "slabscout.toml";
@@ -26,6 +26,7 @@ pub struct Config {
     pub database: Database,
     #[serde(deserialize_with = "duration")]
     pub log_retention: Duration,
+    pub kafka: Option<bus::KafkaSettings>,
     pub rule_files: Vec<PathBuf>,
     /// The user's own wallets.
     pub wallets: Vec<market::Address>,
@@ -43,6 +44,7 @@ impl Default for Config {
             database: Database::Sqlite("slabscout.db".into()),
             log_retention: Duration::from_hours(7 * 24),
             rule_files: Vec::new(),
+            kafka: None,
             wallets: Vec::new(),
             solana: solana::Settings::default(),
             grailswap: grailswap::Settings::default(),
@@ -68,6 +70,10 @@ impl Config {
 
     pub fn channel_ids(&self) -> Vec<String> {
         self.channels().into_iter().map(|channel| channel.id).collect()
+    }
+
+    pub fn routes(&self) -> Routes {
+        Routes { channels: self.channel_ids(), relay: self.kafka.as_ref().map(|_| notifier::Relay::ID.into()) }
     }
 
     pub fn source_names(&self) -> Vec<&'static str> {
@@ -106,13 +112,14 @@ impl Config {
             }
         }
         let flaw = self.grailswap.flaw().or_else(|| self.collectorcrypt.flaw()).or_else(|| self.solana.flaw());
-        flaw.map_or(Ok(()), |(key, why)| Err(document.error_about(key, why)))
+        let flaw = flaw.map(|(key, why)| (key, why.to_owned())).or_else(|| self.kafka.as_ref()?.flaw());
+        flaw.map_or(Ok(()), |(key, why)| Err(document.error_about(key, &why)))
     }
 
     /// Paths in the file mean the same from whichever folder the command runs.
     fn anchor_paths(&mut self, folder: &Path) {
-        let Database::Sqlite(database) = &mut self.database;
-        self.rule_files.iter_mut().chain([database]).for_each(|path| *path = folder.join(&*path));
+        let database = if let Database::Sqlite(path) = &mut self.database { Some(path) } else { None };
+        self.rule_files.iter_mut().chain(database).for_each(|path| *path = folder.join(&*path));
     }
 }
 

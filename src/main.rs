@@ -60,6 +60,12 @@ enum Command {
     /// List and replay records that could not be read
     #[command(subcommand)]
     Parked(commands::parked::Parked),
+    /// Copy an embedded installation's data into the configuration's Postgres
+    MoveData(commands::move_data::MoveData),
+    /// Exit with 0 if the running instance is ready. For health checks
+    Ready(commands::run::Ready),
+    /// Serve the demo's simulated market by itself
+    Sandbox(commands::demo::ServeSandbox),
 }
 
 #[derive(Args)]
@@ -101,6 +107,9 @@ fn execute(Cli { config, command, .. }: Cli) -> anyhow::Result<()> {
             Command::Check(rules) => commands::init::check(&sources(&rules)),
             Command::Explain(explain) => explain.execute(sources(&explain.rules)).await,
             Command::Book(book) => book.execute(config_only.config()?).await,
+            Command::MoveData(moving) => moving.execute(config_only.config()?).await,
+            Command::Ready(ready) => ready.execute(&config_only).await,
+            Command::Sandbox(sandbox) => sandbox.execute().await,
             Command::Doctor => commands::doctor::execute(&config_only).await,
             Command::Webhook(webhook) => webhook.execute(config_only.config()?).await,
             Command::Parked(parked) => parked.execute(config_only.config()?).await,

@@ -10,6 +10,7 @@ use axum::{
     routing::get,
 };
 use bus::Bus;
+use ingest::chain::Pulse;
 use serde_json::json;
 use store::Store;
 use telemetry::Health;
@@ -26,6 +27,18 @@ pub struct Api {
 }
 
 impl Api {
+    /// A standby goes by the snapshot of the replica that reads the chain.
+    async fn check_snapshot(&self) -> Result<(), String> {
+        let Some(chain) = self.health.report().remove("solana").filter(|chain| chain.last_success.is_none()) else {
+            return Ok(());
+        };
+        let is_replica = self.bus.stream() != bus::EMBEDDED;
+        if is_replica && Pulse::stored(&self.store).await.map_err(|error| error.to_string())?.is_some() {
+            return Ok(());
+        }
+        Err(format!("waiting for solana: {}", chain.cause.as_deref().unwrap_or("its first snapshot is loading")))
+    }
+
     pub fn router(self) -> Router {
         Router::new()
             .route("/healthz", get("ok\n"))
@@ -39,11 +52,12 @@ impl Api {
 async fn ready(State(api): State<Api>) -> impl IntoResponse {
     let checks = async {
         api.store.check().await.map_err(|error| error.to_string())?;
-        api.bus.check().await.map_err(|error| error.to_string())
+        api.bus.check().await.map_err(|error| error.to_string())?;
+        api.check_snapshot().await
     };
     let problem = match tokio::time::timeout(CHECK_TIMEOUT, checks).await {
         _ if api.stopping.is_cancelled() => Some("shutting down".into()),
-        Ok(checked) => checked.err().or_else(|| api.health.awaited()),
+        Ok(checked) => checked.err(),
         Err(_) => Some("the store or the bus did not answer within 2 s".into()),
     };
     let status = if problem.is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };

@@ -2,11 +2,12 @@
 
 use async_trait::async_trait;
 use store::{LogRow, Store};
+use telemetry::METRICS;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::{Bus, BusError, Delivery, Outgoing, PARTITIONS, Record, Result, Subscription};
 
-const STREAM: &str = "embedded";
+pub const STREAM: &str = "embedded";
 const READ_BATCH: u32 = 1024;
 /// Writers wait once this many appends are queued.
 const QUEUED_APPENDS: usize = 256;
@@ -65,6 +66,10 @@ impl Bus for EmbeddedLog {
         written.await.map_err(|_| BusError::Closed)?
     }
 
+    async fn end(&self, _: u32) -> Result<i64> {
+        Ok(*self.end.borrow())
+    }
+
     async fn subscribe(&self) -> Result<Box<dyn Subscription>> {
         Ok(Box::new(Reader { store: self.store.clone(), end: self.end.clone(), position: None, starts: Vec::new() }))
     }
@@ -85,28 +90,26 @@ struct Reader {
 #[async_trait]
 impl Subscription for Reader {
     async fn next(&mut self) -> Result<Delivery> {
-        loop {
-            let Some(position) = self.position else { return Ok(Delivery::Assigned((0..PARTITIONS).collect())) };
-            let end = *self.end.wait_for(|end| *end > position).await.map_err(|_| BusError::Closed)?;
-            let rows = self.store.read_log(position, READ_BATCH).await?;
-            self.position = Some(rows.last().map_or(end, |row| row.offset + 1));
-            let records: Vec<_> = rows
-                .into_iter()
-                .filter(|row| {
-                    self.starts.iter().any(|(partition, start)| *partition == row.partition && row.offset >= *start)
-                })
-                .map(|row| Record { partition: row.partition, offset: row.offset, payload: row.payload.into_bytes() })
-                .collect();
-            if !records.is_empty() {
-                return Ok(Delivery::Records(records));
-            }
-        }
+        let Some(position) = self.position else { return Ok(Delivery::Assigned((0..PARTITIONS).collect())) };
+        let end = *self.end.wait_for(|end| *end > position).await.map_err(|_| BusError::Closed)?;
+        let rows = self.store.read_log(position, READ_BATCH).await?;
+        self.position = Some(rows.last().map_or(end, |row| row.offset + 1));
+        let is_unread = |row: &LogRow| {
+            self.starts.iter().any(|(partition, start)| *partition == row.partition && row.offset >= *start)
+        };
+        let record =
+            |row: LogRow| Record { partition: row.partition, offset: row.offset, payload: row.payload.into_bytes() };
+        Ok(Delivery::Records(rows.into_iter().filter(is_unread).map(record).collect()))
     }
 
     fn resume(&mut self, offsets: &[(u32, i64)]) -> Result<()> {
         self.position = offsets.iter().map(|(_, offset)| *offset).min();
         self.starts = offsets.to_vec();
         Ok(())
+    }
+
+    fn committed(&mut self, _: &[(u32, i64)]) {
+        METRICS.consumer_lag.set(*self.end.borrow() - self.position.unwrap_or_default());
     }
 
     fn has_backlog(&self) -> bool {

@@ -5,11 +5,13 @@
 //! store, beside their effects, and tell the bus where to resume.
 
 mod embedded;
+mod kafka;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-pub use embedded::EmbeddedLog;
+pub use embedded::{EmbeddedLog, STREAM as EMBEDDED};
+pub use kafka::{Kafka, Settings as KafkaSettings};
 use market::{Address, Envelope};
 
 /// Fixed, because the stored book is divided the same way.
@@ -23,6 +25,8 @@ pub enum BusError {
     Store(Arc<store::StoreError>),
     #[error("the log is closed")]
     Closed,
+    #[error("Kafka failed: {0}")]
+    Kafka(String),
 }
 
 impl From<store::StoreError> for BusError {
@@ -50,7 +54,16 @@ pub struct Record {
 pub enum Delivery {
     /// These partitions are ours. Their records flow after [`Subscription::resume`].
     Assigned(Vec<u32>),
+    /// These go to another worker once [`Subscription::resume`] says that we are done with them.
+    Revoked(Vec<u32>),
     Records(Vec<Record>),
+}
+
+/// A topic that is only for outside readers.
+#[derive(Clone, Copy, Debug)]
+pub enum Outlet {
+    Alerts,
+    DeadLetters,
 }
 
 #[async_trait]
@@ -60,6 +73,14 @@ pub trait Bus: Send + Sync {
 
     /// Returns once every record is durable.
     async fn append(&self, records: Vec<Outgoing>) -> Result<()>;
+
+    /// No record of the partition has this offset or a later one.
+    async fn end(&self, partition: u32) -> Result<i64>;
+
+    /// The embedded log has no outside readers, and the store holds all of this too.
+    async fn relay(&self, _outlet: Outlet, _key: &str, _payload: &str) -> Result<()> {
+        Ok(())
+    }
 
     async fn subscribe(&self) -> Result<Box<dyn Subscription>>;
 
@@ -72,11 +93,17 @@ pub trait Subscription: Send {
     /// Waits for something to do. Cancelling it loses nothing.
     async fn next(&mut self) -> Result<Delivery>;
 
-    /// Starts each newly assigned partition at an offset.
+    /// Answers an assignment with where each partition starts, or a revocation with nothing.
     fn resume(&mut self, offsets: &[(u32, i64)]) -> Result<()>;
+
+    /// Says that the effects of all records before these offsets are durable. It only makes the lag visible.
+    fn committed(&mut self, offsets: &[(u32, i64)]);
 
     /// Whether a shutdown should keep reading: records wait that no other process would take.
     fn has_backlog(&self) -> bool;
+
+    /// Returns once other workers can take the partitions, with no wait for a timeout.
+    async fn leave(self: Box<Self>) {}
 }
 
 /// The last bytes decide, because vanity addresses share their first.
@@ -93,6 +120,18 @@ impl Outgoing {
 }
 
 impl dyn Bus {
+    pub async fn dead_letter(&self, records: &[store::Parked]) -> Result<()> {
+        for record in records {
+            self.relay(
+                Outlet::DeadLetters,
+                &record.id,
+                &serde_json::to_string(record).expect("a record has text keys"),
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
     /// Appends each event to its key's partition, or to all of them if it has no key.
     pub async fn publish(&self, events: impl IntoIterator<Item = Envelope>) -> Result<()> {
         let mut records = Vec::new();

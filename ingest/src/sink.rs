@@ -33,6 +33,7 @@ impl Sink {
         harvest.skipped.into_iter().for_each(|(_, reason)| reason.count());
         if !harvest.parked.is_empty() {
             self.store.park(&harvest.parked).await?;
+            self.bus.dead_letter(&harvest.parked).await?;
             harvest.parked.iter().for_each(Parked::report);
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use market::{Event, time::Timestamp};
+use market::{Event, Proposal, time::Timestamp};
 use telemetry::SourceHealth;
 use tokio::time::{Instant, sleep};
 use venues::{
@@ -20,8 +20,6 @@ const INBOX_EVERY: Duration = Duration::from_mins(10);
 pub struct WalletFeed {
     pub client: GrailSwap,
     pub interval: Duration,
-    /// Whether any rule is about proposals. Reading them needs a key with the `trades` scope.
-    pub wants_proposals: Box<dyn Fn() -> bool + Send + Sync>,
     pub sink: Sink,
     pub health: SourceHealth,
 }
@@ -61,7 +59,7 @@ impl WalletFeed {
                 break;
             }
         }
-        if !(self.wants_proposals)() || Instant::now() < *inbox_due {
+        if Instant::now() < *inbox_due || store.checkpoint(Proposal::WANTED).await? != Some(true) {
             return Ok(Ok(()));
         }
         if announced {

@@ -217,6 +217,7 @@ impl AlertId<'_> {
             .chain_update(amount(self.price))
             .chain_update(bytes(self.offer.map(|offer| offer.account)))
             .chain_update(amount(self.offer.map(|offer| offer.price)))
+            .chain_update(self.offer.map_or(0, |offer| offer.placed).to_be_bytes())
             .chain_update(self.detail)
             .finalize();
         hex::encode(&digest[..16])

@@ -122,6 +122,9 @@ pub struct Offer {
     pub price: Usdc,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
+    /// Tells it from an earlier bid of the same wallet and price. Only the chain says.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub placed: i64,
     pub funding: Funding,
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub standing: bool,

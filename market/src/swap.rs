@@ -93,6 +93,9 @@ impl Side {
 }
 
 impl Proposal {
+    /// Where the rules tell ingest whether any of them is about proposals. Reading them needs the `trades` scope.
+    pub const WANTED: &str = "proposals:wanted";
+
     /// What the user would get, as a percentage of what they would give. A gift has the highest ratio there is.
     pub fn ratio(&self) -> Option<Percent> {
         Some(self.get.value()?.percent_of(self.give.value()?).unwrap_or(Percent::MAX))

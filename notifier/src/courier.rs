@@ -78,7 +78,7 @@ impl Courier {
                         }
                         outcomes.push((attempt.delivery.alert_id, outcome));
                     }
-                    self.store.settle_deliveries(&self.id, &outcomes).await?;
+                    self.settle(&outcomes).await;
                 }
                 _ = outbox.changed() => may_have_due = true,
                 () = tokio::time::sleep(retry_in), if next_retry.is_some() => {
@@ -88,6 +88,17 @@ impl Courier {
                 () = sleep_until(condition.paused_until), if paused => {}
                 () = stop.cancelled(), if !stop.is_cancelled() => {}
             }
+        }
+    }
+
+    /// Giving up on an outcome would send its alert twice, so this outlasts a fault of the store.
+    async fn settle(&self, outcomes: &[(String, Outcome)]) {
+        let mut backoff = retry::Backoff::default();
+        while let Err(error) = self.store.settle_deliveries(&self.id, outcomes).await {
+            if backoff.failures() == 0 {
+                tracing::error!("channel {} waits to record what it has sent: {error}", self.id);
+            }
+            tokio::time::sleep(backoff.failed(None).min(PROBE_INTERVAL)).await;
         }
     }
 

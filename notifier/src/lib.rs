@@ -4,5 +4,5 @@ mod channels;
 mod courier;
 pub mod render;
 
-pub use channels::{Channel, ChannelSettings, ConsoleStyle, SendError};
+pub use channels::{Channel, ChannelSettings, ConsoleStyle, Relay, SendError};
 pub use courier::Courier;

@@ -1,29 +1,29 @@
 //! Rule sets travel as an id on the log and a body in the store. This turns one into the other.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bus::Bus;
-use market::{Envelope, Event};
+use market::{AlertKind, Envelope, Event, Proposal};
 use moka::sync::Cache;
 use store::Store;
 use telemetry::METRICS;
-use tokio::sync::watch;
 
-use crate::{RuleSet, ServiceError};
+use crate::{Context, RuleSet, ServiceError};
+
+const IN_FORCE: &str = "rules:in_force";
+const COMPARE_EVERY: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Library {
     store: Store,
     /// Every partition shares one compiled copy.
     compiled: Cache<String, Arc<RuleSet>>,
-    published: watch::Sender<Arc<RuleSet>>,
 }
 
 impl Library {
     pub fn new(store: Store) -> Self {
         Self {
             store,
-            published: watch::Sender::default(),
             compiled: Cache::builder().max_capacity(2).eviction_policy(moka::policy::EvictionPolicy::lru()).build(),
         }
     }
@@ -33,15 +33,39 @@ impl Library {
         let (id, body) = rules.stored();
         self.store.save_rule_set(&id, &body).await?;
         METRICS.inventory.with_label_values(&["rules"]).set(rules.rules().len() as i64);
-        self.compiled.insert(id.clone(), rules.clone());
-        self.published.send_replace(rules);
+        self.store.save_checkpoint(IN_FORCE, &id).await?;
+        self.store.save_checkpoint(Proposal::WANTED, &rules.has(AlertKind::Proposal)).await?;
+        self.compiled.insert(id.clone(), rules);
         self.compiled.run_pending_tasks();
         Ok(bus.publish([Envelope::new(Event::Rules { id })]).await?)
     }
 
-    /// The set that this process last put in force.
-    pub fn current(&self) -> Arc<RuleSet> {
-        self.published.borrow().clone()
+    /// The set that was published last, by any replica.
+    pub async fn in_force(&self) -> Result<Arc<RuleSet>, ServiceError> {
+        match self.store.checkpoint::<String>(IN_FORCE).await? {
+            Some(id) => self.get(&id).await,
+            None => Ok(Arc::default()),
+        }
+    }
+
+    /// Two replicas that publish at once can reach the partitions in different orders. This sends the winner again.
+    pub async fn keep_agreed(&self, bus: &(dyn Bus + 'static)) -> Result<(), ServiceError> {
+        let mut disputed = None;
+        loop {
+            tokio::time::sleep(COMPARE_EVERY).await;
+            let (wanted, mut held) = (self.store.checkpoint::<String>(IN_FORCE).await?, Vec::new());
+            for context in self.store.contexts().await? {
+                held.push(Context::parse(0, &context)?.rules);
+            }
+            let dispute = wanted.clone().filter(|_| held.iter().any(|id| *id != wanted));
+            // Seen once, it may only be on its way.
+            if let Some(id) =
+                std::mem::replace(&mut disputed, dispute.clone()).filter(|id| Some(id) == dispute.as_ref())
+            {
+                bus.publish([Envelope::new(Event::Rules { id })]).await?;
+                disputed = None;
+            }
+        }
     }
 
     pub(crate) async fn get(&self, id: &str) -> Result<Arc<RuleSet>, ServiceError> {

@@ -95,6 +95,7 @@ impl Rule {
         }
         let keys = keys! {
             reason => [Removal];
+            realert_drop_pct => [Listing, Bid, Arbitrage, TradeMatch];
             held => [Bid, TradeMatch];
             min_net_usdc, max_net_usdc, min_bid_to_insured_pct, max_bid_to_insured_pct => [Bid, Arbitrage];
             min_profit_usdc => [Arbitrage];
@@ -118,6 +119,9 @@ impl Rule {
         let never = "it is above the maximum, so the rule can never match";
         let targets =
             u8::from(self.value_usdc.is_some()) + u8::from(self.mint.is_some()) + u8::from(self.held == Some(true));
+        let about_asks = self.min_price_usdc.or(self.max_price_usdc).is_some()
+            || self.max_price_to_insured_pct.or(self.min_drop_pct).is_some()
+            || self.seller_allow.as_ref().or(self.seller_block.as_ref()).is_some();
         let flaws = [
             (bad_id, "id", "an id is one line of 1 to 100 characters"),
             (crossed(self.min_price_usdc, self.max_price_usdc), "min_price_usdc", never),
@@ -133,6 +137,16 @@ impl Rule {
                 !(Percent::whole(1)..=Percent::whole(100)).contains(&self.tolerance()),
                 "value_tolerance_pct",
                 "it runs from 1 to 100",
+            ),
+            (
+                self.kind() == AlertKind::TradeMatch && self.held == Some(false),
+                "held",
+                "here it names the cards to match, so it is true or left out",
+            ),
+            (
+                self.availability == Some(Availability::Unlisted) && about_asks,
+                "availability",
+                "an unlisted card has no price or seller to test",
             ),
             (!(1..=50).contains(&self.closest()), "closest", "it runs from 1 to 50"),
             (self.value_usdc == Some(Usdc::ZERO), "value_usdc", "it must be above zero"),

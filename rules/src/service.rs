@@ -10,7 +10,7 @@ use market::{
     Envelope, Event, Reread,
     time::{self, Timestamp},
 };
-use store::{Batch, Origin, Parked, Progress, RoutedAlert, Store};
+use store::{Batch, Origin, Parked, Progress, RoutedAlert, Routes, Store};
 use telemetry::{Discard, METRICS};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -29,12 +29,12 @@ pub enum ServiceError {
     Context { partition: u32, cause: serde_json::Error },
 }
 
+#[derive(Clone)]
 pub struct Service {
     pub store: Store,
     pub bus: Arc<dyn Bus>,
     pub library: Library,
-    /// Where a rule without `notify` sends its alerts.
-    pub channels: Vec<String>,
+    pub routes: Routes,
     /// A request that finds no room is dropped, and the engine asks again.
     pub rereads: mpsc::Sender<Reread>,
 }
@@ -45,7 +45,7 @@ impl Context {
         store.context(0).await?.map_or_else(|| Ok(Self::default()), |json| Self::parse(0, &json))
     }
 
-    fn parse(partition: u32, json: &str) -> Result<Self, ServiceError> {
+    pub(crate) fn parse(partition: u32, json: &str) -> Result<Self, ServiceError> {
         serde_json::from_str(json).map_err(|cause| ServiceError::Context { partition, cause })
     }
 }
@@ -70,6 +70,7 @@ impl Service {
     pub async fn run(&self, stop: &CancellationToken) -> Result<(), ServiceError> {
         let mut subscription = self.bus.subscribe().await?;
         let mut partitions = Partitions::new();
+        METRICS.partitions.set(0);
         while !stop.is_cancelled() || subscription.has_backlog() {
             let due = partitions.values().filter_map(Partition::wants_tick_at).min();
             let delivery = tokio::select! {
@@ -91,14 +92,27 @@ impl Service {
                     }
                     subscription.resume(&offsets)?;
                 }
-                Delivery::Records(records) => self.process(&mut partitions, records).await?,
+                // Everything that came before it has been committed.
+                Delivery::Revoked(revoked) => {
+                    partitions.retain(|number, _| !revoked.contains(number));
+                    subscription.resume(&[])?;
+                }
+                Delivery::Records(records) => subscription.committed(&self.process(&mut partitions, records).await?),
             }
+            METRICS.partitions.set(partitions.len() as i64);
         }
+        subscription.leave().await;
         Ok(())
     }
 
     async fn take_over(&self, partition: u32) -> Result<Partition, ServiceError> {
-        let claim = self.store.claim(self.bus.stream(), partition).await?;
+        let mut claim = self.store.claim(self.bus.stream(), partition).await?;
+        if claim.progress.next_offset > self.bus.end(partition).await? {
+            tracing::warn!(
+                "partition {partition} is shorter than what was read of it, so it was made anew. Reading it from its start"
+            );
+            claim.progress.next_offset = 0;
+        }
         let context = Context::parse(partition, &claim.context)?;
         let rules = match &context.rules {
             Some(id) => self.library.get(id).await?,
@@ -120,7 +134,11 @@ impl Service {
         Ok(self.bus.append(ticks).await?)
     }
 
-    async fn process(&self, partitions: &mut Partitions, records: Vec<Record>) -> Result<(), ServiceError> {
+    async fn process(
+        &self,
+        partitions: &mut Partitions,
+        records: Vec<Record>,
+    ) -> Result<Vec<(u32, i64)>, ServiceError> {
         let mut batch = Batch::default();
         let mut outputs = BTreeMap::<u32, Output>::new();
         for record in records {
@@ -135,7 +153,7 @@ impl Service {
                 Err(parked) => batch.parked.push(parked),
             }
             for alert in output.alerts.drain(..) {
-                let channels = self.route(partition.engine.rules().get(&alert.data.rule));
+                let channels = self.routes.to(partition.engine.rules().get(&alert.data.rule).and_then(Rule::channels));
                 batch.alerts.push(RoutedAlert { alert, channels });
             }
         }
@@ -150,16 +168,10 @@ impl Service {
             output.touched.dedup();
             output.touched.iter().for_each(|mint| batch.put_card(*number, *mint, engine.card(*mint)));
         }
+        self.bus.dead_letter(&batch.parked).await?;
         self.store.commit(&batch).await?;
         report(&batch, outputs.into_values().flat_map(|output| output.discarded));
-        Ok(())
-    }
-
-    /// A rule whose channels are all gone, as after a restart with a backlog, goes to every channel and not to none.
-    fn route(&self, rule: Option<&Rule>) -> Vec<String> {
-        let named = rule.and_then(Rule::channels).unwrap_or_default();
-        let known: Vec<_> = self.channels.iter().filter(|channel| named.contains(channel)).cloned().collect();
-        if known.is_empty() { self.channels.clone() } else { known }
+        Ok(batch.progress.iter().map(|(progress, _)| (progress.partition, progress.next_offset)).collect())
     }
 
     /// The inner error is a record that can never be read, which must not block those behind it.

@@ -23,7 +23,7 @@ impl Rule {
             AlertKind::Arbitrage => {
                 state.best_ask().and_then(|listing| crossing(state, listing, &context.wallets, now))
             }
-            _ => state.best_bid(),
+            _ => state.best_bid().filter(|bid| !context.wallets.contains(&bid.offer.bidder)),
         };
         let mut subject = match listing.filter(|_| self.kind() != AlertKind::Bid) {
             Some(listing) => Subject::of_listing(mint, &state.card, listing),
@@ -48,7 +48,7 @@ impl Rule {
                 Some("the best funded bid, after the fee, is not above the ask")
             }
             AlertKind::TradeMatch if !bands.any(|value| self.gap(value, &state.card).is_some()) => {
-                Some("its value is in none of the rule's bands")
+                Some("its value is in no band that a run has drawn for the rule")
             }
             AlertKind::Proposal => Some("the rule is about proposals"),
             _ => None,

@@ -35,6 +35,7 @@ pub const USD: u64 = 1_000_000;
 
 #[derive(Clone)]
 pub struct Options {
+    pub listen: std::net::SocketAddr,
     /// How long CC's CDN serves a page.
     pub cache_life: Duration,
     /// CC's edge answers 403 to pages asked for faster than this.
@@ -51,6 +52,7 @@ impl Default for Options {
     /// Quicker than the real services, so that nobody waits half a minute for a cache.
     fn default() -> Self {
         Self {
+            listen: ([127, 0, 0, 1], 0).into(),
             cache_life: Duration::from_secs(1),
             page_gap: Duration::from_millis(20),
             feed_retention: 10_000,
@@ -80,11 +82,14 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts with an empty market.
     pub async fn start(options: Options) -> std::io::Result<Self> {
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let listener = TcpListener::bind(options.listen).await?;
         let url = format!("http://{}", listener.local_addr()?);
         let (world, stop) = (Shared(Arc::new(Mutex::new(World::new(options)))), CancellationToken::new());
-        let routes =
-            grailswap::routes(&world).merge(collectorcrypt::routes()).merge(chain::routes()).with_state(world.clone());
+        let routes = grailswap::routes(&world)
+            .merge(collectorcrypt::routes())
+            .merge(chain::routes())
+            .route("/readyz", axum::routing::get("ok\n"))
+            .with_state(world.clone());
         tokio::spawn(stop.clone().run_until_cancelled_owned(
             axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), routes).into_future(),
         ));

@@ -37,7 +37,7 @@ impl Finding {
     }
 }
 
-pub async fn run(Loaded { config, .. }: &Loaded, http: &reqwest::Client) -> Vec<Finding> {
+pub async fn run(Loaded { config, rules, .. }: &Loaded, http: &reqwest::Client) -> Vec<Finding> {
     let store = config.existing_store().await;
     let database = async {
         Ok::<_, String>(match store.as_ref().map_err(ToString::to_string)? {
@@ -54,7 +54,18 @@ pub async fn run(Loaded { config, .. }: &Loaded, http: &reqwest::Client) -> Vec<
         database,
         chain::check(&config.solana, http),
         venues_api::collectorcrypt(config, http),
-        venues_api::grailswap(config, http, store),
+        venues_api::grailswap(config, http, store, rules.has(market::AlertKind::TradeMatch)),
     );
-    [Finding::of("database", database)].into_iter().chain(chain).chain(collectorcrypt).chain(grailswap).collect()
+    let mut kafka = None;
+    if let Some(settings) = config.kafka.clone() {
+        let opened = bus::Kafka::open(settings, config.log_retention).await;
+        kafka = Some(Finding::of("Kafka", opened.map(|_| (Status::Ok, "it answers, and has the topics".into()))));
+    }
+    [Finding::of("database", database)]
+        .into_iter()
+        .chain(kafka)
+        .chain(chain)
+        .chain(collectorcrypt)
+        .chain(grailswap)
+        .collect()
 }

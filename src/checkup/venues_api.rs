@@ -27,8 +27,16 @@ pub async fn collectorcrypt(config: &Config, http: &reqwest::Client) -> Option<F
     Some(Finding::of("Collector Crypt", verdict))
 }
 
-pub async fn grailswap(config: &Config, http: &reqwest::Client, store: Option<&Store>) -> Vec<Finding> {
-    let mut findings = vec![Finding::of("GrailSwap trade matches", matches(config, http).await)];
+pub async fn grailswap(
+    config: &Config,
+    http: &reqwest::Client,
+    store: Option<&Store>,
+    seeks_matches: bool,
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if seeks_matches {
+        findings.push(Finding::of("GrailSwap trade matches", matches(config, http).await));
+    }
     let keyed = async {
         // The key's budget lives in the store. Before the first run there is none, and nothing to share it with.
         let folder = tempfile::tempdir()?;

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, bail};
 use clap::Args;
-use market::{Alert, Event, Observation, Percent, Usdc, time::Timestamp};
+use market::{Alert, AlertKind, Event, Observation, Percent, Usdc, time::Timestamp};
 use notifier::render;
 use rules::{Engine, Output, RuleSet};
 use venues::grailswap::{FeedEvent, decode_event};
@@ -99,6 +99,15 @@ impl Backtest {
         summary.extend((lines.bad > 0).then(|| format!("{} skipped", count(lines.bad, "bad line"))));
         summary.extend(
             (forgotten > 0).then(|| format!("{forgotten} quiet cards forgotten to keep at most {MAX_CARDS} in memory")),
+        );
+        let idle = rules
+            .rules()
+            .iter()
+            .filter(|rule| ![AlertKind::Listing, AlertKind::Removal].contains(&rule.kind()))
+            .count();
+        summary.extend(
+            (idle > 0)
+                .then(|| format!("{} cannot match, since this feed has only asks and removals", count(idle, "rule"))),
         );
         anstream::eprintln!("{}", summary.join("; "));
         Ok(())

@@ -7,7 +7,11 @@ use sandbox::Sandbox;
 use store::Database;
 use venues::{Endpoint, grailswap::Selection};
 
-use crate::{RuleFiles, config::Sources, pipeline::Pipeline};
+use crate::{
+    RuleFiles,
+    config::Sources,
+    pipeline::{Pipeline, Role},
+};
 
 const CARDS: usize = 600;
 /// Beside the starter rules, so that the demo shows every kind of rule.
@@ -60,10 +64,35 @@ impl Demo {
             (Duration::from_secs(6), Duration::from_secs(6));
         config.collectorcrypt.page_interval = Duration::from_millis(200);
 
-        let mut pipeline = Pipeline::prepare(sources, loaded, venues::http::loopback_client()?).await?;
+        let mut pipeline = Pipeline::prepare(sources, loaded, venues::http::loopback_client()?, &Role::ALL).await?;
         register_webhook(&mut pipeline).await?;
         let until = tokio::time::sleep(self.seconds.map_or(Duration::MAX, Duration::from_secs));
         pipeline.run(ConsoleStyle { json: self.json, simulated: true }, until).await
+    }
+}
+
+#[derive(Args)]
+pub struct ServeSandbox {
+    /// Where GrailSwap's and Collector Crypt's APIs are served. The Solana node is at /solana
+    #[arg(long, default_value = "127.0.0.1:8899", value_name = "ADDRESS", env = "SLABSCOUT_LISTEN")]
+    listen: SocketAddr,
+    /// One seed always gives the same market
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+}
+
+impl ServeSandbox {
+    pub async fn execute(&self) -> anyhow::Result<()> {
+        let sandbox = Sandbox::start(sandbox::Options { listen: self.listen, ..Default::default() }).await;
+        let sandbox = sandbox.with_context(|| format!("cannot listen on {}", self.listen))?;
+        sandbox.simulate(self.seed, CARDS);
+        tracing::info!(
+            "a SIMULATED market is at {}, with the API key {} for wallet {}",
+            sandbox.url,
+            sandbox::API_KEY,
+            sandbox.world().wallet
+        );
+        Ok(tokio::signal::ctrl_c().await?)
     }
 }
 

@@ -6,6 +6,7 @@ pub mod demo;
 pub mod doctor;
 pub mod explain;
 pub mod init;
+pub mod move_data;
 pub mod parked;
 pub mod run;
 pub mod scan;

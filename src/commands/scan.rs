@@ -50,7 +50,13 @@ impl Scan {
         }
         let Loaded { config, rules, .. } = sources.load()?;
         survey.step(Event::Wallets(config.wallets.clone()));
-        let mut outcome = crawl(&config.collectorcrypt, &mut survey).await;
+        if !config.collectorcrypt.enabled && !config.solana.enabled {
+            bail!(
+                "a scan reads [collectorcrypt] and [solana], and both are off: enable one, or give a saved page with --from"
+            );
+        }
+        let mut outcome =
+            if config.collectorcrypt.enabled { crawl(&config.collectorcrypt, &mut survey).await } else { Ok(()) };
         let node = Node::new(venues::http::client()?, &config.solana);
         let mut node = Some(&node).filter(|_| config.solana.enabled);
         if let Some(reachable) = node {

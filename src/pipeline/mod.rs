@@ -1,4 +1,4 @@
-//! Starts every stage, keeps each running, and stops them in the order in which work flows.
+//! Starts the stages of each role, and stops them in the order in which work flows.
 
 mod sources;
 mod stage;
@@ -6,14 +6,13 @@ mod upkeep;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::Context;
-use bus::{Bus, EmbeddedLog};
+use anyhow::{Context, bail};
+use bus::{Bus, EmbeddedLog, Kafka};
 use ingest::{Catalogue, Sink, chain::Rereader};
-use market::Event;
-use notifier::{ConsoleStyle, Courier};
-use rules::{BandKeeper, Library};
-use stage::{Stage, supervised};
-use store::Store;
+use notifier::{ConsoleStyle, Courier, Relay};
+use rules::{BandKeeper, Library, RuleSet};
+use stage::Stage;
+use store::{Database, Leases, Store};
 use telemetry::Health;
 use tokio::{
     net::TcpListener,
@@ -25,13 +24,47 @@ use venues::solana::Node;
 
 use crate::{
     config::{Config, Loaded, Sources},
-    reload::Reloader,
+    reload::{Reloader, Stamps},
     terminal::count,
 };
 
 /// Under the ten seconds that container runtimes allow before they kill.
 const DRAIN_LIMIT: Duration = Duration::from_secs(8);
 const QUEUED_REREADS: usize = 4_096;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Role {
+    Ingest,
+    Rules,
+    Notifier,
+    Api,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Ingest, Self::Rules, Self::Notifier, Self::Api];
+}
+
+/// What the workers of one process have in common.
+struct Shared {
+    config: Config,
+    http: reqwest::Client,
+    node: Node,
+    sink: Sink,
+    library: Library,
+    health: Health,
+    leases: Leases,
+}
+
+impl Shared {
+    /// A worker that can be started again and again.
+    fn task<Work, Start: Fn(Arc<Self>) -> Work>(
+        self: &Arc<Self>,
+        start: Start,
+    ) -> impl Fn() -> Work + use<Work, Start> {
+        let shared = self.clone();
+        move || start(shared.clone())
+    }
+}
 
 async fn bind(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
     TcpListener::bind(address)
@@ -44,84 +77,111 @@ pub struct Pipeline {
     pub store: Store,
     pub http: reqwest::Client,
     pub webhook_listener: Option<TcpListener>,
+    roles: Vec<Role>,
+    bus: Arc<dyn Bus>,
     api_listener: TcpListener,
-    rules: rules::RuleSet,
+    rules: RuleSet,
     reloader: Reloader,
-    stamps: crate::reload::Stamps,
-    _exclusive: store::ExclusiveRun,
+    stamps: Stamps,
+    exclusive: Option<store::ExclusiveRun>,
 }
 
 impl Pipeline {
     /// Does everything that a mistake in the set-up can make fail.
-    pub async fn prepare(sources: Sources, loaded: Loaded, http: reqwest::Client) -> anyhow::Result<Self> {
+    pub async fn prepare(
+        sources: Sources,
+        loaded: Loaded,
+        http: reqwest::Client,
+        roles: &[Role],
+    ) -> anyhow::Result<Self> {
         let Loaded { config, rules, files, is_starter } = loaded;
+        let is_replica = config.kafka.is_some() && matches!(config.database, Database::Postgres(_));
+        if !is_replica && !Role::ALL.iter().all(|role| roles.contains(role)) {
+            bail!(
+                "separate roles meet through Kafka and Postgres: set [kafka] and a postgres:// `database`, or leave out --role"
+            );
+        }
         let reloader = Reloader { sources, files, channels: config.channel_ids(), is_starter };
         let stamps = reloader.stamps();
         let store = Store::open(&config.database).await?;
-        let exclusive = store.run_exclusively()?;
-        let webhook_listener = match config.grailswap.webhook_listen {
+        let exclusive = if is_replica { None } else { Some(store.run_exclusively().await?) };
+        let bus: Arc<dyn Bus> = match config.kafka.clone() {
+            Some(settings) => Arc::new(Kafka::open(settings, config.log_retention).await?),
+            None => Arc::new(EmbeddedLog::open(store.clone()).await?),
+        };
+        let webhook_listener = match config.grailswap.webhook_listen.filter(|_| roles.contains(&Role::Ingest)) {
             Some(address) => Some(bind(address, "webhook_listen").await?),
             None => None,
         };
         let api_listener = bind(config.listen, "listen").await?;
-        Ok(Self { config, store, http, webhook_listener, api_listener, rules, reloader, stamps, _exclusive: exclusive })
+        Ok(Self {
+            config,
+            store,
+            http,
+            webhook_listener,
+            roles: roles.to_vec(),
+            bus,
+            api_listener,
+            rules,
+            reloader,
+            stamps,
+            exclusive,
+        })
     }
 
     /// Runs until a signal or `until`, then drains.
     pub async fn run(self, console: ConsoleStyle, until: impl Future<Output = ()>) -> anyhow::Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let (config, store, http) = (&self.config, &self.store, &self.http);
-        let bus: Arc<dyn Bus> = Arc::new(EmbeddedLog::open(store.clone()).await?);
-        let (library, health) = (Library::new(store.clone()), Health::default());
-        let [mut intake, mut matching, mut delivery, mut operator] = std::array::from_fn(|_| Stage::default());
+        let Self { config, store, http, bus, roles, .. } = self;
+        let has = |role| roles.contains(&role);
         tracing::info!(
-            "{}{}, alerts to {}, health and metrics at http://{}",
+            "{}{}, alerts to {}, listening at http://{}",
             count(self.rules.rules().len(), "rule"),
             if self.reloader.is_starter { " (the starter set: `slabscout init` writes it out to edit)" } else { "" },
             config.channel_ids().join(", "),
             self.api_listener.local_addr()?,
         );
-
-        // The rules go on the log before any source can, so that no new event meets the old ones.
-        library.publish(&*bus, Arc::new(self.rules)).await.context("cannot store the rules")?;
-        let sink = Sink { store: store.clone(), bus: bus.clone(), catalogue: Catalogue::new(store.clone()) };
-        sink.deliver(Event::Wallets(config.wallets.clone())).await?;
-        let (node, (rereads, requests)) = (Node::new(http.clone(), &config.solana), mpsc::channel(QUEUED_REREADS));
-        if config.solana.enabled {
-            let rereader = Rereader { node: node.clone(), sink: sink.clone(), requests: requests.into() };
-            intake.spawn(supervised!("the chain's re-reader", rereader.run()));
+        let shared = Arc::new(Shared {
+            node: Node::new(http.clone(), &config.solana),
+            sink: Sink { store: store.clone(), bus: bus.clone(), catalogue: Catalogue::new(store.clone()) },
+            library: Library::new(store.clone()),
+            health: Health::default(),
+            leases: match self.exclusive {
+                Some(_) => Leases::uncontested(),
+                None => Leases::shared(store.clone(), &uuid::Uuid::new_v4().to_string()),
+            },
+            config,
+            http,
+        });
+        let [mut intake, mut matching, mut delivery, mut operator] = std::array::from_fn(|_| Stage::default());
+        if has(Role::Rules) {
+            // The rules go on the log before any source can, so that no new event meets the old ones.
+            shared.library.publish(&*bus, Arc::new(self.rules)).await.context("cannot store the rules")?;
+            intake.spawn(self.reloader.run(self.stamps, shared.library.clone(), bus.clone()));
+            start_rules(&mut intake, &mut matching, &shared);
         }
-        let keeper = BandKeeper { store: store.clone(), bus: bus.clone(), library: library.clone() };
-        intake.spawn(supervised!("the trade-match bands", keeper.run()));
-        let service = rules::Service {
-            rereads,
-            store: store.clone(),
-            bus: bus.clone(),
-            library: library.clone(),
-            channels: config.channel_ids(),
-        };
-        let stop = matching.stop.clone();
-        matching.tasks.spawn(supervised!("the rules service", service.run(&stop)));
-
-        for channel in config.channels() {
-            let (id, give_up_after, stop) = (channel.id.clone(), channel.give_up_after, delivery.stop.clone());
-            let courier = Courier { id, channel: channel.connect(http, console), give_up_after, store: store.clone() };
-            delivery.tasks.spawn(supervised!(format!("channel {}", courier.id), courier.run(&stop)));
+        if has(Role::Notifier) {
+            start_notifier(&mut delivery, &shared, console);
         }
-
-        sources::Wiring { config, http, node: &node, sink: &sink, library: &library, health: &health }
-            .start(&mut intake);
+        if has(Role::Ingest) {
+            sources::start(&mut intake, &shared);
+        }
         if let Some(listener) = self.webhook_listener {
             tracing::info!("taking GrailSwap webhooks at http://{}/webhooks/grailswap", listener.local_addr()?);
-            intake.serve(listener, ingest::webhook_router(sink.clone(), config.grailswap.webhook_secrets.clone()));
+            intake.serve(
+                listener,
+                ingest::webhook_router(shared.sink.clone(), shared.config.grailswap.webhook_secrets.clone()),
+            );
         }
-        intake.spawn(self.reloader.run(self.stamps, library, bus.clone()));
-        let (channels, log_retention) = (config.channel_ids(), config.log_retention);
-        intake.spawn(supervised!("upkeep", upkeep::upkeep(&sink, &channels, log_retention)));
-        operator.serve(
-            self.api_listener,
-            api::Api { store: store.clone(), bus, health, stopping: intake.stop.clone() }.router(),
-        );
+        if has(Role::Notifier) || has(Role::Api) {
+            operator.keep(
+                "the outbox's listener",
+                None,
+                shared.task(async |shared| shared.sink.store.listen_for_others().await),
+            );
+        }
+        let api = api::Api { store: store.clone(), bus, health: shared.health.clone(), stopping: intake.stop.clone() };
+        operator.serve(self.api_listener, api.router());
 
         let mut signalled = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
         let outcome = tokio::select! {
@@ -144,5 +204,54 @@ impl Pipeline {
             () = sleep(DRAIN_LIMIT) => tracing::warn!("some work is unfinished, and resumes at the next start"),
         }
         outcome
+    }
+}
+
+fn start_rules(intake: &mut Stage, matching: &mut Stage, shared: &Arc<Shared>) {
+    let Shared { config, sink, library, leases, .. } = &**shared;
+    let (rereads, requests) = mpsc::channel(QUEUED_REREADS);
+    if config.solana.enabled {
+        let rereader = Arc::new(Rereader { node: shared.node.clone(), sink: sink.clone(), requests: requests.into() });
+        intake.keep("the chain's re-reader", None, move || {
+            let rereader = rereader.clone();
+            async move { rereader.run().await }
+        });
+    }
+    let keep_broadcasts = async |shared: Arc<Shared>| {
+        let (Sink { store, bus, .. }, library) = (shared.sink.clone(), shared.library.clone());
+        let keeper = BandKeeper { store, bus, library };
+        tokio::try_join!(keeper.run(), keeper.library.keep_agreed(&*keeper.bus)).map(drop)
+    };
+    intake.keep("the broadcasts", Some(leases), shared.task(keep_broadcasts));
+    intake.keep("upkeep", Some(leases), shared.task(async |shared| upkeep::upkeep(&shared.sink, &shared.config).await));
+    let service = rules::Service {
+        rereads,
+        store: sink.store.clone(),
+        bus: sink.bus.clone(),
+        library: library.clone(),
+        routes: config.routes(),
+    };
+    matching.supervise("the rules service", None, move |stop| {
+        let service = service.clone();
+        async move { service.run(&stop).await }
+    });
+}
+
+fn start_notifier(delivery: &mut Stage, shared: &Arc<Shared>, console: ConsoleStyle) {
+    let Shared { config, sink, http, leases, .. } = &**shared;
+    let courier =
+        |id: &str, channel, give_up_after| Courier { id: id.into(), channel, give_up_after, store: sink.store.clone() };
+    let mut couriers: Vec<_> = config
+        .channels()
+        .iter()
+        .map(|channel| courier(&channel.id, channel.connect(http, console), channel.give_up_after))
+        .collect();
+    couriers.extend(config.routes().relay.map(|id| courier(&id, Arc::new(Relay(sink.bus.clone())), Duration::MAX)));
+    for courier in couriers.into_iter().map(Arc::new) {
+        // One replica serves a channel at a time, which keeps it inside its rate.
+        delivery.supervise(&format!("channel {}", courier.id), Some(leases), move |stop| {
+            let courier = courier.clone();
+            async move { courier.run(&stop).await }
+        });
     }
 }

@@ -1,108 +1,102 @@
-//! Starts a worker for each source that the configuration switches on.
+//! The ingest role: a worker for each source that the configuration switches on.
 
-use ingest::{Feed, ListedBook, MatchFinder, Sink, WalletFeed, chain::Chain};
-use market::{AlertKind, Event};
-use rules::Library;
-use telemetry::{Health, METRICS};
+use std::sync::Arc;
+
+use ingest::{Feed, ListedBook, MatchFinder, WalletFeed, chain::Chain};
+use market::Event;
+use telemetry::METRICS;
 use venues::{
     collectorcrypt::CollectorCrypt,
     grailswap::{Discovery, Selection},
-    solana::Node,
 };
 
-use super::stage::{Stage, supervised};
-use crate::config::Config;
+use super::{Shared, stage::Stage};
 
-pub struct Wiring<'a> {
-    pub config: &'a Config,
-    pub http: &'a reqwest::Client,
-    pub node: &'a Node,
-    pub sink: &'a Sink,
-    pub library: &'a Library,
-    pub health: &'a Health,
+pub fn start(intake: &mut Stage, shared: &Arc<Shared>) {
+    let Shared { config, health, leases, .. } = &**shared;
+    for source in market::Source::ALL {
+        METRICS.events.with_label_values(&[source.name()]);
+    }
+    let has_key = config.grailswap.api_key.is_some();
+    let sources = [
+        ("solana", config.solana.enabled),
+        ("collectorcrypt", config.collectorcrypt.enabled),
+        ("grailswap", has_key),
+        ("grailswap_wallet", has_key),
+    ];
+    sources.into_iter().filter(|(_, on)| *on).for_each(|(name, _)| health.expect(name));
+    if config.grailswap.webhook_listen.is_some() && !has_key {
+        tracing::warn!("GrailSwap caps webhooks at 120 a minute: set `api_key`, so that polling finds what they miss");
+    }
+    // One lease for all of them, since they share the catalogue in memory and its queue of cards to look up.
+    intake.keep("the sources", Some(leases), shared.task(read_sources));
 }
 
-impl Wiring<'_> {
-    pub fn start(&self, intake: &mut Stage) {
-        for source in market::Source::ALL {
-            METRICS.events.with_label_values(&[source.name()]);
-        }
-        let catalogue = self.sink.catalogue.clone();
-        intake.spawn(supervised!("the catalogue", catalogue.warm()));
-        self.start_chain(intake);
-        self.start_collectorcrypt(intake);
-        self.start_grailswap(intake);
-    }
+async fn read_sources(shared: Arc<Shared>) -> ingest::Result<()> {
+    shared.sink.deliver(Event::Wallets(shared.config.wallets.clone())).await?;
+    // Each is a task of its own, so that decoding one source's pages never delays another's events.
+    let mut workers = Stage::default();
+    workers.keep("the catalogue", None, shared.task(async |shared| shared.sink.catalogue.warm().await));
+    workers.keep("the chain source", None, shared.task(follow_chain));
+    workers.keep("the Collector Crypt crawl", None, shared.task(read_collectorcrypt));
+    workers.keep("the search for trade matches", None, shared.task(find_matches));
+    workers.keep("the GrailSwap feed", None, shared.task(poll_grailswap));
+    std::panic::resume_unwind(Box::new(workers.crashed().await))
+}
 
-    fn start_chain(&self, intake: &mut Stage) {
-        let (settings, sink) = (self.config.solana.clone(), self.sink.clone());
-        if settings.enabled {
-            let chain =
-                Chain { node: self.node.clone(), settings, sink, health: self.health.source("solana").required() };
-            intake.spawn(supervised!("the chain source", chain.run()));
-        } else {
-            // An earlier run may have left the rules deferring to the chain.
-            intake.spawn(supervised!("the chain source", sink.deliver(Event::Chain { healthy: false })));
-        }
+async fn follow_chain(shared: Arc<Shared>) -> ingest::Result<()> {
+    let Shared { config, sink, node, health, .. } = &*shared;
+    if !config.solana.enabled {
+        // An earlier run may have left the rules deferring to the chain.
+        return sink.deliver(Event::Chain { healthy: false }).await;
     }
+    Chain { node: node.clone(), settings: config.solana.clone(), sink: sink.clone(), health: health.source("solana") }
+        .run()
+        .await
+}
 
-    fn start_collectorcrypt(&self, intake: &mut Stage) {
-        let (settings, sink) = (self.config.collectorcrypt.clone(), self.sink.clone());
-        if !settings.enabled {
-            return;
-        }
-        let (client, health) =
-            (CollectorCrypt::new(self.http.clone(), &settings), self.health.source("collectorcrypt"));
-        let book = ListedBook {
-            client: client.clone(),
-            settings,
-            wallets: self.config.wallets.clone(),
-            sink: sink.clone(),
-            health,
-        };
-        intake.spawn(supervised!("the Collector Crypt crawl", book.run()));
-        intake.spawn(supervised!("the card lookup", sink.catalogue.look_up(&client, &sink)));
-    }
+async fn read_collectorcrypt(shared: Arc<Shared>) -> ingest::Result<()> {
+    let Shared { config, sink, http, health, .. } = &*shared;
+    let Some(settings) = Some(config.collectorcrypt.clone()).filter(|settings| settings.enabled) else { return Ok(()) };
+    let (client, health) = (CollectorCrypt::new(http.clone(), &settings), health.source("collectorcrypt"));
+    let book = ListedBook { client, settings, wallets: config.wallets.clone(), sink: sink.clone(), health };
+    tokio::try_join!(book.run(), sink.catalogue.look_up(&book.client, sink)).map(drop)
+}
 
-    fn start_grailswap(&self, intake: &mut Stage) {
-        let Self { config, sink, health, .. } = *self;
-        let (settings, library) = (&config.grailswap, self.library.clone());
-        let finder = MatchFinder {
-            client: Discovery::new(self.http.clone(), settings.url.clone()),
-            interval: settings.match_interval,
-            wallets: config.wallets.clone(),
-            sink: sink.clone(),
-            health: health.clone(),
-        };
-        intake.spawn(supervised!("the search for trade matches", finder.run()));
-        let Some(client) = config.grailswap_client(self.http, &sink.store) else {
-            if settings.webhook_listen.is_some() {
-                tracing::warn!(
-                    "GrailSwap caps webhooks at 120 a minute: set `api_key`, so that polling finds what they miss"
-                );
-            }
-            return;
-        };
-        let feed = Feed {
-            client: client.clone(),
-            selection: Selection::market(settings.filters.as_ref()),
-            interval: settings.poll_interval,
-            silence_limit: settings.silence_limit,
-            sink: sink.clone(),
-            health: health.source("grailswap"),
-            can_rebuild: config.collectorcrypt.enabled,
-        };
-        intake.spawn(supervised!("the GrailSwap feed", feed.run()));
-        let wallet = WalletFeed {
-            client: client.clone(),
-            interval: settings.wallet_interval,
-            wants_proposals: Box::new(move || library.current().has(AlertKind::Proposal)),
-            sink: sink.clone(),
-            health: health.source("grailswap_wallet"),
-        };
-        intake.spawn(supervised!("the wallet's feed", wallet.run()));
+async fn find_matches(shared: Arc<Shared>) -> ingest::Result<()> {
+    let Shared { config, sink, http, health, .. } = &*shared;
+    let (client, interval) =
+        (Discovery::new(http.clone(), config.grailswap.url.clone()), config.grailswap.match_interval);
+    MatchFinder { client, interval, wallets: config.wallets.clone(), sink: sink.clone(), health: health.clone() }
+        .run()
+        .await
+}
+
+async fn poll_grailswap(shared: Arc<Shared>) -> ingest::Result<()> {
+    let Shared { config, sink, http, health, .. } = &*shared;
+    let (settings, Some(client)) = (&config.grailswap, config.grailswap_client(http, &sink.store)) else {
+        return Ok(());
+    };
+    let feed = Feed {
+        client: client.clone(),
+        selection: Selection::market(settings.filters.as_ref()),
+        interval: settings.poll_interval,
+        silence_limit: settings.silence_limit,
+        sink: sink.clone(),
+        health: health.source("grailswap"),
+        can_rebuild: config.collectorcrypt.enabled,
+    };
+    let wallet = WalletFeed {
+        client: client.clone(),
+        interval: settings.wallet_interval,
+        sink: sink.clone(),
+        health: health.source("grailswap_wallet"),
+    };
+    let subscription = async {
         if settings.webhook_listen.is_some() {
-            intake.spawn(ingest::watch_subscription(client, health.source("grailswap_webhook")));
+            ingest::watch_subscription(client, health.source("grailswap_webhook")).await;
         }
-    }
+        Ok(())
+    };
+    tokio::try_join!(feed.run(), wallet.run(), subscription).map(drop)
 }

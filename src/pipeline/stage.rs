@@ -3,6 +3,8 @@
 use std::{fmt::Display, time::Duration};
 
 use axum::{Router, serve::ListenerExt};
+use store::Leases;
+use telemetry::METRICS;
 use tokio::{
     net::TcpListener,
     task::JoinSet,
@@ -17,7 +19,7 @@ const LISTENER_DRAIN_LIMIT: Duration = Duration::from_secs(2);
 /// Tasks that stop together.
 #[derive(Default)]
 pub struct Stage {
-    pub tasks: JoinSet<()>,
+    tasks: JoinSet<()>,
     pub stop: CancellationToken,
 }
 
@@ -26,6 +28,60 @@ impl Stage {
     pub fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) {
         let stop = self.stop.clone();
         self.tasks.spawn(async move { stop.run_until_cancelled(task).await.unwrap_or_default() });
+    }
+
+    /// Runs a worker that watches `stop` itself, again after each error. Workers restore themselves from the store.
+    /// With `leases`, it runs in one replica at a time.
+    pub fn supervise<Work, Error>(
+        &mut self,
+        name: &str,
+        leases: Option<&Leases>,
+        work: impl Fn(CancellationToken) -> Work + Send + 'static,
+    ) where
+        Work: Future<Output = Result<(), Error>> + Send,
+        Error: Display,
+    {
+        let (name, stop) = (name.to_owned(), self.stop.clone());
+        let held = leases.map(|_| METRICS.leases.with_label_values(&[&name]));
+        let leases = leases.cloned().unwrap_or_else(Leases::uncontested);
+        self.tasks.spawn(async move {
+            let mut restarts = Restarts::default();
+            loop {
+                let outcome = tokio::select! {
+                    biased;
+                    acquired = leases.acquire(&name) => acquired,
+                    () = stop.cancelled() => return,
+                };
+                let outcome = match outcome {
+                    Ok(since) => {
+                        held.iter().for_each(|held| held.set(1));
+                        let work = work(stop.clone());
+                        tokio::select! {
+                            done = async { work.await.map_err(|error| error.to_string()) } => done,
+                            lost = leases.keep(&name, since) => Err(lost.to_string()),
+                        }
+                    }
+                    Err(error) => Err(error.to_string()),
+                };
+                held.iter().for_each(|held| held.set(0));
+                let Err(error) = outcome else { return leases.release(&name).await.unwrap_or_default() };
+                if stop.run_until_cancelled(restarts.wait(&name, &error)).await.is_none() {
+                    return;
+                }
+            }
+        });
+    }
+
+    /// [`Self::supervise`], for a worker that has nothing to finish when told to stop.
+    pub fn keep<Work, Error>(&mut self, name: &str, leases: Option<&Leases>, work: impl Fn() -> Work + Send + 'static)
+    where
+        Work: Future<Output = Result<(), Error>> + Send,
+        Error: Display,
+    {
+        self.supervise(name, leases, move |stop| {
+            let work = work();
+            async move { stop.run_until_cancelled(work).await.unwrap_or(Ok(())) }
+        });
     }
 
     pub fn serve(&mut self, listener: TcpListener, routes: Router) {
@@ -55,27 +111,14 @@ impl Stage {
     }
 }
 
-/// Runs a worker again after each error. Workers restore themselves from the store.
-macro_rules! supervised {
-    ($name:expr, $run:expr) => {
-        async move {
-            let mut restarts = $crate::pipeline::stage::Restarts::default();
-            while let Err(error) = $run.await.map_err(|error| error.to_string()) {
-                restarts.wait(&$name, &error).await;
-            }
-        }
-    };
-}
-pub(super) use supervised;
-
 #[derive(Default)]
-pub struct Restarts {
+struct Restarts {
     backoff: Backoff,
     last: Option<(Instant, String)>,
 }
 
 impl Restarts {
-    pub async fn wait(&mut self, worker: &(dyn Display + Sync), error: &str) {
+    async fn wait(&mut self, worker: &(dyn Display + Sync), error: &str) {
         let recent = self.last.take().filter(|(at, _)| at.elapsed() < Duration::from_secs(60));
         if recent.is_none() {
             self.backoff.reset();
@@ -84,6 +127,7 @@ impl Restarts {
             tracing::error!("{worker} stopped, and will resume by itself: {error}");
         }
         self.last = Some((Instant::now(), error.to_owned()));
-        sleep(self.backoff.failed(None)).await;
+        // A lease that is not renewed in this time moves, with whatever was in flight.
+        sleep(self.backoff.failed(None).min(Duration::from_secs(2))).await;
     }
 }

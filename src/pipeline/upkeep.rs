@@ -6,14 +6,16 @@ use store::Origin;
 use telemetry::METRICS;
 use tokio::time::{Instant, sleep};
 
+use crate::config::Config;
+
 const UPKEEP_EVERY: Duration = Duration::from_secs(2);
 /// Totalling reads the whole book, so it may take only one part in this many of the time.
 const TOTALS_REST: u32 = 1_000;
 const PRUNE_EVERY: Duration = Duration::from_mins(10);
 
 /// Replays, retention, and the gauges that come from the store.
-pub async fn upkeep(sink: &Sink, channels: &[String], log_retention: Duration) -> ingest::Result<()> {
-    let store = &sink.store;
+pub async fn upkeep(sink: &Sink, config: &Config) -> ingest::Result<()> {
+    let (store, channels) = (&sink.store, &config.routes().to(None));
     for origin in Origin::ALL {
         METRICS.parked.with_label_values(&[origin.name()]);
     }
@@ -40,7 +42,7 @@ pub async fn upkeep(sink: &Sink, channels: &[String], log_retention: Duration) -
             METRICS.outbox_pending.with_label_values(&[channel]).set(waiting);
         }
         if Instant::now() >= prune_due {
-            store.prune(Timestamp::now(), log_retention).await?;
+            store.prune(Timestamp::now(), config.log_retention).await?;
             prune_due = Instant::now() + PRUNE_EVERY;
         }
         sleep(UPKEEP_EVERY).await;

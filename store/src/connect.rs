@@ -3,48 +3,32 @@
 use std::{
     fmt,
     fs::{File, TryLockError},
-    path::{Path, PathBuf},
+    path::Path,
     time::Duration,
 };
 
-use sqlx::{Any, AnyPool, Executor, Transaction, any::AnyPoolOptions, migrate::MigrateError};
+use sqlx::{
+    Any, AnyConnection, AnyPool, Connection, Executor, PgConnection, Transaction, any::AnyPoolOptions,
+    migrate::MigrateError, postgres::PgListener,
+};
 use tokio::sync::watch;
 
-use crate::{Result, StoreError};
+use crate::{Database, Result, StoreError};
 
-/// Where the data lives.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Database {
-    Sqlite(PathBuf),
-}
-
-impl std::str::FromStr for Database {
-    type Err = &'static str;
-
-    fn from_str(url: &str) -> std::result::Result<Self, Self::Err> {
-        let path = url.strip_prefix("sqlite:").map(|rest| rest.strip_prefix("//").unwrap_or(rest));
-        let path = path.and_then(|path| path.split('?').next()).filter(|path| !["", ":memory:"].contains(path));
-        path.map(|path| Self::Sqlite(path.into())).ok_or("write it as sqlite://PATH, such as sqlite://slabscout.db")
-    }
-}
-
-impl fmt::Display for Database {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Sqlite(path) = self;
-        path.display().fmt(f)
-    }
-}
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+/// Any number that no other program on the database uses.
+const EXCLUSIVE_LOCK: i64 = 0x736c_6162_7363_6f75;
 
 #[derive(Clone)]
 pub struct Store {
-    database: Database,
+    pub(crate) database: Database,
     /// SQLite has one writer. A pool of one queues ours fairly, where its own busy handler would sleep.
     writer: AnyPool,
     pub(crate) reader: AnyPool,
     pub(crate) outbox_changed: watch::Sender<()>,
 }
 
-/// Whether a commit waits for the disk.
+/// Whether a commit waits for the disk. On Postgres each one does, since other processes act on it at once.
 #[derive(Clone, Copy)]
 pub(crate) enum Durability {
     /// For what we acknowledge to others.
@@ -53,37 +37,64 @@ pub(crate) enum Durability {
     Derived,
 }
 
-/// Proof that no other process runs the pipeline on this database. The system releases it when we exit.
-pub struct ExclusiveRun {
-    _lock: File,
+/// Proof that no other process runs the pipeline on this database. It is released when we exit.
+pub enum ExclusiveRun {
+    File(File),
+    Session(PgConnection),
 }
 
 impl Store {
-    /// Creates the database if it is missing, and brings its schema up to date.
+    /// Creates the database if it is missing, and brings its schema up to date. Postgres has replicas do that in turn.
     pub async fn open(database: &Database) -> Result<Self> {
         sqlx::any::install_default_drivers();
         let failed =
             |cause: &dyn fmt::Display| StoreError::Open { place: database.to_string(), cause: cause.to_string() };
-        let Database::Sqlite(path) = database;
-        let url = sqlite_url(path).map_err(|cause| failed(&cause))?;
-        let writer = sqlite_pool(1).connect(&url).await.map_err(|cause| failed(&cause))?;
-        writer.execute("PRAGMA journal_mode = WAL").await.map_err(|cause| failed(&cause))?;
-        sqlx::migrate!().run(&writer).await.map_err(|error| match error {
+        let url = match database {
+            Database::Sqlite(path) => sqlite_url(path).map_err(|cause| failed(&cause))?,
+            Database::Postgres(url) => url.to_string(),
+        };
+        // A pool would hide why it cannot connect behind a timeout.
+        let connection = tokio::time::timeout(CONNECT_LIMIT, AnyConnection::connect(&url)).await;
+        let mut connection =
+            connection.map_err(|_| failed(&"it did not answer within 10 s"))?.map_err(|cause| failed(&cause))?;
+        let (writer, reader) = match database {
+            Database::Sqlite(_) => {
+                connection.execute("PRAGMA journal_mode = WAL").await.map_err(|cause| failed(&cause))?;
+                (sqlite_pool(1).connect_lazy(&url)?, sqlite_pool(4).connect_lazy(&url)?)
+            }
+            Database::Postgres(_) => {
+                let pool = postgres_pool().connect_lazy(&url)?;
+                (pool.clone(), pool)
+            }
+        };
+        sqlx::migrate!().run_direct(None, &mut connection, false).await.map_err(|error| match error {
             MigrateError::VersionMissing(version) => StoreError::Newer { place: database.to_string(), version },
             other => failed(&other),
         })?;
-        let reader = sqlite_pool(4).connect_lazy(&url)?;
+        connection.close().await?;
         Ok(Self { database: database.clone(), writer, reader, outbox_changed: watch::Sender::new(()) })
     }
 
-    pub fn run_exclusively(&self) -> Result<ExclusiveRun> {
-        let Database::Sqlite(path) = &self.database;
+    pub async fn run_exclusively(&self) -> Result<ExclusiveRun> {
+        let in_use = || StoreError::InUse(self.database.to_string());
+        let path = match &self.database {
+            Database::Sqlite(path) => path,
+            Database::Postgres(url) => {
+                let mut session = PgConnection::connect(url.as_str()).await?;
+                let lock = sqlx::query_scalar("SELECT pg_try_advisory_lock($1)").bind(EXCLUSIVE_LOCK);
+                return if lock.fetch_one(&mut session).await? {
+                    Ok(ExclusiveRun::Session(session))
+                } else {
+                    Err(in_use())
+                };
+            }
+        };
         let failed =
             |cause: std::io::Error| StoreError::Open { place: self.database.to_string(), cause: cause.to_string() };
         let lock = File::create(path.with_added_extension("lock")).map_err(failed)?;
         match lock.try_lock() {
-            Ok(()) => Ok(ExclusiveRun { _lock: lock }),
-            Err(TryLockError::WouldBlock) => Err(StoreError::InUse(path.clone())),
+            Ok(()) => Ok(ExclusiveRun::File(lock)),
+            Err(TryLockError::WouldBlock) => Err(in_use()),
             Err(TryLockError::Error(cause)) => Err(failed(cause)),
         }
     }
@@ -100,11 +111,49 @@ impl Store {
     }
 
     pub(crate) async fn begin(&self, durability: Durability) -> Result<Transaction<'static, Any>> {
-        let statement = match durability {
-            Durability::Synced => "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
-            Durability::Derived => "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
+        let statement = match (&self.database, durability) {
+            (Database::Postgres(_), _) => "BEGIN",
+            (_, Durability::Synced) => "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
+            (_, Durability::Derived) => "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
         };
         Ok(self.writer.begin_with(statement).await?)
+    }
+
+    /// Runs one statement by itself, and returns how many rows it changed.
+    pub(crate) async fn write(&self, durability: Durability, query: crate::sql::Query<'_>) -> Result<u64> {
+        let mut transaction = self.begin(durability).await?;
+        let changed = query.execute(&mut *transaction).await?.rows_affected();
+        transaction.commit().await?;
+        Ok(changed)
+    }
+
+    /// Commits, and wakes whoever waits on the outbox, in this process or another.
+    pub(crate) async fn commit_and_wake(&self, mut transaction: Transaction<'static, Any>) -> Result<()> {
+        if let Database::Postgres(_) = self.database {
+            transaction.execute("NOTIFY slabscout_outbox").await?;
+        }
+        transaction.commit().await?;
+        self.outbox_changed.send_replace(());
+        Ok(())
+    }
+
+    /// Makes [`Self::watch_outbox`] follow other processes too. On SQLite those are only commands, so a look will do.
+    pub async fn listen_for_others(&self) -> Result<()> {
+        let Database::Postgres(url) = &self.database else {
+            loop {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                self.outbox_changed.send_replace(());
+            }
+        };
+        let mut listener = PgListener::connect(url.as_str()).await?;
+        listener.listen("slabscout_outbox").await?;
+        loop {
+            // Also after a reconnection or a long silence, either of which may hide a notice.
+            self.outbox_changed.send_replace(());
+            if let Ok(notice) = tokio::time::timeout(Duration::from_secs(2), listener.try_recv()).await {
+                notice?;
+            }
+        }
     }
 }
 
@@ -122,5 +171,22 @@ fn sqlite_pool(connections: u32) -> AnyPoolOptions {
         .acquire_timeout(Duration::from_secs(15))
         .after_connect(|connection, _| {
             Box::pin(async move { connection.execute("PRAGMA journal_size_limit = 16777216").await.map(drop) })
+        })
+}
+
+/// Eight replicas stay inside Postgres's default of 100 connections.
+fn postgres_pool() -> AnyPoolOptions {
+    AnyPoolOptions::new()
+        .max_connections(8)
+        .acquire_timeout(Duration::from_secs(3))
+        .test_before_acquire(false)
+        .before_acquire(|connection, about| {
+            Box::pin(async move { Ok(about.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok()) })
+        })
+        .after_connect(|connection, _| {
+            // A frozen process must not keep a partition's row locked against its successor.
+            Box::pin(
+                async move { connection.execute("SET idle_in_transaction_session_timeout = '5s'").await.map(drop) },
+            )
         })
 }

@@ -1,5 +1,3 @@
-use std::path::PathBuf;
-
 pub type Result<T> = std::result::Result<T, StoreError>;
 
 #[derive(Debug, thiserror::Error)]
@@ -8,18 +6,29 @@ pub enum StoreError {
     Open { place: String, cause: String },
     #[error("the database at {place} was written by a newer slabscout (schema {version}). Upgrade this one")]
     Newer { place: String, version: i64 },
-    #[error("another slabscout is running on {}. Stop it, or give this one its own `database`", .0.display())]
-    InUse(PathBuf),
+    #[error("another slabscout is running on {0}. Stop it, or give this one its own `database`")]
+    InUse(String),
+    #[error("the lease on {0} could not be renewed, so another replica may take it over")]
+    LeaseLost(String),
+    #[error("{place} already has rows in `{table}`. Move the data into an empty database, before any replica starts")]
+    NotEmpty { place: String, table: String },
     #[error("partition {0} now belongs to another worker")]
     Fenced(u32),
     #[error("the stored {what} cannot be read: {cause}. Restore the database from a backup")]
     Corrupt { what: String, cause: String },
-    #[error("the database failed: {0}")]
+    #[error("the database failed: {}", explain(.0))]
     Query(sqlx::Error),
 }
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
         Self::Query(error)
+    }
+}
+
+fn explain(error: &sqlx::Error) -> String {
+    match error {
+        sqlx::Error::PoolTimedOut => "it cannot be reached, or is too busy to answer".into(),
+        other => other.to_string(),
     }
 }

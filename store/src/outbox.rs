@@ -16,6 +16,24 @@ pub struct RoutedAlert {
     pub channels: Vec<String>,
 }
 
+/// The channels that alerts can go to.
+#[derive(Clone, Default)]
+pub struct Routes {
+    pub channels: Vec<String>,
+    /// The one that gets every alert, whatever its rule says.
+    pub relay: Option<String>,
+}
+
+impl Routes {
+    /// An alert whose channels are all gone, as after a restart with a backlog, goes to every channel and not to none.
+    pub fn to(&self, named: Option<&[String]>) -> Vec<String> {
+        let known: Vec<_> =
+            self.channels.iter().filter(|channel| named.unwrap_or_default().contains(channel)).collect();
+        let chosen = if known.is_empty() { self.channels.iter().collect() } else { known };
+        chosen.into_iter().chain(&self.relay).cloned().collect()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Delivery {
     pub alert_id: String,

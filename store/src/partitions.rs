@@ -83,11 +83,12 @@ impl Store {
         sales::insert(&mut transaction, &batch.sales).await?;
         outbox::enqueue(&mut transaction, &batch.alerts).await?;
         parked::insert(&mut transaction, &batch.parked).await?;
-        transaction.commit().await?;
-        if !batch.alerts.is_empty() {
-            self.outbox_changed.send_replace(());
-        }
-        Ok(())
+        if batch.alerts.is_empty() { Ok(transaction.commit().await?) } else { self.commit_and_wake(transaction).await }
+    }
+
+    /// [`Self::context`] for every partition that has been claimed.
+    pub async fn contexts(&self) -> Result<Vec<String>> {
+        Ok(sqlx::query_scalar("SELECT context FROM partitions").fetch_all(&self.reader).await?)
     }
 
     /// What a partition's engine has learnt from broadcasts, as JSON.

@@ -13,7 +13,8 @@ const HISTORY: Duration = Duration::from_hours(30 * 24);
 /// Each takes a cut-off time, and deletes a slice small enough that live writes hardly wait.
 const READ_RECORDS: &str = "DELETE FROM log WHERE seq IN (
     SELECT seq FROM (SELECT seq, part, written_at FROM log ORDER BY seq LIMIT 1000) AS oldest
-    JOIN partitions ON partitions.part = oldest.part WHERE written_at < $1 AND seq < next_offset)";
+    JOIN partitions ON partitions.part = oldest.part
+    WHERE written_at < $1 AND (seq < next_offset OR stream <> 'embedded'))";
 const HISTORY_TABLES: [&str; 4] = [
     "DELETE FROM deliveries WHERE state <> 'pending' AND alert_id IN (
         SELECT id FROM alerts JOIN deliveries ON id = alert_id WHERE created_at < $1 AND state <> 'pending' LIMIT 1000)",
@@ -33,10 +34,8 @@ impl Store {
             [(READ_RECORDS, log_retention)].into_iter().chain(HISTORY_TABLES.map(|sql| (sql, HISTORY)))
         {
             loop {
-                let mut transaction = self.begin(Durability::Derived).await?;
                 let query = sqlx::query(delete).bind(time::before(now, keep).as_microsecond());
-                let deleted = query.execute(&mut *transaction).await?.rows_affected();
-                transaction.commit().await?;
+                let deleted = self.write(Durability::Derived, query).await?;
                 total += deleted;
                 if deleted == 0 {
                     break;

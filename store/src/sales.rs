@@ -13,7 +13,8 @@ pub(crate) async fn insert(connection: &mut AnyConnection, sales: &[(Address, Ti
                   ON CONFLICT DO NOTHING";
     for_rows(connection, insert, 7, sales, |query, (mint, sold_at, sale)| {
         let [seller, buyer] = [sale.seller, sale.buyer].map(|wallet| wallet.map(|wallet| wallet.to_string()));
-        let query = query.bind(sale.signature.as_str()).bind(mint.to_string()).bind(sold_at.as_microsecond());
+        let query =
+            query.bind(market::text::printable(&sale.signature)).bind(mint.to_string()).bind(sold_at.as_microsecond());
         query.bind(micro(sale.price)).bind(seller).bind(buyer).bind(i64::from(sale.by_bid))
     })
     .await

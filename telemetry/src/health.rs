@@ -7,27 +7,26 @@ use std::{
 };
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::METRICS;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SourceState {
+    /// Another replica reads it, or its worker is about to run again.
+    Standby,
     Starting,
     Up,
     Down,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SourceStatus {
     pub state: SourceState,
     pub since: Timestamp,
     pub last_success: Option<Timestamp>,
     pub cause: Option<String>,
-    /// The process is not ready until this source has worked once.
-    #[serde(skip)]
-    required: bool,
 }
 
 /// The sources of this process.
@@ -35,32 +34,27 @@ pub struct SourceStatus {
 pub struct Health(Arc<Mutex<BTreeMap<&'static str, SourceStatus>>>);
 
 /// One source's handle for reporting its reads.
-#[derive(Clone)]
 pub struct SourceHealth {
     all: Health,
     name: &'static str,
 }
 
 impl Health {
-    pub fn source(&self, name: &'static str) -> SourceHealth {
-        let status = SourceStatus {
-            state: SourceState::Starting,
-            since: Timestamp::now(),
-            last_success: None,
-            cause: None,
-            required: false,
-        };
-        self.lock().insert(name, status);
-        METRICS.source_up.with_label_values(&[name]).set(0);
-        METRICS.source_last_success.with_label_values(&[name]).set(0);
-        SourceHealth { all: self.clone(), name }
+    /// Lists a source whose worker may never run here.
+    pub fn expect(&self, name: &'static str) {
+        let status =
+            SourceStatus { state: SourceState::Standby, since: Timestamp::now(), last_success: None, cause: None };
+        self.lock().entry(name).or_insert(status);
+        METRICS.source_up.with_label_values(&[name]);
+        METRICS.source_last_success.with_label_values(&[name]);
     }
 
-    /// Why the process is not ready yet, if a source is the reason.
-    pub fn awaited(&self) -> Option<String> {
-        let all = self.lock();
-        let (name, status) = all.iter().find(|(_, status)| status.required && status.last_success.is_none())?;
-        Some(format!("waiting for {name}: {}", status.cause.as_deref().unwrap_or("its first snapshot is loading")))
+    /// The source is this process's until the handle is dropped.
+    pub fn source(&self, name: &'static str) -> SourceHealth {
+        self.expect(name);
+        let source = SourceHealth { all: self.clone(), name };
+        source.enter(SourceState::Starting, None);
+        source
     }
 
     pub fn report(&self) -> BTreeMap<&'static str, SourceStatus> {
@@ -72,13 +66,13 @@ impl Health {
     }
 }
 
-impl SourceHealth {
-    /// Holds readiness back until the first success.
-    pub fn required(self) -> Self {
-        self.all.lock().entry(self.name).and_modify(|status| status.required = true);
-        self
+impl Drop for SourceHealth {
+    fn drop(&mut self) {
+        self.enter(SourceState::Standby, None);
     }
+}
 
+impl SourceHealth {
     pub fn succeeded(&self) {
         METRICS.source_last_success.with_label_values(&[self.name]).set(Timestamp::now().as_second());
         match self.enter(SourceState::Up, None) {

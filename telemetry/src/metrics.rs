@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use prometheus::{
-    HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, TextEncoder, core::Collector, exponential_buckets,
+    HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, TextEncoder, core::Collector,
+    exponential_buckets,
 };
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::register);
@@ -15,6 +16,9 @@ pub struct Metrics {
     pub source_up: IntGaugeVec,
     pub source_last_success: IntGaugeVec,
     pub slots: IntGaugeVec,
+    pub consumer_lag: IntGauge,
+    pub partitions: IntGauge,
+    pub leases: IntGaugeVec,
     pub requests: IntCounterVec,
     pub budget_remaining: IntGaugeVec,
     pub rule_reloads: IntCounterVec,
@@ -55,6 +59,11 @@ impl Metrics {
             parked: counter("parked_total", "Records set aside because they could not be read", &["origin"]),
             source_up: gauge("source_up", "1 if the source's last read worked", &["source"]),
             source_last_success: gauge("source_last_success_timestamp_seconds", "When a read last worked", &["source"]),
+            consumer_lag: gauge("consumer_lag", "Records that wait for this process's rules", &[])
+                .with_label_values::<&str>(&[]),
+            partitions: gauge("partitions", "Partitions that this process's rules own", &[])
+                .with_label_values::<&str>(&[]),
+            leases: gauge("lease_held", "1 while this process does the work", &["work"]),
             slots: gauge("chain_slot", "The newest slot that the socket and the last snapshot showed", &["from"]),
             requests: counter("requests_total", "Requests to venues", &["venue", "outcome"]),
             budget_remaining: gauge("request_budget_remaining", "Requests left in the budget's window", &["budget"]),

@@ -1,10 +1,10 @@
 use sandbox::address;
 
-use crate::harness::{DEAL, Site};
+use crate::harness::Site;
 
 #[tokio::test]
 async fn it_tests_each_service_and_names_what_differs() {
-    let mut site = Site::new(DEAL).await;
+    let mut site = Site::new("[[rule]]\nid = 'swap'\non = 'trade_match'\nvalue_usdc = 50").await;
     site.follow_chain();
     let (mint, _) = (site.list("Mew", 90), site.mint("Unlisted"));
     site.world().bid(mint, address("bidder"), 1, Some(600));

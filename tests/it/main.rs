@@ -5,10 +5,13 @@
 mod backtest;
 mod bids;
 mod chain;
+mod cluster;
 mod configuration;
+mod contracts;
 mod delivery;
 mod demo;
 mod doctor;
+mod faults;
 mod feed;
 mod harness;
 mod lifecycle;

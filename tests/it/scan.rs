@@ -64,5 +64,5 @@ async fn explain_shows_the_condition_that_fails() {
     let mint = site.list("hit", 50).to_string();
     let _scout = site.run().await;
     site.expect(&["deal: best", "deal: better", "deal: good", "deal: hit"]).await;
-    site.command(&["explain", &mint]).await.succeeded().printed(&["MATCH, alerted at $50.00"]);
+    site.command(&["explain", &mint]).await.succeeded().printed(&["MATCH: alerted at $50.00"]);
 }

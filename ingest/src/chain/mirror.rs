@@ -69,7 +69,15 @@ pub(super) fn ask_of(listing: &ListingAccount) -> Ask {
 }
 
 pub(super) fn offer_of(account: Address, terms: &OfferAccount, funding: Funding) -> Offer {
-    Offer { account, bidder: terms.bidder, price: terms.price, expires_at: terms.expires_at, funding, standing: false }
+    Offer {
+        account,
+        bidder: terms.bidder,
+        price: terms.price,
+        expires_at: terms.expires_at,
+        placed: terms.created,
+        funding,
+        standing: false,
+    }
 }
 
 pub(super) fn removal(seller: Option<Address>, reason: RemovalReason) -> Change {

@@ -35,7 +35,7 @@ pub struct Chain {
 
 /// How far the chain has been followed, for the next start and for other workers.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Pulse {
+pub struct Pulse {
     /// The newest confirmed slot that was seen while no transaction was waiting to be read.
     pub slot: u64,
     /// Counts new and repriced listings.

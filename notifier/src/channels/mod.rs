@@ -1,12 +1,14 @@
 //! The kinds of channel, one to a file.
 
 mod console;
+mod relay;
 mod webhook;
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 pub use console::ConsoleStyle;
+pub use relay::Relay;
 use serde::Deserialize;
 use store::Delivery;
 use venues::{Endpoint, SigningSecret, settings::duration};
@@ -69,6 +71,7 @@ impl ChannelSettings {
         let plain_id = (1..=64).contains(&self.id.chars().count()) && !self.id.contains(char::is_control);
         match self.kind {
             _ if !plain_id => Some(("id", "an id is one line of 1 to 64 characters")),
+            _ if self.id == Relay::ID => Some(("id", "it is the name of the alerts topic's own queue")),
             Kind::Webhook if self.url.is_none() => Some(("url", "a webhook channel needs one")),
             Kind::Console if self.url.is_some() || self.secret.is_some() => {
                 Some(("kind", r#"a console channel takes no url or secret: did you mean "webhook"?"#))

@@ -1,7 +1,9 @@
 //! One installation in a temporary folder, with a sandbox for the outside world and a receiver for its alerts.
 
+mod cluster;
 mod process;
 mod receiver;
+mod servers;
 
 use std::{
     path::PathBuf,
@@ -12,10 +14,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use cluster::{Cluster, Replica};
 pub use process::{Finished, Process};
 pub use receiver::Receiver;
 use sandbox::{CardSpec, Pubkey, Sandbox, World, address};
 use serde_json::{Value, json};
+pub use servers::{Broker, Postgres};
 use tempfile::TempDir;
 
 pub const SECRET_IN: &str = "whsec_aW5jb21pbmctd2ViaG9vay1rZXktMDAw";
@@ -173,13 +177,21 @@ impl Site {
     }
 
     pub async fn get(&self, path: &str) -> Option<(u16, String)> {
-        let response = self.http.get(format!("http://127.0.0.1:{}{path}", self.api_port)).send().await.ok()?;
+        self.get_at(self.api_port, path).await
+    }
+
+    pub async fn get_at(&self, port: u16, path: &str) -> Option<(u16, String)> {
+        let response = self.http.get(format!("http://127.0.0.1:{port}{path}")).send().await.ok()?;
         Some((response.status().as_u16(), response.text().await.ok()?))
     }
 
     /// The value of one series, such as `discarded_total{reason="stale"}`.
     pub async fn metric(&self, series: &str) -> Option<f64> {
-        let (prefix, (_, metrics)) = (format!("slabscout_{series} "), self.get("/metrics").await?);
+        self.metric_at(self.api_port, series).await
+    }
+
+    pub async fn metric_at(&self, port: u16, series: &str) -> Option<f64> {
+        let (prefix, (_, metrics)) = (format!("slabscout_{series} "), self.get_at(port, "/metrics").await?);
         metrics.lines().find_map(|line| line.strip_prefix(&prefix)?.parse().ok())
     }
 
@@ -192,13 +204,18 @@ impl Site {
         assert_eq!(self.push_signed(&event.to_string(), SECRET_IN, 0).await, 204);
     }
 
-    /// Sends a webhook as GrailSwap does, signed `age` seconds ago.
+    /// Sends a webhook as GrailSwap does, signed `age` seconds ago. The status is 0 if nothing answered.
     pub async fn push_signed(&self, body: &str, secret: &str, age: i64) -> u16 {
         let stamp = jiff::Timestamp::now().as_second() - age;
         let signature = standardwebhooks::Webhook::new(secret).unwrap().sign("id", stamp, body.as_bytes()).unwrap();
         let request = self.http.post(format!("http://127.0.0.1:{}/webhooks/grailswap", self.hook_port));
         let request = request.header("webhook-id", "id").header("webhook-timestamp", stamp);
-        request.header("webhook-signature", signature).body(body.to_owned()).send().await.unwrap().status().as_u16()
+        request
+            .header("webhook-signature", signature)
+            .body(body.to_owned())
+            .send()
+            .await
+            .map_or(0, |reply| reply.status().as_u16())
     }
 
     /// Waits for these alerts, each written as `rule: card name`, and for no others.

@@ -42,6 +42,7 @@ pub(super) fn decode(json: &str, fallback_time: Timestamp) -> Result<FeedEvent, 
             price,
             expires_at: data.expires_at.timestamp(),
             funding: Funding { available: price, ..Funding::default() },
+            placed: 0,
             standing: false,
         };
         vec![Change::Held { wallet: None }, Change::Bid(offer)]

@@ -45,6 +45,7 @@ pub struct OfferAccount {
     pub mint: Address,
     pub bidder: Address,
     pub price: Usdc,
+    pub created: i64,
     pub expires_at: Option<Timestamp>,
 }
 
@@ -158,6 +159,7 @@ impl Account {
             mint,
             bidder,
             price: self.amount(105).filter(|price| *price != Usdc::ZERO)?,
+            created,
             expires_at,
         }))
     }

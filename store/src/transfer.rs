@@ -1,0 +1,56 @@
+//! Copies a whole installation into Postgres.
+
+use futures::{StreamExt, TryStreamExt};
+use serde_json::Value;
+use sqlx::{AssertSqlSafe, Column, Row, any::AnyRow};
+
+use crate::{Result, Store, StoreError, connect::Durability, sql::to_json};
+
+const ROWS_PER_INSERT: usize = 1_000;
+
+/// Every column is text or a whole number.
+fn to_object(row: &AnyRow) -> Result<Value> {
+    let value = |index| {
+        row.try_get::<Option<i64>, _>(index)
+            .map(Value::from)
+            .or_else(|_| row.try_get::<Option<String>, _>(index).map(Value::from))
+    };
+    row.columns().iter().map(|column| Ok((column.name(), value(column.ordinal())?))).collect()
+}
+
+impl Store {
+    /// Copies every table of this SQLite database into an empty Postgres one, all or nothing. Returns each one's rows.
+    pub async fn copy_into(&self, postgres: &Self) -> Result<Vec<(String, u64)>> {
+        // The names come from our own migrations, so a table that a later one adds cannot be forgotten here.
+        let ours = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '*sqlx*' AND name NOT GLOB 'sqlite*' ORDER BY name";
+        let tables: Vec<String> = sqlx::query_scalar(ours).fetch_all(&self.reader).await?;
+        let (mut transaction, mut copied) = (postgres.begin(Durability::Synced).await?, Vec::new());
+        for table in tables {
+            let name = format!("\"{}\"", table.replace('"', ""));
+            if sqlx::query(AssertSqlSafe(format!("SELECT 1 FROM {name} LIMIT 1")))
+                .fetch_optional(&mut *transaction)
+                .await?
+                .is_some()
+            {
+                return Err(StoreError::NotEmpty { place: postgres.database.to_string(), table });
+            }
+            let mut chunks = sqlx::query(AssertSqlSafe(format!("SELECT * FROM {name}")))
+                .fetch(&self.reader)
+                .try_chunks(ROWS_PER_INSERT);
+            let mut count = 0;
+            while let Some(rows) = chunks.next().await {
+                let rows: Vec<_> = rows.map_err(|error| error.1)?.iter().map(to_object).collect::<Result<_>>()?;
+                let insert =
+                    format!("INSERT INTO {name} SELECT * FROM json_populate_recordset(NULL::{name}, $1::json)");
+                count += sqlx::query(AssertSqlSafe(insert))
+                    .bind(to_json(&rows))
+                    .execute(&mut *transaction)
+                    .await?
+                    .rows_affected();
+            }
+            copied.push((table, count));
+        }
+        transaction.commit().await?;
+        Ok(copied)
+    }
+}

@@ -1,0 +1,138 @@
+//! Roles as separate processes, on Kafka and Postgres.
+
+use std::time::Duration;
+
+use rdkafka::producer::{FutureProducer, FutureRecord};
+
+use crate::harness::{Cluster, DEAL, Site, eventually, free_port, listing_event};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn replicas_share_the_work_and_take_over_from_a_killed_one() {
+    let mut site = Site::new(DEAL).await;
+    site.follow_chain();
+    let cluster = Cluster::around(site).await;
+    let site = &cluster.site;
+    let mut replicas =
+        Vec::from(cluster.start(["ingest", "ingest", "rules", "rules", "notifier", "notifier", "api"]).await);
+    site.list("Before", 70);
+    site.expect(&["deal: Before"]).await;
+    assert_eq!(site.world().sockets_opened, 1);
+    assert!(cluster.broker.read("slabscout.alerts", 1).await[0].contains("Before"));
+    eventually("both rules workers to have partitions", async || {
+        cluster.metric(&replicas[2], "partitions").await == 4.0
+    })
+    .await;
+
+    replicas.remove(2);
+    for work in ["the sources", "channel team"] {
+        for index in (0..replicas.len()).rev() {
+            if cluster.metric(&replicas[index], &format!("lease_held{{work=\"{work}\"}}")).await == 1.0 {
+                replicas.remove(index);
+            }
+        }
+    }
+    assert_eq!(replicas.len(), 4);
+    let names: Vec<_> = (0..16).map(|number| format!("After {number}")).collect();
+    names.iter().for_each(|name| _ = site.list(name, 70));
+    site.expect(
+        &names.iter().map(String::as_str).chain(["Before"]).map(|name| format!("deal: {name}")).collect::<Vec<_>>(),
+    )
+    .await;
+    assert_eq!(site.receiver.inbox().attempts.len(), 17);
+    for replica in replicas {
+        assert!(!replica.process.terminate().await.succeeded().stderr.contains("db-password"));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_malformed_record_is_parked_and_stops_nothing() {
+    let cluster = Cluster::around(Site::new(DEAL).await).await;
+    let (site, _replicas) = (&cluster.site, cluster.start(["ingest", "rules", "notifier"]).await);
+    let producer: FutureProducer = cluster.broker.client().create().unwrap();
+    for partition in 0..8 {
+        let record = FutureRecord::<str, _>::to("slabscout.market-events")
+            .partition(partition)
+            .payload(&b"\xff\0not an event"[..]);
+        producer.send(record, Duration::ZERO).await.unwrap();
+    }
+    site.push(&listing_event("Mew", "70")).await;
+    site.expect(&["deal: Mew"]).await;
+    assert!(cluster.broker.read("slabscout.dead-letters", 1).await[0].contains("not a market event"));
+    site.command(&["parked", "list"]).await.succeeded().printed(&["not an event"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn replicas_with_different_rule_files_end_on_one_set() {
+    let cluster = Cluster::around(Site::new(DEAL).await).await;
+    cluster.site.write("other.toml", DEAL.replace("deal", "other"));
+    let listen = format!("127.0.0.1:{}", free_port());
+    let _other = cluster.site.spawn(&["run", "--role", "rules", "--rules", "other.toml", "--listen", &listen]);
+    let _replicas = cluster.start(["rules"]).await;
+    let mut database = cluster.postgres.connect().await;
+    let agreeing = "SELECT COUNT(*) FROM partitions, checkpoints WHERE name = 'rules:in_force' AND context LIKE '%' || value || '%'";
+    eventually("agreement", async || {
+        sqlx::query_scalar::<_, i64>(agreeing).fetch_one(&mut database).await.unwrap() == 8
+    })
+    .await;
+    sqlx::query("UPDATE partitions SET context = '{}', epoch = epoch + 1 WHERE part = 5")
+        .execute(&mut database)
+        .await
+        .unwrap();
+    eventually("agreement again", async || {
+        sqlx::query_scalar::<_, i64>(agreeing).fetch_one(&mut database).await.unwrap() == 8
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn moving_to_postgres_loses_and_repeats_nothing() {
+    let site = Site::new(DEAL).await;
+    let process = site.run().await;
+    site.push(&listing_event("Sent", "70")).await;
+    site.expect(&["deal: Sent"]).await;
+    site.receiver.inbox().refusal = Some(503);
+    site.push(&listing_event("Waiting", "70")).await;
+    let cluster = Cluster::around(site).await;
+    let site = &cluster.site;
+    site.command(&["move-data", "slabscout.db"]).await.failed_with(&["another slabscout is running"]);
+    drop(process);
+    site.command(&["move-data", "slabscout.db"]).await.succeeded().printed(&["deliveries", "Copied"]);
+    site.command(&["move-data", "slabscout.db"]).await.failed_with(&["already has rows"]);
+
+    site.receiver.inbox().refusal = None;
+    let _replicas = cluster.start(["ingest", "rules", "notifier"]).await;
+    for label in ["Sent", "Waiting", "New"] {
+        site.push(&listing_event(label, "70")).await;
+    }
+    site.expect(&["deal: Sent", "deal: Waiting", "deal: New"]).await;
+    assert_eq!(site.receiver.inbox().accepted.len(), 3);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_wrong_set_up_is_refused_with_its_cause() {
+    let site = Site::new(DEAL).await;
+    site.command(&["run", "--role", "rules"]).await.failed_with(&["Kafka and Postgres"]);
+    let mut cluster = Cluster::around(site).await;
+    drop(cluster.start(["api"]).await);
+    let newer = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time) VALUES (999, '', true, '', 0)";
+    sqlx::query(newer).execute(&mut cluster.postgres.connect().await).await.unwrap();
+    cluster.site.command(&["run"]).await.failed_with(&["written by a newer slabscout"]);
+
+    let site = &mut cluster.site;
+    site.configure(&format!("database = '{}'", cluster.postgres.url.replace("db-password", "wrong-secret")));
+    assert!(
+        !site.command(&["run"]).await.failed_with(&["password authentication failed"]).stderr.contains("wrong-secret")
+    );
+    // Nothing listens there. The client is made, so this build has TLS and SCRAM.
+    site.configure(&format!("database = 'sqlite://x.db'\nkafka = {{ brokers = '127.0.0.1:{}', tls = true, username = 'u', password = 'kafka-secret' }}", free_port()));
+    assert!(
+        !site
+            .command(&["run"])
+            .await
+            .failed_with(&["sasl_ssl://", "Connection refused"])
+            .stderr
+            .contains("kafka-secret")
+    );
+    site.configure("kafka.options = { 'linger.msec' = '5' }");
+    site.command(&["check"]).await.failed_with(&["linger.msec", "no such setting"]);
+}
