@@ -105,3 +105,19 @@ CREATE TABLE leases (
     holder TEXT NOT NULL,
     beat   BIGINT NOT NULL
 );
+
+-- The ledger, which retention never touches. `body` is the trade as JSON, and `attempt` what the trader needs to resume
+-- it. `version` rises with each change, so that of two writers one fails.
+CREATE TABLE trades (
+    id         TEXT PRIMARY KEY,
+    mint       TEXT NOT NULL,
+    state      TEXT NOT NULL,
+    is_open    BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    version    BIGINT NOT NULL,
+    body       TEXT NOT NULL,
+    attempt    TEXT NOT NULL
+);
+CREATE UNIQUE INDEX trades_one_open ON trades (mint) WHERE is_open = 1;
+CREATE INDEX trades_by_card ON trades (mint, created_at);
+CREATE INDEX trades_by_age ON trades (created_at);

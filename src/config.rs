@@ -30,6 +30,7 @@ pub struct Config {
     pub rule_files: Vec<PathBuf>,
     /// The user's own wallets.
     pub wallets: Vec<market::Address>,
+    pub trading: trader::Settings,
     pub solana: solana::Settings,
     pub grailswap: grailswap::Settings,
     pub collectorcrypt: collectorcrypt::Settings,
@@ -45,6 +46,7 @@ impl Default for Config {
             log_retention: Duration::from_hours(7 * 24),
             rule_files: Vec::new(),
             kafka: None,
+            trading: trader::Settings::default(),
             wallets: Vec::new(),
             solana: solana::Settings::default(),
             grailswap: grailswap::Settings::default(),
@@ -76,6 +78,15 @@ impl Config {
         Routes { channels: self.channel_ids(), relay: self.kafka.as_ref().map(|_| notifier::Relay::ID.into()) }
     }
 
+    pub fn desk(&self, store: &Store) -> trader::Desk {
+        trader::Desk {
+            store: store.clone(),
+            library: rules::Library::new(store.clone()),
+            routes: self.routes(),
+            settings: self.trading.clone().into(),
+        }
+    }
+
     pub fn source_names(&self) -> Vec<&'static str> {
         let sources = [
             (self.solana.enabled, "the chain"),
@@ -88,7 +99,7 @@ impl Config {
 
     pub fn grailswap_client(&self, http: &reqwest::Client, store: &Store) -> Option<grailswap::GrailSwap> {
         let key = self.grailswap.api_key.clone()?;
-        Some(grailswap::GrailSwap::new(http.clone(), self.grailswap.url.clone(), key, store.clone()))
+        Some(grailswap::GrailSwap::new(http.clone(), &self.grailswap, key, store))
     }
 
     /// For commands that only read: they must not leave an empty database behind.
@@ -111,7 +122,12 @@ impl Config {
                 return Err(document.error_at(channel.span().start, key, why));
             }
         }
-        let flaw = self.grailswap.flaw().or_else(|| self.collectorcrypt.flaw()).or_else(|| self.solana.flaw());
+        let flaw = self
+            .grailswap
+            .flaw()
+            .or_else(|| self.collectorcrypt.flaw())
+            .or_else(|| self.solana.flaw())
+            .or_else(|| self.trading.flaw(self.grailswap.api_key.is_some()));
         let flaw = flaw.map(|(key, why)| (key, why.to_owned())).or_else(|| self.kafka.as_ref()?.flaw());
         flaw.map_or(Ok(()), |(key, why)| Err(document.error_about(key, &why)))
     }
@@ -119,7 +135,8 @@ impl Config {
     /// Paths in the file mean the same from whichever folder the command runs.
     fn anchor_paths(&mut self, folder: &Path) {
         let database = if let Database::Sqlite(path) = &mut self.database { Some(path) } else { None };
-        self.rule_files.iter_mut().chain(database).for_each(|path| *path = folder.join(&*path));
+        let sockets = self.trading.signer_socket.iter_mut().chain(&mut self.trading.admin_socket);
+        self.rule_files.iter_mut().chain(database).chain(sockets).for_each(|path| *path = folder.join(&*path));
     }
 }
 

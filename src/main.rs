@@ -54,6 +54,22 @@ enum Command {
     Book(commands::book::Book),
     /// Test each configured service
     Doctor,
+    /// Show the ledger, positions and profit, or decide on a proposed trade
+    Trades(commands::trades::Trades),
+    /// Buy one card, through the same guards as a rule
+    Buy(commands::trades::Buy),
+    /// Sell one card into its best funded bid, through the same guards as a rule
+    Sell(commands::trades::Sell),
+    /// Stop all trading, in every replica and across restarts
+    Halt { reason: Option<String> },
+    /// Start trading again after a halt
+    Resume,
+    /// The process that holds the wallet's key, and its tools
+    #[command(subcommand)]
+    Signer(commands::signer::Signer),
+    /// Manage the GrailSwap key and its caps
+    #[command(subcommand)]
+    Key(commands::key::Key),
     /// Manage the webhook through which GrailSwap pushes events
     #[command(subcommand)]
     Webhook(commands::webhook::Webhook),
@@ -110,6 +126,13 @@ fn execute(Cli { config, command, .. }: Cli) -> anyhow::Result<()> {
             Command::MoveData(moving) => moving.execute(config_only.config()?).await,
             Command::Ready(ready) => ready.execute(&config_only).await,
             Command::Sandbox(sandbox) => sandbox.execute().await,
+            Command::Trades(trades) => trades.execute(config_only.config()?).await,
+            Command::Buy(buy) => buy.execute(config_only.config()?).await,
+            Command::Sell(sell) => sell.execute(config_only.config()?).await,
+            Command::Halt { reason } => commands::trades::halt(config_only.config()?, reason).await,
+            Command::Resume => commands::trades::resume(config_only.config()?).await,
+            Command::Signer(signer) => signer.execute().await,
+            Command::Key(key) => key.execute(config_only.config()?).await,
             Command::Doctor => commands::doctor::execute(&config_only).await,
             Command::Webhook(webhook) => webhook.execute(config_only.config()?).await,
             Command::Parked(parked) => parked.execute(config_only.config()?).await,
@@ -118,4 +141,9 @@ fn execute(Cli { config, command, .. }: Cli) -> anyhow::Result<()> {
     // A write to a full pipe must not keep the process alive.
     runtime.shutdown_background();
     result
+}
+
+#[test]
+fn no_two_arguments_clash() {
+    <Cli as clap::CommandFactory>::command().debug_assert();
 }

@@ -12,8 +12,8 @@ use tracing_subscriber::{
 };
 
 /// Libraries stay silent at every level, because theirs are the lines that would show a URL.
-const OUR_CRATES: [&str; 9] =
-    ["slabscout", "api", "bus", "ingest", "notifier", "rules", "store", "telemetry", "venues"];
+const OUR_CRATES: [&str; 11] =
+    ["slabscout", "api", "bus", "ingest", "notifier", "rules", "signer", "store", "telemetry", "trader", "venues"];
 
 pub fn start_logging(level: Level) {
     let is_terminal = std::io::stderr().is_terminal();

@@ -11,6 +11,13 @@ pub struct Address(pub [u8; 32]);
 #[error("{0:?} is not a Solana address: expected 32 to 44 base58 characters")]
 pub struct AddressError(String);
 
+impl Address {
+    /// Built here, so that no payload can choose where a reader is sent to pay.
+    pub fn card_page(self) -> String {
+        format!("https://collectorcrypt.com/assets/solana/{self}")
+    }
+}
+
 impl FromStr for Address {
     type Err = AddressError;
 

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Address, Card, Fee, Offer, Percent, RemovalReason, Source, Usdc};
+use crate::{Address, Card, Fee, Offer, Percent, RemovalReason, Source, Trade, Usdc};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
@@ -30,6 +30,28 @@ pub enum AlertKind {
     TradeMatch,
     #[serde(rename = "alert.proposal")]
     Proposal,
+    #[serde(rename = "trade.proposed")]
+    TradeProposed,
+    #[serde(rename = "trade.confirmed")]
+    TradeConfirmed,
+    #[serde(rename = "trade.paper")]
+    TradePaper,
+    #[serde(rename = "trade.skipped")]
+    TradeSkipped,
+    #[serde(rename = "trade.failed")]
+    TradeFailed,
+    #[serde(rename = "trade.expired")]
+    TradeExpired,
+    #[serde(rename = "trade.unknown")]
+    TradeUnknown,
+    #[serde(rename = "trade.halted")]
+    TradeHalted,
+    #[serde(rename = "health.down")]
+    HealthDown,
+    #[serde(rename = "health.up")]
+    HealthUp,
+    #[serde(rename = "health.test")]
+    HealthTest,
 }
 
 impl AlertKind {
@@ -37,7 +59,7 @@ impl AlertKind {
     pub const ALL: [Self; 6] =
         [Self::Listing, Self::Removal, Self::Bid, Self::Arbitrage, Self::TradeMatch, Self::Proposal];
 
-    /// What a rule's `on` says.
+    /// What a rule's `on` says, or else the whole type.
     pub fn name(self) -> &'static str {
         match self {
             Self::Listing => "listing",
@@ -46,6 +68,17 @@ impl AlertKind {
             Self::Arbitrage => "arbitrage",
             Self::TradeMatch => "trade_match",
             Self::Proposal => "proposal",
+            Self::TradeProposed => "trade.proposed",
+            Self::TradeConfirmed => "trade.confirmed",
+            Self::TradePaper => "trade.paper",
+            Self::TradeSkipped => "trade.skipped",
+            Self::TradeFailed => "trade.failed",
+            Self::TradeExpired => "trade.expired",
+            Self::TradeUnknown => "trade.unknown",
+            Self::TradeHalted => "trade.halted",
+            Self::HealthDown => "health.down",
+            Self::HealthUp => "health.up",
+            Self::HealthTest => "health.test",
         }
     }
 }
@@ -79,6 +112,11 @@ pub struct AlertData {
     pub trade_match: Option<Box<MatchData>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proposal: Option<Box<ProposalData>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trade: Option<Box<Trade>>,
+    /// What a halt or a health alert has to say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
     /// When the listing took this price, or was removed.
     pub changed_at: Option<Timestamp>,
     pub standing: bool,
@@ -155,6 +193,19 @@ pub struct ValuedCard {
     pub value_usdc: Option<Usdc>,
 }
 
+impl Alert {
+    /// About the scanner itself. The same `occasion` gives the same id.
+    pub fn notice(kind: AlertKind, occasion: &str, message: String) -> Self {
+        let id = AlertId { rule: kind.name(), detail: occasion, ..AlertId::default() }.hash();
+        Self {
+            id,
+            kind,
+            created_at: Timestamp::now(),
+            data: AlertData { message: Some(message), ..AlertData::default() },
+        }
+    }
+}
+
 impl AlertData {
     /// The card's part of an alert.
     pub fn about(rule: &str, mint: Address, card: &Card, source: Source) -> Self {
@@ -169,8 +220,7 @@ impl AlertData {
             insured_value_usdc: card.value(),
             insured_value_checked_at: card.value().and(card.checked_at),
             source: Some(source),
-            // Built here, so that no payload can choose where a reader is sent to pay.
-            url: format!("https://collectorcrypt.com/assets/solana/{mint}"),
+            url: mint.card_page(),
             ..Self::default()
         }
     }

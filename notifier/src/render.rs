@@ -4,7 +4,10 @@ use std::{fmt::Write, time::Duration};
 
 use anstyle::{AnsiColor, Style};
 use jiff::tz::TimeZone;
-use market::{Alert, AlertData, AlertKind, Availability, Percent, RemovalReason, Usdc, ValuedCard, text, time};
+use market::{
+    Alert, AlertData, AlertKind, Availability, Intent, Operation, Percent, RemovalReason, Trade, TradeState, Usdc,
+    ValuedCard, text, time,
+};
 
 const STRONG: Style = Style::new().bold();
 const FAINT: Style = Style::new().dimmed();
@@ -62,6 +65,7 @@ pub enum Tone {
     Deal,
     Offer,
     Loss,
+    Trouble,
 }
 
 impl Summary {
@@ -75,16 +79,48 @@ impl Summary {
             (AlertKind::Arbitrage, _) => ("FLIP", Tone::Deal),
             (AlertKind::TradeMatch, _) => ("MATCH", Tone::Offer),
             (AlertKind::Proposal, _) => ("PROPOSAL", Tone::Offer),
+            (AlertKind::TradeProposed, _) => ("APPROVE?", Tone::Offer),
+            (AlertKind::TradeConfirmed, _) => ("TRADED", Tone::Deal),
+            (AlertKind::TradePaper, _) => ("PAPER", Tone::Offer),
+            (AlertKind::TradeSkipped, _) => ("SKIPPED", Tone::Loss),
+            (AlertKind::TradeExpired, _) => ("EXPIRED", Tone::Loss),
+            (AlertKind::TradeFailed, _) => ("FAILED", Tone::Trouble),
+            (AlertKind::TradeUnknown, _) => ("UNKNOWN", Tone::Trouble),
+            (AlertKind::TradeHalted, _) => ("HALTED", Tone::Trouble),
+            (AlertKind::HealthDown, _) => ("DOWN", Tone::Trouble),
+            (AlertKind::HealthUp, _) => ("BACK", Tone::Deal),
+            (AlertKind::HealthTest, _) => ("TEST", Tone::Offer),
         };
         let age = |at| time::between(at, alert.created_at);
-        let mut notes = vec![text::printable(&data.rule)];
+        let mut notes = Vec::from_iter(Some(text::printable(&data.rule)).filter(|rule| !rule.is_empty()));
         notes.extend(data.standing.then(|| "standing".into()));
         notes.extend(
             data.changed_at.map(age).filter(|age| *age > RECENT).map(|age| format!("{} old", time::roughly(age))),
         );
         notes.extend(data.insured_value_checked_at.map(|at| format!("value checked {} ago", time::roughly(age(at)))));
-        Self { label, tone, figures: figures(alert), title: card_name(data), details: details(alert), notes }
+        Self {
+            label,
+            tone,
+            figures: figures(alert),
+            title: data.message.as_deref().map_or_else(|| card_name(data), text::printable),
+            details: details(alert),
+            notes,
+        }
     }
+}
+
+/// `buy at $70.00, then sell at $90.00`
+pub fn trade_terms(trade: &Trade) -> String {
+    let is_made = matches!(trade.state, TradeState::Confirmed | TradeState::Paper);
+    let leg = |intent: Intent| match (intent.operation, trade.moved_usdc.filter(|_| is_made && intent == trade.intent))
+    {
+        (Operation::Buy, Some(paid)) => format!("bought for {}", dollars(paid)),
+        (Operation::AcceptBid, Some(net)) => format!("sold for {} after the fee", dollars(net)),
+        (Operation::Buy, None) => format!("buy at {}", dollars(intent.price_usdc)),
+        (Operation::AcceptBid, None) => format!("sell at {}", dollars(intent.price_usdc)),
+        (Operation::Unlist, _) => "unlist".into(),
+    };
+    trade.intents().map(leg).collect::<Vec<_>>().join(", then ")
 }
 
 fn or_unknown(amount: Option<Usdc>) -> String {
@@ -92,6 +128,13 @@ fn or_unknown(amount: Option<Usdc>) -> String {
 }
 
 fn figures(Alert { kind, data, .. }: &Alert) -> Vec<String> {
+    if data.message.is_some() {
+        return Vec::new();
+    }
+    if let Some(trade) = &data.trade {
+        let value = data.insured_value_usdc.map(|value| format!("insured {}", dollars(value)));
+        return [trade_terms(trade)].into_iter().chain(value).collect();
+    }
     if let Some(proposal) = &data.proposal {
         let sides = format!("get {} for {}", or_unknown(proposal.get.value_usdc), or_unknown(proposal.give.value_usdc));
         return [Some(sides), proposal.value_ratio_pct.map(|ratio| format!("{ratio}% of what you give"))]
@@ -116,6 +159,10 @@ fn figures(Alert { kind, data, .. }: &Alert) -> Vec<String> {
 
 fn details(Alert { data, created_at, .. }: &Alert) -> Vec<String> {
     let mut lines = Vec::new();
+    if let Some(trade) = &data.trade {
+        lines.extend(trade.detail.as_deref().map(text::printable));
+        lines.extend((trade.state == TradeState::Proposed).then(|| format!("slabscout trades approve {}", trade.id)));
+    }
     if let Some(bid) = &data.bid {
         let parts = [
             Some(format!("funded bid {}", dollars(bid.bid_usdc))),
@@ -161,6 +208,7 @@ pub fn block(alert: &Alert, simulated: bool) -> String {
         Tone::Deal => AnsiColor::Green,
         Tone::Offer => AnsiColor::Cyan,
         Tone::Loss => AnsiColor::Yellow,
+        Tone::Trouble => AnsiColor::Red,
     };
     let accent = colour.on_default().bold();
     figures.first_mut().into_iter().for_each(|first| *first = format!("{STRONG}{first}{STRONG:#}"));

@@ -68,7 +68,7 @@ impl Library {
         }
     }
 
-    pub(crate) async fn get(&self, id: &str) -> Result<Arc<RuleSet>, ServiceError> {
+    pub async fn get(&self, id: &str) -> Result<Arc<RuleSet>, ServiceError> {
         if let Some(rules) = self.compiled.get(id) {
             return Ok(rules);
         }

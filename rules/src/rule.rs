@@ -1,7 +1,9 @@
 //! A `[[rule]]` table.
 
 use compact_str::CompactString;
-use market::{Address, AlertKind, Availability, Edition, Grade, GradeTier, Language, Percent, RemovalReason, Usdc};
+use market::{
+    Action, Address, AlertKind, Availability, Edition, Grade, GradeTier, Language, Percent, RemovalReason, Usdc,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::values::{CardNumber, List, Name, Phrase, Trigger};
@@ -17,6 +19,7 @@ pub struct Rule {
     #[serde(default)]
     pub(crate) on: Trigger,
     pub(crate) notify: Option<List<String>>,
+    pub action: Option<Action>,
     pub(crate) realert_drop_pct: Option<Percent>,
 
     pub(crate) min_price_usdc: Option<Usdc>,
@@ -77,6 +80,10 @@ impl Rule {
         self.notify.as_deref()
     }
 
+    pub fn max_price(&self) -> Option<Usdc> {
+        self.max_price_usdc
+    }
+
     pub fn realert_drop(&self) -> Percent {
         self.realert_drop_pct.unwrap_or(DEFAULT_REALERT_DROP)
     }
@@ -122,7 +129,26 @@ impl Rule {
         let about_asks = self.min_price_usdc.or(self.max_price_usdc).is_some()
             || self.max_price_to_insured_pct.or(self.min_drop_pct).is_some()
             || self.seller_allow.as_ref().or(self.seller_block.as_ref()).is_some();
+        let fits_action = match self.action {
+            None => true,
+            Some(Action::Buy) => [AlertKind::Listing, AlertKind::Arbitrage].contains(&self.kind()),
+            Some(Action::AcceptBid) => self.kind() == AlertKind::Bid && self.needs_holdings(),
+            Some(Action::Flip) => self.kind() == AlertKind::Arbitrage,
+        };
+        let is_unbounded = self.kind() == AlertKind::Listing
+            && self.max_price_usdc.is_none()
+            && self.max_price_to_insured_pct.is_none();
         let flaws = [
+            (
+                !fits_action,
+                "action",
+                r#""buy" goes with listing or arbitrage, "flip" with arbitrage, and "accept_bid" with bid and `held = true`"#,
+            ),
+            (
+                self.action.is_some() && is_unbounded,
+                "action",
+                "a rule that buys needs `max_price_usdc` or `max_price_to_insured_pct`",
+            ),
             (bad_id, "id", "an id is one line of 1 to 100 characters"),
             (crossed(self.min_price_usdc, self.max_price_usdc), "min_price_usdc", never),
             (crossed(self.min_insured_usdc, self.max_insured_usdc), "min_insured_usdc", never),

@@ -153,7 +153,9 @@ impl Service {
                 Err(parked) => batch.parked.push(parked),
             }
             for alert in output.alerts.drain(..) {
-                let channels = self.routes.to(partition.engine.rules().get(&alert.data.rule).and_then(Rule::channels));
+                let rule = partition.engine.rules().get(&alert.data.rule);
+                let mut channels = self.routes.to(rule.and_then(Rule::channels));
+                channels.extend(rule.and_then(|rule| rule.action).map(|_| Routes::TRADER.into()));
                 batch.alerts.push(RoutedAlert { alert, channels });
             }
         }

@@ -58,6 +58,7 @@ impl Traders {
             world.transfer(mint, world.wallet);
             self.own.push(mint);
         }
+        self.own.sort_unstable();
         self.propose(world);
     }
 
@@ -70,18 +71,24 @@ impl Traders {
 
     fn act(&mut self, world: &mut World, turn: u64) {
         let mint = pick(&mut self.rng, &self.mints);
+        if world.owns(world.wallet, mint) {
+            return;
+        }
         let price = world.cards.get(&mint).and_then(|card| Some(card.listing.as_ref()?.price));
         match turn % 30 {
-            1 | 11 | 21 => {
-                let dollars = self.rng.random_range(80..400);
-                let mint = world.mint(CardSpec { insured: Some(dollars * USD), ..CardSpec::random(&mut self.rng) });
-                world.bid(mint, bidder(0), share_of_insured(world, mint, 1.02), Some(3_600));
-                list_at(world, mint, self.rng.random_range(0.91..0.96));
-                self.bargains.push(mint);
+            1 | 11 => {
+                let spec = CardSpec::insured(
+                    "1999 #4 Charizard-Holo PSA 10 Base Set Pokemon",
+                    self.rng.random_range(330..450),
+                );
+                let mint = world.mint(CardSpec { is_pnft: turn % 30 == 11, ..spec });
+                world.bid(mint, bidder(0), share_of_insured(world, mint, 0.86), Some(3_600));
+                list_at(world, mint, self.rng.random_range(0.7..0.79));
             }
             2 | 17 => {
-                let mint = pick(&mut self.rng, &self.own);
-                world.bid(mint, bidder(1), share_of_insured(world, mint, self.rng.random_range(0.85..1.1)), None);
+                let Some(&mint) = self.own.iter().find(|mint| world.owns(world.wallet, **mint)) else { return };
+                let share = if turn == 17 { 1.08 } else { self.rng.random_range(0.85..1.0) };
+                world.bid(mint, bidder(1), share_of_insured(world, mint, share), None);
             }
             // A demo may run for days, and an inbox only grows.
             29 if turn < 1_000 => self.propose(world),

@@ -12,7 +12,7 @@ use axum::{
 };
 use serde_json::{Value, json};
 
-use crate::{API_KEY, Options, Shared, limit::Limit, swaps, webhooks};
+use crate::{API_KEY, Options, Shared, Trap, keys, limit::Limit, swaps, trading, webhooks};
 
 const MARKET_TYPES: [&str; 4] = ["market.listing.created", "market.listing.price_changed", REMOVED, "price.alert"];
 const REMOVED: &str = "market.listing.removed";
@@ -24,6 +24,7 @@ pub(crate) struct Venue {
     first: usize,
     retention: usize,
     reads: Limit,
+    writes: Limit,
     pub public_reads: Limit,
     pub proposals: Vec<(std::time::Instant, Value)>,
     pub webhooks: webhooks::Webhooks,
@@ -35,6 +36,7 @@ impl Venue {
         Self {
             feed: VecDeque::new(),
             first: 0,
+            writes: Limit::per_minute(options.grailswap_reads),
             retention,
             reads,
             public_reads: Limit::per_minute(60),
@@ -54,6 +56,7 @@ impl Venue {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct ApiError(pub StatusCode, pub &'static str);
 
 impl IntoResponse for ApiError {
@@ -68,11 +71,16 @@ impl IntoResponse for ApiError {
 pub(crate) const INVALID_INPUT: ApiError = ApiError(StatusCode::BAD_REQUEST, "invalid_input");
 
 pub(crate) fn routes(world: &Shared) -> Router<Shared> {
-    let api =
-        Router::new().route("/events", get(events)).route("/proposals", get(swaps::inbox)).merge(webhooks::routes());
-    Router::new()
-        .route("/api/mcp", post(swaps::mcp))
-        .nest("/api/agent/v1", api.layer(middleware::from_fn_with_state(world.clone(), admit)))
+    let api = Router::new()
+        .route("/events", get(events))
+        .route("/proposals", get(swaps::inbox))
+        .merge(webhooks::routes())
+        .merge(trading::routes())
+        .merge(keys::routes());
+    Router::new().route("/api/mcp", post(swaps::mcp)).nest(
+        "/api/agent/v1",
+        api.layer(middleware::from_fn_with_state(world.clone(), admit)).merge(keys::open_routes()),
+    )
 }
 
 async fn admit(
@@ -89,16 +97,26 @@ async fn admit(
         } else if request.headers().get(header::AUTHORIZATION).is_none_or(|key| *key != *format!("Bearer {API_KEY}")) {
             Some(ApiError(StatusCode::UNAUTHORIZED, "unauthorized").into_response())
         } else {
-            let wait = world.faults.grailswap_throttle.take().or_else(|| world.grailswap.reads.admit().err());
+            let is_write = ["/market/", "/submit", "/sign-ready"].iter().any(|part| target.path().contains(part));
+            let world = &mut *world;
+            let limit = if is_write { &mut world.grailswap.writes } else { &mut world.grailswap.reads };
+            let wait = world.faults.grailswap_throttle.take().or_else(|| limit.admit().err());
             wait.map(|wait| {
                 ([(header::RETRY_AFTER, wait)], ApiError(StatusCode::TOO_MANY_REQUESTS, "rate_limited")).into_response()
             })
         }
     };
-    let response = match refusal {
+    let trap = world.lock().faults.trap.filter(|trap| target.path().contains(trap.on));
+    let mut response = match refusal {
         Some(refusal) => refusal,
+        None if trap.is_some_and(|trap| !trap.after) => StatusCode::BAD_GATEWAY.into_response(),
         None => next.run(request).await,
     };
+    let sprung = trap.and_then(|_| world.lock().spring_trap(target.path()));
+    if let Some(Trap { hangs, .. }) = sprung {
+        tokio::time::sleep(std::time::Duration::from_secs(if hangs { 60 } else { 0 })).await;
+        response = StatusCode::BAD_GATEWAY.into_response();
+    }
     world.lock().note_request(&target, response.status());
     response
 }

@@ -8,10 +8,13 @@ mod bids;
 mod cards;
 mod chain;
 mod collectorcrypt;
+mod faults;
 mod grailswap;
+mod keys;
 mod limit;
 mod swaps;
 mod tls;
+mod trading;
 mod webhooks;
 mod world;
 
@@ -22,10 +25,12 @@ use std::{
 
 use axum::serve::ListenerExt;
 pub use cards::{CardSpec, address};
+pub use faults::{Faults, Trap};
+pub use solana_instruction::{AccountMeta, Instruction};
 pub use solana_pubkey::Pubkey;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
-pub use world::{Faults, World};
+pub use world::World;
 
 /// The only GrailSwap key that the sandbox accepts.
 pub const API_KEY: &str = "gsk_sandbox";
@@ -42,7 +47,7 @@ pub struct Options {
     pub page_gap: Duration,
     /// How many events GrailSwap's feed keeps.
     pub feed_retention: usize,
-    /// GrailSwap's reads a minute on the key.
+    /// GrailSwap's reads a minute on the key, and as many writes.
     pub grailswap_reads: usize,
     /// The node's limit for one method.
     pub node_calls_per_10s: usize,

@@ -7,42 +7,16 @@ use std::{
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use solana_keypair::Keypair;
 use solana_pubkey::Pubkey;
+use solana_signer::Signer;
 
 use crate::{
-    CardSpec, Options, USD, address,
-    chain::{Account, Call, Ledger, program},
+    CardSpec, Faults, Options, USD, address,
+    chain::{Account, Call, Ledger, Machine, program},
     collectorcrypt, grailswap,
     limit::Limit,
 };
-
-/// Failures to switch on.
-#[derive(Default)]
-pub struct Faults {
-    /// Every GrailSwap call gets this status.
-    pub grailswap_status: Option<u16>,
-    /// The next GrailSwap call gets a 429 with this `Retry-After`.
-    pub grailswap_throttle: Option<u64>,
-    /// Market actions do not reach GrailSwap's feed.
-    pub grailswap_blind: bool,
-    /// Every CC page gets this status.
-    pub collectorcrypt_status: Option<u16>,
-    /// The next CC page gets a 429 with this `retryAfter`.
-    pub collectorcrypt_throttle: Option<u64>,
-    /// CC's first page claims to be its last.
-    pub collectorcrypt_truncates: bool,
-    /// CC's API does not know these cards yet.
-    pub uncatalogued: Vec<Pubkey>,
-    /// Every call to the node gets this status.
-    pub node_status: Option<u16>,
-    /// The node answers calls from this many slots ago.
-    pub node_lag: u64,
-    pub node_refuses_snapshots: bool,
-    /// The node sends nothing on this subscription: `program`, `logs` or `slot`.
-    pub node_mutes: Option<&'static str>,
-    /// This many sockets, counted from the first, stay open and send nothing.
-    pub silent_sockets: usize,
-}
 
 pub(crate) struct Card {
     pub spec: CardSpec,
@@ -67,6 +41,10 @@ pub struct World {
     pub sockets_opened: usize,
     /// The wallet that the API key belongs to.
     pub wallet: Pubkey,
+    pub(crate) keypair: Keypair,
+    pub(crate) sponsor: Keypair,
+    pub(crate) machine: Machine,
+    pub(crate) desk: crate::trading::Desk,
     pub(crate) options: Options,
     pub(crate) ledger: Ledger,
     pub(crate) node_limits: HashMap<String, Limit>,
@@ -81,9 +59,14 @@ pub(crate) fn decimal(micro: u64) -> String {
 
 impl World {
     pub(crate) fn new(options: Options) -> Self {
+        let keypair = Keypair::new();
         let mut world = Self {
             sockets_opened: 0,
-            wallet: address("the user"),
+            wallet: keypair.pubkey(),
+            keypair,
+            sponsor: Keypair::new(),
+            machine: Machine::default(),
+            desk: Default::default(),
             ledger: Ledger::new(),
             node_limits: HashMap::new(),
             faults: Faults::default(),
@@ -198,8 +181,12 @@ impl World {
         } else {
             "list_core"
         };
-        let price = listing.price;
-        self.put(program::listing(mint, listing.seller, spec.is_pnft, price, times));
+        let (price, seller, is_pnft) = (listing.price, listing.seller, spec.is_pnft);
+        let listing = self.put(program::listing(mint, seller, is_pnft, price, times));
+        if is_pnft {
+            let (address, account) = program::token_account(seller, mint, 1);
+            self.put((address, program::delegated(account, listing)));
+        }
         self.transact(name, &[], Some(price));
     }
 

@@ -1,6 +1,7 @@
 //! Tests each configured service, and compares what it sends with what we had to infer about it.
 
 mod chain;
+mod trading;
 mod venues_api;
 
 use std::fmt::Display;
@@ -50,12 +51,18 @@ pub async fn run(Loaded { config, rules, .. }: &Loaded, http: &reqwest::Client) 
         })
     };
     let store = store.as_ref().ok().and_then(Option::as_ref);
-    let (database, chain, collectorcrypt, grailswap) = tokio::join!(
+    let (database, chain, collectorcrypt, (grailswap, account)) = tokio::join!(
         database,
         chain::check(&config.solana, http),
         venues_api::collectorcrypt(config, http),
         venues_api::grailswap(config, http, store, rules.has(market::AlertKind::TradeMatch)),
     );
+    let stored = if let Some(store) = store {
+        trader::Caps::stored(store).await.unwrap_or_default()
+    } else {
+        Default::default()
+    };
+    let trading = trading::check(config, rules, http, trader::Caps { grailswap: account, ..stored }).await;
     let mut kafka = None;
     if let Some(settings) = config.kafka.clone() {
         let opened = bus::Kafka::open(settings, config.log_retention).await;
@@ -67,5 +74,6 @@ pub async fn run(Loaded { config, rules, .. }: &Loaded, http: &reqwest::Client) 
         .chain(chain)
         .chain(collectorcrypt)
         .chain(grailswap)
+        .chain(trading)
         .collect()
 }

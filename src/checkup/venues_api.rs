@@ -6,7 +6,7 @@ use store::{Database, Store};
 use venues::{
     VenueError,
     collectorcrypt::{CollectorCrypt, Scope},
-    grailswap::{Discovery, GrailSwap, Selection},
+    grailswap::{Account, Discovery, GrailSwap, Selection},
 };
 
 use super::{Finding, Status};
@@ -32,8 +32,8 @@ pub async fn grailswap(
     http: &reqwest::Client,
     store: Option<&Store>,
     seeks_matches: bool,
-) -> Vec<Finding> {
-    let mut findings = Vec::new();
+) -> (Vec<Finding>, Option<Account>) {
+    let (mut findings, mut account) = (Vec::new(), None);
     if seeks_matches {
         findings.push(Finding::of("GrailSwap trade matches", matches(config, http).await));
     }
@@ -52,10 +52,11 @@ pub async fn grailswap(
                 verdict.map(|fault| fault.map_or((Status::Ok, "it is active".into()), |fault| (Status::Failed, fault)));
             findings.push(Finding::of("GrailSwap webhook", verdict));
         }
+        account = client.account().await.ok();
         anyhow::Ok(findings)
     };
     findings.extend(keyed.await.unwrap_or_else(|error| vec![Finding::new("GrailSwap feed", Status::Failed, error)]));
-    findings
+    (findings, account)
 }
 
 async fn matches(config: &Config, http: &reqwest::Client) -> Result<(Status, String), VenueError> {

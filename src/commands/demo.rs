@@ -1,4 +1,9 @@
-use std::{net::SocketAddr, time::Duration};
+use std::{
+    net::SocketAddr,
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    path::Path,
+    time::Duration,
+};
 
 use anyhow::{Context, anyhow};
 use clap::Args;
@@ -9,13 +14,15 @@ use venues::{Endpoint, grailswap::Selection};
 
 use crate::{
     RuleFiles,
-    config::Sources,
+    config::{Config, Sources},
     pipeline::{Pipeline, Role},
 };
 
 const CARDS: usize = 600;
 /// Beside the starter rules, so that the demo shows every kind of rule.
 const MORE_RULES: &str = include_str!("demo-rules.toml");
+
+const MANDATE: &str = include_str!("demo-mandate.toml");
 
 #[derive(Args)]
 pub struct Demo {
@@ -50,7 +57,9 @@ impl Demo {
         let sources = Sources::without_config(rule_files);
         let mut loaded = sources.load()?;
 
-        let sandbox = Sandbox::start(sandbox::Options::default()).await.context("cannot start the sandbox")?;
+        let sandbox = Sandbox::start(sandbox::Options { node_calls_per_10s: 100, ..Default::default() })
+            .await
+            .context("cannot start the sandbox")?;
         sandbox.simulate(self.seed, CARDS);
         let (config, url) = (&mut loaded.config, sandbox.url.parse::<Endpoint>().map_err(|cause| anyhow!(cause))?);
         (config.listen, config.database) = (self.listen, Database::Sqlite(folder.path().join("demo.db")));
@@ -64,11 +73,41 @@ impl Demo {
             (Duration::from_secs(6), Duration::from_secs(6));
         config.collectorcrypt.page_interval = Duration::from_millis(200);
 
+        let signer = start_signer(folder.path(), &sandbox, config)?;
+
         let mut pipeline = Pipeline::prepare(sources, loaded, venues::http::loopback_client()?, &Role::ALL).await?;
         register_webhook(&mut pipeline).await?;
-        let until = tokio::time::sleep(self.seconds.map_or(Duration::MAX, Duration::from_secs));
+        let until =
+            async { drop(tokio::time::timeout(self.seconds.map_or(Duration::MAX, Duration::from_secs), signer).await) };
         pipeline.run(ConsoleStyle { json: self.json, simulated: true }, until).await
     }
+}
+
+/// The real signer, with a throwaway wallet that exists only in the sandbox.
+fn start_signer(
+    folder: &Path,
+    sandbox: &Sandbox,
+    config: &mut Config,
+) -> anyhow::Result<impl Future<Output = ()> + use<>> {
+    let [key, mandate, audit_log, socket, admin_socket] =
+        ["wallet.json", "mandate.toml", "audit.log", "signer.sock", "admin.sock"].map(|name| folder.join(name));
+    std::fs::write(&key, sandbox.world().fund_wallet(20_000 * sandbox::USD))?;
+    std::fs::set_permissions(&key, std::fs::Permissions::from_mode(0o600))?;
+    std::fs::write(&mandate, MANDATE)?;
+    (config.trading.mode, config.trading.signer_socket) = (trader::Mode::Auto, Some(socket.clone()));
+    config.trading.sellable =
+        sandbox.world().cards_of_wallet().into_iter().take(1).map(|mint| market::Address(mint.to_bytes())).collect();
+    let serve = super::signer::Serve {
+        key,
+        mandate,
+        audit_log,
+        socket,
+        admin_socket,
+        allow_uid: Vec::new(),
+        rpc_url: Some(sandbox.node_url()),
+        calls_per_10s: 36,
+    };
+    serve.start(venues::http::loopback_client()?)
 }
 
 #[derive(Args)]
@@ -79,6 +118,9 @@ pub struct ServeSandbox {
     /// One seed always gives the same market
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    /// Write the keypair of a funded throwaway wallet here, to try trading with
+    #[arg(long, value_name = "FILE")]
+    wallet_out: Option<std::path::PathBuf>,
 }
 
 impl ServeSandbox {
@@ -86,6 +128,14 @@ impl ServeSandbox {
         let sandbox = Sandbox::start(sandbox::Options { listen: self.listen, ..Default::default() }).await;
         let sandbox = sandbox.with_context(|| format!("cannot listen on {}", self.listen))?;
         sandbox.simulate(self.seed, CARDS);
+        if let Some(path) = &self.wallet_out {
+            let keypair = sandbox.world().fund_wallet(20_000 * sandbox::USD);
+            let file = std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
+            std::io::Write::write_all(
+                &mut file.with_context(|| format!("cannot create {}", path.display()))?,
+                keypair.as_bytes(),
+            )?;
+        }
         tracing::info!(
             "a SIMULATED market is at {}, with the API key {} for wallet {}",
             sandbox.url,

@@ -2,6 +2,7 @@
 
 mod sources;
 mod stage;
+mod trading;
 mod upkeep;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
@@ -53,6 +54,7 @@ struct Shared {
     library: Library,
     health: Health,
     leases: Leases,
+    desk: trader::Desk,
 }
 
 impl Shared {
@@ -141,10 +143,12 @@ impl Pipeline {
             config.channel_ids().join(", "),
             self.api_listener.local_addr()?,
         );
+        let desk = config.desk(&store);
         let shared = Arc::new(Shared {
             node: Node::new(http.clone(), &config.solana),
             sink: Sink { store: store.clone(), bus: bus.clone(), catalogue: Catalogue::new(store.clone()) },
-            library: Library::new(store.clone()),
+            library: desk.library.clone(),
+            desk,
             health: Health::default(),
             leases: match self.exclusive {
                 Some(_) => Leases::uncontested(),
@@ -162,6 +166,7 @@ impl Pipeline {
         }
         if has(Role::Notifier) {
             start_notifier(&mut delivery, &shared, console);
+            trading::start(&mut delivery, &shared);
         }
         if has(Role::Ingest) {
             sources::start(&mut intake, &shared);
@@ -247,6 +252,7 @@ fn start_notifier(delivery: &mut Stage, shared: &Arc<Shared>, console: ConsoleSt
         .map(|channel| courier(&channel.id, channel.connect(http, console), channel.give_up_after))
         .collect();
     couriers.extend(config.routes().relay.map(|id| courier(&id, Arc::new(Relay(sink.bus.clone())), Duration::MAX)));
+    couriers.push(courier(store::Routes::TRADER, Arc::new(shared.desk.clone()), Duration::MAX));
     for courier in couriers.into_iter().map(Arc::new) {
         // One replica serves a channel at a time, which keeps it inside its rate.
         delivery.supervise(&format!("channel {}", courier.id), Some(leases), move |stop| {

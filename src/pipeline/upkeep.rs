@@ -15,7 +15,7 @@ const PRUNE_EVERY: Duration = Duration::from_mins(10);
 
 /// Replays, retention, and the gauges that come from the store.
 pub async fn upkeep(sink: &Sink, config: &Config) -> ingest::Result<()> {
-    let (store, channels) = (&sink.store, &config.routes().to(None));
+    let (store, channels) = (&sink.store, &[config.routes().to(None), vec![store::Routes::TRADER.into()]].concat());
     for origin in Origin::ALL {
         METRICS.parked.with_label_values(&[origin.name()]);
     }
@@ -33,6 +33,7 @@ pub async fn upkeep(sink: &Sink, config: &Config) -> ingest::Result<()> {
             let (started, totals) = (Instant::now(), store.book_totals().await?);
             METRICS.inventory.with_label_values(&["listings"]).set(totals.listings);
             METRICS.inventory.with_label_values(&["bids"]).set(totals.open_bids);
+            METRICS.funded_depth.set((totals.funded_depth.micro() / 1_000_000) as i64);
             totals_due = started + (started.elapsed() * TOTALS_REST).min(Duration::from_secs(30));
         }
         METRICS.inventory.with_label_values(&["parked"]).set(store.count_parked().await?);

@@ -16,6 +16,7 @@ mod retention;
 mod rule_sets;
 mod sales;
 mod sql;
+mod trades;
 mod transfer;
 
 pub use book::BookTotals;
@@ -27,3 +28,4 @@ pub use log::LogRow;
 pub use outbox::{Delivery, Outcome, RoutedAlert, Routes};
 pub use parked::{Origin, Parked};
 pub use partitions::{Batch, Claim, Progress};
+pub use trades::{Attempt, TradeRecord};

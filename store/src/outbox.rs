@@ -25,6 +25,9 @@ pub struct Routes {
 }
 
 impl Routes {
+    /// The queue of alerts whose rule has an action.
+    pub const TRADER: &str = "trader";
+
     /// An alert whose channels are all gone, as after a restart with a backlog, goes to every channel and not to none.
     pub fn to(&self, named: Option<&[String]>) -> Vec<String> {
         let known: Vec<_> =
@@ -80,6 +83,13 @@ impl Store {
     /// Changes whenever deliveries are added.
     pub fn watch_outbox(&self) -> watch::Receiver<()> {
         self.outbox_changed.subscribe()
+    }
+
+    /// Adds alerts that do not come from the rules.
+    pub async fn raise(&self, alerts: &[RoutedAlert]) -> Result<()> {
+        let mut transaction = self.begin(Durability::Synced).await?;
+        enqueue(&mut transaction, alerts).await?;
+        self.commit_and_wake(transaction).await
     }
 
     pub async fn due_deliveries(&self, channel: &str, now: Timestamp, limit: usize) -> Result<Vec<Delivery>> {

@@ -79,7 +79,7 @@ async fn one_escrow_backs_all_of_a_wallets_bids_on_held_cards() {
     );
 
     site.world().fund(whale, USD);
-    let book = store::Store::open(&store::Database::Sqlite(site.path("slabscout.db"))).await.unwrap();
+    let book = site.store().await;
     eventually("every bid to lose its funding", async || book.book_totals().await.unwrap().funded_depth.micro() == 0)
         .await;
     site.world().transfer(first, address("friend"));

@@ -4,11 +4,23 @@ use crate::harness::{DEAL, Site, eventually};
 async fn the_demo_shows_every_kind_of_alert_as_simulated_and_leaves_nothing_behind() {
     let site = Site::new(DEAL).await;
     let demo = site.spawn(&["demo"]);
-    for label in ["DEAL", "SOLD", "FLIP", "BID", "listed: buy it", "unlisted: propose", "PROPOSAL"] {
+    for label in [
+        "DEAL",
+        "SOLD",
+        "FLIP",
+        "BID",
+        "listed: buy it",
+        "unlisted: propose",
+        "PROPOSAL",
+        "bought for",
+        "then sell at",
+        "sold for $",
+    ] {
         eventually(label, async || demo.output().contains(label)).await;
     }
     let finished = demo.terminate().await.succeeded();
     assert_eq!(finished.stdout.matches("SIMULATED").count(), finished.stdout.matches("https://").count());
+    assert!(!finished.stdout.contains("FAILED") && !finished.stdout.contains("HALTED"), "{}", finished.stdout);
     assert!(!finished.stdout.contains("Moonbirds"));
     assert!(!finished.stderr.contains("ERROR") && !finished.stderr.contains("WARN"), "{}", finished.stderr);
     assert!(!site.path("slabscout.db").exists() && site.receiver.alerts().is_empty());

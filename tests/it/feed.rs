@@ -89,8 +89,8 @@ async fn an_outage_past_the_retention_rebuilds_from_the_catalogue() {
     drop(polling(&mut site).await);
     let store = store::Store::open(&store::Database::Sqlite(site.path("slabscout.db"))).await.unwrap();
     let key = venues::Secret::try_from(sandbox::API_KEY.to_owned()).unwrap();
-    let client =
-        venues::grailswap::GrailSwap::new(site.http.clone(), site.sandbox.url.parse().unwrap(), key, store.clone());
+    let settings = venues::grailswap::Settings { url: site.sandbox.url.parse().unwrap(), ..Default::default() };
+    let client = venues::grailswap::GrailSwap::new(site.http.clone(), &settings, key, &store);
     let cursor = client.cursor_name(&venues::grailswap::Selection::market(None));
     let age = |cursor: &mut serde_json::Value| cursor["read_at"] = "2020-01-01T00:00:00Z".into();
     store.update_checkpoint(&cursor, age).await.unwrap();

@@ -17,5 +17,8 @@ mod harness;
 mod lifecycle;
 mod listed_book;
 mod scan;
+mod signing;
 mod swaps;
+mod trade_faults;
+mod trading;
 mod webhooks;

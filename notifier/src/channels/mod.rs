@@ -29,6 +29,13 @@ pub struct SendError {
     pub retry_after: Option<Duration>,
 }
 
+impl SendError {
+    /// A failure that the next try may not meet.
+    pub fn passing(cause: impl std::fmt::Display) -> Self {
+        Self { cause: cause.to_string(), retry_after: None }
+    }
+}
+
 /// A `[[channel]]` table.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[channel]] table")]
@@ -71,7 +78,9 @@ impl ChannelSettings {
         let plain_id = (1..=64).contains(&self.id.chars().count()) && !self.id.contains(char::is_control);
         match self.kind {
             _ if !plain_id => Some(("id", "an id is one line of 1 to 64 characters")),
-            _ if self.id == Relay::ID => Some(("id", "it is the name of the alerts topic's own queue")),
+            _ if [Relay::ID, store::Routes::TRADER].contains(&&*self.id) => {
+                Some(("id", "`kafka` and `trader` name queues of slabscout's own"))
+            }
             Kind::Webhook if self.url.is_none() => Some(("url", "a webhook channel needs one")),
             Kind::Console if self.url.is_some() || self.secret.is_some() => {
                 Some(("kind", r#"a console channel takes no url or secret: did you mean "webhook"?"#))

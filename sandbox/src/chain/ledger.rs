@@ -16,6 +16,7 @@ use super::program::MARKETPLACE;
 
 /// How far back a lagging view can look.
 const UNDO_SLOTS: u64 = 1_000;
+const BLOCKHASH_SLOTS: u64 = 150;
 const KEPT_TRANSACTIONS: usize = 10_000;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +56,8 @@ pub(crate) struct Ledger {
     undo: VecDeque<(u64, Pubkey, Option<Account>)>,
     pub transactions: VecDeque<Arc<Transaction>>,
     pub happenings: broadcast::Sender<Happening>,
+    /// When each blockhash was handed out.
+    pub blockhashes: HashMap<String, u64>,
     /// Written since the last transaction ended.
     dirty: Vec<Pubkey>,
 }
@@ -117,6 +120,7 @@ impl Ledger {
             undo: VecDeque::new(),
             transactions: VecDeque::new(),
             happenings: broadcast::Sender::new(4_096),
+            blockhashes: HashMap::new(),
             dirty: Vec::new(),
         }
     }
@@ -125,6 +129,18 @@ impl Ledger {
         self.slot += 1;
         while self.undo.pop_front_if(|(slot, ..)| slot.saturating_add(UNDO_SLOTS) < self.slot).is_some() {}
         let _ = self.happenings.send(Happening::Slot(self.slot));
+    }
+
+    pub fn new_blockhash(&mut self) -> [u8; 32] {
+        self.tick();
+        let (slot, hash) = (self.slot, Sha256::digest(self.slot.to_be_bytes()));
+        self.blockhashes.retain(|_, made| *made + BLOCKHASH_SLOTS > slot);
+        self.blockhashes.insert(bs58::encode(hash).into_string(), slot);
+        hash.into()
+    }
+
+    pub fn is_recent(&self, blockhash: &str) -> bool {
+        self.blockhashes.get(blockhash).is_some_and(|made| made + BLOCKHASH_SLOTS > self.slot)
     }
 
     /// Sets or closes an account, in the slot that [`Self::commit`] is about to end.

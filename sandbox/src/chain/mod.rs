@@ -1,12 +1,16 @@
 //! A Solana node: its ledger, its JSON-RPC calls and its subscriptions.
 
+pub(crate) mod builder;
 mod ledger;
+mod machine;
+mod natives;
 pub(crate) mod program;
 mod rpc;
 mod socket;
 
 use axum::{Router, routing::post};
 pub(crate) use ledger::{Account, Call, Ledger};
+pub(crate) use machine::Machine;
 
 use crate::Shared;
 

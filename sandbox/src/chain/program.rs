@@ -14,6 +14,9 @@ pub const TOKEN: Pubkey = Pubkey::from_str_const("TokenkegQfeZyiNwAJbNbGKPFXCWuB
 pub const ASSOCIATED_TOKEN: Pubkey = Pubkey::from_str_const("ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efTNsLJA8knL");
 pub const CORE: Pubkey = Pubkey::from_str_const("CoREENxT6tW1HoK8ypY1SxRMZTcVPm7R94rH4PZNhX7d");
 
+pub const METADATA: Pubkey = Pubkey::from_str_const("metaqbxxUerdq28cj1RbAWkYQm3ybzjb6a8bt518x1s");
+pub const SYSTEM: Pubkey = Pubkey::new_from_array([0; 32]);
+
 pub fn pda(label: &str, keys: &[Pubkey]) -> (Pubkey, u8) {
     let seeds: Vec<_> = [label.as_bytes()].into_iter().chain(keys.iter().map(AsRef::as_ref)).collect();
     Pubkey::find_program_address(&seeds, &MARKETPLACE)
@@ -97,6 +100,17 @@ pub fn market(fee_bps: u16) -> (Pubkey, Account) {
 pub fn token_account(owner: Pubkey, mint: Pubkey, amount: u64) -> (Pubkey, Account) {
     let fields: [&[u8]; _] = [mint.as_ref(), owner.as_ref(), &amount.to_le_bytes(), &[0; 36], &[1], &[0; 56]];
     (token_address(owner, mint), Account::new(TOKEN, fields.concat()))
+}
+
+/// A listed pNFT stays in its owner's account, and the listing may move it.
+pub fn delegated(mut account: Account, delegate: Pubkey) -> Account {
+    account.data[72..108].copy_from_slice(&[&[1, 0, 0, 0], delegate.as_ref()].concat());
+    account.data[121] = 1;
+    account
+}
+
+pub fn token_mint(decimals: u8) -> Account {
+    Account::new(TOKEN, [&[0; 36][..], &[0xff; 8], &[decimals, 1], &[0; 36]].concat())
 }
 
 pub fn core_asset(mint: Pubkey, owner: Pubkey) -> (Pubkey, Account) {

@@ -19,7 +19,11 @@ pub(crate) type Refusal = (i64, &'static str);
 pub(crate) const INVALID: Refusal = (-32_602, "Invalid params");
 
 pub(super) async fn answer(State(world): State<Shared>, Json(call): Json<Value>) -> Response {
-    let (world, method) = (&mut *world.lock(), call["method"].as_str().unwrap_or_default());
+    let method = call["method"].as_str().unwrap_or_default();
+    if world.lock().spring_trap(method).is_some() {
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+    }
+    let world = &mut *world.lock();
     let response = refusal(world, method).unwrap_or_else(|| {
         let mut reply = json!({"jsonrpc": "2.0", "id": call["id"]});
         match result(world, method, &call["params"]) {
@@ -47,7 +51,8 @@ fn refusal(world: &mut World, method: &str) -> Option<Response> {
 
 fn result(world: &mut World, method: &str, params: &Value) -> Result<Value, Refusal> {
     let (ledger, config) = (&world.ledger, &params[1]);
-    let is_final = !matches!(config["commitment"].as_str(), Some("confirmed" | "processed"));
+    let is_final =
+        method != "getSignatureStatuses" && !matches!(config["commitment"].as_str(), Some("confirmed" | "processed"));
     let slot = ledger.slot - world.faults.node_lag - if is_final { FINALITY_SLOTS } else { 0 };
     if config["minContextSlot"].as_u64() > Some(slot) {
         return Err((-32_016, "Minimum context slot has not been reached"));
@@ -89,6 +94,39 @@ fn result(world: &mut World, method: &str, params: &Value) -> Result<Value, Refu
         }
         "getTransaction" => {
             Ok(transactions.find(|found| params[0] == found.signature).map_or(Value::Null, |found| found.to_json()))
+        }
+        "isBlockhashValid" => Ok(in_context(ledger.is_recent(params[0].as_str().unwrap_or_default()).into())),
+        "getSignatureStatuses" => {
+            let found = transactions.find(|found| params[0][0] == found.signature);
+            Ok(in_context(json!([
+                found.map(|found| json!({"slot": found.slot, "err": null, "confirmationStatus": "confirmed"}))
+            ])))
+        }
+        "simulateTransaction" => {
+            let transaction = params[0]
+                .as_str()
+                .and_then(crate::trading::decode)
+                .filter(|_| config["encoding"] == "base64")
+                .ok_or(INVALID)?;
+            let executed = match world.machine.run(ledger, &transaction) {
+                Ok(executed) => executed,
+                Err(error) => return Ok(in_context(json!({"err": error, "accounts": null}))),
+            };
+            let after = |text: &Value| {
+                let address = key(text)?;
+                let written =
+                    executed.accounts.iter().find(|(key, _)| *key == address).map(|(_, account)| account.as_ref());
+                Ok(written.unwrap_or_else(|| ledger.accounts.get(&address)).map_or(Value::Null, Account::to_json))
+            };
+            let accounts: Value = config["accounts"]["addresses"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(after)
+                .collect::<Result<_, _>>()?;
+            Ok(in_context(
+                json!({"err": null, "accounts": accounts, "innerInstructions": Some(executed.inner).filter(|_| config["innerInstructions"] == true)}),
+            ))
         }
         "getSignaturesForAddress" => {
             let address = key(&params[0])?;

@@ -1,4 +1,4 @@
-//! Authenticated calls. All of them draw on the key's one budget.
+//! Authenticated calls. Each draws on the key's budgets, which every process shares.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use store::Store;
 
-use super::Selection;
+use super::{Selection, Settings};
 use crate::{
     Endpoint, Result, Secret,
     budget::Budget,
@@ -16,7 +16,6 @@ use crate::{
 };
 
 pub const PAGE_SIZE: usize = 100;
-const READS_PER_MINUTE: usize = 30;
 /// A second over the minute, since GrailSwap counts arrivals and we count departures.
 const WINDOW: Duration = Duration::from_secs(61);
 /// What polling leaves for commands and for recovering a trade.
@@ -28,6 +27,10 @@ pub struct GrailSwap {
     url: Endpoint,
     key: Secret,
     budget: Budget,
+    /// Builds and submissions, which GrailSwap counts apart from reads, and again by route.
+    pub(super) writes: Budget,
+    pub(super) buys: Budget,
+    pub(super) sales: Budget,
 }
 
 #[derive(Deserialize)]
@@ -37,9 +40,17 @@ pub struct FeedPage {
 }
 
 impl GrailSwap {
-    pub fn new(http: reqwest::Client, url: Endpoint, key: Secret, store: Store) -> Self {
-        let budget = Budget::local("grailswap", READS_PER_MINUTE, WINDOW).shared(store, &key.fingerprint());
-        Self { http, url, key, budget }
+    pub fn new(http: reqwest::Client, settings: &Settings, key: Secret, store: &Store) -> Self {
+        let budget = |label, limit| Budget::local(label, limit, WINDOW).shared(store.clone(), &key.fingerprint());
+        Self {
+            budget: budget("grailswap", settings.reads_per_minute),
+            writes: budget("grailswap_writes", settings.writes_per_minute),
+            buys: budget("grailswap_buys", settings.route_calls_per_minute),
+            sales: budget("grailswap_sales", settings.route_calls_per_minute),
+            http,
+            url: settings.url.clone(),
+            key,
+        }
     }
 
     /// A cursor holds only for one wallet and one selection, so each has its own name in the store.
@@ -63,26 +74,38 @@ impl GrailSwap {
 
     pub(super) async fn send(&self, request: RequestBuilder, reserve: usize) -> Result<Reply> {
         self.budget.take(reserve).await?;
-        let reply =
-            http::call("grailswap", request, format!("GrailSwap ({})", self.url), http::MAX_REPLY_BYTES).await?;
-        if reply.status.is_success() {
-            return Ok(reply);
-        }
-        let Failure { error } = reply.json().unwrap_or_default();
-        let fix = match reply.status {
-            StatusCode::UNAUTHORIZED => Some("Check `api_key` under [grailswap]"),
-            _ if error.code.is("agent_api_disabled") => Some("GrailSwap has switched its agent API off"),
-            _ => error.next_step_text.text(),
-        };
-        let parts =
-            [error.code.text(), error.message.text().filter(|message| Some(*message) != error.code.text()), fix];
-        let parts: Vec<_> = parts.into_iter().flatten().map(|part| part.trim_end_matches('.')).collect();
-        let refusal = reply.refused(error.code.text(), &parts.join(". ").replace(self.key.expose(), "…"), None);
-        if let Some(wait) = refusal.retry_after() {
-            self.budget.block(wait).await?;
-        }
-        Err(refusal)
+        self.send_on(request, &self.budget).await
     }
+
+    /// For a request that has been paid for. `budget` is the one that a `Retry-After` holds back.
+    pub(super) async fn send_on(&self, request: RequestBuilder, budget: &Budget) -> Result<Reply> {
+        let outcome = answer(request, &self.url, Some(&self.key)).await;
+        if let Some(wait) = outcome.as_ref().err().and_then(crate::VenueError::retry_after) {
+            budget.block(wait).await?;
+        }
+        outcome
+    }
+}
+
+/// Sends a request, and turns GrailSwap's error envelope into an error.
+pub(super) async fn answer(request: RequestBuilder, url: &Endpoint, key: Option<&Secret>) -> Result<Reply> {
+    let reply = http::call("grailswap", request, format!("GrailSwap ({url})"), http::MAX_REPLY_BYTES).await?;
+    if reply.status.is_success() {
+        return Ok(reply);
+    }
+    let Failure { error } = reply.json().unwrap_or_default();
+    let fix = match reply.status {
+        StatusCode::UNAUTHORIZED if key.is_some() => Some("Check `api_key` under [grailswap]"),
+        _ if error.code.is("agent_api_disabled") => Some("GrailSwap has switched its agent API off"),
+        _ => error.next_step_text.text(),
+    };
+    let parts = [error.code.text(), error.message.text().filter(|message| Some(*message) != error.code.text()), fix];
+    let detail = parts.into_iter().flatten().map(|part| part.trim_end_matches('.')).collect::<Vec<_>>().join(". ");
+    Err(reply.refused(
+        error.code.text(),
+        &key.map_or_else(|| detail.clone(), |key| detail.replace(key.expose(), "…")),
+        None,
+    ))
 }
 
 #[derive(Default, Deserialize)]

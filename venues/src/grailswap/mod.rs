@@ -4,6 +4,7 @@ mod client;
 mod events;
 mod subscriptions;
 mod swaps;
+mod trading;
 mod wallet;
 
 use std::{net::SocketAddr, time::Duration};
@@ -13,6 +14,7 @@ pub use events::{FeedEvent, Filters, Selection, decode_event};
 use serde::Deserialize;
 pub use subscriptions::{PingResult, Subscription};
 pub use swaps::Discovery;
+pub use trading::{Account, Attempt, KeyRequest, Recovery};
 
 use crate::{Endpoint, Secret, SigningSecret, settings::duration};
 
@@ -33,6 +35,10 @@ pub struct Settings {
     /// The feed counts as dead once it has been silent this long while the chain showed new asks.
     #[serde(deserialize_with = "duration")]
     pub silence_limit: Duration,
+    /// GrailSwap's limits on a key and its wallet. Change them only if it has given yours others.
+    pub reads_per_minute: usize,
+    pub writes_per_minute: usize,
+    pub route_calls_per_minute: usize,
     /// Narrows the feed on GrailSwap's side, which then sends `price.alert`.
     pub filters: Option<Filters>,
     pub webhook_listen: Option<SocketAddr>,
@@ -48,6 +54,9 @@ impl Default for Settings {
             wallet_interval: Duration::from_secs(30),
             match_interval: Duration::from_mins(10),
             silence_limit: Duration::from_mins(3),
+            reads_per_minute: 30,
+            writes_per_minute: 30,
+            route_calls_per_minute: 12,
             filters: None,
             webhook_listen: None,
             webhook_secrets: Vec::new(),

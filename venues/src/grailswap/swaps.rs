@@ -50,7 +50,7 @@ impl WireCard<'_> {
     }
 }
 
-fn loose(value: &Value) -> Loose<'_> {
+pub(super) fn loose(value: &Value) -> Loose<'_> {
     Loose::deserialize(value).unwrap_or_default()
 }
 

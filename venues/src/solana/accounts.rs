@@ -192,6 +192,11 @@ impl Account {
         self.address(1).filter(|_| self.owner == CORE && self.data.first() == Some(&1))
     }
 
+    /// The collection that this Core asset belongs to.
+    pub fn core_collection(&self) -> Option<Address> {
+        self.core_owner().and(self.address(34)).filter(|_| self.data.get(33) == Some(&2))
+    }
+
     /// Whether this account, a Core asset or a token account, shows that `wallet` owns the card.
     pub fn proves_owner(&self, wallet: Address, mint: Address) -> bool {
         self.core_owner() == Some(wallet) || self.tokens(wallet, mint).is_some_and(|held| held > 0)

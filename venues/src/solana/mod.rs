@@ -4,12 +4,14 @@ pub mod accounts;
 pub mod addresses;
 pub mod instructions;
 mod node;
+mod simulation;
 mod socket;
 
 use std::time::Duration;
 
 pub use node::{AccountFilter, MAX_ACCOUNTS, Node, Read, Urgency};
 use serde::Deserialize;
+pub use simulation::{InnerCall, Landing, Simulation};
 pub use socket::{Notice, Socket};
 
 use crate::{Endpoint, SocketUrl, settings::duration};

@@ -1,0 +1,182 @@
+//! Trades: what one is meant to do, and how far it has got.
+
+use compact_str::CompactString;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Address, AlertKind, Usdc, text};
+
+/// What a rule does besides alerting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", try_from = "String")]
+pub enum Action {
+    Buy,
+    AcceptBid,
+    /// Buy, then sell into the bid.
+    Flip,
+}
+
+/// What one transaction does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", try_from = "String")]
+pub enum Operation {
+    Buy,
+    AcceptBid,
+    Unlist,
+}
+
+impl TryFrom<String> for Action {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        text::choose(&name, &[(Self::Buy, "buy"), (Self::AcceptBid, "accept_bid"), (Self::Flip, "flip")])
+    }
+}
+
+impl Operation {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Buy => "buy",
+            Self::AcceptBid => "accept_bid",
+            Self::Unlist => "unlist",
+        }
+    }
+}
+
+impl TryFrom<String> for Operation {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        text::choose(&name, &[Self::Buy, Self::AcceptBid, Self::Unlist].map(|operation| (operation, operation.name())))
+    }
+}
+
+/// What the signer proves that a transaction does.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Intent {
+    pub operation: Operation,
+    pub mint: Address,
+    /// The seller or the bidder. A buy may leave it open.
+    pub party: Option<Address>,
+    /// The most that a buy pays, or the least that a sale takes before the fee.
+    pub price_usdc: Usdc,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TradeState {
+    /// It waits for a person.
+    Proposed,
+    Intent,
+    Built,
+    Signed,
+    Submitted,
+    /// It was sent, and may or may not have landed.
+    Unknown,
+    Confirmed,
+    /// It would have been made, in paper mode.
+    Paper,
+    /// A guard or a person said no, or someone else was quicker.
+    Skipped,
+    Failed,
+    Expired,
+}
+
+impl TradeState {
+    pub const ALL: [Self; 11] = [
+        Self::Proposed,
+        Self::Intent,
+        Self::Built,
+        Self::Signed,
+        Self::Submitted,
+        Self::Unknown,
+        Self::Confirmed,
+        Self::Paper,
+        Self::Skipped,
+        Self::Failed,
+        Self::Expired,
+    ];
+
+    pub fn name(self) -> &'static str {
+        [
+            "proposed",
+            "intent",
+            "built",
+            "signed",
+            "submitted",
+            "unknown",
+            "confirmed",
+            "paper",
+            "skipped",
+            "failed",
+            "expired",
+        ][self as usize]
+    }
+
+    pub fn is_open(self) -> bool {
+        (self as u8) < Self::Confirmed as u8
+    }
+
+    /// GrailSwap holds an attempt for it.
+    pub fn is_in_flight(self) -> bool {
+        matches!(self, Self::Built | Self::Signed | Self::Submitted | Self::Unknown)
+    }
+
+    /// The alert that entering this state raises.
+    pub fn alert(self) -> Option<AlertKind> {
+        Some(match self {
+            Self::Intent | Self::Built | Self::Signed | Self::Submitted => return None,
+            Self::Proposed => AlertKind::TradeProposed,
+            Self::Unknown => AlertKind::TradeUnknown,
+            Self::Confirmed => AlertKind::TradeConfirmed,
+            Self::Paper => AlertKind::TradePaper,
+            Self::Skipped => AlertKind::TradeSkipped,
+            Self::Failed => AlertKind::TradeFailed,
+            Self::Expired => AlertKind::TradeExpired,
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trade {
+    /// Its alert's id, if a rule began it.
+    pub id: String,
+    pub state: TradeState,
+    /// Why it is in that state.
+    pub detail: Option<String>,
+    pub intent: Intent,
+    /// The sale that follows a buy in a flip, or an unlisting.
+    pub then: Option<Intent>,
+    pub name: Option<CompactString>,
+    pub insured_value_usdc: Option<Usdc>,
+    pub rule: Option<CompactString>,
+    pub origin: Origin,
+    /// A person has said yes to it.
+    pub approved: bool,
+    pub standing: bool,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    /// Nothing is built or signed for it after this.
+    pub expires_at: Timestamp,
+    pub signature: Option<String>,
+    /// What left the wallet in a buy, or reached it in a sale.
+    pub moved_usdc: Option<Usdc>,
+    /// Network fees and rent, less any rent that came back.
+    pub lamports: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Rule,
+    Hand,
+    Agent,
+}
+
+impl Trade {
+    /// Each transaction that it will need signed.
+    pub fn intents(&self) -> impl Iterator<Item = Intent> + use<> {
+        [self.intent].into_iter().chain(self.then)
+    }
+}

@@ -1,0 +1,91 @@
+//! Whether the signer, the caps and the wallet can cover what the rules would trade.
+
+use market::{Action, Operation, Usdc, time::Timestamp};
+use notifier::render::dollars;
+use rules::RuleSet;
+use trader::{Caps, Mode};
+use venues::solana::{
+    Node, Urgency,
+    addresses::{self, USDC},
+};
+
+use super::{Finding, Status};
+use crate::config::Config;
+
+pub async fn check(config: &Config, rules: &RuleSet, http: &reqwest::Client, mut caps: Caps) -> Vec<Finding> {
+    let finding = |status, detail: String| Finding::new("trading", status, detail);
+    let Some(socket) = config.trading.signer_socket.clone().filter(|_| config.trading.mode != Mode::Paper) else {
+        return vec![finding(Status::Ok, "paper mode: nothing is spent, and no signer is needed".into())];
+    };
+    // A process that may not use the socket goes by what the trader has just heard.
+    let is_recent = caps.checked_at.is_some_and(|at| market::time::between(at, Timestamp::now()).as_secs() < 10);
+    let status = signer::Client(socket)
+        .status()
+        .await
+        .or_else(|refusal| caps.signer.take().filter(|_| is_recent).ok_or(refusal.why));
+    let (status, mandate) = match status.and_then(|status| Ok((status.clone(), status.mandate?))) {
+        Ok((_, mandate)) if mandate.expires_at <= Timestamp::now() => {
+            return vec![finding(Status::Failed, "the mandate has expired".into())];
+        }
+        Ok(found) => found,
+        Err(why) => return vec![finding(Status::Failed, why)],
+    };
+    let wallet = status.wallet;
+    let mut findings =
+        vec![finding(Status::Ok, format!("the signer holds {wallet}, with a mandate until {:.0}", mandate.expires_at))];
+    if caps.grailswap.and_then(|account| account.wallet).is_some_and(|keyed| keyed != wallet) {
+        findings.push(finding(Status::Failed, "GrailSwap's key belongs to another wallet than the signer's".into()));
+    }
+    if !config.wallets.contains(&wallet) {
+        findings.push(finding(Status::Warning, format!("add {wallet} to `wallets`, so that its cards count as held")));
+    }
+    let node = Node::new(http.clone(), &config.solana);
+    let accounts = match node.accounts(&[wallet, addresses::token_account(wallet, USDC)], 0, Urgency::Now).await {
+        Ok(read) => read.value,
+        Err(error) => return findings.into_iter().chain([finding(Status::Failed, error.to_string())]).collect(),
+    };
+    let lamports = accounts[0].as_ref().map_or(0, |account| account.lamports);
+    if lamports < mandate.max_lamports {
+        findings.push(finding(
+            Status::Warning,
+            format!("the wallet has {lamports} lamports, and a trade may need {}", mandate.max_lamports),
+        ));
+    }
+    let mut limits = vec![
+        (
+            "the wallet's USDC",
+            Usdc::from_micro(accounts[1].as_ref().and_then(|account| account.tokens(wallet, USDC)).unwrap_or_default()),
+        ),
+        ("the mandate's cap on a trade", mandate.max_trade_usdc),
+        ("what the mandate leaves today", mandate.max_daily_usdc.saturating_sub(status.used_usdc)),
+    ];
+    limits.extend(caps.grailswap.iter().flat_map(|account| {
+        [
+            ("GrailSwap's cap on a trade", account.per_trade_usdc),
+            ("what GrailSwap leaves today", account.remaining_usdc),
+        ]
+    }));
+    for (rule, action) in rules.rules().iter().filter_map(|rule| Some((rule, rule.action?))) {
+        let needs = [(Operation::Buy, action != Action::AcceptBid), (Operation::AcceptBid, action != Action::Buy)];
+        if let Some((lacking, _)) =
+            needs.iter().find(|(operation, needed)| *needed && !mandate.actions.contains(operation))
+        {
+            findings.push(finding(
+                Status::Warning,
+                format!("rule {} needs {} among the mandate's `actions`", rule.id, lacking.name()),
+            ));
+        }
+        let tightest = limits.iter().skip(usize::from(action == Action::AcceptBid)).min_by_key(|(_, limit)| *limit);
+        if let Some((what, limit)) = tightest.filter(|(_, limit)| rule.max_price().is_none_or(|most| most > *limit)) {
+            findings.push(finding(
+                Status::Warning,
+                format!(
+                    "rule {} can match above {what}, {}, and those trades will not be made",
+                    rule.id,
+                    dollars(*limit)
+                ),
+            ));
+        }
+    }
+    findings
+}

@@ -1,0 +1,103 @@
+//! A site that trades for real against the sandbox, with the signer as a process of its own.
+
+use std::os::unix::fs::PermissionsExt;
+
+use market::{Trade, TradeState};
+use sandbox::{CardSpec, Options, Pubkey, USD};
+use store::{Database, Store};
+
+use super::{Process, Site, eventually};
+
+pub const BUY: &str = "[[rule]]\nid = 'buy'\naction = 'buy'\nmax_price_to_insured_pct = 80\n";
+pub const FUNDS: u64 = 100_000 * USD;
+pub const MANDATE: &str = "actions = ['buy', 'accept_bid', 'unlist']\nmax_trade_usdc = 200\nmax_daily_usdc = 100000\n\
+    max_daily_trades = 1000\nmin_sale_usdc = 10\nconfirm_above_usdc = 150\nexpires_at = 2100-01-01\n";
+
+impl Site {
+    pub async fn trading(rules: &str, mode: &str) -> Self {
+        let mut site = Self::with_options(
+            rules,
+            Options { grailswap_reads: 10_000, node_calls_per_10s: 10_000, ..Options::default() },
+        )
+        .await;
+        let (keypair, wallet) = {
+            let mut world = site.world();
+            world.set_caps(200 * USD, FUNDS);
+            (world.fund_wallet(FUNDS), world.wallet)
+        };
+        site.write("wallet.json", keypair);
+        std::fs::set_permissions(site.path("wallet.json"), std::fs::Permissions::from_mode(0o600)).unwrap();
+        site.write("mandate.toml", MANDATE);
+        site.follow_chain();
+        site.configure(&format!(
+            "wallets = ['{wallet}']
+             solana.calls_per_10s = 2000
+             grailswap = {{ api_key = '{}', poll_interval = '1h', reads_per_minute = 2000, writes_per_minute = 2000, route_calls_per_minute = 2000 }}
+             trading = {{ mode = '{mode}', signer_socket = 'signer.sock' }}",
+            sandbox::API_KEY
+        ));
+        site
+    }
+
+    pub fn spawn_signer(&self) -> Process {
+        let files = "--key wallet.json --mandate mandate.toml --audit-log audit.log --socket signer.sock --admin-socket admin.sock";
+        let line = format!("signer serve {files} --calls-per-10s 2000 --rpc-url {}", self.sandbox.node_url());
+        self.spawn(&line.split(' ').collect::<Vec<_>>())
+    }
+
+    /// Starts the signer and the pipeline.
+    pub async fn run_trading(&self) -> [Process; 2] {
+        let signer = self.spawn_signer();
+        eventually("the signer", async || signer::Client(self.path("signer.sock")).status().await.is_ok()).await;
+        [signer, self.run().await]
+    }
+
+    /// An unlisted card that is insured at $100.
+    pub fn card(&self, name: &str, is_pnft: bool) -> Pubkey {
+        self.world().mint(CardSpec { is_pnft, ..CardSpec::insured(name, 100) })
+    }
+
+    pub async fn store(&self) -> Store {
+        Store::open(&Database::Sqlite(self.path("slabscout.db"))).await.unwrap()
+    }
+
+    /// Waits until the card's latest trade is in `state`.
+    pub async fn trade(&self, mint: Pubkey, state: TradeState) -> Trade {
+        let (store, mut latest) = (self.store().await, None);
+        eventually(&format!("a trade that is {state:?}"), async || {
+            latest = store
+                .trades(i64::MAX, 100)
+                .await
+                .unwrap()
+                .into_iter()
+                .find(|trade| trade.intent.mint.0 == mint.to_bytes());
+            let ended_otherwise = latest.as_ref().filter(|trade| {
+                trade.state != state
+                    && !trade.state.is_open()
+                    && trade.then.is_none()
+                    && trade.updated_at < jiff::Timestamp::now() - jiff::SignedDuration::from_secs(10)
+            });
+            assert!(ended_otherwise.is_none(), "wanted {state:?}: {latest:?}");
+            latest
+                .as_ref()
+                .is_some_and(|trade| trade.state == state && (trade.then.is_none() || state != TradeState::Confirmed))
+        })
+        .await;
+        latest.unwrap()
+    }
+
+    /// The reason of the card's latest trade, once it is in `state`.
+    pub async fn reason(&self, mint: Pubkey, state: TradeState) -> String {
+        self.trade(mint, state).await.detail.unwrap()
+    }
+
+    pub fn owns(&self, mint: Pubkey) -> bool {
+        let world = self.world();
+        world.owns(world.wallet, mint)
+    }
+
+    pub fn usdc(&self) -> u64 {
+        let world = self.world();
+        world.usdc_of(world.wallet)
+    }
+}

@@ -1,0 +1,214 @@
+//! The signer, asked directly, as a compromised trader would ask it.
+
+use std::os::unix::fs::PermissionsExt;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use market::{Address, Intent, Operation, TradeState, Usdc, time::Timestamp};
+use sandbox::{AccountMeta, Instruction, Pubkey, USD, address};
+use serde_json::{Value, json};
+use signer::{Client, Refusal, RefusalKind, Signed};
+use venues::solana::addresses::{ASSOCIATED_TOKEN, CORE, TOKEN};
+
+use crate::harness::{
+    Process, Site, eventually,
+    trading::{BUY, FUNDS, MANDATE},
+};
+
+type Tamper = fn(&mut Vec<Instruction>);
+
+struct Bench {
+    site: Site,
+    signer: Process,
+    client: Client,
+}
+
+impl Bench {
+    async fn new() -> Self {
+        let site = Site::trading(BUY, "auto").await;
+        let bench = Self { signer: site.spawn_signer(), client: Client(site.path("signer.sock")), site };
+        eventually("the signer", async || bench.client.status().await.is_ok()).await;
+        bench
+    }
+
+    /// Lists a new card at $70, and has GrailSwap build its purchase.
+    async fn build(&self, is_pnft: bool) -> (Intent, String) {
+        let (site, mint) = (&self.site, self.site.card("Card", is_pnft));
+        site.world().list(mint, 70 * USD);
+        site.world().expire_blockhashes();
+        let api = |path: &str| format!("{}/api/agent/v1/{path}", site.sandbox.url);
+        site.http.get(api("me")).bearer_auth(sandbox::API_KEY).send().await.unwrap();
+        let request =
+            site.http.post(api("market/buy")).bearer_auth(sandbox::API_KEY).header("idempotency-key", mint.to_string());
+        let built: Value = request
+            .json(&json!({"mint": mint.to_string(), "max_price_micro_usdc": "70000000"}))
+            .send()
+            .await
+            .unwrap()
+            .json()
+            .await
+            .unwrap();
+        let intent = Intent {
+            operation: Operation::Buy,
+            mint: Address(mint.to_bytes()),
+            party: None,
+            price_usdc: Usdc::from_micro(70 * USD),
+        };
+        (intent, built["transactions"][0]["unsigned_transaction"].as_str().unwrap().into())
+    }
+
+    async fn sign(&self, (intent, bytes): &(Intent, String)) -> Result<Signed, Refusal> {
+        self.client.sign(&intent.mint.to_string(), *intent, Timestamp::MAX, bytes).await
+    }
+
+    async fn refuses(&self, request: &(Intent, String), kind: RefusalKind, why: &str) {
+        let refusal = self.sign(request).await.expect_err(why);
+        assert!(refusal.kind == kind && refusal.why.contains(why), "wanted {why:?}: {refusal:?}");
+    }
+}
+
+/// Adds an instruction on the wallet and its USDC account.
+fn add(instructions: &mut Vec<Instruction>, program: Address, data: &[u8]) {
+    let accounts = [10, 0].map(|position| instructions[1].accounts[position].clone()).into();
+    instructions.push(Instruction { program_id: program.0.into(), accounts, data: data.into() });
+}
+
+#[tokio::test]
+async fn bytes_that_do_anything_else_are_refused() {
+    const SYSTEM: Address = Address([0; 32]);
+    let (bench, foreign) = (Bench::new().await, "is not allowed");
+    let cases: [(&str, Tamper); 20] = [
+        ("priority fee", |all| all[0].data[5] = 1),
+        ("more than once", |all| all.push(all[0].clone())),
+        ("more than once", |all| all.push(all[1].clone())),
+        ("does not call the marketplace", |all| all.truncate(1)),
+        (foreign, |all| add(all, Address([9; 32]), &[])),
+        (foreign, |all| add(all, SYSTEM, &[2, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0])),
+        (foreign, |all| add(all, SYSTEM, &[1, 0, 0, 0])),
+        (foreign, |all| add(all, SYSTEM, &[4, 0, 0, 0])),
+        (foreign, |all| add(all, TOKEN, &[4, 1, 0, 0, 0, 0, 0, 0, 0])),
+        (foreign, |all| add(all, TOKEN, &[6, 2, 0])),
+        (foreign, |all| add(all, TOKEN, &[9])),
+        (foreign, |all| add(all, CORE, &[2])),
+        ("other than the wallet's own", |all| add(all, ASSOCIATED_TOKEN, &[1])),
+        ("its price is", |all| all[1].data[8] += 1),
+        ("unknown form", |all| all[1].data.push(0)),
+        ("does not fit Card", |all| all[1].accounts[6].pubkey = address("another card")),
+        ("does not fit SellerUsdc", |all| all[1].accounts[11].pubkey = address("another account")),
+        ("account 9 of buy_core", |all| all[1].accounts[9].pubkey = address("another currency")),
+        ("account 16 of buy_core", |all| {
+            all[1].accounts[16].pubkey = Pubkey::from_str_const("TokenzQdBNbLqP5VEhdkAS6EPFLC1PHnBqCXEpPxuEb")
+        }),
+        ("also signs it", |all| all[1].accounts[2] = AccountMeta::new(address("a stranger"), true)),
+    ];
+    for (why, tamper) in cases {
+        bench.site.world().faults.tamper = Some(tamper);
+        bench.refuses(&bench.build(false).await, RefusalKind::Mismatch, why).await;
+    }
+    assert_eq!(bench.client.status().await.unwrap().used_trades, 0);
+}
+
+#[tokio::test]
+async fn no_damaged_or_unknown_encoding_passes_as_another_trade() {
+    let bench = Bench::new().await;
+    let (intent, base64) = bench.build(true).await;
+    let (bytes, wallet) = (BASE64_STANDARD.decode(&base64).unwrap(), Address(bench.site.world().wallet.to_bytes()));
+    let inspect = |bytes: &[u8]| {
+        let parsed = signer::parse(&BASE64_STANDARD.encode(bytes))?;
+        signer::inspect(&parsed, &Default::default(), wallet, &intent, &Default::default())
+    };
+    let honest = inspect(&bytes).unwrap();
+    assert!(inspect(&[&bytes[..], &[0]].concat()).is_err());
+    assert!(inspect(&[&bytes[..65], &[0x81], &bytes[66..]].concat()).is_err());
+    assert!((0..bytes.len()).all(|length| inspect(&bytes[..length]).is_err()));
+    for (at, flip) in (0..bytes.len()).flat_map(|at| [(at, 1), (at, 0x80)]) {
+        let mut damaged = bytes.clone();
+        damaged[at] ^= flip;
+        if let Ok(trade) = inspect(&damaged) {
+            assert!(
+                trade.price <= honest.price
+                    && trade.parties.seller == honest.parties.seller
+                    && trade.fee_lamports <= 1_005_000,
+                "byte {at}"
+            );
+        }
+    }
+    bench.site.write("tx.b64", format!("\u{feff}{}\r\n{}\r\n", &base64[..76], &base64[76..]));
+    let line = |price| format!("signer inspect --wallet {wallet} --buy {} --max-price {price} tx.b64", intent.mint);
+    bench.site.command(&line(70).split(' ').collect::<Vec<_>>()).await.succeeded().printed(&["buy_pnft", "$70.00"]);
+    bench.site.command(&line(69).split(' ').collect::<Vec<_>>()).await.failed_with(&["refused", "its price is"]);
+}
+
+#[tokio::test]
+async fn a_program_that_misbehaves_inside_is_caught_by_simulation() {
+    let bench = Bench::new().await;
+    for (mischief, why) in
+        (1..).zip(["USDC would go from", "approve", "lamports, above", "assign", "the card would not end"])
+    {
+        bench.site.world().corrupt_program(mischief);
+        bench.refuses(&bench.build(false).await, RefusalKind::Mismatch, why).await;
+    }
+    bench.site.world().corrupt_program(0);
+    let request = bench.build(false).await;
+    bench.site.world().faults.node_status = Some(503);
+    bench.refuses(&request, RefusalKind::Unavailable, "503").await;
+    bench.site.world().faults.node_status = None;
+    bench.site.world().expire_blockhashes();
+    bench.refuses(&request, RefusalKind::StaleBlockhash, "blockhash").await;
+}
+
+#[tokio::test]
+async fn the_mandate_holds_whatever_the_caller_says_and_across_restarts() {
+    let mut bench = Bench::new().await;
+    let request = bench.build(false).await;
+    let cases = [
+        ("['buy', ", "[", "`actions` lack buy"),
+        ("max_trade_usdc = 200", "max_trade_usdc = 69.99", "a trade"),
+        ("max_daily_trades = 1000", "max_daily_trades = 0", "trades in 24 hours"),
+        ("2100-01-01", "2020-01-01T00:00:00Z", "expired"),
+        ("min_sale", "collections = ['CCryptWBYktukHDQ2vHGtVcmtjXxYzvw8XNVY64YN2Yf']\nmin_sale", "`collections`"),
+        ("max_trade_usdc", "max_trade", "no readable mandate"),
+    ];
+    for (from, to, why) in cases {
+        bench.site.write("mandate.toml", MANDATE.replace(from, to));
+        bench.refuses(&request, RefusalKind::Mandate, why).await;
+    }
+    bench.site.write("mandate.toml", MANDATE.replace("150", "69").replace("100000", "139"));
+    assert!(bench.client.approve(request.0).await.is_err());
+    bench.refuses(&request, RefusalKind::NeedsApproval, "threshold").await;
+    Client(bench.site.path("admin.sock")).approve(request.0).await.unwrap();
+    let signed = bench.sign(&request).await.unwrap();
+
+    drop(bench.signer);
+    let log = std::fs::read_to_string(bench.site.path("audit.log")).unwrap();
+    bench.site.write("audit.log", log.clone() + "half a li");
+    bench.signer = bench.site.spawn_signer();
+    eventually("the signer", async || bench.client.status().await.is_ok()).await;
+    assert_eq!(bench.sign(&request).await.unwrap().transaction, signed.transaction);
+    let other = bench.build(false).await;
+    bench.refuses(&(request.0, other.1.clone()), RefusalKind::Mismatch, "already signed").await;
+    bench.refuses(&other, RefusalKind::Mandate, "last 24 hours to $140.00").await;
+    bench.site.command(&["signer", "verify", "audit.log"]).await.succeeded().printed(&["1 of them signatures"]);
+    bench.site.write("edited.log", log.replacen("70.00", "7.00", 1));
+    bench.site.command(&["signer", "verify", "edited.log"]).await.failed_with(&["line 1 does not follow"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_sponsors_signature_is_kept_and_its_lookup_table_resolved() {
+    let site = Site::trading(BUY, "auto").await;
+    site.world().faults.sponsored = true;
+    let _processes = site.run_trading().await;
+    assert!(site.reason(site.list("Unlisted sponsor", 70), TradeState::Failed).await.contains("`sponsors`"));
+    site.command(&["trades"]).await.printed(&["HALTED"]);
+    site.command(&["resume"]).await.succeeded();
+    site.world().expire_blockhashes();
+    site.write("mandate.toml", format!("{MANDATE}sponsors = ['{}']", site.world().sponsor()));
+    assert_eq!(site.trade(site.list("Sponsored", 70), TradeState::Confirmed).await.lamports, Some(0));
+    assert_eq!(site.usdc(), FUNDS - 70 * USD);
+}
+
+#[tokio::test]
+async fn a_key_that_others_can_read_is_refused() {
+    let site = Site::trading(BUY, "auto").await;
+    std::fs::set_permissions(site.path("wallet.json"), std::fs::Permissions::from_mode(0o640)).unwrap();
+    site.spawn_signer().finish().await.failed_with(&["another user can read this key"]);
+}

@@ -1,0 +1,388 @@
+//! A trade's steps up to its submission. Until then no signed bytes have left, so stopping is always safe.
+
+use std::{collections::HashMap, time::Duration};
+
+use market::{
+    Address, Card, Change, Intent, Operation, Reread, Trade,
+    TradeState::{self, Built, Expired, Failed, Skipped},
+    Usdc,
+    time::{self, Timestamp},
+};
+use signer::{Refusal, RefusalKind};
+use store::TradeRecord;
+use telemetry::METRICS;
+use venues::{
+    VenueError,
+    grailswap::{Attempt, Recovery},
+    solana::{
+        Urgency,
+        accounts::{ProgramAccount, Standard},
+        addresses,
+    },
+};
+
+use crate::{
+    Caps, Live, Trader,
+    advice::{self, Class},
+    desk::Result,
+    guards::{FLIP_VALIDITY, is_old},
+    runner::Step,
+};
+
+/// GrailSwap allows a wallet twelve builds and submissions a minute.
+const MOST_BUILDS: u32 = 4;
+const MOST_REFRESHES: u32 = 3;
+const BEHIND_A_PURCHASE: Duration = Duration::from_millis(100);
+const BEHIND_A_HOLD: Duration = Duration::from_secs(5);
+const SALE_VALIDITY: Duration = Duration::from_secs(60);
+
+/// A read that failed is tried again, for as long as the intent lives.
+macro_rules! or_wait {
+    ($read:expr) => {
+        match $read {
+            Ok(value) => value,
+            Err(error) => return Ok(Step::Wait(error.retry_after(), error.to_string())),
+        }
+    };
+}
+
+impl Trader {
+    pub(crate) async fn step(
+        &self,
+        record: &mut TradeRecord,
+        others: &[TradeRecord],
+        is_resumed: bool,
+    ) -> Result<Step> {
+        let trade = &record.trade;
+        match (trade.state, &self.live) {
+            (TradeState::Submitted, Some(live)) if !is_resumed => return self.submit(live, record).await,
+            (TradeState::Submitted | TradeState::Unknown, Some(live)) => return self.recover(live, record).await,
+            (TradeState::Submitted | TradeState::Unknown, None) => {
+                return Ok(Step::Wait(
+                    None,
+                    "it was sent, and only a trader that is not in paper mode can follow it up".into(),
+                ));
+            }
+            _ => {}
+        }
+        if trade.expires_at <= Timestamp::now() {
+            let why = if trade.state == TradeState::Proposed {
+                "nobody approved it in time"
+            } else {
+                "it could not be made in time"
+            };
+            return Ok(Step::end(
+                Expired,
+                trade.detail.as_ref().map_or(why.into(), |detail| format!("{why}: {detail}")),
+            ));
+        }
+        if let Some(halt) = self.desk.halted().await? {
+            return Ok(Step::end(Skipped, format!("trading is halted: {}", halt.reason)));
+        }
+        match (trade.state, &self.live) {
+            (TradeState::Intent, _) if !record.attempt.cleared => self.clear(record, others).await,
+            (TradeState::Intent, Some(live)) => self.build(live, record).await,
+            (Built, Some(live)) => self.sign(live, record, others).await,
+            (TradeState::Signed, Some(_)) => Ok(Step::To(TradeState::Submitted, None)),
+            _ => Ok(Step::end(Skipped, "the mode has changed to paper")),
+        }
+    }
+
+    /// A build holds budget even if we then decline it, so everything that can say no is asked first.
+    async fn clear(
+        &self,
+        TradeRecord { trade, attempt, .. }: &mut TradeRecord,
+        others: &[TradeRecord],
+    ) -> Result<Step> {
+        let (mut facts, mint) = (self.desk.facts(trade).await?, trade.intent.mint);
+        if let Some(catalogue) =
+            self.catalogue.as_ref().filter(|_| is_old(&facts.state.card, self.desk.settings.max_value_age))
+        {
+            facts.state.card.merge(or_wait!(catalogue.card(mint).await).unwrap_or_default());
+        }
+        let card = &facts.state.card;
+        (trade.insured_value_usdc, trade.name) = (card.value(), card.name.clone().or(trade.name.take()));
+        let assessment = self.desk.assess_on(trade, &facts).await?;
+        if let Some(why) = assessment.obstacle {
+            return Ok(Step::end(Skipped, why));
+        }
+        let sale = trade.intents().find(|intent| intent.operation == Operation::AcceptBid);
+        if let Some(sale) = sale {
+            // GrailSwap checks a purchase's value itself, and never a sale's.
+            if is_old(card, self.desk.settings.max_value_age) {
+                return Ok(Step::end(Skipped, "the card's insured value is old, and could not be read again"));
+            }
+            if let Some(why) = or_wait!(self.bid_obstacle(trade, &sale, others).await) {
+                return Ok(Step::end(Skipped, why));
+            }
+        }
+        let Some(live) = &self.live else {
+            let Intent { operation, price_usdc, .. } = trade.intent;
+            let price = facts
+                .state
+                .best_ask()
+                .and_then(|ask| ask.price)
+                .filter(|_| operation == Operation::Buy)
+                .unwrap_or(price_usdc);
+            if price > price_usdc {
+                return Ok(Step::end(Skipped, format!("the ask is now ${price}")));
+            }
+            trade.moved_usdc = facts
+                .context
+                .fee
+                .filter(|_| operation == Operation::AcceptBid)
+                .map(|fee| fee.net_of(price))
+                .or(Some(price));
+            return Ok(Step::To(
+                TradeState::Paper,
+                assessment.needs_approval.map(|why| format!("for real it would wait for approval: {why}")),
+            ));
+        };
+
+        let caps = Caps::stored(&self.desk.store).await?;
+        if trade.intent.operation == Operation::AcceptBid {
+            let wallet = match live.signer.status().await {
+                Ok(status) => status.wallet,
+                Err(refusal) => return Ok(refused(refusal)),
+            };
+            // Only Core has an instruction that sells a listed card into a bid.
+            if or_wait!(self.lists_pnft(wallet, mint).await) {
+                trade.then = Some(trade.intent);
+                trade.intent = Intent { operation: Operation::Unlist, mint, party: None, price_usdc: Usdc::ZERO };
+            }
+        }
+        // A sale that another trade still has to make keeps its share of the caps.
+        let intents: Vec<_> = reserved(others).chain(trade.intents()).collect();
+        match (live.signer.check(intents.clone()).await, assessment.needs_approval) {
+            (Err(refusal), _) => return Ok(refused(refusal)),
+            (Ok(()), Some(why)) => return Ok(Step::Propose(why)),
+            (Ok(()), None) => {}
+        }
+        if trade.intent.operation == Operation::Buy && trade.then.is_some() {
+            let Some(account) = caps.grailswap else {
+                return Ok(Step::Wait(None, "GrailSwap's budget is not known yet".into()));
+            };
+            let needed: Usdc = intents.iter().map(|intent| intent.price_usdc).sum();
+            if needed > account.remaining_usdc || trade.intents().any(|leg| leg.price_usdc > account.per_trade_usdc) {
+                return Ok(Step::end(
+                    Skipped,
+                    format!("GrailSwap's caps do not cover both legs, which count ${needed}"),
+                ));
+            }
+        }
+        let is_buying = |other: &TradeRecord| other.trade.intent.operation == Operation::Buy && other.attempt.cleared;
+        if trade.intent.operation == Operation::Buy && others.iter().any(is_buying) {
+            return Ok(Step::Wait(Some(BEHIND_A_PURCHASE), "another purchase is open".into()));
+        }
+        attempt.cleared = true;
+        Ok(Step::To(TradeState::Intent, None))
+    }
+
+    async fn build(&self, live: &Live, record: &mut TradeRecord) -> Result<Step> {
+        let TradeRecord { trade, attempt, .. } = &*record;
+        let key = format!("slabscout-{}-{}", trade.id, attempt.builds);
+        let Ok(built) =
+            tokio::time::timeout(time::until(trade.expires_at), live.grailswap.build(&trade.intent, &key)).await
+        else {
+            return Ok(Step::Wait(Some(Duration::ZERO), "GrailSwap's rate limit left no turn for it".into()));
+        };
+        let built = match built {
+            Ok(built) => built,
+            // We may see a listing before GrailSwap does.
+            Err(error) if error.code() == Some("listing_gone") && attempt.builds + 1 < MOST_BUILDS => {
+                if !or_wait!(self.is_listed(&trade.intent).await) {
+                    return Ok(Step::end(Skipped, "the listing is gone"));
+                }
+                record.attempt.builds += 1;
+                return Ok(Step::Wait(
+                    None,
+                    format!("GrailSwap has not seen the listing after {} tries", record.attempt.builds),
+                ));
+            }
+            Err(error) => return Ok(self.declined(&mut record.attempt, &error)),
+        };
+        if trade.intent.operation == Operation::Buy {
+            // GrailSwap's own guard cannot express a discount, so the rule runs again on what it has just read.
+            let Some((price, value)) = built.price.zip(built.insured_value) else {
+                return Ok(Step::end(
+                    Failed,
+                    "GrailSwap's build has no fresh price and insured value in `result.guard`",
+                ));
+            };
+            let facts = self.desk.facts(trade).await?;
+            let card = Card { insured_usdc: Some(value), ..facts.state.card.clone() };
+            let has_sunk =
+                trade.insured_value_usdc.is_some_and(|shown| value < shown) && trade.rule.is_none() && price > value;
+            let objections = [
+                self.desk.breaks_rule(trade, &facts, &card, price).await?,
+                self.desk.doubt(trade, card.value()).filter(|_| !trade.approved),
+                has_sunk.then(|| "the insured value has fallen below the price".into()),
+            ];
+            if let Some(why) = objections.into_iter().flatten().next() {
+                return Ok(Step::end(Skipped, format!("on GrailSwap's fresh value of ${value}, {why}")));
+            }
+            record.trade.insured_value_usdc = Some(value);
+        }
+        self.take_bytes(live, record, built).await
+    }
+
+    /// Follows GrailSwap's `recovery` until it has bytes to sign.
+    async fn take_bytes(&self, live: &Live, record: &mut TradeRecord, mut built: Attempt) -> Result<Step> {
+        loop {
+            let next = match (&built.recovery, built.transaction.take()) {
+                _ if built.is_dead || built.is_confirmed => {
+                    return Ok(Step::end(Failed, "GrailSwap closed the attempt before we signed it"));
+                }
+                (Recovery::Sign, Some(transaction)) => {
+                    (record.attempt.id, record.attempt.transaction) = (Some(built.id), Some(transaction));
+                    return Ok(Step::To(Built, None));
+                }
+                (Recovery::Other(action), _) => {
+                    return Ok(Step::end(Failed, format!("GrailSwap asks for {action}, which is not done here")));
+                }
+                _ if record.attempt.refreshes >= MOST_REFRESHES => {
+                    return Ok(Step::end(Expired, "GrailSwap gave no bytes with a usable blockhash"));
+                }
+                (Recovery::RefreshBlockhash, _) => {
+                    live.grailswap.refresh(record.trade.intent.operation, &built.id).await
+                }
+                (recovery, _) => {
+                    tokio::time::sleep(if let Recovery::Wait(wait) = recovery {
+                        *wait
+                    } else {
+                        Duration::from_secs(1)
+                    })
+                    .await;
+                    live.grailswap.attempt(&built.id).await
+                }
+            };
+            record.attempt.refreshes += 1;
+            built = match next {
+                Ok(next) => next,
+                Err(error) => return Ok(self.declined(&mut record.attempt, &error)),
+            };
+        }
+    }
+
+    async fn sign(&self, live: &Live, record: &mut TradeRecord, others: &[TradeRecord]) -> Result<Step> {
+        let TradeRecord { trade, attempt, .. } = &mut *record;
+        if let Some(sale) = trade.then.filter(|_| trade.intent.operation == Operation::Buy)
+            && let Some(why) = or_wait!(self.bid_obstacle(trade, &sale, others).await)
+        {
+            return Ok(Step::end(Skipped, why));
+        }
+        let unsigned = attempt.transaction.as_deref().unwrap_or_default();
+        let refusal = match live.signer.sign(&trade.id, trade.intent, trade.expires_at, unsigned).await {
+            Ok(signed) => {
+                (trade.signature, trade.moved_usdc, trade.lamports) =
+                    (signed.signature, Some(signed.moved_usdc), Some(signed.lamports));
+                (attempt.transaction, attempt.blockhash, attempt.valid_slot) =
+                    (Some(signed.transaction), Some(signed.blockhash), signed.slot);
+                return Ok(Step::To(TradeState::Signed, None));
+            }
+            Err(refusal) => refusal,
+        };
+        let (kind, why) = (refusal.kind, refusal.why.clone());
+        let step = refused(refusal);
+        match kind {
+            // Our node may only be a moment behind, so the first time it gets another look.
+            RefusalKind::StaleBlockhash if trade.detail.as_ref() == Some(&why) => {
+                let id = attempt.id.clone().unwrap_or_default();
+                let stale = Attempt { id, recovery: Recovery::RefreshBlockhash, ..Attempt::default() };
+                self.take_bytes(live, record, stale).await
+            }
+            RefusalKind::WouldFail
+                if trade.intent.operation == Operation::Buy && !or_wait!(self.is_listed(&trade.intent).await) =>
+            {
+                Ok(Step::end(Skipped, "the listing is gone"))
+            }
+            RefusalKind::WouldFail if trade.intent.operation == Operation::AcceptBid => {
+                Ok(or_wait!(self.bid_obstacle(trade, &trade.intent, others).await)
+                    .map_or(step, |why| Step::end(Skipped, why)))
+            }
+            RefusalKind::NeedsApproval => Ok(Step::end(Skipped, why)),
+            _ => Ok(step),
+        }
+    }
+
+    /// GrailSwap's answer to a request that can have moved no money.
+    fn declined(&self, attempt: &mut store::Attempt, error: &VenueError) -> Step {
+        match advice::classify(error) {
+            Class::Retry => Step::Wait(error.retry_after(), error.to_string()),
+            Class::Blocked => {
+                attempt.builds += 1;
+                self.holds_changed.notify_one();
+                Step::Wait(Some(BEHIND_A_HOLD), error.to_string())
+            }
+            Class::Lost | Class::Declined => Step::end(Skipped, error),
+            Class::Failed => Step::end(Failed, error),
+            Class::Mismatch => Step::Mismatch(error.to_string()),
+        }
+    }
+
+    async fn reread(
+        &self,
+        mint: Address,
+        seller: Option<Address>,
+        bidder: Option<Address>,
+    ) -> venues::Result<Option<Change>> {
+        let request = Reread { mint, seller, bidders: bidder.into_iter().collect(), min_slot: 0 };
+        let answer = ingest::chain::reread(&self.node, &[request], &HashMap::new()).await?.pop();
+        Ok(answer.and_then(|answer| if let Change::Reread(mut changes) = answer.change { changes.pop() } else { None }))
+    }
+
+    async fn is_listed(&self, buy: &Intent) -> venues::Result<bool> {
+        Ok(buy.party.is_some()
+            && matches!(self.reread(buy.mint, buy.party, None).await?, Some(Change::Ask(ask)) if ask.price <= buy.price_usdc))
+    }
+
+    async fn lists_pnft(&self, wallet: Address, mint: Address) -> venues::Result<bool> {
+        let address = addresses::listing(mint, wallet);
+        let account = self.node.accounts(&[address], 0, Urgency::Now).await?.value.pop().flatten();
+        Ok(
+            matches!(account.map(|account| account.decode(address)), Some(Ok(ProgramAccount::Listing(listing))) if listing.standard == Standard::Pnft),
+        )
+    }
+
+    /// Why the bid cannot be counted on, as the chain shows it now.
+    async fn bid_obstacle(
+        &self,
+        trade: &Trade,
+        sale: &Intent,
+        others: &[TradeRecord],
+    ) -> venues::Result<Option<String>> {
+        let Some(Change::Bid(offer)) = self.reread(sale.mint, None, sale.party).await? else {
+            return Ok(Some("the bid is gone".into()));
+        };
+        let validity = if trade.intent.operation == Operation::Buy { FLIP_VALIDITY } else { SALE_VALIDITY };
+        let selling = others.iter().filter(|other| other.attempt.cleared).flat_map(|other| other.trade.intents());
+        let spoken_for: Usdc = selling
+            .filter(|other| other.operation == Operation::AcceptBid && other.party == sale.party)
+            .map(|other| other.price_usdc)
+            .sum();
+        Ok(if offer.price < sale.price_usdc {
+            Some(format!("the bid has dropped to ${}", offer.price))
+        } else if offer.funding.available.saturating_sub(spoken_for) < offer.price {
+            Some("the bidder's escrow does not cover it".into())
+        } else {
+            offer
+                .expires_at
+                .filter(|expiry| time::until(*expiry) < validity)
+                .map(|_| format!("the bid has under {} left", time::roughly(validity)))
+        })
+    }
+}
+
+fn reserved(others: &[TradeRecord]) -> impl Iterator<Item = Intent> {
+    others.iter().filter(|other| other.attempt.cleared).filter_map(|other| other.trade.then)
+}
+
+fn refused(Refusal { kind, why }: Refusal) -> Step {
+    METRICS.refusals.with_label_values(&[kind.name()]).inc();
+    match kind {
+        RefusalKind::Mandate => Step::end(Skipped, why),
+        RefusalKind::NeedsApproval => Step::Propose(why),
+        RefusalKind::Mismatch => Step::Mismatch(format!("the signer refused GrailSwap's transaction: {why}")),
+        RefusalKind::StaleBlockhash | RefusalKind::WouldFail | RefusalKind::Unavailable => Step::Wait(None, why),
+    }
+}

@@ -1,0 +1,19 @@
+//! From an alert to a confirmed trade. Everything here fails closed.
+//!
+//! The [`Desk`] opens trades and takes people's decisions, in any process. One [`Trader`] at a time moves them on,
+//! writing each state before it acts on it.
+
+pub mod advice;
+mod desk;
+mod execution;
+mod guards;
+mod ledger;
+mod recovery;
+mod runner;
+mod settings;
+
+pub use desk::{Desk, DeskError, Halt, Order};
+pub use guards::Assessment;
+pub use ledger::{Position, Totals, positions};
+pub use runner::{Caps, Live, Trader};
+pub use settings::{Mode, Settings};

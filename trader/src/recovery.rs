@@ -1,0 +1,104 @@
+//! A trade once its signed bytes have left. Only proof ends it: it landed, or it no longer can.
+
+use market::{
+    TradeState,
+    time::{self, Timestamp},
+};
+use store::TradeRecord;
+use telemetry::METRICS;
+use venues::{grailswap::Attempt, solana::Landing};
+
+use crate::{
+    Live, Trader,
+    advice::{self, Class},
+    desk::Result,
+    runner::Step,
+};
+
+impl Trader {
+    pub(crate) async fn submit(&self, live: &Live, record: &mut TradeRecord) -> Result<Step> {
+        let TradeRecord { trade, attempt, .. } = &*record;
+        if trade.state == TradeState::Submitted && !trade.approved {
+            METRICS
+                .latency
+                .with_label_values(&["submitted"])
+                .observe(time::between(trade.created_at, Timestamp::now()).as_secs_f64());
+        }
+        let [id, signed] = [&attempt.id, &attempt.transaction].map(|part| part.as_deref().unwrap_or_default());
+        let why = match live.grailswap.submit(trade.intent.operation, id, signed).await {
+            Ok(answer) if answer.is_confirmed => return self.confirm(record, &answer).await,
+            // It is on its way, which is no cause for an alert yet.
+            Ok(_) if trade.state == TradeState::Submitted => {
+                return Ok(Step::Wait(None, "it waits for the chain".into()));
+            }
+            Ok(_) => "GrailSwap has not confirmed it".into(),
+            Err(error) => {
+                if advice::classify(&error) == Class::Mismatch {
+                    self.desk.halt(&format!("trade {}: {error}", trade.id)).await?;
+                }
+                error.to_string()
+            }
+        };
+        // Whatever GrailSwap says, it has had the bytes, and they can land until their blockhash expires.
+        Ok(Step::end(TradeState::Unknown, why))
+    }
+
+    pub(crate) async fn recover(&self, live: &Live, record: &mut TradeRecord) -> Result<Step> {
+        let TradeRecord { trade, attempt, .. } = &*record;
+        // The order matters: only a transaction that is still unseen after its blockhash has expired can never land.
+        let chain = async {
+            let validity = self
+                .node
+                .is_blockhash_valid(attempt.blockhash.as_deref().unwrap_or_default(), attempt.valid_slot)
+                .await?;
+            match &trade.signature {
+                Some(signature) => Ok((validity.value, Some(self.node.landing(signature, validity.slot).await?))),
+                None => Ok::<_, venues::VenueError>((validity.value, None)),
+            }
+        };
+        let chain = chain.await;
+        let can_resubmit = self.desk.halted().await?.is_none() && trade.expires_at > Timestamp::now();
+        match chain {
+            Ok((_, Some(Landing::Succeeded))) => {
+                // GrailSwap allows no other purchase until it has seen this one through, and the same bytes make it look.
+                let [id, signed] = [&attempt.id, &attempt.transaction].map(|part| part.as_deref().unwrap_or_default());
+                let answer = live.grailswap.submit(trade.intent.operation, id, signed).await.unwrap_or_default();
+                return self.confirm(record, &answer).await;
+            }
+            Ok((_, Some(Landing::Failed))) => {
+                return Ok(unmade(record, TradeState::Skipped, "it failed on chain, as when someone else is quicker"));
+            }
+            Ok((false, Some(Landing::NotSeen))) => {
+                return Ok(unmade(record, TradeState::Expired, "it never landed, and its blockhash has expired"));
+            }
+            Ok((true, Some(Landing::NotSeen))) if can_resubmit => return self.submit(live, record).await,
+            _ => {}
+        }
+        let answer = live.grailswap.attempt(attempt.id.as_deref().unwrap_or_default()).await;
+        match (answer, chain) {
+            (Ok(answer), _) if answer.is_confirmed => self.confirm(record, &answer).await,
+            // A sponsor signs last here, so we do not know its id on chain and must take GrailSwap's word.
+            (Ok(answer), Ok((false, None))) if answer.is_dead => {
+                Ok(unmade(record, TradeState::Expired, "GrailSwap gave it up, and its blockhash has expired"))
+            }
+            (_, Err(error)) => Ok(Step::end(TradeState::Unknown, error)),
+            (_, Ok((true, None))) if can_resubmit => self.submit(live, record).await,
+            _ => Ok(Step::end(TradeState::Unknown, "it has not landed, and still may")),
+        }
+    }
+
+    async fn confirm(&self, record: &TradeRecord, answer: &Attempt) -> Result<Step> {
+        let warning = answer
+            .has_mismatch
+            .then(|| "GrailSwap says that the amounts that landed are not those that it quoted".to_owned());
+        if let Some(warning) = &warning {
+            self.desk.halt(&format!("trade {}: {warning}", record.trade.id)).await?;
+        }
+        Ok(Step::To(TradeState::Confirmed, warning))
+    }
+}
+
+fn unmade(record: &mut TradeRecord, state: TradeState, why: &str) -> Step {
+    (record.trade.moved_usdc, record.trade.lamports) = (None, None);
+    Step::end(state, why)
+}

@@ -1,0 +1,187 @@
+//! Building and submitting trades, and the key's budget.
+
+use std::time::Duration;
+
+use market::{Address, Intent, Operation, Usdc};
+use reqwest::Method;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{GrailSwap, client::answer, swaps::loose};
+use crate::{Endpoint, Result, Secret, http::Reply, solana::addresses};
+
+/// GrailSwap's record of one operation.
+#[derive(Debug, Default)]
+pub struct Attempt {
+    pub id: String,
+    pub is_confirmed: bool,
+    /// GrailSwap has given it up. That alone does not prove that nothing landed.
+    pub is_dead: bool,
+    /// The amounts that landed are not those that were quoted.
+    pub has_mismatch: bool,
+    pub transaction: Option<String>,
+    pub recovery: Recovery,
+    /// The live ask and insured value that a buy was built on. Their keys in `result.guard` are inferred.
+    pub price: Option<Usdc>,
+    pub insured_value: Option<Usdc>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub enum Recovery {
+    #[default]
+    Sign,
+    RefreshBlockhash,
+    Wait(Duration),
+    Other(String),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Account {
+    pub wallet: Option<Address>,
+    pub trading_enabled: bool,
+    pub per_trade_usdc: Usdc,
+    pub daily_usdc: Usdc,
+    pub used_usdc: Usdc,
+    pub remaining_usdc: Usdc,
+}
+
+fn attempt(reply: &Reply) -> Result<Attempt> {
+    let body: Value = reply.json()?;
+    let (transactions, guard) =
+        (body["transactions"].as_array().map_or(&[][..], Vec::as_slice), &body["result"]["guard"]);
+    if transactions.len() > 1 {
+        return Err(reply.unreadable(&"it holds several transactions where one is expected"));
+    }
+    let amount = |stem: &str| {
+        let micro = loose(&guard[format!("{stem}_micro_usdc")]).micro_usdc();
+        micro.or_else(|| ["_usdc", "_usd", ""].iter().find_map(|unit| loose(&guard[format!("{stem}{unit}")]).usdc()))
+    };
+    let asks_for_refresh = body["next_step"]["tool"] == "get_sign_ready_attempt";
+    let recovery = match body["recovery"]["action"].as_str() {
+        Some("refresh_blockhash") => Recovery::RefreshBlockhash,
+        None if asks_for_refresh => Recovery::RefreshBlockhash,
+        None | Some("sign_and_submit") => Recovery::Sign,
+        Some("wait") => {
+            Recovery::Wait(Duration::from_secs(body["recovery"]["retry_after_s"].as_u64().unwrap_or(1).clamp(1, 30)))
+        }
+        Some(other) => Recovery::Other(market::text::excerpt(other, 60)),
+    };
+    let statuses = [&body["result"]["reconciliation"]["status"], &body["transactions"][0]["result"]["status"]];
+    Ok(Attempt {
+        id: loose(&body["attempt_id"]).fact().ok_or_else(|| reply.unreadable(&"it has no `attempt_id`"))?.into(),
+        is_confirmed: body["status"] == "confirmed",
+        is_dead: body["status"] == "failed" || body["status"] == "expired",
+        has_mismatch: statuses.iter().any(|status| **status == "confirmed_with_mismatch"),
+        transaction: body["transactions"][0]["unsigned_transaction"].as_str().map(String::from),
+        recovery,
+        price: amount("price")
+            .or_else(|| amount("current_price"))
+            .or_else(|| loose(&body["amount_micro_usdc"]).micro_usdc()),
+        insured_value: amount("insured_value"),
+    })
+}
+
+impl GrailSwap {
+    /// The same `key` and intent always give the same attempt.
+    pub async fn build(&self, intent: &Intent, key: &str) -> Result<Attempt> {
+        let Intent { mint, price_usdc, .. } = *intent;
+        let (route, body) = match intent.operation {
+            Operation::Buy => ("buy", json!({"mint": mint, "max_price_micro_usdc": price_usdc.micro().to_string()})),
+            Operation::Unlist => ("unlist", json!({"mint": mint})),
+            Operation::AcceptBid => {
+                let offer = intent.party.map(|bidder| addresses::offer(mint, bidder));
+                ("accept-bid", json!({"mint": mint, "offer": offer, "min_price_usd": price_usdc}))
+            }
+        };
+        // A build leaves room for its own submission.
+        self.write(
+            self.request(Method::POST, &["market", route]).header("idempotency-key", key).json(&body),
+            intent.operation,
+            1,
+        )
+        .await
+    }
+
+    pub async fn submit(&self, operation: Operation, attempt: &str, signed: &str) -> Result<Attempt> {
+        let body = json!({"attempt_id": attempt, "transactions": [{"index": 0, "signed_transaction": signed}]});
+        self.write(self.request(Method::POST, &["submit"]).json(&body), operation, 0).await
+    }
+
+    /// The same attempt, on a new blockhash.
+    pub async fn refresh(&self, operation: Operation, id: &str) -> Result<Attempt> {
+        self.write(self.request(Method::POST, &["attempts", id, "sign-ready"]).json(&json!({})), operation, 1).await
+    }
+
+    pub async fn attempt(&self, id: &str) -> Result<Attempt> {
+        attempt(&self.send(self.request(Method::GET, &["attempts", id]), 0).await?)
+    }
+
+    async fn write(&self, request: reqwest::RequestBuilder, operation: Operation, reserve: usize) -> Result<Attempt> {
+        match operation {
+            Operation::Buy => self.buys.take(reserve).await?,
+            Operation::AcceptBid => self.sales.take(reserve).await?,
+            // Its route allows more than the key does.
+            Operation::Unlist => {}
+        }
+        self.writes.take(reserve).await?;
+        attempt(&self.send_on(request, &self.writes).await?)
+    }
+
+    /// Reading it also makes GrailSwap release holds that are over.
+    pub async fn account(&self) -> Result<Account> {
+        let reply = self.send(self.request(Method::GET, &["me"]), 1).await?;
+        let body: Value = reply.json()?;
+        let amount =
+            |value: &Value| loose(value).micro_usdc().ok_or_else(|| reply.unreadable(&"it lacks a cap or the budget"));
+        Ok(Account {
+            wallet: loose(&body["key"]["wallet_address"]).parse(),
+            trading_enabled: body["agent_api_enabled"] != false,
+            per_trade_usdc: amount(&body["key"]["per_tx_cap_micro_usdc"])?,
+            daily_usdc: amount(&body["key"]["daily_cap_micro_usdc"])?,
+            used_usdc: amount(&body["used_micro_usdc"])?,
+            remaining_usdc: amount(&body["remaining_micro_usdc"])?,
+        })
+    }
+
+    /// One of the routes that manage the key's limits and owner. Keys that are null are left out.
+    pub async fn manage(&self, path: &[&str], mut body: Value) -> Result<Value> {
+        body.as_object_mut().into_iter().for_each(|body| body.retain(|_, value| !value.is_null()));
+        self.send(self.request(Method::POST, path).json(&body), 0).await?.json()
+    }
+}
+
+/// What a new key is to be. The wallet signs a challenge that repeats all of it.
+#[derive(Serialize)]
+pub struct KeyRequest {
+    pub wallet_address: Address,
+    pub label: String,
+    pub scopes: Vec<String>,
+    pub per_tx_cap_micro_usdc: String,
+    pub daily_cap_micro_usdc: String,
+    pub attested_not_wa: bool,
+    pub attested_age_18: bool,
+}
+
+impl KeyRequest {
+    /// Returns the nonce, and the message to sign.
+    pub async fn challenge(&self, http: &reqwest::Client, url: &Endpoint) -> Result<(String, String)> {
+        #[derive(Deserialize)]
+        struct Challenge {
+            nonce: String,
+            message: String,
+        }
+        let request = http.post(url.join(["api", "agent", "v1", "keys", "challenge"])).json(self);
+        answer(request, url, None).await?.json().map(|Challenge { nonce, message }| (nonce, message))
+    }
+
+    pub async fn redeem(&self, http: &reqwest::Client, url: &Endpoint, nonce: &str, signature: &str) -> Result<Secret> {
+        #[derive(Deserialize)]
+        struct Issued {
+            key: Secret,
+        }
+        let mut body = json!(self);
+        (body["nonce"], body["signature"]) = (nonce.into(), signature.into());
+        let request = http.post(url.join(["api", "agent", "v1", "keys"])).json(&body);
+        Ok(answer(request, url, None).await?.json::<Issued>()?.key)
+    }
+}

@@ -1,0 +1,102 @@
+//! The calls about one transaction: what it would do, and whether it has landed.
+
+use market::Address;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
+use solana_account_decoder::UiAccount;
+
+use super::{Node, Read, Urgency, accounts::Account, node::read_accounts};
+use crate::Result;
+
+pub enum Simulation {
+    /// The accounts that were asked for, as it would leave them, and every call that its programs would make.
+    Succeeds {
+        accounts: Vec<Option<Account>>,
+        calls: Vec<InnerCall>,
+    },
+    UnknownBlockhash,
+    Fails(String),
+}
+
+/// A node parses the calls of the programs that it knows, and gives the others' accounts and data.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InnerCall {
+    pub program_id: Address,
+    #[serde(default)]
+    pub parsed: Value,
+    #[serde(default)]
+    pub accounts: Vec<Address>,
+    /// In base58.
+    #[serde(default)]
+    pub data: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Landing {
+    NotSeen,
+    /// In a block that may yet be dropped.
+    Processed,
+    Succeeded,
+    Failed,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Simulated {
+    err: Option<Value>,
+    accounts: Option<Vec<Option<UiAccount>>>,
+    inner_instructions: Option<Vec<Inner>>,
+}
+
+#[derive(Deserialize)]
+struct Inner {
+    instructions: Vec<InnerCall>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    err: Option<IgnoredAny>,
+    confirmation_status: Option<String>,
+}
+
+impl Node {
+    /// It runs with its own blockhash, so this also shows that the blockhash is recent.
+    pub async fn simulate(&self, base64: &str, watched: &[Address]) -> Result<Read<Simulation>> {
+        let config = json!({
+            "encoding": "base64", "commitment": "confirmed", "sigVerify": false, "innerInstructions": true,
+            "accounts": {"encoding": "base64", "addresses": watched},
+        });
+        let count = watched.len();
+        let read = move |reply: Simulated| match reply.err {
+            Some(error) if error == "BlockhashNotFound" => Some(Simulation::UnknownBlockhash),
+            Some(error) => Some(Simulation::Fails(market::text::excerpt(&error.to_string(), 200))),
+            None => {
+                let calls = reply.inner_instructions?.into_iter().flat_map(|inner| inner.instructions).collect();
+                Some(Simulation::Succeeds { accounts: read_accounts(reply.accounts?, count)?, calls })
+            }
+        };
+        self.call_at("simulateTransaction", json!([base64, config]), Urgency::Now, 0, read).await
+    }
+
+    pub async fn is_blockhash_valid(&self, blockhash: &str, min_slot: u64) -> Result<Read<bool>> {
+        let params = json!([blockhash, {"commitment": "confirmed", "minContextSlot": min_slot}]);
+        self.call_at("isBlockhashValid", params, Urgency::Now, min_slot, Some).await
+    }
+
+    pub async fn landing(&self, signature: &str, min_slot: u64) -> Result<Landing> {
+        let read = |[status]: [Option<Status>; 1]| {
+            Some(match status {
+                None => Landing::NotSeen,
+                Some(status) if !matches!(status.confirmation_status.as_deref(), Some("confirmed" | "finalized")) => {
+                    Landing::Processed
+                }
+                Some(status) if status.err.is_some() => Landing::Failed,
+                Some(_) => Landing::Succeeded,
+            })
+        };
+        let params = json!([[signature], {"searchTransactionHistory": true}]);
+        Ok(self.call_at("getSignatureStatuses", params, Urgency::Now, min_slot, read).await?.value)
+    }
+}
