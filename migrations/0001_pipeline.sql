@@ -70,7 +70,8 @@ CREATE TABLE alerts (
 );
 CREATE INDEX alerts_by_age ON alerts (created_at);
 
--- The outbox. `state` is pending, delivered or failed. A lower `priority` goes first.
+-- The outbox. `state` is pending, delivered, digested, dropped or failed, and `last_error` says why for the last two.
+-- A lower `priority` goes first. `receipt` names a chat message that may still have to be edited.
 CREATE TABLE deliveries (
     alert_id   TEXT NOT NULL,
     channel    TEXT NOT NULL,
@@ -79,9 +80,12 @@ CREATE TABLE deliveries (
     attempts   BIGINT NOT NULL,
     due_at     BIGINT NOT NULL,
     last_error TEXT,
+    receipt    TEXT,
     PRIMARY KEY (alert_id, channel)
 );
 CREATE INDEX deliveries_pending ON deliveries (channel, priority, due_at) WHERE state = 'pending';
+CREATE INDEX deliveries_editable ON deliveries (channel, due_at) WHERE receipt IS NOT NULL;
+CREATE INDEX deliveries_failed ON deliveries (channel) WHERE state = 'failed';
 
 -- Records that could not be read. `retry` is 1 once a person asks for another try.
 CREATE TABLE parked (

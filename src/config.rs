@@ -26,6 +26,12 @@ pub struct Config {
     pub database: Database,
     #[serde(deserialize_with = "duration")]
     pub log_retention: Duration,
+    /// A source that is down for this long raises an alert.
+    #[serde(deserialize_with = "duration")]
+    pub stale_after: Duration,
+    pub heartbeat_url: Option<venues::Endpoint>,
+    #[serde(deserialize_with = "duration")]
+    pub heartbeat_interval: Duration,
     pub kafka: Option<bus::KafkaSettings>,
     pub rule_files: Vec<PathBuf>,
     /// The user's own wallets.
@@ -45,6 +51,9 @@ impl Default for Config {
             database: Database::Sqlite("slabscout.db".into()),
             log_retention: Duration::from_hours(7 * 24),
             rule_files: Vec::new(),
+            stale_after: Duration::from_secs(60),
+            heartbeat_url: None,
+            heartbeat_interval: Duration::from_secs(60),
             kafka: None,
             trading: trader::Settings::default(),
             wallets: Vec::new(),

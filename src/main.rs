@@ -70,12 +70,20 @@ enum Command {
     /// Manage the GrailSwap key and its caps
     #[command(subcommand)]
     Key(commands::key::Key),
+    /// Test channels, and see and retry what they failed to deliver
+    #[command(subcommand)]
+    Channel(commands::channel::Channel),
+    /// Silence a rule, a card or a seller for a while
+    #[command(subcommand)]
+    Silence(commands::channel::Silence),
     /// Manage the webhook through which GrailSwap pushes events
     #[command(subcommand)]
     Webhook(commands::webhook::Webhook),
     /// List and replay records that could not be read
     #[command(subcommand)]
     Parked(commands::parked::Parked),
+    /// Copy the SQLite database to a new file, while it is in use
+    Backup { file: PathBuf },
     /// Copy an embedded installation's data into the configuration's Postgres
     MoveData(commands::move_data::MoveData),
     /// Exit with 0 if the running instance is ready. For health checks
@@ -133,6 +141,9 @@ fn execute(Cli { config, command, .. }: Cli) -> anyhow::Result<()> {
             Command::Resume => commands::trades::resume(config_only.config()?).await,
             Command::Signer(signer) => signer.execute().await,
             Command::Key(key) => key.execute(config_only.config()?).await,
+            Command::Channel(channel) => channel.execute(config_only.config()?).await,
+            Command::Silence(silence) => silence.execute(config_only.config()?).await,
+            Command::Backup { file } => commands::backup::execute(config_only.config()?, &file).await,
             Command::Doctor => commands::doctor::execute(&config_only).await,
             Command::Webhook(webhook) => webhook.execute(config_only.config()?).await,
             Command::Parked(parked) => parked.execute(config_only.config()?).await,

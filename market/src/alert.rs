@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Address, Card, Fee, Offer, Percent, RemovalReason, Source, Trade, Usdc};
+use crate::{Address, Card, CardState, Fee, Offer, Percent, RemovalReason, Source, Trade, Usdc};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
@@ -83,16 +83,39 @@ impl AlertKind {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", try_from = "String")]
+pub enum Priority {
+    Low,
+    #[default]
+    Normal,
+    High,
+}
+
+impl TryFrom<String> for Priority {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        crate::text::choose(&name, &[(Self::Low, "low"), (Self::Normal, "normal"), (Self::High, "high")])
+    }
+}
+
 /// Unknown facts are null. Keys that belong to another type of alert are left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AlertData {
     pub rule: CompactString,
+    #[serde(default)]
+    pub priority: Priority,
+    /// Whose rule it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<CompactString>,
     pub mint: Option<Address>,
     pub name: Option<CompactString>,
     pub set: Option<CompactString>,
     pub franchise: Option<CompactString>,
     pub grader: Option<CompactString>,
     pub grade: Option<CompactString>,
+    pub image_url: Option<Box<str>>,
     pub seller: Option<Address>,
     pub price_usdc: Option<Usdc>,
     pub previous_price_usdc: Option<Usdc>,
@@ -194,6 +217,43 @@ pub struct ValuedCard {
 }
 
 impl Alert {
+    /// Whether it tells of an ask that someone could take.
+    pub fn is_deal(&self) -> bool {
+        matches!(self.kind, AlertKind::Listing | AlertKind::Arbitrage | AlertKind::TradeMatch)
+            && self.data.price_usdc.is_some()
+    }
+
+    /// Why what it tells of can no longer be had, going by its card's state.
+    pub fn gone(&self, state: &CardState) -> Option<&'static str> {
+        let data = &self.data;
+        if self.is_deal() {
+            let theirs = state.listings.iter().filter(|listing| data.seller.is_none() || listing.seller == data.seller);
+            let listing = theirs.max_by_key(|listing| (listing.is_open(), listing.changed_at))?;
+            match &listing.removal {
+                Some(removal) if removal.reason == RemovalReason::Unknown => return Some("removed"),
+                Some(removal) => return Some(removal.reason.name()),
+                None if listing.price > data.price_usdc => return Some("repriced"),
+                None => {}
+            }
+        }
+        let bid = data.bid.as_ref().filter(|_| matches!(self.kind, AlertKind::Bid | AlertKind::Arbitrage))?;
+        let stands = state
+            .bids
+            .iter()
+            .any(|now| now.offer.bidder == bid.bidder && now.is_live() && now.offer.price >= bid.bid_usdc);
+        (!stands).then_some("bid withdrawn")
+    }
+
+    /// Lower is better: by priority, then profit, then discount.
+    pub fn rank(&self) -> impl Ord + Copy + use<> {
+        let data = &self.data;
+        (
+            std::cmp::Reverse((data.priority, data.profit_usdc)),
+            data.price_to_insured_pct.unwrap_or(Percent::MAX),
+            data.price_usdc,
+        )
+    }
+
     /// About the scanner itself. The same `occasion` gives the same id.
     pub fn notice(kind: AlertKind, occasion: &str, message: String) -> Self {
         let id = AlertId { rule: kind.name(), detail: occasion, ..AlertId::default() }.hash();
@@ -201,7 +261,7 @@ impl Alert {
             id,
             kind,
             created_at: Timestamp::now(),
-            data: AlertData { message: Some(message), ..AlertData::default() },
+            data: AlertData { priority: Priority::High, message: Some(message), ..AlertData::default() },
         }
     }
 }
@@ -217,6 +277,7 @@ impl AlertData {
             franchise: card.franchise.clone(),
             grader: card.grader.clone(),
             grade: card.grade.clone(),
+            image_url: card.image.clone(),
             insured_value_usdc: card.value(),
             insured_value_checked_at: card.value().and(card.checked_at),
             source: Some(source),

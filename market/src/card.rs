@@ -23,6 +23,8 @@ pub struct Card {
     pub year: Option<u16>,
     pub number: Option<CompactString>,
     pub language: Option<Language>,
+    /// An `https` address of its front.
+    pub image: Option<Box<str>>,
     /// As reported, placeholders included. Rules use [`Card::value`].
     pub insured_usdc: Option<Usdc>,
     /// GrailSwap's estimate, which only its trade tools give.
@@ -222,6 +224,7 @@ impl Card {
             | take(&mut self.grader, report.grader, newer)
             | take(&mut self.grade, report.grade, newer)
             | take(&mut self.market_usdc, report.market_usdc, newer)
+            | take(&mut self.image, report.image, newer)
             | take(&mut self.year, report.year, newer)
             | take(&mut self.number, report.number, newer)
             | take(&mut self.language, report.language, newer)

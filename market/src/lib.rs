@@ -17,7 +17,8 @@ mod trade;
 
 pub use address::{Address, AddressError};
 pub use alert::{
-    Alert, AlertData, AlertId, AlertKind, Availability, BidData, MatchData, ProposalData, SideData, ValuedCard,
+    Alert, AlertData, AlertId, AlertKind, Availability, BidData, MatchData, Priority, ProposalData, SideData,
+    ValuedCard,
 };
 pub use book::{Alerted, Bid, CardState, Holding, Listing, Removal, Versions};
 pub use card::{Card, Edition, Language, UNGRADED};

@@ -1,8 +1,19 @@
-//! Delivers the outbox. Each channel has its own [`Courier`], so a dead one delays no other.
+//! Delivers the outbox. Each channel has a worker of its own, so a dead one delays no other.
+//!
+//! A [`Courier`] sends every alert as soon as it can. A [`ChatCourier`] has 20 to 60 messages a minute, and chooses.
 
+mod buttons;
 mod channels;
+mod chat;
 mod courier;
+mod message;
+mod postbox;
 pub mod render;
+mod settings;
 
-pub use channels::{Channel, ChannelSettings, ConsoleStyle, Relay, SendError};
+pub use buttons::{Approver, Buttons};
+pub use channels::{Channel, Chat, ConsoleStyle, Relay, SendError};
+pub use chat::ChatCourier;
 pub use courier::Courier;
+pub use postbox::{ChannelStatus, Postbox};
+pub use settings::{ChannelSettings, Destination};

@@ -2,7 +2,8 @@
 
 use compact_str::CompactString;
 use market::{
-    Action, Address, AlertKind, Availability, Edition, Grade, GradeTier, Language, Percent, RemovalReason, Usdc,
+    Action, Address, AlertKind, Availability, Edition, Grade, GradeTier, Language, Percent, Priority, RemovalReason,
+    Usdc,
 };
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,9 @@ pub struct Rule {
     pub(crate) on: Trigger,
     pub(crate) notify: Option<List<String>>,
     pub action: Option<Action>,
+    pub priority: Option<Priority>,
+    /// A name from a channel's `people`, whom its alerts mention.
+    pub owner: Option<CompactString>,
     pub(crate) realert_drop_pct: Option<Percent>,
 
     pub(crate) min_price_usdc: Option<Usdc>,

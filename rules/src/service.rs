@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, fmt::Display, sync::Arc};
 
 use bus::{Bus, Delivery, Outgoing, Record};
 use market::{
-    Envelope, Event, Reread,
+    Envelope, Event, Reread, Source,
     time::{self, Timestamp},
 };
 use store::{Batch, Origin, Parked, Progress, RoutedAlert, Routes, Store};
@@ -71,6 +71,10 @@ impl Service {
         let mut subscription = self.bus.subscribe().await?;
         let mut partitions = Partitions::new();
         METRICS.partitions.set(0);
+        for source in Source::ALL.map(Source::name) {
+            let _ = (METRICS.first_seen.with_label_values(&[source]), METRICS.lead.with_label_values(&[source]));
+        }
+        market::AlertKind::ALL.into_iter().for_each(|kind| _ = METRICS.alerts.with_label_values(&[kind.name()]));
         while !stop.is_cancelled() || subscription.has_backlog() {
             let due = partitions.values().filter_map(Partition::wants_tick_at).min();
             let delivery = tokio::select! {
@@ -172,7 +176,7 @@ impl Service {
         }
         self.bus.dead_letter(&batch.parked).await?;
         self.store.commit(&batch).await?;
-        report(&batch, outputs.into_values().flat_map(|output| output.discarded));
+        report(&batch, outputs.into_values());
         Ok(batch.progress.iter().map(|(progress, _)| (progress.partition, progress.next_offset)).collect())
     }
 
@@ -197,8 +201,17 @@ impl Service {
     }
 }
 
-fn report(batch: &Batch, discarded: impl Iterator<Item = Discard>) {
-    discarded.for_each(Discard::count);
+fn report(batch: &Batch, outputs: impl Iterator<Item = Output>) {
+    for output in outputs {
+        output.discarded.into_iter().for_each(Discard::count);
+        for (source, count) in Source::ALL.into_iter().zip(output.first_seen).filter(|(_, count)| *count > 0) {
+            METRICS.first_seen.with_label_values(&[source.name()]).inc_by(count);
+        }
+        output
+            .leads
+            .into_iter()
+            .for_each(|(source, lead)| METRICS.lead.with_label_values(&[source.name()]).observe(lead.as_secs_f64()));
+    }
     batch.parked.iter().for_each(Parked::report);
     let now = Timestamp::now();
     for RoutedAlert { alert, .. } in &batch.alerts {

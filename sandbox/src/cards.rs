@@ -19,6 +19,7 @@ pub struct CardSpec {
     pub grader: Option<String>,
     pub grade: Option<String>,
     pub insured: Option<u64>,
+    pub image: Option<String>,
     /// Otherwise it is a Core asset.
     pub is_pnft: bool,
 }
@@ -33,6 +34,7 @@ impl CardSpec {
             grader: Some("PSA".into()),
             grade: Some("GEM-MT 10".into()),
             insured: Some(dollars * USD),
+            image: None,
             is_pnft: false,
         }
     }
@@ -60,6 +62,7 @@ impl CardSpec {
             grade: Some(label.into()),
             // As on the real market, the median is near $50 and a tenth are above $300.
             insured: Some((log_normal(rng, 50.0, 1.3) as u64).max(5) * USD),
+            image: None,
             is_pnft: rng.random_ratio(3, 8),
         }
     }

@@ -142,7 +142,7 @@ fn row(mint: Pubkey, Card { spec, owner, listing }: &Card) -> Value {
     json!({
         "id": mint.to_string()[..12], "nftAddress": mint.to_string(), "blockchain": "Solana", "itemName": spec.name,
         "category": spec.franchise, "set": spec.set, "gradingCompany": spec.grader, "grade": spec.grade, "gradeNum": null,
-        "insuredValue": spec.insured.map(decimal), "language": null, "offers": [],
+        "insuredValue": spec.insured.map(decimal), "language": null, "frontImage": spec.image, "offers": [],
         "listedAt": listing.as_ref().map(|listing| listing.updated_at),
         "owner": {"id": user(owner), "name": null, "wallet": owner.to_string()},
         "listing": listing.as_ref().map(|listing| json!({

@@ -1,7 +1,9 @@
 //! One file per command.
 
 pub mod backtest;
+pub mod backup;
 pub mod book;
+pub mod channel;
 pub mod demo;
 pub mod doctor;
 pub mod explain;

@@ -1,5 +1,4 @@
 use std::{
-    cmp::Reverse,
     collections::HashMap,
     io::{BufWriter, IsTerminal, Write},
     path::{Path, PathBuf},
@@ -9,7 +8,7 @@ use anyhow::{anyhow, bail};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use ingest::{Crawl, Harvest};
-use market::{Alert, AlertKind, Event, Percent, time::Timestamp};
+use market::{Alert, AlertKind, Event, time::Timestamp};
 use notifier::render;
 use venues::{
     collectorcrypt::{CollectorCrypt, PageBody, Scope, Settings},
@@ -85,9 +84,7 @@ impl Scan {
     fn show(&self, survey: Survey) -> anyhow::Result<()> {
         let mut alerts = survey.output.alerts;
         alerts.retain(|alert| alert.kind != AlertKind::Removal);
-        let rank = |Alert { data, .. }: &Alert| {
-            (Reverse(data.profit_usdc), data.price_to_insured_pct.unwrap_or(Percent::MAX), data.price_usdc)
-        };
+        let rank = Alert::rank;
         let mut best = HashMap::new();
         for alert in &alerts {
             best.entry(alert.data.mint)

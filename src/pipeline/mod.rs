@@ -1,5 +1,6 @@
 //! Starts the stages of each role, and stops them in the order in which work flows.
 
+mod delivery;
 mod sources;
 mod stage;
 mod trading;
@@ -10,7 +11,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use anyhow::{Context, bail};
 use bus::{Bus, EmbeddedLog, Kafka};
 use ingest::{Catalogue, Sink, chain::Rereader};
-use notifier::{ConsoleStyle, Courier, Relay};
+use notifier::ConsoleStyle;
 use rules::{BandKeeper, Library, RuleSet};
 use stage::Stage;
 use store::{Database, Leases, Store};
@@ -165,7 +166,7 @@ impl Pipeline {
             start_rules(&mut intake, &mut matching, &shared);
         }
         if has(Role::Notifier) {
-            start_notifier(&mut delivery, &shared, console);
+            delivery::start(&mut delivery, &shared, console);
             trading::start(&mut delivery, &shared);
         }
         if has(Role::Ingest) {
@@ -240,24 +241,4 @@ fn start_rules(intake: &mut Stage, matching: &mut Stage, shared: &Arc<Shared>) {
         let service = service.clone();
         async move { service.run(&stop).await }
     });
-}
-
-fn start_notifier(delivery: &mut Stage, shared: &Arc<Shared>, console: ConsoleStyle) {
-    let Shared { config, sink, http, leases, .. } = &**shared;
-    let courier =
-        |id: &str, channel, give_up_after| Courier { id: id.into(), channel, give_up_after, store: sink.store.clone() };
-    let mut couriers: Vec<_> = config
-        .channels()
-        .iter()
-        .map(|channel| courier(&channel.id, channel.connect(http, console), channel.give_up_after))
-        .collect();
-    couriers.extend(config.routes().relay.map(|id| courier(&id, Arc::new(Relay(sink.bus.clone())), Duration::MAX)));
-    couriers.push(courier(store::Routes::TRADER, Arc::new(shared.desk.clone()), Duration::MAX));
-    for courier in couriers.into_iter().map(Arc::new) {
-        // One replica serves a channel at a time, which keeps it inside its rate.
-        delivery.supervise(&format!("channel {}", courier.id), Some(leases), move |stop| {
-            let courier = courier.clone();
-            async move { courier.run(&stop).await }
-        });
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ingest::{Feed, ListedBook, MatchFinder, WalletFeed, chain::Chain};
+use ingest::{Feed, ListedBook, MatchFinder, SourceReport, WalletFeed, chain::Chain};
 use market::Event;
 use telemetry::METRICS;
 use venues::{
@@ -37,6 +37,11 @@ async fn read_sources(shared: Arc<Shared>) -> ingest::Result<()> {
     // Each is a task of its own, so that decoding one source's pages never delays another's events.
     let mut workers = Stage::default();
     workers.keep("the catalogue", None, shared.task(async |shared| shared.sink.catalogue.warm().await));
+    workers.keep(
+        "the health report",
+        None,
+        shared.task(async |shared| SourceReport::keep(&shared.health, &shared.sink.store).await),
+    );
     workers.keep("the chain source", None, shared.task(follow_chain));
     workers.keep("the Collector Crypt crawl", None, shared.task(read_collectorcrypt));
     workers.keep("the search for trade matches", None, shared.task(find_matches));

@@ -12,6 +12,8 @@ pub enum StoreError {
     LeaseLost(String),
     #[error("{place} already has rows in `{table}`. Move the data into an empty database, before any replica starts")]
     NotEmpty { place: String, table: String },
+    #[error("there are already {1} {0}, which is the limit")]
+    TooMany(&'static str, usize),
     #[error("partition {0} now belongs to another worker")]
     Fenced(u32),
     #[error("the stored {what} cannot be read: {cause}. Restore the database from a backup")]

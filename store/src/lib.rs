@@ -16,6 +16,7 @@ mod retention;
 mod rule_sets;
 mod sales;
 mod sql;
+mod team;
 mod trades;
 mod transfer;
 
@@ -28,4 +29,5 @@ pub use log::LogRow;
 pub use outbox::{Delivery, Outcome, RoutedAlert, Routes};
 pub use parked::{Origin, Parked};
 pub use partitions::{Batch, Claim, Progress};
+pub use team::{DealClaim, Muted, Silence};
 pub use trades::{Attempt, TradeRecord};

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use crate::{
     Result, Store,
     connect::Durability,
-    sql::{for_rows, timestamp, to_json},
+    sql::{for_rows, from_json, timestamp, to_json},
 };
 
 pub struct RoutedAlert {
@@ -48,8 +48,20 @@ pub struct Delivery {
 
 pub enum Outcome {
     Delivered,
-    Retry { at: Timestamp, cause: String },
-    Failed { cause: String },
+    /// As a message that can be edited under this id.
+    Posted(String),
+    Digested,
+    /// On purpose.
+    Dropped {
+        cause: String,
+    },
+    Retry {
+        at: Timestamp,
+        cause: String,
+    },
+    Failed {
+        cause: String,
+    },
 }
 
 pub(crate) async fn enqueue(connection: &mut AnyConnection, alerts: &[RoutedAlert]) -> Result<()> {
@@ -73,7 +85,7 @@ pub(crate) async fn enqueue(connection: &mut AnyConnection, alerts: &[RoutedAler
                   ON CONFLICT DO NOTHING";
     for_rows(connection, insert, 6, &deliveries, |query, (alert, channel, due_at)| {
         // A new deal must not wait behind a flood of standing matches.
-        let priority = i64::from(alert.data.standing);
+        let priority = 2 - alert.data.priority as i64 + 3 * i64::from(alert.data.standing);
         query.bind(alert.id.as_str()).bind(channel.as_str()).bind("pending").bind(priority).bind(0_i64).bind(*due_at)
     })
     .await
@@ -123,18 +135,44 @@ impl Store {
         let now = Timestamp::now();
         let mut transaction = self.begin(Durability::Derived).await?;
         let update =
-            "UPDATE deliveries SET state = column3, due_at = column4, last_error = column5, attempts = attempts + 1
+            "UPDATE deliveries SET state = column3, due_at = column4, last_error = column5, receipt = column6, attempts = attempts + 1
                       FROM (VALUES {rows}) AS settled WHERE alert_id = column1 AND channel = column2";
-        for_rows(&mut transaction, update, 5, outcomes, |query, (alert_id, outcome)| {
+        for_rows(&mut transaction, update, 6, outcomes, |query, (alert_id, outcome)| {
             let (state, at, cause) = match outcome {
-                Outcome::Delivered => ("delivered", now, None),
+                Outcome::Delivered | Outcome::Posted(_) => ("delivered", now, None),
+                Outcome::Digested => ("digested", now, None),
+                Outcome::Dropped { cause } => ("dropped", now, Some(cause.clone())),
                 Outcome::Retry { at, cause } => ("pending", *at, Some(cause.clone())),
                 Outcome::Failed { cause } => ("failed", now, Some(cause.clone())),
             };
-            query.bind(alert_id.as_str()).bind(channel).bind(state).bind(at.as_microsecond()).bind(cause)
+            let receipt = if let Outcome::Posted(receipt) = outcome { Some(receipt.clone()) } else { None };
+            query.bind(alert_id.as_str()).bind(channel).bind(state).bind(at.as_microsecond()).bind(cause).bind(receipt)
         })
         .await?;
         Ok(transaction.commit().await?)
+    }
+
+    /// The channel's latest messages that can be edited: each one's receipt, and its alert.
+    pub async fn editable(&self, channel: &str, since: Timestamp) -> Result<Vec<(String, Alert)>> {
+        let select = "SELECT receipt, body FROM deliveries JOIN alerts ON id = alert_id
+                      WHERE channel = $1 AND receipt IS NOT NULL AND due_at > $2 ORDER BY due_at DESC LIMIT 200";
+        let rows: Vec<(String, String)> =
+            sqlx::query_as(select).bind(channel).bind(since.as_microsecond()).fetch_all(&self.reader).await?;
+        rows.into_iter().map(|(receipt, body)| Ok((receipt, from_json(&body, "alert")?))).collect()
+    }
+
+    /// The latest deliveries in a state: each one's channel, its cause, and its alert.
+    pub async fn deliveries(&self, state: &str, limit: u32) -> Result<Vec<(String, Option<String>, Alert)>> {
+        let select = "SELECT channel, last_error, body FROM deliveries JOIN alerts ON id = alert_id WHERE state = $1 ORDER BY due_at DESC LIMIT $2";
+        let rows: Vec<(String, Option<String>, String)> =
+            sqlx::query_as(select).bind(state).bind(i64::from(limit)).fetch_all(&self.reader).await?;
+        rows.into_iter().map(|(channel, cause, body)| Ok((channel, cause, from_json(&body, "alert")?))).collect()
+    }
+
+    /// Queues a channel's failed deliveries again, and makes its waiting ones due. Returns how many.
+    pub async fn retry_deliveries(&self, channel: &str) -> Result<u64> {
+        let retry = "UPDATE deliveries SET state = 'pending', attempts = 0, due_at = $1 WHERE channel = $2 AND state IN ('failed', 'pending')";
+        self.write(Durability::Synced, sqlx::query(retry).bind(Timestamp::now().as_microsecond()).bind(channel)).await
     }
 
     /// How many deliveries wait, for each channel that has any.

@@ -1,4 +1,4 @@
-//! Copies a whole installation into Postgres.
+//! Copies of a whole SQLite database: into a file, or into Postgres.
 
 use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
@@ -19,6 +19,15 @@ fn to_object(row: &AnyRow) -> Result<Value> {
 }
 
 impl Store {
+    /// A consistent copy, while the pipeline goes on writing.
+    pub async fn back_up(&self, file: &std::path::Path) -> Result<()> {
+        let failed =
+            |cause: std::io::Error| StoreError::Open { place: file.display().to_string(), cause: cause.to_string() };
+        let target = std::path::absolute(file).map_err(failed)?;
+        sqlx::query("VACUUM INTO $1").bind(target.to_string_lossy().into_owned()).execute(&self.reader).await?;
+        std::fs::File::open(target).and_then(|copy| copy.sync_all()).map_err(failed)
+    }
+
     /// Copies every table of this SQLite database into an empty Postgres one, all or nothing. Returns each one's rows.
     pub async fn copy_into(&self, postgres: &Self) -> Result<Vec<(String, u64)>> {
         // The names come from our own migrations, so a table that a later one adds cannot be forgotten here.

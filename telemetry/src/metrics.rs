@@ -120,6 +120,9 @@ impl Metrics {
             ),
             refusals: counter("signer_refusals_total", "Refusals by the signer", &["kind"]),
         };
+        for stage in ["matched", "delivered", "submitted"] {
+            metrics.latency.with_label_values(&[stage]);
+        }
         for reason in Discard::ALL {
             metrics.discarded.with_label_values(&[reason.name()]);
         }

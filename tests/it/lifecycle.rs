@@ -46,3 +46,23 @@ async fn a_second_process_on_one_database_or_port_is_refused() {
     site.configure(&format!("database = 'sqlite://other.db'\nlisten = '127.0.0.1:{}'", free_port()));
     site.command(&["run"]).await.failed_with(&["cannot listen", "`webhook_listen`"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_backup_taken_while_running_restores_the_book_and_the_outbox() {
+    let mut site = Site::new(DEAL).await;
+    let process = site.run().await;
+    site.push(&listing_event("Sent", "70")).await;
+    site.wait_for_metric("deliveries_total{channel=\"team\",outcome=\"delivered\"}", 1).await;
+    site.receiver.inbox().refusal = Some(503);
+    site.push(&listing_event("Waiting", "70")).await;
+    site.command(&["backup", "copy.db"]).await.succeeded();
+    site.command(&["backup", "copy.db"]).await.failed_with(&["exists already"]);
+    drop(process);
+
+    site.receiver.inbox().refusal = None;
+    site.configure("database = 'sqlite://copy.db'");
+    let _process = site.run().await;
+    site.push(&listing_event("Sent", "70")).await;
+    site.expect(&["deal: Sent", "deal: Waiting"]).await;
+    assert_eq!(site.receiver.inbox().accepted.len(), 2);
+}

@@ -5,6 +5,7 @@
 mod backtest;
 mod bids;
 mod chain;
+mod chat;
 mod cluster;
 mod configuration;
 mod contracts;

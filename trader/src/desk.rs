@@ -4,10 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use market::{
-    Action, Address, Alert, AlertData, AlertId, AlertKind, Intent, Operation, Origin, Trade, TradeState, Usdc,
+    Action, Address, Alert, AlertData, AlertId, AlertKind, Intent, Operation, Origin, Priority, Trade, TradeState,
+    Usdc,
     time::{self, Timestamp},
 };
-use notifier::{Channel, SendError};
+use notifier::{Approver, Channel, SendError};
 use rules::{Library, ServiceError};
 use serde::{Deserialize, Serialize};
 use store::{Delivery, RoutedAlert, Routes, Store, StoreError, TradeRecord};
@@ -232,6 +233,12 @@ impl Desk {
         let occasion = format!("{} {} {}", trade.id, trade.state.name(), trade.expires_at);
         let data = AlertData {
             rule: trade.rule.clone().unwrap_or_default(),
+            priority: if [TradeState::Proposed, TradeState::Unknown, TradeState::Failed].contains(&trade.state) {
+                Priority::High
+            } else {
+                Priority::Normal
+            },
+            owner: trade.rule.as_ref().and_then(|rule| rules.get(rule)?.owner.clone()),
             mint: Some(mint),
             name: trade.name.clone(),
             insured_value_usdc: trade.insured_value_usdc,
@@ -293,5 +300,12 @@ impl Channel for Desk {
 
     fn concurrency(&self) -> usize {
         4
+    }
+}
+
+#[async_trait]
+impl Approver for Desk {
+    async fn approve(&self, trade: &str, who: &str) -> std::result::Result<(), String> {
+        self.decide(trade, true, who).await.map(drop).map_err(|error| error.to_string())
     }
 }

@@ -49,7 +49,7 @@ pub struct Reply {
 }
 
 /// Sends a request and reads the reply, whatever its status. `place` names the other side in errors.
-async fn send(request: RequestBuilder, place: impl ToString, max_bytes: usize) -> Result<Reply> {
+pub async fn send(request: RequestBuilder, place: impl ToString, max_bytes: usize) -> Result<Reply> {
     let place = place.to_string();
     let mut response = match request.send().await {
         Ok(response) => response,
@@ -89,7 +89,7 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     text::excerpt(&root.to_string(), 200)
 }
 
-pub(crate) fn seconds(text: &str) -> Option<Duration> {
+pub fn seconds(text: &str) -> Option<Duration> {
     let seconds = text.trim().parse::<f64>().ok().filter(|seconds| *seconds >= 0.0)?;
     Some(Duration::from_secs_f64(seconds.min(LONGEST_RETRY_AFTER.as_secs_f64())))
 }

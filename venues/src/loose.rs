@@ -27,7 +27,11 @@ impl Loose<'_> {
     }
 
     pub fn fact(&self) -> Option<CompactString> {
-        self.text().map(|text| text[..text.floor_char_boundary(MAX_FACT)].into())
+        self.text().map(|text| {
+            let text = &text[..text.floor_char_boundary(MAX_FACT)];
+            // Postgres cannot take a NUL out of JSON.
+            if text.contains('\0') { text.replace('\0', "").into() } else { text.into() }
+        })
     }
 
     pub fn parse<T: std::str::FromStr>(&self) -> Option<T> {

@@ -87,7 +87,7 @@ impl Endpoint {
         SocketUrl(Self(url))
     }
 
-    pub(crate) fn builtin(url: &'static str) -> Self {
+    pub fn builtin(url: &'static str) -> Self {
         url.parse().expect("a valid default URL")
     }
 

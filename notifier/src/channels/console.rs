@@ -18,8 +18,7 @@ pub struct ConsoleStyle {
 #[async_trait]
 impl Channel for ConsoleStyle {
     async fn send(&self, delivery: &Delivery) -> Result<(), SendError> {
-        let failed =
-            |cause: &dyn std::fmt::Display| SendError { cause: format!("cannot print: {cause}"), retry_after: None };
+        let failed = |cause: &dyn std::fmt::Display| SendError::passing(format!("cannot print: {cause}"));
         let text = match self.json {
             true => render::json_line(&delivery.body),
             false => {

@@ -1,18 +1,27 @@
 //! The kinds of channel, one to a file.
 
-mod console;
+pub(crate) mod console;
+pub(crate) mod discord;
+pub(crate) mod ntfy;
 mod relay;
-mod webhook;
+pub(crate) mod slack;
+pub(crate) mod telegram;
+pub(crate) mod webhook;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use async_trait::async_trait;
 pub use console::ConsoleStyle;
+use market::text;
 pub use relay::Relay;
-use serde::Deserialize;
+use reqwest::RequestBuilder;
+use serde_json::Value;
 use store::Delivery;
-use venues::{Endpoint, SigningSecret, settings::duration};
+use venues::{Endpoint, http};
 
+use crate::message::Message;
+
+/// A receiver that takes each alert as it is.
 #[async_trait]
 pub trait Channel: Send + Sync {
     async fn send(&self, delivery: &Delivery) -> Result<(), SendError>;
@@ -21,80 +30,79 @@ pub trait Channel: Send + Sync {
     fn concurrency(&self) -> usize;
 }
 
+/// A place where people read messages.
+#[async_trait]
+pub trait Chat: Send + Sync {
+    /// At most so many requests in each of these spans.
+    fn limits(&self) -> Vec<(usize, Duration)>;
+
+    /// Posts a message, or puts it in place of an earlier one. Returns its id if it can be edited.
+    async fn post(&self, message: &Message, replaces: Option<&str>) -> Result<Option<String>, SendError>;
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}")]
 pub struct SendError {
     pub cause: String,
+    pub(crate) fault: Fault,
     /// How long the receiver wants the whole channel to wait.
-    pub retry_after: Option<Duration>,
+    pub(crate) retry_after: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Fault {
+    Passing,
+    /// This message will never be taken. Others may be.
+    Rejected,
+    /// The destination has been deleted, or our access to it taken away.
+    Revoked,
 }
 
 impl SendError {
     /// A failure that the next try may not meet.
     pub fn passing(cause: impl std::fmt::Display) -> Self {
-        Self { cause: cause.to_string(), retry_after: None }
+        Self { cause: cause.to_string(), fault: Fault::Passing, retry_after: None }
     }
 }
 
-/// A `[[channel]]` table.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a [[channel]] table")]
-pub struct ChannelSettings {
-    pub id: String,
-    kind: Kind,
-    url: Option<Endpoint>,
-    secret: Option<SigningSecret>,
-    #[serde(default = "a_day", deserialize_with = "duration")]
-    pub give_up_after: Duration,
-}
-
-fn a_day() -> Duration {
-    Duration::from_hours(24)
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-enum Kind {
-    Console,
-    Webhook,
-}
-
-impl TryFrom<String> for Kind {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        market::text::choose(&name, &[(Self::Console, "console"), (Self::Webhook, "webhook")])
+/// Makes one request to a chat service, and reads each one's way of saying no.
+pub(crate) async fn exchange(service: &str, url: &Endpoint, request: RequestBuilder) -> Result<Value, SendError> {
+    let reply = http::send(request, service, 1 << 20).await.map_err(SendError::passing)?;
+    let body: Value = reply.json().unwrap_or_else(|_| String::from_utf8_lossy(&reply.body).into());
+    if reply.status.is_success() {
+        return Ok(body);
     }
-}
-
-impl ChannelSettings {
-    /// The channel of a configuration that names none.
-    pub fn console() -> Self {
-        Self { id: "console".into(), kind: Kind::Console, url: None, secret: None, give_up_after: a_day() }
-    }
-
-    /// The first key that makes no sense beside the others, and why.
-    pub fn flaw(&self) -> Option<(&'static str, &'static str)> {
-        let plain_id = (1..=64).contains(&self.id.chars().count()) && !self.id.contains(char::is_control);
-        match self.kind {
-            _ if !plain_id => Some(("id", "an id is one line of 1 to 64 characters")),
-            _ if [Relay::ID, store::Routes::TRADER].contains(&&*self.id) => {
-                Some(("id", "`kafka` and `trader` name queues of slabscout's own"))
-            }
-            Kind::Webhook if self.url.is_none() => Some(("url", "a webhook channel needs one")),
-            Kind::Console if self.url.is_some() || self.secret.is_some() => {
-                Some(("kind", r#"a console channel takes no url or secret: did you mean "webhook"?"#))
-            }
-            _ => None,
+    let said = [&body["message"], &body["description"], &body["error"], &body]
+        .into_iter()
+        .find_map(Value::as_str)
+        .unwrap_or_default();
+    let asked = body["retry_after"]
+        .as_f64()
+        .or(body["parameters"]["retry_after"].as_f64())
+        .and_then(|wait| http::seconds(&wait.to_string()));
+    let (fault, wait) = match reply.status.as_u16() {
+        // ntfy's quota for the day.
+        429 if body["code"] == 42908 => (Fault::Passing, Some(Duration::from_hours(1))),
+        429 => (Fault::Passing, asked.max(http::retry_after(&reply.headers)).or(Some(Duration::from_secs(5)))),
+        401 | 403 | 404 | 410 => (Fault::Revoked, None),
+        400 if said.contains("chat not found") || body["parameters"]["migrate_to_chat_id"].is_i64() => {
+            (Fault::Revoked, None)
         }
-    }
+        400 | 413 => (Fault::Rejected, None),
+        _ => (Fault::Passing, http::retry_after(&reply.headers)),
+    };
+    let moved = body["parameters"]["migrate_to_chat_id"]
+        .as_i64()
+        .map(|id| format!(". Its `chat_id` is now {id}"))
+        .unwrap_or_default();
+    Err(SendError {
+        cause: format!("{service} answered {}: {}{moved}", reply.status, text::excerpt(&url.redact(said), 200)),
+        fault,
+        retry_after: wait,
+    })
+}
 
-    pub fn connect(&self, http: &reqwest::Client, console: ConsoleStyle) -> Arc<dyn Channel> {
-        match &self.url {
-            Some(url) => {
-                Arc::new(webhook::Webhook { http: http.clone(), url: url.clone(), secret: self.secret.clone() })
-            }
-            None => Arc::new(console),
-        }
-    }
+/// What Telegram's HTML and Slack's text both need.
+pub(crate) fn escape_markup(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

@@ -19,7 +19,7 @@ impl Relay {
 impl Channel for Relay {
     async fn send(&self, delivery: &Delivery) -> Result<(), SendError> {
         let relayed = self.0.relay(Outlet::Alerts, &delivery.alert_id, &delivery.body).await;
-        relayed.map_err(|error| SendError { cause: error.to_string(), retry_after: None })
+        relayed.map_err(SendError::passing)
     }
 
     fn concurrency(&self) -> usize {

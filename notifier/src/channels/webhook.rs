@@ -1,19 +1,14 @@
 //! Posts each alert as a Standard Webhooks message.
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 use market::time::Timestamp;
 use reqwest::{StatusCode, header::CONTENT_TYPE};
 use store::Delivery;
 use venues::{Endpoint, SigningSecret, http};
 
-use super::{Channel, SendError};
+use super::{Channel, Fault, SendError};
 
-/// 410 asks a sender to stop. The alerts stay queued, and one request an hour notices a change of mind.
-const GONE_PAUSE: Duration = Duration::from_hours(1);
-
-pub(super) struct Webhook {
+pub(crate) struct Webhook {
     pub http: reqwest::Client,
     pub url: Endpoint,
     pub secret: Option<SigningSecret>,
@@ -29,17 +24,17 @@ impl Channel for Webhook {
             request = request.header("webhook-signature", secret.sign(&delivery.alert_id, now, &delivery.body));
         }
         // Even a receiver's host can be its secret, so errors do not name it.
-        let response = request.body(delivery.body.clone()).send().await.map_err(|error| SendError {
-            cause: format!("cannot reach the receiver: {}", http::root_cause(&error.without_url())),
-            retry_after: None,
+        let response = request.body(delivery.body.clone()).send().await.map_err(|error| {
+            SendError::passing(format!("cannot reach the receiver: {}", http::root_cause(&error.without_url())))
         })?;
         let (status, retry_after) = (response.status(), http::retry_after(response.headers()));
         http::discard_body(response);
         if status.is_success() {
             return Ok(());
         }
-        let retry_after = retry_after.or((status == StatusCode::GONE).then_some(GONE_PAUSE));
-        Err(SendError { cause: format!("the receiver answered {status}"), retry_after })
+        // 410 asks a sender to stop.
+        let fault = if status == StatusCode::GONE { Fault::Revoked } else { Fault::Passing };
+        Err(SendError { cause: format!("the receiver answered {status}"), fault, retry_after })
     }
 
     fn concurrency(&self) -> usize {

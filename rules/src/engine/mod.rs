@@ -7,12 +7,14 @@ mod listings;
 mod swaps;
 mod turn;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 pub use crossings::crossing;
 use foldhash::HashMap;
 pub use listings::DELIST_HOLD;
-use market::{Address, Alert, Band, BandUpdate, CardState, Event, Fee, Observation, Reread, Sale, time::Timestamp};
+use market::{
+    Address, Alert, Band, BandUpdate, CardState, Event, Fee, Observation, Reread, Sale, Source, time::Timestamp,
+};
 use serde::{Deserialize, Serialize};
 use telemetry::Discard;
 use turn::Turn;
@@ -45,6 +47,10 @@ pub struct Output {
     pub touched: Vec<Address>,
     pub context_changed: bool,
     pub discarded: Vec<Discard>,
+    /// How many new asks each source, in the order of [`Source::ALL`], was first to show.
+    pub first_seen: [u64; 3],
+    /// A source, and how long after it another showed the same ask.
+    pub leads: Vec<(Source, Duration)>,
 }
 
 /// What broadcasts have told the engine. It is stored beside the book.
@@ -80,13 +86,23 @@ impl Engine {
     }
 
     pub fn step(&mut self, now: Timestamp, input: impl Into<Input>, output: &mut Output) {
+        let said_before = output.alerts.len();
+        self.apply(now, input.into(), output);
+        for data in output.alerts[said_before..].iter_mut().map(|alert| &mut alert.data) {
+            if let Some(rule) = self.rules.get(&data.rule) {
+                (data.priority, data.owner) = (rule.priority.unwrap_or_default(), rule.owner.clone());
+            }
+        }
+    }
+
+    fn apply(&mut self, now: Timestamp, input: Input, output: &mut Output) {
         while let Some(&(_, mint)) = self.timers.first().filter(|(due, _)| *due <= now) {
             self.turn(now, mint, output, |turn| turn.pass_time());
         }
         fn set<T: PartialEq>(known: &mut T, value: T) -> bool {
             *known != value && (*known = value, true).1
         }
-        let changed = match input.into() {
+        let changed = match input {
             Input::Event(Event::Observation(seen)) => return self.observe(now, *seen, output),
             Input::Event(Event::Proposal(proposal)) => return swaps::weigh(&self.rules, &proposal, now, output),
             Input::Event(Event::TradeMatches(matches)) => {

@@ -16,6 +16,8 @@ use crate::RuleSet;
 
 /// An owner or a bid that the chain showed longer ago than this is read again before an alert rests on it.
 const TRUSTED_FOR: Duration = Duration::from_secs(60);
+/// A source that shows an ask later than this is reading the book again, and not racing.
+const LONGEST_LEAD: Duration = Duration::from_mins(3);
 const REREAD_RETRY: Duration = Duration::from_secs(5);
 /// Keeps a re-read within the 100 accounts of one call. The rest are asked for next.
 const BIDS_PER_REREAD: usize = 24;
@@ -64,7 +66,21 @@ impl<'a> Turn<'a> {
             received_at: self.now,
             chain_healthy: self.context.chain_healthy,
         };
-        match self.apply(&sighting, &seen.change) {
+        let open =
+            self.state.best_ask().filter(|open| !open.standing).map(|open| (open.price, open.source, open.received_at));
+        let applied = self.apply(&sighting, &seen.change);
+        match (&seen.change, open) {
+            (Change::Ask(ask), Some((price, first, at))) if price == Some(ask.price) => {
+                let lead =
+                    Some(time::between(at, self.now)).filter(|lead| first != seen.source && *lead < LONGEST_LEAD);
+                self.output.leads.extend(lead.map(|lead| (first, lead)));
+            }
+            (Change::Ask(ask), _) if applied.is_ok() && !ask.standing => {
+                self.output.first_seen[seen.source as usize] += 1
+            }
+            _ => {}
+        }
+        match applied {
             Err(reason) if !new_facts => self.output.discarded.push(reason),
             _ => self.evaluate(),
         }

@@ -1,5 +1,6 @@
 //! One installation in a temporary folder, with a sandbox for the outside world and a receiver for its alerts.
 
+pub mod chats;
 mod cluster;
 mod process;
 mod receiver;
@@ -105,6 +106,12 @@ impl Site {
             }
         }
         self.write("slabscout.toml", self.config.to_string());
+    }
+
+    /// Adds channels, each an inline table, beside the webhook.
+    pub fn add_channels(&mut self, tables: &[String]) {
+        let team = &self.config["channel"][0];
+        self.configure(&format!("channel = [{team}, {}]", tables.join(", ")));
     }
 
     pub fn poll_grailswap(&mut self) {

@@ -42,6 +42,9 @@ struct Wire<'a> {
     grade_num: Loose<'a>,
     insured_value: Loose<'a>,
     language: Loose<'a>,
+    front_image: Loose<'a>,
+    #[serde(borrow)]
+    images: Option<&'a RawValue>,
     listed_at: Loose<'a>,
     owner: Option<Owner<'a>>,
     listing: Option<Listing<'a>>,
@@ -103,8 +106,16 @@ fn card(row: &Wire<'_>, as_of: Timestamp) -> Card {
         language: row.language.text().and_then(Language::named_in),
         insured_usdc: row.insured_value.usdc(),
         market_usdc: None,
+        image: picture(row),
         checked_at: Some(as_of),
     }
+}
+
+/// The small picture where there is one. Other readers of this API use both keys, and neither is documented.
+fn picture(row: &Wire<'_>) -> Option<Box<str>> {
+    let images: serde_json::Value = row.images.and_then(|images| images.get().parse().ok()).unwrap_or_default();
+    let url: url::Url = images["frontS"].as_str().or(row.front_image.text())?.parse().ok()?;
+    (url.scheme() == "https" && url.as_str().len() <= 300).then(|| url.as_str().into())
 }
 
 fn ask(row: &Wire<'_>, listing: &Listing<'_>) -> Result<Result<Ask, Discard>, PayloadError> {
