@@ -197,7 +197,8 @@ class Stack:
         shutil.copyfile(os.environ["SLABSCOUT_BINARY"], self.folder / "bin/slabscout")
         for path in ("bin", "bin/slabscout"):
             (self.folder / path).chmod(0o755)
-        for name in self.services.keys() - {"grafana"}:
+        # The roles share one configuration, and only the notifier mounts every path in it.
+        for name in ["notifier", *sorted(self.services.keys() - {"grafana"})]:
             self.mount(name)
         self.start_prometheus()
         self.start_service("sandbox")
