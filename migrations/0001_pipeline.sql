@@ -54,6 +54,15 @@ CREATE TABLE sales (
     by_bid    BIGINT NOT NULL,
     PRIMARY KEY (mint, signature)
 );
+CREATE INDEX sales_by_age ON sales (sold_at);
+
+-- Each ask that a card has had.
+CREATE TABLE prices (
+    mint      TEXT NOT NULL,
+    priced_at BIGINT NOT NULL,
+    price     BIGINT NOT NULL,
+    PRIMARY KEY (mint, priced_at, price)
+);
 
 CREATE TABLE rule_sets (
     id       TEXT PRIMARY KEY,
@@ -61,14 +70,17 @@ CREATE TABLE rule_sets (
     body     TEXT NOT NULL
 );
 
+-- `created_at` is when its event arrived, and `stored_at` its place among the others.
 CREATE TABLE alerts (
     id         TEXT PRIMARY KEY,
     rule       TEXT NOT NULL,
     mint       TEXT,
     created_at BIGINT NOT NULL,
+    stored_at  BIGINT NOT NULL,
     body       TEXT NOT NULL
 );
-CREATE INDEX alerts_by_age ON alerts (created_at);
+CREATE INDEX alerts_by_age ON alerts (created_at, rule);
+CREATE INDEX alerts_in_order ON alerts (stored_at);
 
 -- The outbox. `state` is pending, delivered, digested, dropped or failed, and `last_error` says why for the last two.
 -- A lower `priority` goes first. `receipt` names a chat message that may still have to be edited.

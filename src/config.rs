@@ -3,10 +3,12 @@
 use std::{
     net::SocketAddr,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
 use anyhow::Context;
+use futures::FutureExt;
 use notifier::ChannelSettings;
 use rules::{
     Rule, RuleSet,
@@ -36,6 +38,7 @@ pub struct Config {
     pub rule_files: Vec<PathBuf>,
     /// The user's own wallets.
     pub wallets: Vec<market::Address>,
+    pub api: api::Settings,
     pub trading: trader::Settings,
     pub solana: solana::Settings,
     pub grailswap: grailswap::Settings,
@@ -55,6 +58,7 @@ impl Default for Config {
             heartbeat_url: None,
             heartbeat_interval: Duration::from_secs(60),
             kafka: None,
+            api: api::Settings::default(),
             trading: trader::Settings::default(),
             wallets: Vec::new(),
             solana: solana::Settings::default(),
@@ -94,6 +98,34 @@ impl Config {
             routes: self.routes(),
             settings: self.trading.clone().into(),
         }
+    }
+
+    pub async fn open_bus(&self, store: &Store) -> bus::Result<Arc<dyn bus::Bus>> {
+        Ok(match self.kafka.clone() {
+            Some(settings) => Arc::new(bus::Kafka::open(settings, self.log_retention).await?),
+            None => Arc::new(bus::EmbeddedLog::open(store.clone()).await?),
+        })
+    }
+
+    pub fn service(
+        &self,
+        sources: &Sources,
+        store: &Store,
+        bus: Arc<dyn bus::Bus>,
+        http: reqwest::Client,
+    ) -> api::Service {
+        let (sources, discovery) =
+            (sources.clone(), grailswap::Discovery::new(http.clone(), self.grailswap.url.clone()));
+        let checkup = move || {
+            let (loaded, http) = (sources.load().ok().filter(|_| sources.config.is_some()), http.clone());
+            async move {
+                // Without a file these would be the default hosts, which a demo must not reach.
+                let loaded = loaded?;
+                Some(serde_json::json!(crate::checkup::run(&loaded, &http).await))
+            }
+            .boxed()
+        };
+        api::Service::new(self.desk(store), bus, discovery, Box::new(checkup))
     }
 
     pub fn source_names(&self) -> Vec<&'static str> {
@@ -136,6 +168,7 @@ impl Config {
             .flaw()
             .or_else(|| self.collectorcrypt.flaw())
             .or_else(|| self.solana.flaw())
+            .or_else(|| self.api.flaw())
             .or_else(|| self.trading.flaw(self.grailswap.api_key.is_some()));
         let flaw = flaw.map(|(key, why)| (key, why.to_owned())).or_else(|| self.kafka.as_ref()?.flaw());
         flaw.map_or(Ok(()), |(key, why)| Err(document.error_about(key, &why)))
@@ -144,8 +177,11 @@ impl Config {
     /// Paths in the file mean the same from whichever folder the command runs.
     fn anchor_paths(&mut self, folder: &Path) {
         let database = if let Database::Sqlite(path) = &mut self.database { Some(path) } else { None };
-        let sockets = self.trading.signer_socket.iter_mut().chain(&mut self.trading.admin_socket);
-        self.rule_files.iter_mut().chain(database).chain(sockets).for_each(|path| *path = folder.join(&*path));
+        self.rule_files
+            .iter_mut()
+            .chain(database)
+            .chain(&mut self.trading.signer_socket)
+            .for_each(|path| *path = folder.join(&*path));
     }
 }
 

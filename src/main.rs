@@ -42,7 +42,7 @@ enum Command {
     Demo(commands::demo::Demo),
     /// List the deals in the current book, best first
     Scan(commands::scan::Scan),
-    /// Replay a file of GrailSwap events through rules. Sends nothing
+    /// Replay the stored history, or a file of GrailSwap events, through rules. Sends nothing
     Backtest(commands::backtest::Backtest),
     /// Write a commented configuration with the starter rules
     Init,
@@ -82,6 +82,19 @@ enum Command {
     /// List and replay records that could not be read
     #[command(subcommand)]
     Parked(commands::parked::Parked),
+    /// Write listings, bids, sales, alerts or trades as CSV, JSON Lines or Parquet
+    Export(commands::export::Export),
+    /// Print a rule file for a watchlist in CSV
+    Import {
+        file: PathBuf,
+        /// Begins each rule's id
+        #[arg(long, default_value = "watch")]
+        prefix: String,
+    },
+    /// Serve MCP on standard input and output, for an agent
+    Mcp(commands::mcp::Mcp),
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
     /// Copy the SQLite database to a new file, while it is in use
     Backup { file: PathBuf },
     /// Copy an embedded installation's data into the configuration's Postgres
@@ -126,7 +139,7 @@ fn execute(Cli { config, command, .. }: Cli) -> anyhow::Result<()> {
             Command::Run(run) => run.execute(sources(&run.rules)).await,
             Command::Demo(demo) => demo.execute().await,
             Command::Scan(scan) => scan.execute(sources(&scan.rules)).await,
-            Command::Backtest(backtest) => backtest.execute(&sources(&backtest.rules)),
+            Command::Backtest(backtest) => backtest.execute(&sources(&backtest.rules)).await,
             Command::Init => commands::init::init(config.as_deref()),
             Command::Check(rules) => commands::init::check(&sources(&rules)),
             Command::Explain(explain) => explain.execute(sources(&explain.rules)).await,
@@ -144,6 +157,14 @@ fn execute(Cli { config, command, .. }: Cli) -> anyhow::Result<()> {
             Command::Channel(channel) => channel.execute(config_only.config()?).await,
             Command::Silence(silence) => silence.execute(config_only.config()?).await,
             Command::Backup { file } => commands::backup::execute(config_only.config()?, &file).await,
+            Command::Export(export) => export.execute(config_only.config()?).await,
+            Command::Import { file, prefix } => commands::export::import(&file, &prefix),
+            Command::Mcp(mcp) => mcp.execute(config_only).await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "slabscout", &mut script);
+                Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
+            }
             Command::Doctor => commands::doctor::execute(&config_only).await,
             Command::Webhook(webhook) => webhook.execute(config_only.config()?).await,
             Command::Parked(parked) => parked.execute(config_only.config()?).await,

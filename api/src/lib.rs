@@ -1,65 +1,17 @@
-//! The operator's listener: `/healthz`, `/readyz` and `/metrics`.
+//! The board, the HTTP API and the MCP server. All three are views of one registry of operations.
 
-use std::{sync::Arc, time::Duration};
+mod access;
+mod http;
+mod mcp;
+mod operations;
+mod probes;
+mod registry;
+mod service;
 
-use axum::{
-    Json, Router,
-    extract::State,
-    http::{StatusCode, header::CONTENT_TYPE},
-    response::IntoResponse,
-    routing::get,
-};
-use bus::Bus;
-use ingest::chain::Pulse;
-use serde_json::json;
-use store::Store;
-use telemetry::Health;
-use tokio_util::sync::CancellationToken;
-
-const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
-
-#[derive(Clone)]
-pub struct Api {
-    pub store: Store,
-    pub bus: Arc<dyn Bus>,
-    pub health: Health,
-    pub stopping: CancellationToken,
-}
-
-impl Api {
-    /// A standby goes by the snapshot of the replica that reads the chain.
-    async fn check_snapshot(&self) -> Result<(), String> {
-        let Some(chain) = self.health.report().remove("solana").filter(|chain| chain.last_success.is_none()) else {
-            return Ok(());
-        };
-        let is_replica = self.bus.stream() != bus::EMBEDDED;
-        if is_replica && Pulse::stored(&self.store).await.map_err(|error| error.to_string())?.is_some() {
-            return Ok(());
-        }
-        Err(format!("waiting for solana: {}", chain.cause.as_deref().unwrap_or("its first snapshot is loading")))
-    }
-
-    pub fn router(self) -> Router {
-        Router::new()
-            .route("/healthz", get("ok\n"))
-            .route("/readyz", get(ready))
-            .route("/metrics", get(async || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], telemetry::render())))
-            .with_state(self)
-    }
-}
-
-/// A source that is down does not make us unready, since the others still work. The body says which it is.
-async fn ready(State(api): State<Api>) -> impl IntoResponse {
-    let checks = async {
-        api.store.check().await.map_err(|error| error.to_string())?;
-        api.bus.check().await.map_err(|error| error.to_string())?;
-        api.check_snapshot().await
-    };
-    let problem = match tokio::time::timeout(CHECK_TIMEOUT, checks).await {
-        _ if api.stopping.is_cancelled() => Some("shutting down".into()),
-        Ok(checked) => checked.err(),
-        Err(_) => Some("the store or the bus did not answer within 2 s".into()),
-    };
-    let status = if problem.is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    (status, Json(json!({"ready": problem.is_none(), "problem": problem, "sources": api.health.report()})))
-}
+pub use access::{Level, Settings};
+pub use http::router;
+pub use mcp::serve_stdio;
+pub use operations::market::{bids, listing};
+pub use probes::Probes;
+pub use registry::{Module, Operation, tools};
+pub use service::Service;

@@ -74,6 +74,29 @@ impl Bus for EmbeddedLog {
         Ok(Box::new(Reader { store: self.store.clone(), end: self.end.clone(), position: None, starts: Vec::new() }))
     }
 
+    async fn history(&self) -> Result<crate::History> {
+        let (sender, history) = mpsc::channel(2);
+        let mut reader = Reader {
+            store: self.store.clone(),
+            end: watch::channel(*self.end.borrow()).1,
+            position: Some(0),
+            starts: (0..PARTITIONS).map(|partition| (partition, 0)).collect(),
+        };
+        tokio::spawn(async move {
+            while reader.has_backlog() {
+                let records = reader
+                    .next()
+                    .await
+                    .map(|delivery| if let Delivery::Records(records) = delivery { records } else { Vec::new() });
+                let has_failed = records.is_err();
+                if sender.send(records).await.is_err() || has_failed {
+                    break;
+                }
+            }
+        });
+        Ok(history)
+    }
+
     async fn check(&self) -> Result<()> {
         if self.appends.is_closed() { Err(BusError::Closed) } else { Ok(()) }
     }

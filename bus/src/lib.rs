@@ -50,6 +50,8 @@ pub struct Record {
     pub payload: Vec<u8>,
 }
 
+pub type History = tokio::sync::mpsc::Receiver<Result<Vec<Record>>>;
+
 #[derive(Debug)]
 pub enum Delivery {
     /// These partitions are ours. Their records flow after [`Subscription::resume`].
@@ -83,6 +85,9 @@ pub trait Bus: Send + Sync {
     }
 
     async fn subscribe(&self) -> Result<Box<dyn Subscription>>;
+
+    /// Every record that is still held, in order within each partition, up to the present end.
+    async fn history(&self) -> Result<History>;
 
     /// Succeeds if the bus would take a record now.
     async fn check(&self) -> Result<()>;

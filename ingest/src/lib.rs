@@ -6,6 +6,7 @@
 mod catalogue;
 pub mod chain;
 mod chores;
+mod comparables;
 mod crawl;
 mod feed;
 mod harvest;
@@ -18,6 +19,7 @@ mod wallet_feed;
 mod webhooks;
 
 pub use catalogue::Catalogue;
+pub use comparables::Comparables;
 pub use crawl::Crawl;
 pub use feed::Feed;
 pub use harvest::Harvest;

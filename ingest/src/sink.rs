@@ -7,13 +7,14 @@ use market::Envelope;
 use store::{Parked, Store};
 use telemetry::METRICS;
 
-use crate::{Catalogue, Harvest, Result};
+use crate::{Catalogue, Comparables, Harvest, Result};
 
 #[derive(Clone)]
 pub struct Sink {
     pub store: Store,
     pub bus: Arc<dyn Bus>,
     pub catalogue: Catalogue,
+    pub comparables: Comparables,
 }
 
 impl Sink {
@@ -21,6 +22,7 @@ impl Sink {
     pub async fn deliver(&self, harvest: impl Into<Harvest>) -> Result<()> {
         let mut harvest = harvest.into();
         self.catalogue.describe(&mut harvest.observations).await?;
+        self.comparables.attach(&mut harvest.observations);
         self.deliver_as_is(harvest).await
     }
 

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Address, Card, CardState, Fee, Offer, Percent, RemovalReason, Source, Trade, Usdc};
+use crate::{Address, Card, CardState, Comps, Fee, Offer, Percent, RemovalReason, Source, Trade, Usdc};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
@@ -122,6 +122,8 @@ pub struct AlertData {
     pub insured_value_usdc: Option<Usdc>,
     pub insured_value_checked_at: Option<Timestamp>,
     pub price_to_insured_pct: Option<Percent>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comps: Option<Box<Comps>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<RemovalReason>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -277,6 +279,7 @@ impl AlertData {
             franchise: card.franchise.clone(),
             grader: card.grader.clone(),
             grade: card.grade.clone(),
+            comps: card.comps.clone(),
             image_url: card.image.clone(),
             insured_value_usdc: card.value(),
             insured_value_checked_at: card.value().and(card.checked_at),

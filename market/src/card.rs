@@ -4,7 +4,7 @@ use compact_str::CompactString;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Grade, GradeTier, Usdc, text};
+use crate::{Comps, Grade, GradeTier, Usdc, text};
 
 /// The grader of goods that are known to have none.
 pub const UNGRADED: &str = "Not graded";
@@ -29,6 +29,8 @@ pub struct Card {
     pub insured_usdc: Option<Usdc>,
     /// GrailSwap's estimate, which only its trade tools give.
     pub market_usdc: Option<Usdc>,
+    /// Ingest adds them to an event, so that a replay sees only what was known then.
+    pub comps: Option<Box<Comps>>,
     /// When a source last read the insured value, which is not when it was set.
     pub checked_at: Option<Timestamp>,
 }
@@ -217,7 +219,10 @@ impl Card {
             self.insured_usdc = report.insured_usdc;
         }
         self.checked_at = self.checked_at.max(report.checked_at);
+        let has_later_comps =
+            report.comps.as_ref().map(|comps| comps.as_of) > self.comps.as_ref().map(|comps| comps.as_of);
         revalued
+            | take(&mut self.comps, report.comps, has_later_comps)
             | take(&mut self.name, report.name, newer)
             | take(&mut self.set, report.set, newer)
             | take(&mut self.franchise, report.franchise, newer)

@@ -6,6 +6,7 @@ mod address;
 mod alert;
 mod book;
 mod card;
+mod comps;
 mod event;
 mod grade;
 mod money;
@@ -22,6 +23,7 @@ pub use alert::{
 };
 pub use book::{Alerted, Bid, CardState, Holding, Listing, Removal, Versions};
 pub use card::{Card, Edition, Language, UNGRADED};
+pub use comps::{Comps, FEWEST_COMPS};
 pub use event::{Envelope, Event, SCHEMA_VERSION};
 pub use grade::{Grade, GradeTier};
 pub use money::{AmountError, Fee, Percent, Usdc};

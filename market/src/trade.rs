@@ -155,6 +155,8 @@ pub struct Trade {
     /// A person has said yes to it.
     pub approved: bool,
     pub standing: bool,
+    /// A bid is what makes it a deal, and a bid can be its seller's own bait.
+    pub rests_on_bid: bool,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
     /// Nothing is built or signed for it after this.

@@ -174,6 +174,16 @@ fn details(Alert { data, created_at, .. }: &Alert) -> Vec<String> {
         ];
         lines.push(parts.into_iter().flatten().collect::<Vec<_>>().join(", "));
     }
+    if let Some((comps, (median, at))) =
+        data.comps.as_ref().and_then(|comps| Some((comps, comps.median_usdc.zip(comps.newest_at)?)))
+    {
+        lines.push(format!(
+            "{} comparable sales: median {}, the latest {} ago",
+            comps.count,
+            dollars(median),
+            time::roughly(time::between(at, *created_at))
+        ));
+    }
     if let Some(found) = &data.trade_match {
         let how =
             if found.availability == Availability::Listed { "listed: buy it" } else { "unlisted: propose a trade" };

@@ -74,6 +74,8 @@ impl Rule {
             min_price_usdc: subject.price, |min, price| price >= *min;
             max_price_usdc: subject.price, |max, price| price <= *max;
             max_price_to_insured_pct: subject.ratio(), |max, ratio| ratio <= *max;
+            min_comps: subject.card.comps.as_ref().map(|comps| comps.count), |min, count| count >= *min;
+            max_price_to_comps_pct: subject.comps_ratio(), |max, ratio| ratio <= *max;
             min_insured_usdc: subject.value, |min, value| value >= *min;
             max_insured_usdc: subject.value, |max, value| value <= *max;
             min_drop_pct: subject.previous_price.zip(subject.price), |min, (before, price)| price.dropped_from(before, *min);
@@ -95,6 +97,8 @@ impl Rule {
             grade_tier: subject.tier(), |tiers, tier| tiers.contains(&tier);
             language: subject.language(), |languages, language| languages.contains(&language);
             edition: subject.editions(), |wanted, editions| editions.iter().any(|edition| wanted.contains(edition));
+            // Last, so that it runs only on what everything else has let through.
+            when: self.when.as_ref().and_then(|expression| expression.holds(subject)), |_expression, holds| holds;
         }
         true
     }

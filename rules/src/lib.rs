@@ -7,15 +7,18 @@ mod band_keeper;
 mod bands;
 mod conditions;
 mod engine;
+mod expression;
 pub mod file;
 mod index;
 mod library;
 mod rule;
 mod service;
 mod set;
+mod study;
 mod subject;
 mod values;
 mod verdict;
+pub mod watchlist;
 
 pub use band_keeper::BandKeeper;
 pub use bands::Bands;
@@ -25,6 +28,7 @@ pub use library::Library;
 pub use rule::Rule;
 pub use service::{Service, ServiceError};
 pub use set::RuleSet;
+pub use study::{MAX_CARDS, Study, Tally, Terms};
 pub use subject::Subject;
 pub use verdict::Verdict;
 

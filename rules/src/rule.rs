@@ -7,6 +7,7 @@ use market::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::expression::Expression;
 use crate::values::{CardNumber, List, Name, Phrase, Trigger};
 
 const DEFAULT_REALERT_DROP: Percent = Percent::whole(5);
@@ -29,6 +30,9 @@ pub struct Rule {
     pub(crate) min_price_usdc: Option<Usdc>,
     pub(crate) max_price_usdc: Option<Usdc>,
     pub(crate) max_price_to_insured_pct: Option<Percent>,
+    pub(crate) max_price_to_comps_pct: Option<Percent>,
+    pub(crate) min_comps: Option<u32>,
+    pub(crate) when: Option<Expression>,
     pub(crate) min_drop_pct: Option<Percent>,
     pub(crate) seller_allow: Option<List<Address>>,
     pub(crate) seller_block: Option<List<Address>>,
@@ -84,6 +88,19 @@ impl Rule {
         self.notify.as_deref()
     }
 
+    /// A copy with one key changed, and an id that says so.
+    pub fn with(&self, key: &str, value: &str) -> Result<Self, String> {
+        let mut table = serde_json::json!(self);
+        table["id"] = format!("{} {key}={value}", self.id).into();
+        let read = |value: serde_json::Value| {
+            let mut table = table.clone();
+            table[key] = value;
+            serde_json::from_value::<Self>(table).map_err(|cause| cause.to_string())
+        };
+        let rule = read(value.into()).or_else(|cause| read(value.parse().map_err(|_| cause)?))?;
+        rule.flaw().map_or(Ok(rule), |(key, why)| Err(format!("`{key}`: {why}")))
+    }
+
     pub fn max_price(&self) -> Option<Usdc> {
         self.max_price_usdc
     }
@@ -112,7 +129,7 @@ impl Rule {
             min_profit_usdc => [Arbitrage];
             value_usdc, value_tolerance_pct, closest, availability => [TradeMatch];
             min_value_ratio_pct, max_value_ratio_pct, include_unvalued => [Proposal];
-            min_price_usdc, max_price_usdc, max_price_to_insured_pct, min_drop_pct => [Listing, Removal, Arbitrage, TradeMatch];
+            min_price_usdc, max_price_usdc, max_price_to_insured_pct, max_price_to_comps_pct, min_drop_pct => [Listing, Removal, Arbitrage, TradeMatch];
         };
         let (_, key, kinds) = keys.into_iter().find(|(is_set, _, kinds)| *is_set && !kinds.contains(&self.kind()))?;
         let kinds: Vec<_> = kinds.iter().map(|kind| format!("{:?}", kind.name())).collect();
@@ -141,7 +158,7 @@ impl Rule {
         };
         let is_unbounded = self.kind() == AlertKind::Listing
             && self.max_price_usdc.is_none()
-            && self.max_price_to_insured_pct.is_none();
+            && self.max_price_to_insured_pct.or(self.max_price_to_comps_pct).is_none();
         let flaws = [
             (
                 !fits_action,
@@ -152,6 +169,11 @@ impl Rule {
                 self.action.is_some() && is_unbounded,
                 "action",
                 "a rule that buys needs `max_price_usdc` or `max_price_to_insured_pct`",
+            ),
+            (
+                self.min_comps.is_some_and(|least| least < market::FEWEST_COMPS),
+                "min_comps",
+                "fewer than 3 sales give no median",
             ),
             (bad_id, "id", "an id is one line of 1 to 100 characters"),
             (crossed(self.min_price_usdc, self.max_price_usdc), "min_price_usdc", never),

@@ -168,6 +168,7 @@ impl Service {
             let context = output.context_changed.then(|| serde_json::to_string(engine.context()));
             batch.progress.push((*progress, context.transpose().expect("a context has text keys")));
             batch.sales.append(&mut output.sales);
+            batch.prices.append(&mut output.prices);
             // A re-read is only a read, so it need not wait for the commit.
             output.requests.drain(..).for_each(|request| drop(self.rereads.try_send(request)));
             output.touched.sort_unstable();

@@ -23,6 +23,8 @@ pub struct Subject<'a> {
     pub(crate) net: Option<Usdc>,
     /// The value that a proposal gets, and the value that it gives.
     pub(crate) sides: Option<(Usdc, Usdc)>,
+    /// The card's whole state, where there is one.
+    pub(crate) book: Option<&'a CardState>,
     derived: Derived,
 }
 
@@ -57,6 +59,7 @@ impl<'a> Subject<'a> {
             bid: None,
             net: None,
             sides: None,
+            book: None,
             derived: Derived::default(),
         }
     }
@@ -64,7 +67,11 @@ impl<'a> Subject<'a> {
     /// A card with its open ask, if it has one.
     pub fn of_card(mint: Address, state: &'a CardState) -> Self {
         let listed = state.best_ask().map(|listing| Self::of_listing(mint, &state.card, listing));
-        Self { held: state.is_held(), ..listed.unwrap_or_else(|| Self::new(mint, &state.card, None)) }
+        Self {
+            held: state.is_held(),
+            book: Some(state),
+            ..listed.unwrap_or_else(|| Self::new(mint, &state.card, None))
+        }
     }
 
     /// One of the cards that a proposal offers. Its proposer stands as the seller.
@@ -94,6 +101,14 @@ impl<'a> Subject<'a> {
 
     pub(crate) fn ratio(&self) -> Option<Percent> {
         self.price?.percent_of(self.value?)
+    }
+
+    pub(crate) fn with_book(self, state: &'a CardState) -> Self {
+        Self { book: Some(state), ..self }
+    }
+
+    pub(crate) fn comps_ratio(&self) -> Option<Percent> {
+        self.price?.percent_of(self.card.comps.as_ref()?.median_usdc?)
     }
 
     pub(crate) fn name(&self) -> Option<&str> {

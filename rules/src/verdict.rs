@@ -26,7 +26,7 @@ impl Rule {
             _ => state.best_bid().filter(|bid| !context.wallets.contains(&bid.offer.bidder)),
         };
         let mut subject = match listing.filter(|_| self.kind() != AlertKind::Bid) {
-            Some(listing) => Subject::of_listing(mint, &state.card, listing),
+            Some(listing) => Subject::of_listing(mint, &state.card, listing).with_book(state),
             None => Subject::of_card(mint, state),
         };
         if let Some(bid) = bid {

@@ -1,6 +1,8 @@
 //! What the wallet's owner allows.
 
-use market::{Address, Intent, Operation, Percent, Usdc, time::Timestamp};
+use std::collections::BTreeMap;
+
+use market::{Address, Fee, Intent, Operation, Percent, Usdc, time::Timestamp};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use venues::solana::addresses::{CORE_COLLECTION, PNFT_COLLECTION};
 
@@ -23,6 +25,9 @@ pub struct Mandate {
     pub min_sale_usdc: Usdc,
     #[serde(default = "all_of_it")]
     pub min_sale_pct_of_cost: Percent,
+    /// Cards that this signer did not buy may be sold only if they are here, each with its own least proceeds.
+    #[serde(default)]
+    pub sellable: BTreeMap<Address, Usdc>,
     /// A trade above this needs an approval through the admin socket.
     pub confirm_above_usdc: Usdc,
     #[serde(deserialize_with = "instant")]
@@ -31,6 +36,8 @@ pub struct Mandate {
     #[serde(default)]
     pub sponsors: Vec<Address>,
 }
+
+const USUAL_FEE: Fee = Fee(200);
 
 fn both_collections() -> Vec<Address> {
     vec![CORE_COLLECTION, PNFT_COLLECTION]
@@ -71,6 +78,7 @@ impl Mandate {
             max_lamports: usual_lamports(),
             min_sale_usdc: Usdc::from_micro(5_000_000),
             min_sale_pct_of_cost: all_of_it(),
+            sellable: BTreeMap::new(),
             confirm_above_usdc: max_trade_usdc,
             expires_at,
             sponsors: Vec::new(),
@@ -93,6 +101,15 @@ impl Mandate {
         }
         let (mut used, mut count) = ledger.last_day(now);
         for intent in intents {
+            // Before a flip's buy, so that it is not made for a sale that would then be refused. The exact fee comes later.
+            if intent.operation == Operation::AcceptBid {
+                let buy = intents.iter().find(|buy| (buy.operation, buy.mint) == (Operation::Buy, intent.mint));
+                self.allows_sale(
+                    intent.mint,
+                    USUAL_FEE.net_of(intent.price_usdc),
+                    buy.map(|buy| buy.price_usdc).or(ledger.costs.get(&intent.mint).copied()),
+                )?;
+            }
             (used, count) = (used.saturating_add(intent.price_usdc), count + 1);
             if !self.actions.contains(&intent.operation) {
                 return refuse(format!("the mandate's `actions` lack {}", intent.operation.name()));
@@ -113,8 +130,17 @@ impl Mandate {
         Ok(())
     }
 
-    pub(crate) fn allows_sale(&self, net: Usdc, cost: Option<Usdc>) -> Result<(), Refusal> {
-        if net < self.min_sale_usdc || cost.is_some_and(|cost| !net.is_at_least(self.min_sale_pct_of_cost, cost)) {
+    pub(crate) fn allows_sale(&self, mint: Address, net: Usdc, cost: Option<Usdc>) -> Result<(), Refusal> {
+        let own_floor = self.sellable.get(&mint).copied();
+        if cost.is_none() && own_floor.is_none() {
+            return Err(Refusal::new(
+                RefusalKind::Mandate,
+                "the signer did not buy this card, and it is not in the mandate's `sellable`",
+            ));
+        }
+        if net < self.min_sale_usdc.max(own_floor.unwrap_or_default())
+            || cost.is_some_and(|cost| !net.is_at_least(self.min_sale_pct_of_cost, cost))
+        {
             return Err(Refusal::new(
                 RefusalKind::Mandate,
                 format!("${net} after the fee is below the mandate's floor for this card"),

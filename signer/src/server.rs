@@ -254,7 +254,7 @@ impl Signer {
         checks
             .push(format!("simulation at slot {}: ${} and {} lamports", effects.slot, effects.moved, effects.lamports));
         if intent.operation == Operation::AcceptBid {
-            mandate.allows_sale(effects.moved, books.journal.ledger.costs.get(&intent.mint).copied())?;
+            mandate.allows_sale(intent.mint, effects.moved, books.journal.ledger.costs.get(&intent.mint).copied())?;
             checks.push("floor".into());
         }
 

@@ -93,10 +93,11 @@ fn start_signer(
         ["wallet.json", "mandate.toml", "audit.log", "signer.sock", "admin.sock"].map(|name| folder.join(name));
     std::fs::write(&key, sandbox.world().fund_wallet(20_000 * sandbox::USD))?;
     std::fs::set_permissions(&key, std::fs::Permissions::from_mode(0o600))?;
-    std::fs::write(&mandate, MANDATE)?;
     (config.trading.mode, config.trading.signer_socket) = (trader::Mode::Auto, Some(socket.clone()));
     config.trading.sellable =
         sandbox.world().cards_of_wallet().into_iter().take(1).map(|mint| market::Address(mint.to_bytes())).collect();
+    let floors: String = config.trading.sellable.iter().map(|mint| format!("sellable.{mint} = 50\n")).collect();
+    std::fs::write(&mandate, [MANDATE, &floors].concat())?;
     let serve = super::signer::Serve {
         key,
         mandate,

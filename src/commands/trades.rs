@@ -69,7 +69,7 @@ impl Trades {
             Some(Decision::Approve { id }) => {
                 let trade = desk.find(id).await?.trade;
                 if trade.state == TradeState::Proposed {
-                    confirm_with_signer(&desk, &trade).await?;
+                    show_signer_approvals(&desk, &trade).await?;
                 }
                 follow(&desk, desk.decide(id, true, WHO).await?).await
             }
@@ -126,19 +126,13 @@ impl Trades {
     }
 }
 
-/// Tells the signer's admin socket of each leg that is above the mandate's threshold, if this user can reach it.
-async fn confirm_with_signer(desk: &Desk, trade: &Trade) -> anyhow::Result<()> {
+/// The store is not trusted to speak to the admin socket, so a person reads the terms and carries them over.
+async fn show_signer_approvals(desk: &Desk, trade: &Trade) -> anyhow::Result<()> {
     let mandate = Caps::stored(&desk.store).await?.signer.and_then(|status| status.mandate.ok());
     for intent in trade
         .intents()
         .filter(|intent| mandate.as_ref().is_some_and(|mandate| intent.price_usdc > mandate.confirm_above_usdc))
     {
-        let admin = desk.settings.admin_socket.clone().map(signer::Client);
-        if let Some(admin) = admin
-            && admin.approve(intent).await.is_ok()
-        {
-            continue;
-        }
         let terms =
             if intent.operation == Operation::Buy { ["--buy", "--max-price"] } else { ["--sell", "--min-price"] };
         anstream::eprintln!(

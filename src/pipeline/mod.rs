@@ -9,7 +9,7 @@ mod upkeep;
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
-use bus::{Bus, EmbeddedLog, Kafka};
+use bus::Bus;
 use ingest::{Catalogue, Sink, chain::Rereader};
 use notifier::ConsoleStyle;
 use rules::{BandKeeper, Library, RuleSet};
@@ -108,10 +108,13 @@ impl Pipeline {
         let stamps = reloader.stamps();
         let store = Store::open(&config.database).await?;
         let exclusive = if is_replica { None } else { Some(store.run_exclusively().await?) };
-        let bus: Arc<dyn Bus> = match config.kafka.clone() {
-            Some(settings) => Arc::new(Kafka::open(settings, config.log_retention).await?),
-            None => Arc::new(EmbeddedLog::open(store.clone()).await?),
-        };
+        let bus = config.open_bus(&store).await?;
+        if roles.contains(&Role::Api) && !config.listen.ip().is_loopback() && !config.api.has_token() {
+            bail!(
+                "the board and the API would be open to anyone who can reach {}: set `view_token` or `operate_token` under [api]",
+                config.listen
+            );
+        }
         let webhook_listener = match config.grailswap.webhook_listen.filter(|_| roles.contains(&Role::Ingest)) {
             Some(address) => Some(bind(address, "webhook_listen").await?),
             None => None,
@@ -138,16 +141,22 @@ impl Pipeline {
         let Self { config, store, http, bus, roles, .. } = self;
         let has = |role| roles.contains(&role);
         tracing::info!(
-            "{}{}, alerts to {}, listening at http://{}",
+            "{}{}, alerts to {}, board and metrics at http://{}",
             count(self.rules.rules().len(), "rule"),
             if self.reloader.is_starter { " (the starter set: `slabscout init` writes it out to edit)" } else { "" },
             config.channel_ids().join(", "),
             self.api_listener.local_addr()?,
         );
+        let service = has(Role::Api).then(|| config.service(&self.reloader.sources, &store, bus.clone(), http.clone()));
         let desk = config.desk(&store);
         let shared = Arc::new(Shared {
             node: Node::new(http.clone(), &config.solana),
-            sink: Sink { store: store.clone(), bus: bus.clone(), catalogue: Catalogue::new(store.clone()) },
+            sink: Sink {
+                store: store.clone(),
+                bus: bus.clone(),
+                catalogue: Catalogue::new(store.clone()),
+                comparables: Default::default(),
+            },
             library: desk.library.clone(),
             desk,
             health: Health::default(),
@@ -186,8 +195,10 @@ impl Pipeline {
                 shared.task(async |shared| shared.sink.store.listen_for_others().await),
             );
         }
-        let api = api::Api { store: store.clone(), bus, health: shared.health.clone(), stopping: intake.stop.clone() };
-        operator.serve(self.api_listener, api.router());
+        let probes =
+            api::Probes { store: store.clone(), bus, health: shared.health.clone(), stopping: intake.stop.clone() };
+        let board = service.map(|service| api::router(service, shared.config.api.clone(), intake.stop.clone()));
+        operator.serve(self.api_listener, probes.router().merge(board.unwrap_or_default()));
 
         let mut signalled = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
         let outcome = tokio::select! {

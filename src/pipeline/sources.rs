@@ -42,6 +42,11 @@ async fn read_sources(shared: Arc<Shared>) -> ingest::Result<()> {
         None,
         shared.task(async |shared| SourceReport::keep(&shared.health, &shared.sink.store).await),
     );
+    workers.keep(
+        "the comparable sales",
+        None,
+        shared.task(async |shared| shared.sink.comparables.keep(&shared.sink).await),
+    );
     workers.keep("the chain source", None, shared.task(follow_chain));
     workers.keep("the Collector Crypt crawl", None, shared.task(read_collectorcrypt));
     workers.keep("the search for trade matches", None, shared.task(find_matches));

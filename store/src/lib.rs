@@ -1,5 +1,6 @@
 //! The database. Each file holds the queries of one job, in SQL that SQLite and Postgres both run.
 
+mod alerts;
 mod bidders;
 mod book;
 mod cards;

@@ -65,18 +65,25 @@ pub enum Outcome {
 }
 
 pub(crate) async fn enqueue(connection: &mut AnyConnection, alerts: &[RoutedAlert]) -> Result<()> {
-    let insert = "INSERT INTO alerts (id, rule, mint, created_at, body) VALUES {rows} ON CONFLICT DO NOTHING";
-    for_rows(connection, insert, 5, alerts, |query, RoutedAlert { alert, .. }| {
-        let query = query
-            .bind(alert.id.as_str())
-            .bind(alert.data.rule.as_str())
-            .bind(alert.data.mint.map(|mint| mint.to_string()));
-        query.bind(alert.created_at.as_microsecond()).bind(to_json(alert))
-    })
+    // Times step up to now, so that a batch keeps the order in which it was raised.
+    let first_due = Timestamp::now().as_microsecond() - alerts.len() as i64;
+    let insert =
+        "INSERT INTO alerts (id, rule, mint, created_at, stored_at, body) VALUES {rows} ON CONFLICT DO NOTHING";
+    for_rows(
+        connection,
+        insert,
+        6,
+        &(first_due..).zip(alerts).collect::<Vec<_>>(),
+        |query, (stored_at, RoutedAlert { alert, .. })| {
+            let query = query
+                .bind(alert.id.as_str())
+                .bind(alert.data.rule.as_str())
+                .bind(alert.data.mint.map(|mint| mint.to_string()));
+            query.bind(alert.created_at.as_microsecond()).bind(*stored_at).bind(to_json(alert))
+        },
+    )
     .await?;
 
-    // Due times step up to now, so that a batch leaves in the order in which it was raised.
-    let first_due = Timestamp::now().as_microsecond() - alerts.len() as i64;
     let deliveries: Vec<_> = (first_due..)
         .zip(alerts)
         .flat_map(|(due_at, routed)| routed.channels.iter().map(move |channel| (&routed.alert, channel, due_at)))

@@ -30,6 +30,7 @@ pub struct Batch {
     /// Each with its new context, if that changed.
     pub progress: Vec<(Progress, Option<String>)>,
     pub sales: Vec<(Address, Timestamp, Sale)>,
+    pub prices: Vec<(Address, Timestamp, market::Usdc)>,
     pub alerts: Vec<RoutedAlert>,
     pub parked: Vec<Parked>,
     changed: Vec<BookRow>,
@@ -81,9 +82,15 @@ impl Store {
         }
         book::write(&mut transaction, &batch.changed, &batch.forgotten).await?;
         sales::insert(&mut transaction, &batch.sales).await?;
+        sales::insert_prices(&mut transaction, &batch.prices).await?;
         outbox::enqueue(&mut transaction, &batch.alerts).await?;
         parked::insert(&mut transaction, &batch.parked).await?;
         if batch.alerts.is_empty() { Ok(transaction.commit().await?) } else { self.commit_and_wake(transaction).await }
+    }
+
+    /// Where the rules will read next in each partition.
+    pub async fn offsets(&self) -> Result<Vec<(i64, i64)>> {
+        Ok(sqlx::query_as("SELECT part, next_offset FROM partitions").fetch_all(&self.reader).await?)
     }
 
     /// [`Self::context`] for every partition that has been claimed.

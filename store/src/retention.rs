@@ -15,7 +15,8 @@ const READ_RECORDS: &str = "DELETE FROM log WHERE seq IN (
     SELECT seq FROM (SELECT seq, part, written_at FROM log ORDER BY seq LIMIT 1000) AS oldest
     JOIN partitions ON partitions.part = oldest.part
     WHERE written_at < $1 AND (seq < next_offset OR stream <> 'embedded'))";
-const HISTORY_TABLES: [&str; 4] = [
+const HISTORY_TABLES: [&str; 5] = [
+    "DELETE FROM prices WHERE (mint, priced_at) IN (SELECT mint, priced_at FROM prices WHERE priced_at < $1 LIMIT 1000)",
     "DELETE FROM deliveries WHERE state <> 'pending' AND alert_id IN (
         SELECT id FROM alerts JOIN deliveries ON id = alert_id WHERE created_at < $1 AND state <> 'pending' LIMIT 1000)",
     "DELETE FROM alerts WHERE id IN (

@@ -5,7 +5,7 @@ use sandbox::{Trap, USD, address};
 
 use crate::harness::{
     Site, eventually, listing_event,
-    trading::{BUY, FUNDS},
+    trading::{BUY, FUNDS, MANDATE},
 };
 
 const FLIP: &str = "[[rule]]\nid = 'flip'\non = 'arbitrage'\naction = 'flip'\n";
@@ -96,6 +96,12 @@ async fn doubtful_trades_wait_for_a_person_and_old_ones_never_trade() {
     site.command(&["trades", "approve", &id(dear).await]).await.succeeded();
     assert!(site.reason(bait, Expired).await.contains("nobody approved"));
     assert_eq!(site.usdc(), FUNDS - 240 * USD);
+
+    // A cut in price replaces a proposal that waits.
+    site.world().list(deep, 8 * USD);
+    site.trade(deep, Proposed).await;
+    site.world().list(deep, 5 * USD);
+    eventually("the new terms", async || site.trade(deep, Proposed).await.intent.price_usdc.micro() == 5 * USD).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -181,14 +187,20 @@ async fn a_sale_needs_opting_in_and_its_floor_and_unlists_a_pnft_first() {
     let wallet = site.world().wallet;
     cards.into_iter().for_each(|mint| site.world().transfer(mint, wallet));
     [core, pnft].into_iter().for_each(|mint| site.world().list(mint, 500 * USD));
-    site.configure(&format!("trading.sellable = ['{core}', '{pnft}', '{low}']"));
+    let unmandated = site.mint("Unmandated");
+    site.world().transfer(unmandated, wallet);
+    site.configure(&format!("trading.sellable = ['{core}', '{pnft}', '{low}', '{unmandated}']"));
+    site.write("mandate.toml", format!("{MANDATE}sellable = {{ {core} = 80, {pnft} = 80, {low} = 10 }}"));
     let _processes = site.run_trading().await;
-    for (mint, bidder, dollars) in [(core, "a", 90), (pnft, "b", 90), (low, "c", 76), (private, "d", 140)] {
+    for (mint, bidder, dollars) in
+        [(core, "a", 90), (pnft, "b", 90), (low, "c", 76), (private, "d", 140), (unmandated, "e", 90)]
+    {
         site.bid(mint, bidder, dollars);
     }
     assert!(site.reason(low, Skipped).await.contains("$74.48 after the fee is below 75%"));
     assert!(site.reason(private, Skipped).await.contains("`sellable`"));
     site.command(&["sell", &private.to_string(), "--min-price", "100"]).await.failed_with(&["`sellable`"]);
+    assert!(site.reason(unmandated, Skipped).await.contains("mandate's `sellable`"));
     site.trade(core, Confirmed).await;
     site.trade(pnft, Confirmed).await;
     assert_eq!((site.usdc(), site.world().attempts()), (FUNDS + 2 * 88_200_000, (3, 3)));

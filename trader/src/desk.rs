@@ -123,6 +123,7 @@ impl Desk {
             origin: Origin::Rule,
             approved: false,
             standing: false,
+            rests_on_bid: false,
             detail: None,
             then: None,
             name: None,
@@ -164,7 +165,8 @@ impl Desk {
         };
         let mut trade = self.blank(id, intent, created_at);
         (trade.then, trade.name, trade.insured_value_usdc) = (then, data.name, data.insured_value_usdc);
-        (trade.rule, trade.standing) = (Some(data.rule), data.standing);
+        (trade.rule, trade.standing, trade.rests_on_bid) =
+            (Some(data.rule), data.standing, kind == AlertKind::Arbitrage);
         // Bids and crossings rest on a fresh read. A listing may come out of a source's backlog.
         let is_backlog = kind == AlertKind::Listing
             && !data.standing
@@ -172,7 +174,27 @@ impl Desk {
         if is_backlog || trade.expires_at <= Timestamp::now() {
             (trade.state, trade.detail) = (TradeState::Skipped, Some("its event is too old to trade on".into()));
         }
-        self.store.begin_trade(&trade, &self.alerts(&trade).await?).await?;
+        let alerts = self.alerts(&trade).await?;
+        if self.store.begin_trade(&trade, &alerts).await? || !trade.state.is_open() {
+            return Ok(());
+        }
+        // A proposal that waits must not block better terms on its card.
+        let is_outdone = |open: &Trade| {
+            let (old, new) = (open.intent, trade.intent);
+            (open.state, open.origin, old.mint, old.operation)
+                == (TradeState::Proposed, Origin::Rule, new.mint, new.operation)
+                && if new.operation == Operation::Buy {
+                    new.price_usdc < old.price_usdc
+                } else {
+                    new.price_usdc > old.price_usdc
+                }
+        };
+        if let Some(mut record) = self.store.open_trades().await?.into_iter().find(|record| is_outdone(&record.trade)) {
+            (record.trade.state, record.trade.detail) =
+                (TradeState::Skipped, Some("better terms have replaced it".into()));
+            self.save(&mut record, true).await?;
+            self.store.begin_trade(&trade, &alerts).await?;
+        }
         Ok(())
     }
 

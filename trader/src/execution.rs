@@ -101,6 +101,9 @@ impl Trader {
             facts.state.card.merge(or_wait!(catalogue.card(mint).await).unwrap_or_default());
         }
         let card = &facts.state.card;
+        if card.value().is_some_and(|value| has_sunk(trade, value)) {
+            return Ok(Step::end(Skipped, SUNK));
+        }
         (trade.insured_value_usdc, trade.name) = (card.value(), card.name.clone().or(trade.name.take()));
         let assessment = self.desk.assess_on(trade, &facts).await?;
         if let Some(why) = assessment.obstacle {
@@ -181,12 +184,7 @@ impl Trader {
     async fn build(&self, live: &Live, record: &mut TradeRecord) -> Result<Step> {
         let TradeRecord { trade, attempt, .. } = &*record;
         let key = format!("slabscout-{}-{}", trade.id, attempt.builds);
-        let Ok(built) =
-            tokio::time::timeout(time::until(trade.expires_at), live.grailswap.build(&trade.intent, &key)).await
-        else {
-            return Ok(Step::Wait(Some(Duration::ZERO), "GrailSwap's rate limit left no turn for it".into()));
-        };
-        let built = match built {
+        let built = match live.grailswap.build(&trade.intent, &key).await {
             Ok(built) => built,
             // We may see a listing before GrailSwap does.
             Err(error) if error.code() == Some("listing_gone") && attempt.builds + 1 < MOST_BUILDS => {
@@ -198,6 +196,14 @@ impl Trader {
                     None,
                     format!("GrailSwap has not seen the listing after {} tries", record.attempt.builds),
                 ));
+            }
+            // Likewise, it may not yet know that the first leg has landed.
+            Err(error)
+                if trade.id.ends_with("-sale")
+                    && matches!(error.code(), Some("not_owner" | "asset_unavailable" | "crypt_listed")) =>
+            {
+                record.attempt.builds += 1;
+                return Ok(Step::Wait(Some(BEHIND_A_HOLD), error.to_string()));
             }
             Err(error) => return Ok(self.declined(&mut record.attempt, &error)),
         };
@@ -211,12 +217,10 @@ impl Trader {
             };
             let facts = self.desk.facts(trade).await?;
             let card = Card { insured_usdc: Some(value), ..facts.state.card.clone() };
-            let has_sunk =
-                trade.insured_value_usdc.is_some_and(|shown| value < shown) && trade.rule.is_none() && price > value;
             let objections = [
                 self.desk.breaks_rule(trade, &facts, &card, price).await?,
                 self.desk.doubt(trade, card.value()).filter(|_| !trade.approved),
-                has_sunk.then(|| "the insured value has fallen below the price".into()),
+                has_sunk(trade, value).then(|| SUNK.into()),
             ];
             if let Some(why) = objections.into_iter().flatten().next() {
                 return Ok(Step::end(Skipped, format!("on GrailSwap's fresh value of ${value}, {why}")));
@@ -371,6 +375,14 @@ impl Trader {
                 .map(|_| format!("the bid has under {} left", time::roughly(validity)))
         })
     }
+}
+
+const SUNK: &str = "the insured value has fallen below the price";
+
+/// A buy with no rule to run again must still not go ahead on a value that its buyer never saw.
+fn has_sunk(trade: &Trade, value: Usdc) -> bool {
+    let has_fallen = trade.insured_value_usdc.is_some_and(|shown| value < shown);
+    trade.rule.is_none() && trade.intent.operation == Operation::Buy && has_fallen && trade.intent.price_usdc > value
 }
 
 fn reserved(others: &[TradeRecord]) -> impl Iterator<Item = Intent> {

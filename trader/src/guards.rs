@@ -108,7 +108,7 @@ impl Desk {
                     settings.approve_below_pct
                 )
             }
-            Some(value) if is_buy && trade.then.is_some() && !price.is_at_most(settings.keep_at_pct, value) => {
+            Some(value) if is_buy && trade.rests_on_bid && !price.is_at_most(settings.keep_at_pct, value) => {
                 format!("if the bid goes, we keep a card at over {}% of its insured value", settings.keep_at_pct)
             }
             _ => return None,

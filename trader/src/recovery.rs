@@ -68,15 +68,19 @@ impl Trader {
             Ok((_, Some(Landing::Failed))) => {
                 return Ok(unmade(record, TradeState::Skipped, "it failed on chain, as when someone else is quicker"));
             }
-            Ok((false, Some(Landing::NotSeen))) => {
-                return Ok(unmade(record, TradeState::Expired, "it never landed, and its blockhash has expired"));
-            }
+
             Ok((true, Some(Landing::NotSeen))) if can_resubmit => return self.submit(live, record).await,
             _ => {}
         }
         let answer = live.grailswap.attempt(attempt.id.as_deref().unwrap_or_default()).await;
         match (answer, chain) {
             (Ok(answer), _) if answer.is_confirmed => self.confirm(record, &answer).await,
+            // Our node may have pruned it, so GrailSwap has had its say first.
+            (answer, Ok((false, Some(Landing::NotSeen))))
+                if !answer.as_ref().is_err_and(|error| advice::classify(error) == Class::Retry) =>
+            {
+                Ok(unmade(record, TradeState::Expired, "it never landed, and its blockhash has expired"))
+            }
             // A sponsor signs last here, so we do not know its id on chain and must take GrailSwap's word.
             (Ok(answer), Ok((false, None))) if answer.is_dead => {
                 Ok(unmade(record, TradeState::Expired, "GrailSwap gave it up, and its blockhash has expired"))

@@ -26,8 +26,6 @@ impl TryFrom<String> for Mode {
 pub struct Settings {
     pub mode: Mode,
     pub signer_socket: Option<PathBuf>,
-    /// Where `trades approve` confirms a trade above the mandate's threshold, for a user who may.
-    pub admin_socket: Option<PathBuf>,
     #[serde(deserialize_with = "duration")]
     pub approval_expiry: Duration,
     /// Nothing is built or signed later than this after the event, or after its approval.
@@ -52,7 +50,6 @@ impl Default for Settings {
         Self {
             mode: Mode::Paper,
             signer_socket: None,
-            admin_socket: None,
             approval_expiry: Duration::from_mins(10),
             max_event_age: Duration::from_secs(60),
             max_value_age: Duration::from_mins(30),

@@ -1,6 +1,7 @@
 //! The log as Kafka topics, for replicated processes.
 
 mod consumer;
+mod history;
 mod settings;
 
 use std::{
@@ -179,6 +180,17 @@ impl Bus for Kafka {
         let reader =
             consumer::Reader::start(&self.settings, &self.events).map_err(|error| self.last_error.explain(error))?;
         Ok(Box::new(reader))
+    }
+
+    async fn history(&self) -> Result<crate::History> {
+        let ((sender, history), settings, topic) =
+            (tokio::sync::mpsc::channel(2), self.settings.clone(), self.events.clone());
+        std::thread::spawn(move || {
+            if let Err(error) = history::read(&settings, &topic, &sender) {
+                let _ = sender.blocking_send(Err(BusError::Kafka(error.to_string())));
+            }
+        });
+        Ok(history)
     }
 
     async fn check(&self) -> Result<()> {

@@ -24,7 +24,7 @@ impl Turn<'_> {
     pub(super) fn evaluate_ask(&mut self, index: usize) {
         let (rules, context, listing) = (self.rules, self.context, &self.state.listings[index]);
         let Some(price) = listing.price else { return };
-        let subject = Subject::of_listing(self.mint, &self.state.card, listing);
+        let subject = Subject::of_listing(self.mint, &self.state.card, listing).with_book(self.state);
         let mut due: Vec<_> =
             rules.matching(AlertKind::Listing, &subject).into_iter().map(|rule| (rule, None)).collect();
         // What was already up is ranked against the whole book, and arrives with its band.

@@ -31,7 +31,9 @@ impl Turn<'_> {
         let Some((bid, price)) = crossing(state, listing, &self.context.wallets, self.now).zip(listing.price) else {
             return;
         };
-        let subject = Subject::of_listing(self.mint, &state.card, listing).with_bid(&bid.offer, self.context.fee);
+        let subject = Subject::of_listing(self.mint, &state.card, listing)
+            .with_book(state)
+            .with_bid(&bid.offer, self.context.fee);
         let Some(profit) = subject.profit() else { return };
         let is_news = |rule: &&Rule| {
             let Some(alerted) = listing.alerted.iter().find(|alerted| alerted.rule == rule.id) else { return true };

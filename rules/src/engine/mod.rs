@@ -43,6 +43,7 @@ pub struct Output {
     /// Each is answered, in time, by a [`market::Change::Reread`]. One that is lost is asked again.
     pub requests: Vec<Reread>,
     pub sales: Vec<(Address, Timestamp, Sale)>,
+    pub prices: Vec<(Address, Timestamp, market::Usdc)>,
     /// The cards whose state may have changed, with repeats.
     pub touched: Vec<Address>,
     pub context_changed: bool,

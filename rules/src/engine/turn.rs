@@ -68,7 +68,10 @@ impl<'a> Turn<'a> {
         };
         let open =
             self.state.best_ask().filter(|open| !open.standing).map(|open| (open.price, open.source, open.received_at));
+        let price_before = self.state.best_ask().and_then(|open| open.price);
         let applied = self.apply(&sighting, &seen.change);
+        let repriced = self.state.best_ask().filter(|open| open.price != price_before);
+        self.output.prices.extend(repriced.and_then(|open| Some((self.mint, open.changed_at, open.price?))));
         match (&seen.change, open) {
             (Change::Ask(ask), Some((price, first, at))) if price == Some(ask.price) => {
                 let lead =

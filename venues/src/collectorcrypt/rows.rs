@@ -106,6 +106,7 @@ fn card(row: &Wire<'_>, as_of: Timestamp) -> Card {
         language: row.language.text().and_then(Language::named_in),
         insured_usdc: row.insured_value.usdc(),
         market_usdc: None,
+        comps: None,
         image: picture(row),
         checked_at: Some(as_of),
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{GrailSwap, client::answer, swaps::loose};
-use crate::{Endpoint, Result, Secret, http::Reply, solana::addresses};
+use crate::{Endpoint, Result, Secret, VenueError, http::Reply, solana::addresses};
 
 /// GrailSwap's record of one operation.
 #[derive(Debug, Default)]
@@ -117,13 +117,21 @@ impl GrailSwap {
     }
 
     async fn write(&self, request: reqwest::RequestBuilder, operation: Operation, reserve: usize) -> Result<Attempt> {
-        match operation {
-            Operation::Buy => self.buys.take(reserve).await?,
-            Operation::AcceptBid => self.sales.take(reserve).await?,
-            // Its route allows more than the key does.
-            Operation::Unlist => {}
-        }
-        self.writes.take(reserve).await?;
+        let turn = async {
+            match operation {
+                Operation::Buy => self.buys.take(reserve).await?,
+                Operation::AcceptBid => self.sales.take(reserve).await?,
+                // Its route allows more than the key does.
+                Operation::Unlist => {}
+            }
+            self.writes.take(reserve).await
+        };
+        // The caller must look at the halt again before a request that has waited long.
+        let no_turn = |_| VenueError::Unreachable {
+            place: "GrailSwap".into(),
+            cause: "its rate limit leaves no turn for now".into(),
+        };
+        tokio::time::timeout(Duration::from_secs(1), turn).await.map_err(no_turn)??;
         attempt(&self.send_on(request, &self.writes).await?)
     }
 

@@ -1,0 +1,79 @@
+//! Who may use the API. A page on another site may not, whatever the browser sends along for it.
+
+use std::net::IpAddr;
+
+use axum::http::{HeaderMap, header, uri::Authority};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use venues::Secret;
+
+use crate::service::Failure;
+
+const SHORTEST_TOKEN: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Level {
+    View,
+    Operate,
+}
+
+/// The `[api]` section.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    view_token: Option<Secret>,
+    operate_token: Option<Secret>,
+    /// The names by which it is reached, besides `localhost` and bare addresses.
+    hosts: Vec<String>,
+}
+
+impl Settings {
+    fn tokens(&self) -> impl Iterator<Item = (Level, &'static str, &str)> {
+        let tokens =
+            [(Level::View, "view_token", &self.view_token), (Level::Operate, "operate_token", &self.operate_token)];
+        tokens.into_iter().filter_map(|(level, key, token)| Some((level, key, token.as_ref()?.expose())))
+    }
+
+    pub fn has_token(&self) -> bool {
+        self.tokens().next().is_some()
+    }
+
+    /// The first key that makes no sense, and why.
+    pub fn flaw(&self) -> Option<(&'static str, &'static str)> {
+        let short = self
+            .tokens()
+            .find(|(.., token)| token.len() < SHORTEST_TOKEN)
+            .map(|(_, key, _)| (key, "it needs at least 16 characters: try `openssl rand -hex 16`"));
+        let is_shared = self
+            .view_token
+            .as_ref()
+            .zip(self.operate_token.as_ref())
+            .is_some_and(|(view, operate)| view.expose() == operate.expose());
+        short.or(is_shared.then_some(("operate_token", "it must differ from `view_token`")))
+    }
+
+    pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<Level, Failure> {
+        let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+        let host = text(header::HOST.as_str()).unwrap_or_default();
+        let name = host.parse::<Authority>().map(|authority| authority.host().to_lowercase()).unwrap_or_default();
+        // A name that someone else controls can be pointed at this machine. An address cannot.
+        if name != "localhost"
+            && name.trim_matches(['[', ']']).parse::<IpAddr>().is_err()
+            && !self.hosts.iter().any(|known| known.eq_ignore_ascii_case(&name))
+        {
+            return Err(Failure::new("forbidden", "this host name is not among `hosts` under [api]"));
+        }
+        let is_foreign = text(header::ORIGIN.as_str())
+            .is_some_and(|origin| origin.split_once("://").map(|(_, from)| from) != Some(host));
+        if is_foreign || text("sec-fetch-site").is_some_and(|site| !["same-origin", "none"].contains(&site)) {
+            return Err(Failure::new("forbidden", "requests from other sites are refused"));
+        }
+        // Comparing hashes takes no longer for a nearly right token.
+        let given =
+            text(header::AUTHORIZATION.as_str()).and_then(|value| value.strip_prefix("Bearer ")).map(Sha256::digest);
+        let level = self.tokens().find(|(.., token)| given == Some(Sha256::digest(token))).map(|(level, ..)| level);
+        level
+            .or((!self.has_token()).then_some(Level::Operate))
+            .ok_or_else(|| Failure::new("unauthorized", "send a token as `Authorization: Bearer`"))
+    }
+}

@@ -1,0 +1,138 @@
+//! A rule's `when`: an expression in CEL.
+
+use std::{collections::HashMap, sync::Arc};
+
+use cel::{Context, IdedExpr, Value, common::ast::Expr, parser::Parser};
+use market::Usdc;
+use serde::{Deserialize, Serialize};
+
+use crate::Subject;
+
+const MAX_CHARS: usize = 500;
+const MAX_DEPTH: u16 = 16;
+const FUNCTIONS: [&str; 8] = ["contains", "startsWith", "endsWith", "matches", "size", "double", "int", "string"];
+
+type Read = fn(&Subject<'_>) -> Option<Value>;
+
+fn amount(amount: Usdc) -> Value {
+    Value::Float(amount.micro() as f64 / 1e6)
+}
+
+fn text(text: &str) -> Value {
+    text.to_owned().into()
+}
+
+/// Each field, whether it is text, and how to read it. Every number is a double, since CEL will not multiply mixed ones.
+const FIELDS: [(&str, &str, bool, Read); 14] = [
+    ("card", "name", true, |subject| subject.name().map(text)),
+    ("card", "set", true, |subject| subject.set().map(text)),
+    ("card", "franchise", true, |subject| subject.franchise().map(text)),
+    ("card", "grader", true, |subject| subject.grader().map(text)),
+    ("card", "grade", false, |subject| subject.grade()?.to_string().parse().ok().map(Value::Float)),
+    ("card", "year", false, |subject| subject.card.year().map(|year| Value::Float(year.into()))),
+    ("card", "insured", false, |subject| subject.value.map(amount)),
+    ("ask", "price", false, |subject| subject.price.map(amount)),
+    ("ask", "previous_price", false, |subject| subject.previous_price.map(amount)),
+    ("ask", "seller", true, |subject| subject.seller.map(|seller| seller.to_string().into())),
+    ("bids", "best", false, |subject| subject.bid.or_else(|| Some(subject.book?.best_bid()?.offer.price)).map(amount)),
+    ("bids", "count", false, |subject| {
+        Some(Value::Float(subject.book?.bids.iter().filter(|bid| bid.is_live()).count() as f64))
+    }),
+    ("comps", "median", false, |subject| subject.card.comps.as_ref()?.median_usdc.map(amount)),
+    ("comps", "count", false, |subject| {
+        Some(Value::Float(subject.card.comps.as_ref().map_or(0, |comps| comps.count).into()))
+    }),
+];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Expression {
+    source: String,
+    tree: Arc<IdedExpr>,
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
+    }
+}
+
+impl From<Expression> for String {
+    fn from(expression: Expression) -> Self {
+        expression.source
+    }
+}
+
+impl TryFrom<String> for Expression {
+    type Error = String;
+
+    fn try_from(source: String) -> Result<Self, String> {
+        if source.chars().count() > MAX_CHARS {
+            return Err(format!("it is longer than the limit of {MAX_CHARS} characters"));
+        }
+        let first_line = |errors: cel::ParseErrors| errors.to_string().lines().next().unwrap_or_default().to_owned();
+        let tree = Parser::new().max_recursion_depth(MAX_DEPTH).parse(&source).map_err(first_line)?;
+        check(&tree)?;
+        match evaluate(&tree, sample) {
+            Ok(Value::Bool(_)) => Ok(Self { source, tree: tree.into() }),
+            _ => Err("it must be true or false".into()),
+        }
+    }
+}
+
+fn sample(_: Read, is_text: bool) -> Option<Value> {
+    Some(if is_text { text("a") } else { Value::Float(1.0) })
+}
+
+/// With no loops, the cost of an expression is bounded by its length.
+fn check(node: &IdedExpr) -> Result<(), String> {
+    let fields = || FIELDS.map(|(object, field, ..)| format!("{object}.{field}")).join(", ");
+    match &node.expr {
+        Expr::Literal(_) => Ok(()),
+        Expr::List(list) => list.elements.iter().try_for_each(check),
+        Expr::Call(call)
+            if call.func_name.starts_with(char::is_alphabetic) && !FUNCTIONS.contains(&&*call.func_name) =>
+        {
+            Err(format!("there is no function {}. There are: {}", call.func_name, FUNCTIONS.join(", ")))
+        }
+        Expr::Call(call) => {
+            call.target.as_deref().into_iter().chain(&call.args).try_for_each(check)?;
+            // The trial run may never reach this part, so each is tried alone.
+            match evaluate(node, sample) {
+                Ok(_) => Ok(()),
+                Err(cause) => Err(format!("{cause}. Every number here is a double: write 2.0 for 2")),
+            }
+        }
+        Expr::Select(select)
+            if FIELDS.iter().any(|(object, field, ..)| {
+                select.field == *field && matches!(&select.operand.expr, Expr::Ident(name) if name == object)
+            }) =>
+        {
+            Ok(())
+        }
+        Expr::Select(_) | Expr::Ident(_) => Err(format!("it names something unknown. There are: {}", fields())),
+        _ => Err("loops, maps and structs are not allowed".into()),
+    }
+}
+
+fn evaluate(tree: &IdedExpr, value_of: impl Fn(Read, bool) -> Option<Value>) -> Result<Value, cel::ExecutionError> {
+    thread_local!(static STANDARD: Context<'static, 'static> = Context::default());
+    STANDARD.with(|standard| {
+        let mut scope = standard.new_inner_scope();
+        for fields in FIELDS.chunk_by(|a, b| a.0 == b.0) {
+            let known: HashMap<_, _> = fields
+                .iter()
+                .filter_map(|(_, field, is_text, read)| Some((*field, value_of(*read, *is_text)?)))
+                .collect();
+            scope.add_variable_from_value(fields[0].0, known);
+        }
+        scope.resolve(tree)
+    })
+}
+
+impl Expression {
+    /// Nothing, if it rests on a fact that is unknown.
+    pub fn holds(&self, subject: &Subject<'_>) -> Option<bool> {
+        if let Ok(Value::Bool(holds)) = evaluate(&self.tree, |read, _| read(subject)) { Some(holds) } else { None }
+    }
+}
