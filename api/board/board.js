@@ -85,6 +85,7 @@ function build(element, attributes, children) {
 /**
  * @template {keyof HTMLElementTagNameMap} T
  * @param {T} tag @param {Attributes | string} attributes A string is the class. @param {Child[]} children
+ * @returns {HTMLElementTagNameMap[T]}
  */
 function h(tag, attributes = {}, ...children) {
   const all = typeof attributes === "string" ? { class: attributes || undefined } : attributes;
@@ -226,7 +227,7 @@ function table(heads, rows, empty) {
 /** The card's front, over a drawn slab that stays if there is no picture. @param {Listing} card */
 function picture({ image_url, grader, grade }) {
   const src = httpsOnly(image_url);
-  const image = h("img", { alt: "", loading: "lazy", referrerpolicy: "no-referrer", onerror: () => image.remove() });
+  const image = h("img", { alt: "", loading: "lazy", referrerpolicy: "no-referrer", onerror: () => void image.remove() });
   if (src) image.src = src;
   const number = grade?.match(/\d+(\.\d)?/)?.[0];
   return h("div", { class: "slab", "aria-hidden": "true" }, h("b", {}, grader), h("i", {}, number), src && image);
@@ -295,7 +296,7 @@ function action(label, work, kind = "") {
  */
 function ask(title, text, verb, wanted) {
   const input = h("input", { required: true, autofocus: true, ...wanted, label: undefined });
-  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+  const cancel = h("button", { type: "button", onclick: () => void dialog.close() }, "Cancel");
   const buttons = h("div", "controls", cancel, h("button", { class: "primary", value: "yes" }, verb));
   const form = h("form", { method: "dialog" }, h("h2", {}, title), note(text), wanted && field(wanted.label, input), buttons);
   const dialog = h("dialog", { "aria-label": title }, form);
@@ -732,7 +733,7 @@ function cardView(mint) {
 /** @returns {View} */
 function rulesView() {
   const [list, summary, result, length, pages] = [h("ul", "items"), h("div", "note"), h("div", { "aria-live": "polite" }), spanSelect(), pager(PAGE)];
-  const draft = h("textarea", { rows: 10, spellcheck: "false", autocapitalize: "off", oninput: () => sessionStorage.setItem("draft", draft.value) });
+  const draft = h("textarea", { rows: 10, spellcheck: "false", autocapitalize: "off", oninput: () => void sessionStorage.setItem("draft", draft.value) });
   draft.value = sessionStorage.getItem("draft") ?? FIRST_DRAFT;
   const hours = select({ 1: "1 hour", 24: "24 hours", 168: "7 days", 720: "30 days" });
   hours.value = "24";
