@@ -168,7 +168,8 @@ const words = (name) => name.replace(/[._]/g, " ");
 /** @param {number} count @param {string} noun */
 const counted = (count, noun) => `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 /** @param {unknown} value */
-const plain = (value) => (typeof value === "string" ? value : value === null || value === undefined ? "unknown" : JSON.stringify(value));
+const plain = (value) =>
+  typeof value === "string" ? value : value === null || value === undefined ? "unknown" : JSON.stringify(value);
 /** @param {unknown} error */
 const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 /** @param {Maybe} url */
@@ -202,18 +203,24 @@ const panel = (title, ...children) => h("section", "panel", h("h2", {}, title), 
 /** @param {string} label @param {HTMLElement} control @param {string} kind */
 const field = (label, control, kind = "") => h("label", `field ${kind}`, h("span", {}, label), control);
 /** @param {string} label @param {Child} value @param {Child[]} remark */
-const figure = (label, value, ...remark) => h("div", {}, h("dt", {}, label), h("dd", {}, value, h("small", {}, ...remark)));
+const figure = (label, value, ...remark) =>
+  h("div", {}, h("dt", {}, label), h("dd", {}, value, h("small", {}, ...remark)));
 /** @param {string} mint @param {Maybe} name */
 const cardLink = (mint, name) => h("a", { href: `#/card/${encodeURIComponent(mint)}` }, name ?? short(mint));
 /** @param {Maybe} address */
 const wallet = (address) => h("code", { title: address ?? undefined }, short(address));
 /** @param {Record<string, string>} options Labels by value. */
-const select = (options) => h("select", {}, ...Object.entries(options).map(([value, label]) => h("option", { value }, label)));
-const numberInput = () => h("input", { type: "number", min: 0, step: "0.01", inputmode: "decimal", placeholder: "any" });
+const select = (options) =>
+  h("select", {}, ...Object.entries(options).map(([value, label]) => h("option", { value }, label)));
+const numberInput = () =>
+  h("input", { type: "number", min: 0, step: "0.01", inputmode: "decimal", placeholder: "any" });
 
 /** @param {Maybe} url @param {string} label */
 function marketLink(url, label) {
-  return httpsOnly(url) && h("a", { class: "button", href: httpsOnly(url), target: "_blank", rel: "noopener noreferrer" }, label);
+  return (
+    httpsOnly(url) &&
+    h("a", { class: "button", href: httpsOnly(url), target: "_blank", rel: "noopener noreferrer" }, label)
+  );
 }
 
 /** On a phone each row becomes a block of labelled cells. @param {string[]} heads @param {Child[][]} rows @param {string} empty */
@@ -227,9 +234,14 @@ function table(heads, rows, empty) {
 /** The card's front, over a drawn slab that stays if there is no picture. @param {Listing} card */
 function picture({ image_url, grader, grade }) {
   const src = httpsOnly(image_url);
-  const image = h("img", { alt: "", loading: "lazy", referrerpolicy: "no-referrer", onerror: () => void image.remove() });
+  const image = h("img", {
+    alt: "",
+    loading: "lazy",
+    referrerpolicy: "no-referrer",
+    onerror: () => void image.remove(),
+  });
   if (src) image.src = src;
-  const number = grade?.match(/\d+(\.\d)?/)?.[0];
+  const number = grade?.match(/\b\d+(\.\d)?\b/)?.[0];
   return h("div", { class: "slab", "aria-hidden": "true" }, h("b", {}, grader), h("i", {}, number), src && image);
 }
 
@@ -242,7 +254,10 @@ function discount(percent) {
 
 /** @param {Listing} card @param {Maybe} at @param {{tags?: Child[], text?: Child, actions?: Child[], title?: string}} more */
 function tile(card, at, { tags = [], text, actions = [], title } = {}) {
-  const facts = [card.insured_value_usdc && `Insured ${money(card.insured_value_usdc)}`, card.bid_usdc && `Funded bid ${money(card.bid_usdc)}`];
+  const facts = [
+    card.insured_value_usdc && `Insured ${money(card.insured_value_usdc)}`,
+    card.bid_usdc && `Funded bid ${money(card.bid_usdc)}`,
+  ];
   const body = h(
     "div",
     "body",
@@ -298,7 +313,14 @@ function ask(title, text, verb, wanted) {
   const input = h("input", { required: true, autofocus: true, ...wanted, label: undefined });
   const cancel = h("button", { type: "button", onclick: () => void dialog.close() }, "Cancel");
   const buttons = h("div", "controls", cancel, h("button", { class: "primary", value: "yes" }, verb));
-  const form = h("form", { method: "dialog" }, h("h2", {}, title), note(text), wanted && field(wanted.label, input), buttons);
+  const form = h(
+    "form",
+    { method: "dialog" },
+    h("h2", {}, title),
+    note(text),
+    wanted && field(wanted.label, input),
+    buttons,
+  );
   const dialog = h("dialog", { "aria-label": title }, form);
   document.body.append(dialog);
   dialog.showModal();
@@ -343,13 +365,17 @@ async function request(path, body, patience = REQUEST_MS) {
       body: body && JSON.stringify(body),
       signal: AbortSignal.timeout(patience),
     }).catch(() => {
-      throw new Error(body ? "slabscout did not answer, so this may or may not have been done" : "slabscout does not answer");
+      throw new Error(
+        body ? "slabscout did not answer, so this may or may not have been done" : "slabscout does not answer",
+      );
     });
     if (response.ok) return response.json();
     const message = (await response.json().catch(() => undefined))?.error?.message ?? `HTTP ${response.status}`;
     if (response.status !== 401 && response.status !== 403) throw new Error(message);
     if (sent.authorization !== credentials().authorization) continue;
-    const unauthorized = sent.authorization ? "That token was not accepted." : "Enter the view token or the operate token. It is kept until this tab closes.";
+    const unauthorized = sent.authorization
+      ? "That token was not accepted."
+      : "Enter the view token or the operate token. It is kept until this tab closes.";
     if ((body || !shared.locked) && (await askForToken(response.status === 401 ? unauthorized : message))) continue;
     if (!body) shared.locked = true;
     throw new Error(message);
@@ -388,7 +414,8 @@ async function* events(body, onBytes) {
     rest = blocks.pop() ?? "";
     for (const lines of blocks.map((block) => block.split(/\r?\n/))) {
       /** @param {string} name */
-      const read = (name) => lines.filter((line) => line.startsWith(name)).map((line) => line.slice(name.length).trim());
+      const read = (name) =>
+        lines.filter((line) => line.startsWith(name)).map((line) => line.slice(name.length).trim());
       if (read("data:").length) yield { id: read("id:").at(-1), data: read("data:").join("\n") };
     }
   }
@@ -446,9 +473,13 @@ function receive(alert) {
 
 /** @param {string} mint */
 async function claim(mint) {
-  const by = localStorage.getItem("name") || (await ask("Claim this card", "Your team sees your name on it for an hour.", "Claim", { label: "Your name", maxlength: 60 }));
+  // Asked once in each tab, so that a mistyped name can be put right.
+  const wanted = { label: "Your name", maxlength: 60, value: localStorage.getItem("name") ?? "" };
+  const by =
+    sessionStorage.getItem("name") ||
+    (await ask("Claim this card", "Your team sees your name on it for an hour.", "Claim", wanted));
   if (!by) return undefined;
-  localStorage.setItem("name", by);
+  for (const storage of [localStorage, sessionStorage]) storage.setItem("name", by);
   const first = await request("claims", { mint, by });
   shared.claims[mint] = first.by;
   return first.by === by ? `Claimed for ${by}` : `${first.by} was first`;
@@ -467,7 +498,8 @@ function silenceButton(label, target, length) {
 // Deals and the book
 
 /** @param {Alert} alert */
-const isDeal = ({ type, data }) => ["alert.listing", "alert.arbitrage", "alert.trade_match"].includes(type) && Boolean(data.price_usdc);
+const isDeal = ({ type, data }) =>
+  ["alert.listing", "alert.arbitrage", "alert.trade_match"].includes(type) && Boolean(data.price_usdc);
 
 /** Each gives a number that is lower for the better alert. @type {Record<string, (alert: Alert) => number>} */
 const ORDERS = {
@@ -486,8 +518,9 @@ function group(alerts) {
   for (const alert of alerts.toSorted((a, b) => ORDERS.newest(b) - ORDERS.newest(a) || a.id.localeCompare(b.id))) {
     const { mint, price_usdc, rule } = alert.data;
     const gone = shared.gone[alert.id];
-    const key = isDeal(alert) ? [mint, price_usdc, gone, alert.type === "alert.arbitrage"].join() : alert.id;
+    const key = isDeal(alert) ? [mint, price_usdc, gone].join() : alert.id;
     const deal = deals.get(key) ?? { alert, rules: [], gone, claimer: shared.claims[mint ?? ""] };
+    if (alert.data.profit_usdc && !deal.alert.data.profit_usdc) deal.alert = alert;
     if (rule && !deal.rules.includes(rule)) deal.rules.push(rule);
     deals.set(key, deal);
   }
@@ -509,9 +542,12 @@ function dealTile({ alert, rules, gone, claimer }) {
   ];
   const text =
     data.message ??
-    trade?.detail ??
-    (proposal && `${proposal.from ?? "Someone"} offers ${money(proposal.get.value_usdc)} for your ${money(proposal.give.value_usdc)}`) ??
-    (data.sale_price_usdc ? `Sold for ${money(data.sale_price_usdc)}` : data.previous_price_usdc && `Was ${money(data.previous_price_usdc)}`);
+    (trade && [termsOf(trade), trade.detail].filter(Boolean).join(" · ")) ??
+    (proposal &&
+      `${proposal.from ?? "Someone"} offers ${money(proposal.get.value_usdc)} for your ${money(proposal.give.value_usdc)}`) ??
+    (data.sale_price_usdc
+      ? `Sold for ${money(data.sale_price_usdc)}`
+      : data.previous_price_usdc && `Was ${money(data.previous_price_usdc)}`);
   const actions = [mint && isDeal(alert) && !gone && !claimer && action("Claim", () => claim(mint))];
   const made = tile(data, alert.created_at, { tags, text, actions, title: kind });
   made.classList.toggle("gone", Boolean(gone));
@@ -521,7 +557,7 @@ function dealTile({ alert, rules, gone, claimer }) {
 /** @returns {View} */
 function dealsView() {
   const text = h("input", { type: "search", placeholder: "Name, grade or rule" });
-  const order = select({ newest: "Newest", discount: "Deepest discount", price: "Lowest price", bid: "Bid over ask" });
+  const order = select({ newest: "Newest", discount: "Discount", price: "Lowest price", bid: "Bid over ask" });
   const kind = select({ deals: "Deals", open: "Deals still up", all: "All alerts" });
   const most = numberInput();
   const [list, summary, more] = [h("ul", "tiles"), h("div", "note"), h("div", "controls")];
@@ -567,14 +603,27 @@ function dealsView() {
     for (const id of covered) shared.streamed.delete(id);
     const since = [...shared.alerts.values()].filter((alert) => shared.streamed.has(alert.id));
     shared.alerts = new Map([...all.flatMap((page) => page.alerts), ...since].map((alert) => [alert.id, alert]));
-    const stillHeld = (held ?? []).filter(({ id }) => !shared.alerts.has(id)).map(({ id }) => ({ [id]: shared.gone[id] }));
+    const stillHeld = (held ?? [])
+      .filter(({ id }) => !shared.alerts.has(id))
+      .map(({ id }) => ({ [id]: shared.gone[id] }));
     shared.gone = Object.assign({}, ...stillHeld, ...all.map((page) => page.gone));
     shared.claims = all[0].claims;
     [hasOlder, isLoaded] = [Boolean(all.at(-1)?.next), true];
   });
-  const fields = [field("Search", text, "wide"), field("Show", kind), field("Sort by", order), field("Max price, $", most), pause];
+  const fields = [
+    field("Search", text, "wide"),
+    field("Show", kind),
+    field("Sort by", order),
+    field("Max price, $", most),
+    pause,
+  ];
   const controls = h("div", { class: "controls", oninput: draw }, ...fields);
-  return { title: "Deals", nodes: [h("div", "title", h("h1", {}, "Deals"), summary), controls, list, more], refresh, draw };
+  return {
+    title: "Deals",
+    nodes: [h("div", "title", h("h1", {}, "Deals"), summary), controls, list, more],
+    refresh,
+    draw,
+  };
 }
 
 /** Previous and next, over a list that the API pages by offset. @param {number} size */
@@ -592,7 +641,10 @@ function pager(size) {
           scrollTo(0, 0);
         });
       const [hasPrevious, hasNext] = [self.offset > 0, self.offset + size < total];
-      show(element, [hasPrevious, hasNext], () => [hasPrevious && turn("Previous", -size), hasNext && turn("Next", size)]);
+      show(element, [hasPrevious, hasNext], () => [
+        hasPrevious && turn("Previous", -size),
+        hasNext && turn("Next", size),
+      ]);
     },
   };
   return self;
@@ -600,14 +652,27 @@ function pager(size) {
 
 /** @returns {View} */
 function bookView() {
-  const [text, most, share] = [h("input", { type: "search", placeholder: "Words in the title" }), numberInput(), numberInput()];
+  const [text, most, share] = [
+    h("input", { type: "search", placeholder: "Words in the title" }),
+    numberInput(),
+    numberInput(),
+  ];
   const [list, summary, pages] = [h("ul", "tiles"), h("div", "note", "Loading…"), pager(PAGE)];
   /** @returns {Promise<{listings: Listing[], total: number}>} */
-  const read = () => get("book", { text: text.value, max_price_usdc: most.value, max_price_to_insured_pct: share.value, limit: PAGE, offset: pages.offset });
+  const read = () =>
+    get("book", {
+      text: text.value,
+      max_price_usdc: most.value,
+      max_price_to_insured_pct: share.value,
+      limit: PAGE,
+      offset: pages.offset,
+    });
   const load = inOrder(read, ({ listings, total }) => {
     showEach(list, listings, (listing) => listing.mint ?? "", listingTile);
     const range = total > PAGE && listings.length ? `${pages.offset + 1}–${pages.offset + listings.length} of ` : "";
-    summary.textContent = total ? `${range}${counted(total, "listing")}, deepest discount first` : "No listing passes these filters.";
+    summary.textContent = total
+      ? `${range}${counted(total, "listing")}, deepest discount first`
+      : "No listing passes these filters.";
     pages.draw(total);
   });
   let typing = 0;
@@ -616,8 +681,18 @@ function bookView() {
     clearTimeout(typing);
     typing = setTimeout(refresh, 250);
   };
-  const controls = h("div", { class: "controls", oninput }, field("Search", text, "wide"), field("Max price, $", most), field("Max % of insured", share));
-  return { title: "Book", nodes: [h("div", "title", h("h1", {}, "The whole book"), summary), controls, list, pages.element], refresh: load };
+  const controls = h(
+    "div",
+    { class: "controls", oninput },
+    field("Search", text, "wide"),
+    field("Max price, $", most),
+    field("Max % of insured", share),
+  );
+  return {
+    title: "Book",
+    nodes: [h("div", "title", h("h1", {}, "The whole book"), summary), controls, list, pages.element],
+    refresh: load,
+  };
 }
 
 // One card
@@ -625,11 +700,15 @@ function bookView() {
 /** Asks as steps, sales as dots, and the insured value as a dashed line. @param {CardPage} page @param {number} width */
 function chart({ prices, sales, ask, insured_value_usdc: insured }, width) {
   /** @param {Point[]} points */
-  const numeric = (points) => points.map((point) => ({ at: Date.parse(point.at), price: Number(point.price_usdc) })).sort((a, b) => a.at - b.at);
+  const numeric = (points) =>
+    points.map((point) => ({ at: Date.parse(point.at), price: Number(point.price_usdc) })).sort((a, b) => a.at - b.at);
   const [asks, sold] = [numeric(prices), numeric(sales)];
   const all = [...asks, ...sold];
   if (!all.length) return [note("No price has been recorded for this card.")];
-  const [times, values] = [all.map((point) => point.at), [...all.map((point) => point.price), ...(insured ? [Number(insured)] : [])]];
+  const [times, values] = [
+    all.map((point) => point.at),
+    [...all.map((point) => point.price), ...(insured ? [Number(insured)] : [])],
+  ];
   const end = Math.max(...times, Date.now());
   const start = Math.min(...times, end - 60_000);
   const margin = (Math.max(...values) - Math.min(...values)) * 0.15 || values[0] * 0.1 || 1;
@@ -644,10 +723,15 @@ function chart({ prices, sales, ask, insured_value_usdc: insured }, width) {
   /** @param {typeof all} points @param {string} kind */
   const dots = (points, kind) =>
     points.map(({ at, price }) =>
-      svg("circle", { class: kind, cx: x(at), cy: y(price), r: 4 }, svg("title", {}, `${kind} ${money(price)}, ${new Date(at).toLocaleString()}`)),
+      svg(
+        "circle",
+        { class: kind, cx: x(at), cy: y(price), r: 4 },
+        svg("title", {}, `${kind} ${money(price)}, ${new Date(at).toLocaleString()}`),
+      ),
     );
   /** @param {number} at */
-  const stamp = (at) => new Date(at).toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+  const stamp = (at) =>
+    new Date(at).toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
   const steps = asks.map(({ at, price }, index) => (index ? `H${x(at)}V${y(price)}` : `M${x(at)} ${y(price)}`));
   const label = `${counted(asks.length, "ask")} and ${counted(sold.length, "sale")}. The latest ask was ${money(asks.at(-1)?.price)}.`;
   const drawing = svg(
@@ -655,7 +739,10 @@ function chart({ prices, sales, ask, insured_value_usdc: insured }, width) {
     { class: "chart", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
     ...[0, 1, 2, 3]
       .map((step) => low + ((high - low) * step) / 3)
-      .flatMap((price) => [level(price, "grid"), svg("text", { x: left - 6, y: y(price) + 4, "text-anchor": "end" }, money(price))]),
+      .flatMap((price) => [
+        level(price, "grid"),
+        svg("text", { x: left - 6, y: y(price) + 4, "text-anchor": "end" }, money(price)),
+      ]),
     svg("text", { x: left, y: height - 4 }, stamp(start)),
     svg("text", { x: width - right, y: height - 4, "text-anchor": "end" }, stamp(end)),
     insured && level(Number(insured), "insured"),
@@ -663,46 +750,107 @@ function chart({ prices, sales, ask, insured_value_usdc: insured }, width) {
     ...dots(asks, "ask"),
     ...dots(sold, "sale"),
   );
-  return [drawing, h("p", "tags", tag("● ask", "accent"), tag("● sale", "good"), insured && tag("- - insured value", "warn"))];
+  return [
+    drawing,
+    h("p", "tags", tag("● ask", "accent"), tag("● sale", "good"), insured && tag("- - insured value", "warn")),
+  ];
 }
 
 /** @param {Bid} bid */
 function funding({ funded, price_usdc, escrow_usdc, escrow_other_bids_usdc: others }) {
   const isShared = Number(escrow_usdc) < Number(price_usdc) + Number(others ?? 0);
-  const verdict = !funded ? tag("unfunded", "bad") : isShared ? tag("funded, can be drained", "warn") : tag("funded", "good");
-  return h("div", {}, verdict, h("small", {}, `${money(escrow_usdc)} in escrow`, Number(others) > 0 && `, ${money(others)} in other bids`));
+  const verdict = !funded
+    ? tag("unfunded", "bad")
+    : isShared
+      ? tag("funded, can be drained", "warn")
+      : tag("funded", "good");
+  return h(
+    "div",
+    {},
+    verdict,
+    h("small", {}, `${money(escrow_usdc)} in escrow`, Number(others) > 0 && `, ${money(others)} in other bids`),
+  );
 }
 
 /** @param {Verdict} verdict @param {HTMLSelectElement} length */
 function verdictItem({ rule, matches, reason, findings }, length) {
   const lines = findings.map(({ key, holds, wanted, found }) =>
-    h("li", {}, h("b", holds ? "yes" : "no", holds ? "✓ " : "✗ "), h("code", {}, key), ` wants ${plain(wanted)}, found ${plain(found)}`),
+    h(
+      "li",
+      {},
+      h("b", holds ? "yes" : "no", holds ? "✓ " : "✗ "),
+      h("code", {}, key),
+      ` wants ${plain(wanted)}, found ${plain(found).replace(/^(\d+\.\d\d)\d+$/, "$1…")}`,
+    ),
   );
-  const head = h("div", "row", h("h3", {}, rule), matches ? tag("matches", "good") : tag("no match"), matches && silenceButton("Silence rule", { rule }, length));
+  const head = h(
+    "div",
+    "row",
+    h("h3", {}, rule),
+    matches ? tag("matches", "good") : tag("no match"),
+    matches && silenceButton("Silence rule", { rule }, length),
+  );
   return h("li", {}, head, reason && note(reason), h("ul", "findings", ...lines));
 }
 
 /** @param {string} mint @returns {View} */
 function cardView(mint) {
-  const [head, history, ladder, comparables, silencers] = [h("div", "hero", h("h1", {}, "Card")), h("div"), h("div"), h("div"), h("div", "controls")];
+  const [head, history, ladder, comparables, silencers] = [
+    h("div", "hero", h("h1", {}, "Card")),
+    h("div"),
+    h("div"),
+    h("div"),
+    h("div", "controls"),
+  ];
   const [verdicts, length] = [h("ul", "items verdicts"), spanSelect()];
-  const market = h("div", "columns", panel("Price history", history), panel("Bids", ladder), panel("Comparable sales", comparables));
-  market.append(panel("Silence alerts", note("A silence stops alerts. It does not stop trading."), h("div", "controls", field("For", length), silencers)));
-  const details = h("div", { class: "stack", hidden: true }, market, panel("Why each rule does or does not match", verdicts));
+  const market = h(
+    "div",
+    "columns",
+    panel("Price history", history),
+    panel("Bids", ladder),
+    panel("Comparable sales", comparables),
+  );
+  market.append(
+    panel(
+      "Silence alerts",
+      note("A silence stops alerts. It does not stop trading."),
+      h("div", "controls", field("For", length), silencers),
+    ),
+  );
+  const details = h(
+    "div",
+    { class: "stack", hidden: true },
+    market,
+    panel("Why each rule does or does not match", verdicts),
+  );
 
   /** @param {CardPage} page */
   function hero({ card, ask, bids, url, insured_value_usdc: insured }) {
     const best = bids.find((bid) => bid.funded);
     const share = ask?.price_usdc && insured ? (100 * Number(ask.price_usdc)) / Number(insured) : undefined;
     const figures = [
-      ask ? figure("Ask", money(ask.price_usdc), discount(share), " ", when(ask.listed_at)) : figure("Ask", "Not listed"),
+      ask
+        ? figure("Ask", money(ask.price_usdc), discount(share), " ", when(ask.listed_at))
+        : figure("Ask", "Not listed"),
       figure("Insured value", money(insured), ...(insured && card.checked_at ? ["read ", when(card.checked_at)] : [])),
       figure("Best funded bid", money(best?.price_usdc), best?.net_usdc && `${money(best.net_usdc)} after the fee`),
       figure("Comparable median", money(card.comps?.median_usdc), counted(card.comps?.count ?? 0, "independent sale")),
     ];
-    const about = [card.franchise, card.set, [card.grader, card.grade].join(" ").trim(), ask && `seller ${short(ask.seller)}, seen on ${ask.source}`];
-    const buttons = h("div", "controls", ask && action("Claim", () => claim(mint)), marketLink(url, "Open on the market ↗"));
-    const title = h("div", {}, h("h1", {}, card.name ?? short(mint)), note(about.filter(Boolean).join(" · ")), note(h("code", {}, mint)), buttons);
+    const about = [
+      card.franchise,
+      card.set,
+      [card.grader, card.grade].join(" ").trim(),
+      ask && `seller ${short(ask.seller)}, seen on ${ask.source}`,
+    ];
+    const buttons = h("div", "controls", ask && action("Claim", () => claim(mint)), marketLink(url, "Market ↗"));
+    const title = h(
+      "div",
+      {},
+      h("h1", {}, card.name ?? short(mint)),
+      note(about.filter(Boolean).join(" · ")),
+      note(h("code", {}, mint)),
+      buttons,
+    );
     return [picture({ ...card, image_url: card.image }), title, h("dl", "figures", ...figures)];
   }
 
@@ -710,20 +858,44 @@ function cardView(mint) {
   function use(page) {
     const { card, ask, bids, prices, sales, insured_value_usdc: insured } = page;
     details.hidden = false;
-    show(head, [{ ...card, comps: [card.comps?.median_usdc, card.comps?.count] }, ask, bids, insured], () => hero(page));
+    show(head, [{ ...card, comps: [card.comps?.median_usdc, card.comps?.count] }, ask, bids, insured], () =>
+      hero(page),
+    );
     const width = Math.max(history.clientWidth, 240);
     show(history, [prices, sales, ask, insured, width, Math.floor(Date.now() / 60_000)], () => chart(page, width));
     show(ladder, bids, () => {
-      const rows = bids.map((bid) => [h("b", {}, money(bid.price_usdc)), money(bid.net_usdc), funding(bid), wallet(bid.bidder), when(bid.expires_at)]);
-      return [table(["Bid", "After fee", "Funding", "Bidder", "Expires"], rows, "Nobody is bidding on this card.")];
+      const rows = bids.map((bid) => [
+        h(
+          "div",
+          {},
+          h("b", {}, money(bid.price_usdc)),
+          bid.net_usdc && h("small", {}, `${money(bid.net_usdc)} after the fee`),
+        ),
+        funding(bid),
+        wallet(bid.bidder),
+        when(bid.expires_at),
+      ]);
+      return [table(["Bid", "Funding", "Bidder", "Expires"], rows, "Nobody is bidding on this card.")];
     });
     show(comparables, page.comparables, () => {
-      const rows = page.comparables.map((sale) => [money(sale.price_usdc), when(sale.at), cardLink(sale.mint, sale.mint === mint ? "this card" : null)]);
+      const rows = page.comparables.map((sale) => [
+        money(sale.price_usdc),
+        when(sale.at),
+        cardLink(sale.mint, sale.mint === mint ? "this card" : null),
+      ]);
       return [table(["Price", "Sold", "Card"], rows, "No sale of the same card and grade has been seen.")];
     });
     const seller = ask?.seller;
-    show(silencers, seller, () => [silenceButton("Silence card", { card: mint }, length), seller && silenceButton("Silence seller", { seller }, length)]);
-    showEach(verdicts, page.rules, (verdict) => verdict.rule, (verdict) => verdictItem(verdict, length));
+    show(silencers, seller, () => [
+      silenceButton("Silence card", { card: mint }, length),
+      seller && silenceButton("Silence seller", { seller }, length),
+    ]);
+    showEach(
+      verdicts,
+      page.rules,
+      (verdict) => verdict.rule,
+      (verdict) => verdictItem(verdict, length),
+    );
   }
   return { title: "Card", nodes: [head, details], refresh: inOrder(() => get("card", { mint }), use) };
 }
@@ -732,8 +904,19 @@ function cardView(mint) {
 
 /** @returns {View} */
 function rulesView() {
-  const [list, summary, result, length, pages] = [h("ul", "items"), h("div", "note"), h("div", { "aria-live": "polite" }), spanSelect(), pager(PAGE)];
-  const draft = h("textarea", { rows: 10, spellcheck: "false", autocapitalize: "off", oninput: () => void sessionStorage.setItem("draft", draft.value) });
+  const [list, summary, result, length, pages] = [
+    h("ul", "items"),
+    h("div", "note"),
+    h("div", { "aria-live": "polite" }),
+    spanSelect(),
+    pager(PAGE),
+  ];
+  const draft = h("textarea", {
+    rows: 10,
+    spellcheck: "false",
+    autocapitalize: "off",
+    oninput: () => void sessionStorage.setItem("draft", draft.value),
+  });
   draft.value = sessionStorage.getItem("draft") ?? FIRST_DRAFT;
   const hours = select({ 1: "1 hour", 24: "24 hours", 168: "7 days", 720: "30 days" });
   hours.value = "24";
@@ -754,12 +937,29 @@ function rulesView() {
   });
   const onHistory = trial(async () => {
     /** @type {{events: number, rules: Tally[]}} */
-    const { events, rules } = await request("rules/backtest", { toml: draft.value, hours: Number(hours.value) }, BACKTEST_MS);
-    const rows = rules.map(({ rule, alerts, median_life_seconds: life, caught, bought, paper_profit_usdc: profit }) => [rule, alerts, life === null ? NONE : span(life), caught, bought, money(profit)]);
+    const { events, rules } = await request(
+      "rules/backtest",
+      { toml: draft.value, hours: Number(hours.value) },
+      BACKTEST_MS,
+    );
+    const rows = rules.map(({ rule, alerts, median_life_seconds: life, caught, bought, paper_profit_usdc: profit }) => [
+      rule,
+      alerts,
+      life === null ? NONE : span(life),
+      caught,
+      bought,
+      money(profit),
+    ]);
     return [
       h("h3", {}, `Replayed ${counted(events, "event")}`),
-      table(["Rule", "Alerts", "Median life", "Caught", "Bought", "Paper profit"], rows, "The draft would have raised no alert."),
-      note("Paper profit assumes a sale into the bid for an arbitrage, and otherwise at the insured value, after the fee."),
+      table(
+        ["Rule", "Alerts", "Median life", "Caught", "Bought", "Paper profit"],
+        rows,
+        "The draft would have raised no alert.",
+      ),
+      note(
+        "Paper profit assumes a sale into the bid for an arbitrage, and otherwise at the insured value, after the fee.",
+      ),
     ];
   });
   async function copy() {
@@ -774,9 +974,20 @@ function rulesView() {
 
   /** @param {Rule} rule */
   function ruleItem({ id, on, hits_24h: hits, definition }) {
-    const terms = Object.entries(definition).filter(([key]) => key !== "id" && key !== "on");
-    const head = h("div", "row", h("h3", {}, id), tag(words(on)), tag(counted(hits, "hit"), hits ? "accent" : ""), silenceButton("Silence", { rule: id }, length));
-    return h("li", {}, head, h("p", "facts", ...terms.map(([key, value]) => h("code", {}, `${key} = ${plain(value)}`))));
+    const terms = Object.entries({ on, ...definition }).filter(([key]) => key !== "id");
+    const head = h(
+      "div",
+      "row",
+      h("h3", {}, id),
+      tag(counted(hits, "hit"), hits ? "accent" : ""),
+      silenceButton("Silence", { rule: id }, length),
+    );
+    return h(
+      "li",
+      {},
+      head,
+      h("p", "facts", ...terms.map(([key, value]) => h("code", {}, `${key} = ${plain(value)}`))),
+    );
   }
   /** @returns {Promise<{rules: Rule[], total: number}>} */
   const read = () => get("rules", { limit: PAGE, offset: pages.offset });
@@ -785,20 +996,41 @@ function rulesView() {
     showEach(list, rules, (rule) => rule.id, ruleItem);
     pages.draw(total);
   });
-  const buttons = h("div", "controls", action("Try on the book", onBook, "primary"), field("History", hours), action("Try on history", onHistory), action("Copy", copy));
+  const buttons = h(
+    "div",
+    "controls",
+    action("Try on the book", onBook, "primary"),
+    field("History", hours),
+    action("Try on history", onHistory),
+    action("Copy", copy),
+  );
   const columns = [
     panel("Draft a rule", field("Rule in TOML. Trying it changes nothing.", draft), buttons, result),
     panel("In force", list, pages.element, h("div", "controls", field("Silence for", length))),
   ];
-  return { title: "Rules", nodes: [h("div", "title", h("h1", {}, "Rules"), summary), h("div", "columns top", ...columns)], refresh };
+  return {
+    title: "Rules",
+    nodes: [h("div", "title", h("h1", {}, "Rules"), summary), h("div", "columns top", ...columns)],
+    refresh,
+  };
 }
 
 // Trades, silences and health
 
 /** @type {Record<string, string>} */
-const TONES = { confirmed: "good", up: "good", paper: "accent", proposed: "warn", starting: "warn", unknown: "bad", failed: "bad", down: "bad" };
+const TONES = {
+  confirmed: "good",
+  up: "good",
+  paper: "accent",
+  proposed: "warn",
+  starting: "warn",
+  unknown: "bad",
+  failed: "bad",
+  down: "bad",
+};
 
-const pendingTrades = () => (shared.ledger?.trades ?? []).filter((trade) => trade.state === "proposed" && !trade.approved);
+const pendingTrades = () =>
+  (shared.ledger?.trades ?? []).filter((trade) => trade.state === "proposed" && !trade.approved);
 
 /** @param {Intent} intent */
 function leg({ operation, price_usdc }) {
@@ -813,7 +1045,8 @@ const termsOf = ({ intent, then }) => (then ? `${leg(intent)}, then ${leg(then)}
 function approvalItem(trade) {
   const { id, name, intent } = trade;
   const approve = async () => {
-    if ((await ask("Approve this trade?", `${name ?? intent.mint}: ${termsOf(trade)}.`, "Approve")) === undefined) return undefined;
+    if ((await ask("Approve this trade?", `${name ?? intent.mint}: ${termsOf(trade)}.`, "Approve")) === undefined)
+      return undefined;
     await request("trades/decide", { id, approve: true });
     return "Approved";
   };
@@ -823,22 +1056,48 @@ function approvalItem(trade) {
     {},
     h("h3", {}, cardLink(intent.mint, name)),
     h("p", {}, termsOf(trade)),
-    note(`Insured ${money(trade.insured_value_usdc)} · from ${trade.rule ?? trade.origin} · expires `, when(trade.expires_at), trade.detail && ` · ${trade.detail}`),
+    note(
+      `Insured ${money(trade.insured_value_usdc)} · from ${trade.rule ?? trade.origin} · expires `,
+      when(trade.expires_at),
+      trade.detail && ` · ${trade.detail}`,
+    ),
     h("div", "controls", action("Approve", approve, "primary"), action("Reject", reject)),
   );
 }
 
 /** @param {string} title @param {Totals} totals */
 function totalsPanel(title, { positions, spent_usdc, received_usdc, profit_usdc, lamports }) {
-  const figures = [figure("Spent", money(spent_usdc)), figure("Received", money(received_usdc)), figure("Realised profit", money(profit_usdc)), figure("Fees and rent", `${(lamports / 1e9).toFixed(4)} SOL`)];
-  const rows = positions.map((held) => [cardLink(held.mint, held.name), money(held.cost_usdc), money(held.insured_value_usdc), when(held.bought_at)]);
-  return panel(title, h("dl", "figures", ...figures), table(["Card held", "Cost", "Insured", "Bought"], rows, "No card is held."));
+  const figures = [
+    figure("Spent", money(spent_usdc)),
+    figure("Received", money(received_usdc)),
+    figure("Realised profit", money(profit_usdc)),
+    figure("Fees and rent", `${(lamports / 1e9).toFixed(4)} SOL`),
+  ];
+  const rows = positions.map((held) => [
+    cardLink(held.mint, held.name),
+    money(held.cost_usdc),
+    money(held.insured_value_usdc),
+    when(held.bought_at),
+  ]);
+  return panel(
+    title,
+    h("dl", "figures", ...figures),
+    table(["Card held", "Cost", "Insured", "Bought"], rows, "No card is held."),
+  );
 }
 
 /** @param {Status} status */
 function healthTables({ sources, channels, unread_events: unread }) {
-  const feeds = Object.entries(sources).map(([name, source]) => [name, h("div", {}, tag(source.state, TONES[source.state]), h("small", {}, source.cause)), when(source.last_success)]);
-  const outlets = channels.map(({ id, failure, waiting }) => [id, h("div", {}, failure ? tag("failing", "bad") : tag("ok", "good"), h("small", {}, failure)), waiting]);
+  const feeds = Object.entries(sources).map(([name, source]) => [
+    words(name),
+    h("div", {}, tag(source.state, TONES[source.state]), h("small", {}, source.cause)),
+    when(source.last_success),
+  ]);
+  const outlets = channels.map(({ id, failure, waiting }) => [
+    id,
+    h("div", {}, failure ? tag("failing", "bad") : tag("ok", "good"), h("small", {}, failure)),
+    waiting,
+  ]);
   return [
     table(["Source", "State", "Last success"], feeds, "No source has reported."),
     table(["Channel", "State", "Waiting"], outlets, "No channel is set up."),
@@ -855,7 +1114,12 @@ function silenceItem({ id, rule, card, seller, until, by }) {
 
 /** @returns {View} */
 function tradesView() {
-  const [control, health, totals, history] = [h("div", "stack"), h("div", "stack"), h("div", "stack"), h("div", "stack")];
+  const [control, health, totals, history] = [
+    h("div", "stack"),
+    h("div", "stack"),
+    h("div", "stack"),
+    h("div", "stack"),
+  ];
   const approvals = h("ul", { class: "items", "data-empty": "No trade is waiting for you." });
   const silences = h("ul", { class: "items", "data-empty": "Nothing is silenced." });
   const reason = h("input", { placeholder: "optional", maxlength: 200 });
@@ -864,9 +1128,11 @@ function tradesView() {
   /** @type {Ledger | undefined} */
   let older;
 
-  const halt = () => request("halt", { reason: reason.value.trim() || "halted from the board" }).then(() => void (reason.value = ""));
+  const halt = () =>
+    request("halt", { reason: reason.value.trim() || "halted from the board" }).then(() => void (reason.value = ""));
   const resume = async () => {
-    if ((await ask("Resume trading?", `It was halted because: ${shared.status?.halt?.reason}`, "Resume")) !== undefined) await request("resume", {});
+    if ((await ask("Resume trading?", `It was halted because: ${shared.status?.halt?.reason}`, "Resume")) !== undefined)
+      await request("resume", {});
   };
 
   /** @param {Ledger} page */
@@ -878,7 +1144,10 @@ function tradesView() {
       trade.rule ?? trade.origin,
       when(trade.created_at),
     ]);
-    const turns = [cursors.length > 0 && action("Newer", async () => void cursors.pop()), next && action("Older", async () => void cursors.push(next))];
+    const turns = [
+      cursors.length > 0 && action("Newer", async () => void cursors.pop()),
+      next && action("Older", async () => void cursors.push(next)),
+    ];
     return [table(["Trade", "State", "Moved", "From", "Begun"], rows, "No trade yet."), h("div", "controls", ...turns)];
   }
 
@@ -887,16 +1156,24 @@ function tradesView() {
     if (!status || !ledger) return;
     show(control, [status.halt, status.mode], () =>
       status.halt
-        ? [h("p", {}, "Halted ", when(status.halt.at), `: ${status.halt.reason}`), h("div", "controls", action("Resume trading", resume, "primary"))]
-        : [note(`Trading is on, in ${status.mode} mode. A halt holds until a person resumes.`), h("div", "controls", field("Reason", reason, "wide"), action("Halt trading", halt, "danger"))],
+        ? [
+            h("p", {}, "Halted ", when(status.halt.at), `: ${status.halt.reason}`),
+            h("div", "controls", action("Resume trading", resume, "primary")),
+          ]
+        : [
+            note(`Trading is on, in ${status.mode} mode. A halt holds until a person resumes.`),
+            h("div", "controls", field("Reason", reason, "wide"), action("Halt trading", halt, "danger")),
+          ],
     );
     // Oldest first, so that a new one does not move the buttons.
     showEach(approvals, pendingTrades().reverse(), (trade) => trade.id, approvalItem);
     show(health, status, () => healthTables(status));
     const { real, paper } = ledger;
     show(totals, [real, paper], () => [
-      (status.mode !== "paper" || Number(real.spent_usdc) + Number(real.received_usdc) > 0) && totalsPanel("Totals", real),
-      (status.mode === "paper" || Number(paper.spent_usdc) + Number(paper.received_usdc) > 0) && totalsPanel("Paper totals", paper),
+      (status.mode !== "paper" || Number(real.spent_usdc) + Number(real.received_usdc) > 0) &&
+        totalsPanel("Totals", real),
+      (status.mode === "paper" || Number(paper.spent_usdc) + Number(paper.received_usdc) > 0) &&
+        totalsPanel("Paper totals", paper),
     ]);
     const page = older ?? ledger;
     show(history, [page.trades, cursors], () => historyTable(page));
@@ -908,8 +1185,24 @@ function tradesView() {
       showEach(silences, /** @type {Silence[]} */ (answer.silences), (silence) => silence.id, silenceItem);
     },
   );
-  const left = h("div", "stack", panel("Halt switch", control), panel("Waiting for approval", approvals), panel("Silences", silences));
-  return { title: "Trades", nodes: [h("h1", {}, "Trades"), h("div", "columns", left, panel("Health", health)), totals, panel("History", history)], refresh, draw };
+  const left = h(
+    "div",
+    "stack",
+    panel("Halt switch", control),
+    panel("Waiting for approval", approvals),
+    panel("Silences", silences),
+  );
+  return {
+    title: "Trades",
+    nodes: [
+      h("h1", {}, "Trades"),
+      h("div", "columns", left, panel("Health", health)),
+      totals,
+      panel("History", history),
+    ],
+    refresh,
+    draw,
+  };
 }
 
 // The frame
@@ -923,13 +1216,20 @@ function warnings() {
   if (locked) return [{ tone: "bad", text: "The board is locked, and nothing here is current." }];
   const all = [];
   if (outage) all.push({ tone: "bad", text: `Connection lost: ${outage}. What you see may be out of date. Retrying…` });
-  else if (stream === "lost") all.push({ tone: "warn", text: "The live feed is lost, so alerts come late. Reconnecting…" });
+  else if (stream === "lost")
+    all.push({ tone: "warn", text: "The live feed is lost, so alerts come late. Reconnecting…" });
   if (status?.halt) all.push({ tone: "bad", text: `Trading is halted: ${status.halt.reason}`, at: status.halt.at });
   for (const [name, { state, since, cause }] of Object.entries(status?.sources ?? {})) {
-    if (state === "down") all.push({ tone: "warn", text: `Source ${name} is down, so deals may be missing: ${cause ?? "no cause given"}`, at: since });
+    if (state === "down")
+      all.push({
+        tone: "warn",
+        text: `Source ${name} is down, so deals may be missing: ${cause ?? "no cause given"}`,
+        at: since,
+      });
   }
   if (status && !Object.keys(status.sources).length) all.push({ tone: "warn", text: "No source has reported yet." });
-  for (const { id, failure } of status?.channels ?? []) if (failure) all.push({ tone: "warn", text: `Channel ${id} is failing: ${failure}` });
+  for (const { id, failure } of status?.channels ?? [])
+    if (failure) all.push({ tone: "warn", text: `Channel ${id} is failing: ${failure}` });
   if (problem && !outage) all.push({ tone: "warn", text: `This view could not be loaded: ${problem}` });
   return all;
 }
@@ -939,11 +1239,20 @@ function draw() {
   show(find("#banners"), all, () =>
     all.map(({ tone, text, at }) => {
       const unlock = shared.locked && action("Enter a token", async () => void (shared.locked = false));
-      return h("p", `banner ${tone}`, h("span", {}, text), at && h("span", { "aria-hidden": "true" }, when(at)), unlock);
+      return h(
+        "p",
+        `banner ${tone}`,
+        h("span", {}, text),
+        at && h("span", { "aria-hidden": "true" }, when(at)),
+        unlock,
+      );
     }),
   );
   const link = shared.outage || shared.locked ? "lost" : shared.stream;
-  Object.assign(find("#link"), { textContent: link === "lost" ? "offline" : link, className: `tag ${{ live: "good", lost: "bad", connecting: "" }[link]}` });
+  Object.assign(find("#link"), {
+    textContent: link === "lost" ? "offline" : link,
+    className: `tag ${{ live: "good", lost: "bad", connecting: "" }[link]}`,
+  });
   Object.assign(find("#mode"), { textContent: `${shared.status?.mode} mode`, hidden: !shared.status });
   Object.assign(find("#pending"), { textContent: pending, title: "Waiting for approval", hidden: !pending });
   document.title = `${all.length ? "⚠ " : ""}${view.title} · slabscout`;
@@ -960,8 +1269,14 @@ function drawSoon() {
   }, 50);
 }
 
-const readStatus = inOrder(() => get("status"), (status) => (shared.status = status));
-const readLedger = inOrder(() => get("trades"), (ledger) => (shared.ledger = ledger));
+const readStatus = inOrder(
+  () => get("status"),
+  (status) => (shared.status = status),
+);
+const readLedger = inOrder(
+  () => get("trades"),
+  (ledger) => (shared.ledger = ledger),
+);
 
 async function refresh() {
   if (shared.locked) return draw();
@@ -969,8 +1284,12 @@ async function refresh() {
   /** @param {Promise<unknown>} work */
   const failure = (work) => work.then(() => "", messageOf);
   await Promise.all([
-    failure(readStatus()).then((outage) => (shared.outage = outage)).then(drawSoon),
-    failure(Promise.all([asked.refresh?.(), readLedger()])).then((problem) => asked === view && (shared.problem = problem)).then(drawSoon),
+    failure(readStatus())
+      .then((outage) => (shared.outage = outage))
+      .then(drawSoon),
+    failure(Promise.all([asked.refresh?.(), readLedger()]))
+      .then((problem) => asked === view && (shared.problem = problem))
+      .then(drawSoon),
   ]);
 }
 
@@ -985,7 +1304,8 @@ function route() {
   view = opened.get(name) ?? VIEWS.get(name)?.() ?? cardView(mint);
   if (name !== "card") opened.set(name, view);
   shared.problem = "";
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.getAttribute("href") === `#/${name}` ? "page" : null;
+  for (const link of document.querySelectorAll("nav a"))
+    link.ariaCurrent = link.getAttribute("href") === `#/${name}` ? "page" : null;
   fill(find("main"), view.nodes);
   draw();
   return refresh();

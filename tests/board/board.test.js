@@ -25,7 +25,9 @@ async function until(what, check) {
 
 async function startDemo(listen) {
   let log = "";
-  demo = spawn(SLABSCOUT_BINARY, ["demo", "--listen", listen, "--seconds", "900"], { stdio: ["ignore", "ignore", "pipe"] });
+  demo = spawn(SLABSCOUT_BINARY, ["demo", "--listen", listen, "--seconds", "900"], {
+    stdio: ["ignore", "ignore", "pipe"],
+  });
   demo.stderr.on("data", (chunk) => (log += chunk));
   origin = await until("the demo's address", () => {
     assert.equal(demo.exitCode, null, log);
@@ -46,14 +48,20 @@ async function api(path, body) {
 }
 
 /** A listed card with a funded bid. */
-const someListing = () => until("a listing with a bid", async () => (await api("book?limit=200")).listings.find((listing) => listing.bid_usdc && listing.name));
+const someListing = () =>
+  until("a listing with a bid", async () =>
+    (await api("book?limit=200")).listings.find((listing) => listing.bid_usdc && listing.name),
+  );
 const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 const panel = (page, name) => page.locator(".panel", { has: page.getByRole("heading", { name, exact: true }) });
 const banner = (page, hasText) => page.locator(".banner", { hasText });
 
 /** Changes the demo's answers, for states that its market never reaches. */
 function rewrite(page, path, change) {
-  return page.route((url) => url.pathname === `/api/${path}`, async (route) => route.fulfill({ json: change(await (await route.fetch()).json()) }));
+  return page.route(
+    (url) => url.pathname === `/api/${path}`,
+    async (route) => route.fulfill({ json: change(await (await route.fetch()).json()) }),
+  );
 }
 
 /** A test with a page of its own, which fails on any console error that is not `expected`. */
@@ -62,9 +70,18 @@ function scenario(name, { expected, ...options }, run) {
     const context = await browser.newContext({ viewport: SIZES.desktop, baseURL: origin, ...options });
     context.setDefaultTimeout(PATIENCE_MS);
     const [page, errors] = [await context.newPage(), []];
-    page.on("console", (message) => message.type() === "error" && !expected?.test(message.text()) && errors.push(message.text()));
+    page.on(
+      "console",
+      (message) => message.type() === "error" && !expected?.test(message.text()) && errors.push(message.text()),
+    );
     page.on("pageerror", (error) => errors.push(error.stack));
-    for (const [path, file] of BOARD_ASSETS ? [["/", "index.html"], ["/board.js", "board.js"], ["/board.css", "board.css"]] : []) {
+    for (const [path, file] of BOARD_ASSETS
+      ? [
+          ["/", "index.html"],
+          ["/board.js", "board.js"],
+          ["/board.css", "board.css"],
+        ]
+      : []) {
       await context.route(origin + path, async (route) => {
         const served = (await route.fetch()).headers();
         const headers = { "content-security-policy": served["content-security-policy"] };
@@ -88,32 +105,45 @@ before(async () => {
 
 after(() => Promise.all([browser?.close(), stopDemo()]));
 
-scenario("a new listing arrives by the stream, its card opens, and a silence is added, listed and ended", {}, async (page) => {
-  // With the list emptied, only the stream can bring a deal.
-  await rewrite(page, "alerts", (answer) => ({ ...answer, alerts: [] }));
-  await page.goto("/");
-  await page.locator("#link", { hasText: "live" }).waitFor();
-  const known = new Set((await api("alerts?limit=200")).alerts.map((alert) => alert.id));
-  const { name, href } = await until("a new deal", async () => {
-    const shown = await page.locator(".tile").evaluateAll((tiles) =>
-      tiles.map((tile) => ({ id: tile.dataset.key, name: tile.querySelector("h2").textContent, href: tile.querySelector("a").hash })),
-    );
-    return shown.find(({ id }) => !known.has(id));
-  });
-  await button(page, "Pause").click();
-  await page.locator(`a[href="${href}"]`).first().press("Enter");
-  await page.getByRole("heading", { level: 1, name }).waitFor();
-  await page.locator("svg.chart circle").first().waitFor();
-  await page.locator(".verdicts", { hasText: "max_price_to_insured_pct" }).waitFor();
+scenario(
+  "a new listing arrives by the stream, its card opens, and a silence is added, listed and ended",
+  {},
+  async (page) => {
+    // With the list emptied, only the stream can bring a deal.
+    await rewrite(page, "alerts", (answer) => ({ ...answer, alerts: [] }));
+    await page.goto("/");
+    await page.locator("#link", { hasText: "live" }).waitFor();
+    const known = new Set((await api("alerts?limit=200")).alerts.map((alert) => alert.id));
+    const { name, href } = await until("a new deal", async () => {
+      const shown = await page
+        .locator(".tile")
+        .evaluateAll((tiles) =>
+          tiles.map((tile) => ({
+            id: tile.dataset.key,
+            name: tile.querySelector("h2").textContent,
+            href: tile.querySelector("a").hash,
+          })),
+        );
+      return shown.find(({ id }) => !known.has(id));
+    });
+    await button(page, "Pause").click();
+    await page.locator(`a[href="${href}"]`).first().press("Enter");
+    await page.getByRole("heading", { level: 1, name }).waitFor();
+    await page.locator("svg.chart circle").first().waitFor();
+    await page.locator(".verdicts", { hasText: "max_price_to_insured_pct" }).waitFor();
 
-  await button(page, "Silence card").click();
-  await page.getByText("Silenced for 1 hour").waitFor();
-  assert.deepEqual((await api("silences")).silences.map((silence) => `#/card/${silence.card}`), [href]);
-  await page.getByRole("link", { name: "Trades" }).click();
-  await panel(page, "Silences").locator(`a[href="${href}"]`).waitFor();
-  await button(page, "End").click();
-  await until("the silence to end", async () => !(await api("silences")).silences.length);
-});
+    await button(page, "Silence card").click();
+    await page.getByText("Silenced for 1 hour").waitFor();
+    assert.deepEqual(
+      (await api("silences")).silences.map((silence) => `#/card/${silence.card}`),
+      [href],
+    );
+    await page.getByRole("link", { name: "Trades" }).click();
+    await panel(page, "Silences").locator(`a[href="${href}"]`).waitFor();
+    await button(page, "End").click();
+    await until("the silence to end", async () => !(await api("silences")).silences.length);
+  },
+);
 
 scenario("deals are marked when gone, claimed, sorted and filtered", {}, async (page) => {
   await page.goto("/");
@@ -125,9 +155,14 @@ scenario("deals are marked when gone, claimed, sorted and filtered", {}, async (
   assert.deepEqual(Object.values((await api("alerts")).claims), ["Ash"]);
 
   await page.getByLabel("Sort by").selectOption("price");
-  const prices = (await page.locator(".price strong").allTextContents()).map((text) => Number(text.replace(/[$,]/g, "")));
+  const prices = (await page.locator(".price strong").allTextContents()).map((text) =>
+    Number(text.replace(/[$,]/g, "")),
+  );
   assert.ok(prices.length > 1);
-  assert.deepEqual(prices, prices.toSorted((a, b) => a - b));
+  assert.deepEqual(
+    prices,
+    prices.toSorted((a, b) => a - b),
+  );
   await page.getByLabel("Search").fill("no such card");
   await page.getByText("Nothing passes these filters.").waitFor();
 });
@@ -146,10 +181,23 @@ scenario("the book is paged and searched", {}, async (page) => {
 scenario("a card named with HTML stays text", { viewport: SIZES.phone }, async (page) => {
   const name = MARKUP + "W".repeat(80);
   const [url, image] = ["javascript:void 0", "x"];
-  await rewrite(page, "alerts", (answer) => ({ ...answer, alerts: answer.alerts.map((alert) => ({ ...alert, data: { ...alert.data, name, url } })) }));
-  await rewrite(page, "book", (answer) => ({ ...answer, listings: answer.listings.map((listing) => ({ ...listing, name, url, image_url: image })) }));
-  await rewrite(page, "card", (answer) => ({ ...answer, url, card: { ...answer.card, name, image, set: name, grader: name } }));
-  await rewrite(page, "trades", (answer) => ({ ...answer, trades: answer.trades.map((trade) => ({ ...trade, name, detail: name })) }));
+  await rewrite(page, "alerts", (answer) => ({
+    ...answer,
+    alerts: answer.alerts.map((alert) => ({ ...alert, data: { ...alert.data, name, url } })),
+  }));
+  await rewrite(page, "book", (answer) => ({
+    ...answer,
+    listings: answer.listings.map((listing) => ({ ...listing, name, url, image_url: image })),
+  }));
+  await rewrite(page, "card", (answer) => ({
+    ...answer,
+    url,
+    card: { ...answer.card, name, image, set: name, grader: name },
+  }));
+  await rewrite(page, "trades", (answer) => ({
+    ...answer,
+    trades: answer.trades.map((trade) => ({ ...trade, name, detail: name })),
+  }));
   for (const view of ["deals", "book", `card/${(await someListing()).mint}`, "trades"]) {
     await page.goto(`/#/${view}`);
     await page.getByText(name, { exact: true }).first().waitFor();
@@ -158,22 +206,26 @@ scenario("a card named with HTML stays text", { viewport: SIZES.phone }, async (
   }
 });
 
-scenario("a draft rule is tried, backtested and copied, and a bad one is explained", { permissions: ["clipboard-read", "clipboard-write"], expected: /status of 400/ }, async (page) => {
-  const toml = '[[rule]]\nid = "anything"\nmax_price_usdc = 100000\n';
-  await page.goto("/#/rules");
-  await page.getByRole("heading", { name: "under-insured" }).waitFor();
-  await page.getByLabel("Rule in TOML").fill(toml);
-  await button(page, "Try on the book").click();
-  await page.getByText(/Matches [1-9]\d* listings now/).waitFor();
-  await button(page, "Try on history").click();
-  await page.getByRole("cell", { name: "anything" }).waitFor();
-  await button(page, "Copy").click();
-  await page.getByText("Copied.").waitFor();
-  assert.equal(await page.evaluate(() => navigator.clipboard.readText()), toml);
-  await page.getByLabel("Rule in TOML").fill(`${toml}max_prize = 1`);
-  await button(page, "Try on the book").click();
-  await page.locator(".error", { hasText: "max_prize" }).waitFor();
-});
+scenario(
+  "a draft rule is tried, backtested and copied, and a bad one is explained",
+  { permissions: ["clipboard-read", "clipboard-write"], expected: /status of 400/ },
+  async (page) => {
+    const toml = '[[rule]]\nid = "anything"\nmax_price_usdc = 100000\n';
+    await page.goto("/#/rules");
+    await page.getByRole("heading", { name: "under-insured" }).waitFor();
+    await page.getByLabel("Rule in TOML").fill(toml);
+    await button(page, "Try on the book").click();
+    await page.getByText(/Matches [1-9]\d* listings now/).waitFor();
+    await button(page, "Try on history").click();
+    await page.getByRole("cell", { name: "anything" }).waitFor();
+    await button(page, "Copy").click();
+    await page.getByText("Copied.").waitFor();
+    assert.equal(await page.evaluate(() => navigator.clipboard.readText()), toml);
+    await page.getByLabel("Rule in TOML").fill(`${toml}max_prize = 1`);
+    await button(page, "Try on the book").click();
+    await page.locator(".error", { hasText: "max_prize" }).waitFor();
+  },
+);
 
 scenario("proposed trades are approved and rejected", {}, async (page) => {
   await page.goto("/#/trades");
@@ -216,7 +268,10 @@ scenario("a refusal asks for a token, which is sent and kept", { expected: /stat
   await page.goto("/");
   await button(page, "Cancel").click();
   await button(banner(page, "locked"), "Enter a token").click();
-  for (const [prompt, token] of [["Enter the view token", "wrong"], ["not accepted", "right"]]) {
+  for (const [prompt, token] of [
+    ["Enter the view token", "wrong"],
+    ["not accepted", "right"],
+  ]) {
     await page.getByRole("dialog").getByText(prompt).waitFor();
     await page.getByLabel("Token", { exact: true }).fill(token);
     await page.keyboard.press("Enter");
@@ -229,7 +284,13 @@ scenario("a refusal asks for a token, which is sent and kept", { expected: /stat
 for (const [size, viewport] of Object.entries(SIZES)) {
   for (const colorScheme of ["light", "dark"]) {
     scenario(`every view fits a ${size} in ${colorScheme}`, { viewport, colorScheme }, async (page) => {
-      const views = { deals: ".tile", book: ".tile", [`card/${(await someListing()).mint}`]: ".chart", rules: ".items li", trades: "td" };
+      const views = {
+        deals: ".tile",
+        book: ".tile",
+        [`card/${(await someListing()).mint}`]: ".chart",
+        rules: ".items li",
+        trades: "td",
+      };
       for (const [view, content] of Object.entries(views)) {
         await page.goto(`/#/${view}`);
         await page.locator(content).first().waitFor();
@@ -242,12 +303,16 @@ for (const [size, viewport] of Object.entries(SIZES)) {
   }
 }
 
-scenario("a lost connection shows, and the board recovers when the server is back", { expected: /net::ERR_|status of 503/ }, async (page) => {
-  await page.goto("/");
-  await page.locator("#link", { hasText: "live" }).waitFor();
-  await stopDemo();
-  await banner(page, "Connection lost").waitFor();
-  await startDemo(new URL(origin).host);
-  await page.locator("#link", { hasText: "live" }).waitFor();
-  await banner(page, "Connection lost").waitFor({ state: "detached" });
-});
+scenario(
+  "a lost connection shows, and the board recovers when the server is back",
+  { expected: /net::ERR_|status of 503/ },
+  async (page) => {
+    await page.goto("/");
+    await page.locator("#link", { hasText: "live" }).waitFor();
+    await stopDemo();
+    await banner(page, "Connection lost").waitFor();
+    await startDemo(new URL(origin).host);
+    await page.locator("#link", { hasText: "live" }).waitFor();
+    await banner(page, "Connection lost").waitFor({ state: "detached" });
+  },
+);

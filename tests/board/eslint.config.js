@@ -10,7 +10,10 @@ export default [
     rules: {
       eqeqeq: "error",
       "prefer-const": ["error", { destructuring: "all" }],
-      "no-restricted-properties": ["error", ...markup.map((property) => ({ property, message: "Outside text must stay text." }))],
+      "no-restricted-properties": [
+        "error",
+        ...markup.map((property) => ({ property, message: "Outside text must stay text." })),
+      ],
     },
   },
   { files: ["tests/**"], languageOptions: { globals: globals.node } },
