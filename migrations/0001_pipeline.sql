@@ -81,6 +81,7 @@ CREATE TABLE alerts (
 );
 CREATE INDEX alerts_by_age ON alerts (created_at, rule);
 CREATE INDEX alerts_in_order ON alerts (stored_at);
+CREATE INDEX alerts_by_rule ON alerts (rule, stored_at);
 
 -- The outbox. `state` is pending, delivered, digested, dropped or failed, and `last_error` says why for the last two.
 -- A lower `priority` goes first. `receipt` names a chat message that may still have to be edited.

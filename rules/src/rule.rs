@@ -168,7 +168,7 @@ impl Rule {
             (
                 self.action.is_some() && is_unbounded,
                 "action",
-                "a rule that buys needs `max_price_usdc` or `max_price_to_insured_pct`",
+                "a rule that buys needs `max_price_usdc`, `max_price_to_insured_pct` or `max_price_to_comps_pct`",
             ),
             (
                 self.min_comps.is_some_and(|least| least < market::FEWEST_COMPS),

@@ -69,7 +69,9 @@ pub fn import(csv: &str, prefix: &str) -> Result<(String, Vec<String>), String> 
         return Err(format!("two columns both mean {twice}: remove or rename one"));
     }
     let mut file = String::new();
-    for (count, row) in rows[header + 1..].iter().filter(|row| row.iter().any(|cell| !cell.is_empty())).enumerate() {
+    for (count, row) in
+        rows[header + 1..].iter().filter(|row| row.iter().any(|cell| !cell.is_empty() && cell != "```")).enumerate()
+    {
         let at_line = |why: String| format!("line {}: {why}", row.position().map_or(0, csv::Position::line));
         if row.iter().skip(keys.len()).any(|cell| !cell.is_empty()) {
             return Err(at_line("it has more cells than the header. Quote a cell that holds the separator".into()));
@@ -96,7 +98,11 @@ pub fn import(csv: &str, prefix: &str) -> Result<(String, Vec<String>), String> 
                     .map_err(|cause| cause.to_string()),
                 "max_price_usdc" | "max_price_to_insured_pct" | "min_grade" => number(cell, delimiter == b';')
                     .and_then(|plain| Ok(plain.parse::<Usdc>().map_err(|cause| cause.to_string())?.to_string())),
-                _ => Ok((*cell).to_owned()),
+                _ if cell.contains(|c: char| c.is_control() && !c.is_whitespace()) => {
+                    Err(format!("{cell:?} holds a control character"))
+                }
+                "name_words" if text::key(cell) == "total" => Err("it is a row of totals: remove it".into()),
+                _ => Ok(cell.split_whitespace().collect::<Vec<_>>().join(" ")),
             };
             rule += &format!("{key} = {}\n", toml::Value::from(value.map_err(at_line)?));
         }

@@ -9,8 +9,8 @@ use tokio::time::{Instant, sleep};
 use crate::config::Config;
 
 const UPKEEP_EVERY: Duration = Duration::from_secs(2);
-/// Totalling reads the whole book, so it may take only one part in this many of the time.
-const TOTALS_REST: u32 = 1_000;
+/// Totalling reads the whole book, so a larger book is totalled less often.
+const REST_PER_ORDER: Duration = Duration::from_micros(250);
 const PRUNE_EVERY: Duration = Duration::from_mins(10);
 
 /// Replays, retention, and the gauges that come from the store.
@@ -30,11 +30,11 @@ pub async fn upkeep(sink: &Sink, config: &Config) -> ingest::Result<()> {
     loop {
         ingest::replay_parked(sink).await?;
         if Instant::now() >= totals_due {
-            let (started, totals) = (Instant::now(), store.book_totals().await?);
+            let totals = store.book_totals().await?;
             METRICS.inventory.with_label_values(&["listings"]).set(totals.listings);
             METRICS.inventory.with_label_values(&["bids"]).set(totals.open_bids);
             METRICS.funded_depth.set((totals.funded_depth.micro() / 1_000_000) as i64);
-            totals_due = started + (started.elapsed() * TOTALS_REST).min(Duration::from_secs(30));
+            totals_due = Instant::now() + REST_PER_ORDER * (totals.listings + totals.open_bids) as u32;
         }
         METRICS.inventory.with_label_values(&["parked"]).set(store.count_parked().await?);
         let pending = store.count_pending().await?;

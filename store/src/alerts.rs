@@ -10,14 +10,11 @@ use crate::{
 impl Store {
     /// Newest first.
     pub async fn alerts_before(&self, cursor: i64, rule: Option<&str>, limit: u32) -> Result<Vec<(i64, Alert)>> {
-        let select = "SELECT stored_at, body FROM alerts WHERE stored_at < $1 AND ($2 = '' OR rule = $2) ORDER BY stored_at DESC LIMIT $3";
-        self.select_alerts(
-            sqlx::query(select)
-                .bind(cursor)
-                .bind(market::text::printable(rule.unwrap_or_default()))
-                .bind(i64::from(limit)),
-        )
-        .await
+        let query = match rule {
+            Some(rule) => sqlx::query("SELECT stored_at, body FROM alerts WHERE rule = $1 AND stored_at < $2 ORDER BY stored_at DESC LIMIT $3").bind(market::text::printable(rule)),
+            None => sqlx::query("SELECT stored_at, body FROM alerts WHERE stored_at < $1 ORDER BY stored_at DESC LIMIT $2"),
+        };
+        self.select_alerts(query.bind(cursor).bind(i64::from(limit))).await
     }
 
     /// Oldest first.
@@ -26,8 +23,10 @@ impl Store {
         self.select_alerts(sqlx::query(select).bind(cursor).bind(i64::from(limit))).await
     }
 
+    /// The `|| ''` keeps the planner on the index by age, where it would otherwise read every alert by rule.
     pub async fn count_alerts_by_rule(&self, since: Timestamp) -> Result<Vec<(String, i64)>> {
-        let count = sqlx::query_as("SELECT rule, COUNT(*) FROM alerts WHERE created_at >= $1 GROUP BY rule");
+        let count =
+            sqlx::query_as("SELECT rule || '', COUNT(*) FROM alerts WHERE created_at >= $1 GROUP BY rule || ''");
         Ok(count.bind(since.as_microsecond()).fetch_all(&self.reader).await?)
     }
 

@@ -98,10 +98,14 @@ async fn doubtful_trades_wait_for_a_person_and_old_ones_never_trade() {
     assert_eq!(site.usdc(), FUNDS - 240 * USD);
 
     // A cut in price replaces a proposal that waits.
-    site.world().list(deep, 8 * USD);
-    site.trade(deep, Proposed).await;
-    site.world().list(deep, 5 * USD);
-    eventually("the new terms", async || site.trade(deep, Proposed).await.intent.price_usdc.micro() == 5 * USD).await;
+    let store = site.store().await;
+    for price in [8 * USD, 5 * USD] {
+        site.world().list(deep, price);
+        let is_proposed = |record: &store::TradeRecord| {
+            (record.trade.state, record.trade.intent.price_usdc.micro()) == (Proposed, price)
+        };
+        eventually("the new terms", async || store.open_trades().await.unwrap().iter().any(is_proposed)).await;
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -190,7 +190,8 @@ async fn wallet(service: Service, _: Level, _: Nothing) -> Reply {
 
 async fn prepare(service: Service, _: Level, terms: Terms) -> Reply {
     let trade = service.desk.draft(terms.order(), Origin::Agent).await?;
-    let (state, standing) = (service.state_of(trade.intent.mint).await?, signer_status(&service).await?.1);
+    let (mint, (caps, standing)) = (trade.intent.mint, signer_status(&service).await?);
+    let state = service.state_of(mint).await?;
     let ask = state.best_ask().and_then(|ask| ask.price);
     let mut obstacles = Vec::from_iter(service.desk.assess(&trade).await?.obstacle);
     if trade.intent.operation == market::Operation::Buy && ask.is_none_or(|ask| ask > trade.intent.price_usdc) {
@@ -204,7 +205,20 @@ async fn prepare(service: Service, _: Level, terms: Terms) -> Reply {
                 && trade
                     .intents()
                     .all(|leg| leg.price_usdc <= mandate.max_trade_usdc && mandate.actions.contains(&leg.operation));
-            obstacles.extend((!fits).then(|| "the mandate does not cover it: see wallet_guard".into()));
+            let has_trades_left = caps
+                .signer
+                .is_some_and(|status| status.used_trades + trade.intents().count() as u32 <= mandate.max_daily_trades);
+            let is_opted_in = trade.intent.operation == market::Operation::Buy
+                || !service.desk.settings.sellable.contains(&mint)
+                || mandate.sellable.contains_key(&mint);
+            obstacles.extend(
+                (!(fits && has_trades_left && is_opted_in))
+                    .then(|| "the mandate does not cover it: see wallet_guard".into()),
+            );
+            let is_over_cap = caps.grailswap.is_some_and(|account| {
+                total > account.remaining_usdc || trade.intents().any(|leg| leg.price_usdc > account.per_trade_usdc)
+            });
+            obstacles.extend(is_over_cap.then(|| "GrailSwap's caps do not cover it: see wallet_guard".into()));
         }
         Err(why) => obstacles.push(why.clone()),
     }

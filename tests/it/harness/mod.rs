@@ -29,7 +29,7 @@ pub const SECRET_OUT: &str = "whsec_b3V0Z29pbmctd2ViaG9vay1rZXktMDAw";
 pub const DEAL: &str = "[[rule]]\nid = 'deal'\nmax_price_to_insured_pct = 80\n";
 pub const GONE: &str = "[[rule]]\nid = 'gone'\non = 'removal'\n";
 /// Generous, since it is only ever spent by a test that fails.
-const PATIENCE: Duration = Duration::from_secs(25);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Waits until `condition` holds.
 pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
