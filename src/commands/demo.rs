@@ -114,7 +114,7 @@ fn start_signer(
 #[derive(Args)]
 pub struct ServeSandbox {
     /// Where GrailSwap's and Collector Crypt's APIs are served. The Solana node is at /solana
-    #[arg(long, default_value = "127.0.0.1:8899", value_name = "ADDRESS", env = "SLABSCOUT_LISTEN")]
+    #[arg(long, default_value = "127.0.0.1:8890", value_name = "ADDRESS", env = "SLABSCOUT_LISTEN")]
     listen: SocketAddr,
     /// One seed always gives the same market
     #[arg(long, default_value_t = 1)]
@@ -143,7 +143,8 @@ impl ServeSandbox {
             sandbox::API_KEY,
             sandbox.world().wallet
         );
-        Ok(tokio::signal::ctrl_c().await?)
+        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?.recv().await;
+        Ok(())
     }
 }
 

@@ -32,12 +32,14 @@ async fn replicas_share_the_work_and_take_over_from_a_killed_one() {
         }
     }
     assert_eq!(replicas.len(), 4);
+    let killed_at = std::time::Instant::now();
     let names: Vec<_> = (0..16).map(|number| format!("After {number}")).collect();
     names.iter().for_each(|name| _ = site.list(name, 70));
     site.expect(
         &names.iter().map(String::as_str).chain(["Before"]).map(|name| format!("deal: {name}")).collect::<Vec<_>>(),
     )
     .await;
+    eprintln!("the standbys had delivered everything {:.1?} after the kills", killed_at.elapsed());
     assert_eq!(site.receiver.inbox().attempts.len(), 17);
     for replica in replicas {
         assert!(!replica.process.terminate().await.succeeded().stderr.contains("db-password"));

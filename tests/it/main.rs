@@ -21,6 +21,7 @@ mod listed_book;
 mod scan;
 mod signing;
 mod swaps;
+mod syncs;
 mod trade_faults;
 mod trading;
 mod webhooks;

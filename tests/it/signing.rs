@@ -212,3 +212,44 @@ async fn a_key_that_others_can_read_is_refused() {
     std::fs::set_permissions(site.path("wallet.json"), std::fs::Permissions::from_mode(0o640)).unwrap();
     site.spawn_signer().finish().await.failed_with(&["another user can read this key"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_sale_for_less_or_to_another_account_is_refused() {
+    let mut site = Site::trading(BUY, "auto").await;
+    let (mint, wallet) = (site.card("Mine", false), site.world().wallet);
+    site.world().transfer(mint, wallet);
+    site.bid(mint, "bidder", 90);
+    site.configure(&format!("trading.sellable = ['{mint}']"));
+    site.write("mandate.toml", format!("{MANDATE}sellable.{mint} = 80"));
+    let _processes = site.run_trading().await;
+    site.wait_for_metric("inventory{item=\"bids\"}", 1).await;
+    let cases: [(&str, Tamper); 3] = [
+        ("its price is", |all| all[1].data[11] -= 1),
+        ("does not fit SellerUsdc", |all| all[1].accounts[11].pubkey = address("another account")),
+        ("does not fit Buyer", |all| all[1].accounts[1].pubkey = address("another bidder")),
+    ];
+    for (why, tamper) in cases {
+        site.world().faults.tamper = Some(tamper);
+        site.command(&["sell", &mint.to_string(), "--min-price", "90"]).await.failed_with(&[why]);
+        site.command(&["resume"]).await.succeeded();
+    }
+    assert!(site.owns(mint));
+}
+
+#[tokio::test]
+async fn an_unresolved_lookup_table_and_a_crowd_of_signers_are_refused() {
+    let bench = Bench::new().await;
+    let wallet = Address(bench.site.world().wallet.to_bytes());
+    bench.site.world().faults.sponsored = true;
+    let (intent, base64) = bench.build(false).await;
+    let offline =
+        signer::inspect(&signer::parse(&base64).unwrap(), &Default::default(), wallet, &intent, &Default::default());
+    assert!(offline.unwrap_err().why.contains("lookup table"));
+    bench.site.world().faults.tamper = Some(|all| {
+        all[1].accounts[1..3]
+            .iter_mut()
+            .zip(["a", "b"])
+            .for_each(|(account, label)| *account = AccountMeta::new(address(label), true))
+    });
+    bench.refuses(&bench.build(false).await, RefusalKind::Mismatch, "too many").await;
+}
