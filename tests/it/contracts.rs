@@ -155,6 +155,11 @@ async fn each_bus_keeps_a_mints_order_broadcasts_to_all_and_resumes_at_an_offset
         };
         let all = read(bus, 0, 100 + PARTITIONS as usize).await;
         assert_eq!(decoded(&all), events);
+        let (mut history, mut held) = (bus.history().await.unwrap(), Vec::new());
+        while let Some(records) = history.recv().await {
+            held.extend(records.unwrap().into_iter().filter(|record| record.partition == ours));
+        }
+        assert_eq!(decoded(&held), events);
         assert!(bus.end(ours).await.unwrap() > all[100].offset);
         assert_eq!(decoded(&read(bus, all[91].offset, 9 + PARTITIONS as usize).await), events[91..]);
     }
