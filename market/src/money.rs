@@ -22,6 +22,9 @@ pub struct Percent(u64);
 pub struct Fee(pub u16);
 
 impl Fee {
+    /// For where the market's own is not at hand.
+    pub const USUAL: Self = Self(200);
+
     /// What the seller keeps. The program is taken to round its cut down.
     pub fn net_of(self, gross: Usdc) -> Usdc {
         let cut = u128::from(gross.0) * u128::from(self.0) / 10_000;

@@ -176,7 +176,19 @@ pub enum Origin {
     Agent,
 }
 
+const FOLLOW_UP_SUFFIX: &str = "-sale";
+
 impl Trade {
+    /// The id of the sale that follows it.
+    pub fn follow_up_id(&self) -> String {
+        format!("{}{FOLLOW_UP_SUFFIX}", self.id)
+    }
+
+    /// Whether it is the sale that follows another trade.
+    pub fn is_follow_up(&self) -> bool {
+        self.id.ends_with(FOLLOW_UP_SUFFIX)
+    }
+
     /// Each transaction that it will need signed.
     pub fn intents(&self) -> impl Iterator<Item = Intent> + use<> {
         [self.intent].into_iter().chain(self.then)

@@ -1,6 +1,6 @@
 //! Spends a chat's few messages well: the best deal first, a backlog as one digest, and nothing that has gone.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use market::{
     Alert, AlertKind,
@@ -60,9 +60,11 @@ impl ChatCourier {
                 self.singles_in_a_row = 0;
                 if Instant::now() >= edits_due {
                     edit = self.find_sold().await?;
+                    if edit.is_none() {
+                        edits_due = Instant::now() + LOOK_EVERY;
+                    }
                 }
                 if edit.is_none() {
-                    edits_due = edits_due.max(Instant::now() + LOOK_EVERY * u32::from(Instant::now() >= edits_due));
                     stop.run_until_cancelled(timeout(LOOK_EVERY, outbox.changed())).await;
                     continue;
                 }
@@ -103,20 +105,12 @@ impl ChatCourier {
                     .push((delivery.alert_id, Outcome::Failed { cause: format!("its body cannot be read: {cause}") })),
             }
         }
-        let book: HashMap<_, _> = store
-            .card_states(&queued.iter().filter_map(|(_, alert)| alert.data.mint).collect::<Vec<_>>())
-            .await?
-            .into_iter()
-            .collect();
-        queued.retain(|(_, alert)| {
-            let gone = alert.data.mint.and_then(|mint| alert.gone(book.get(&mint)?));
-            dropped.extend(
-                gone.map(|why| {
-                    (alert.id.clone(), Outcome::Dropped { cause: format!("{why} before it could be sent") })
-                }),
-            );
-            gone.is_none()
-        });
+        let gone = store.gone(queued.iter().map(|(_, alert)| alert).collect()).await?;
+        queued.retain(|(_, alert)| !gone.contains_key(&alert.id));
+        dropped.extend(
+            gone.into_iter()
+                .map(|(id, why)| (id, Outcome::Dropped { cause: format!("{why} before it could be sent") })),
+        );
         self.postbox.settle(&dropped).await;
 
         queued.sort_by_key(|(_, alert)| alert.rank());
@@ -186,14 +180,8 @@ impl ChatCourier {
     async fn find_sold(&self) -> Result<Option<(String, Alert)>, StoreError> {
         let store = &self.postbox.store;
         let sent = store.editable(&self.postbox.id, time::before(Timestamp::now(), EDITABLE_FOR)).await?;
-        let book: HashMap<_, _> = store
-            .card_states(&sent.iter().filter_map(|(_, alert)| alert.data.mint).collect::<Vec<_>>())
-            .await?
-            .into_iter()
-            .collect();
-        Ok(sent
-            .into_iter()
-            .find(|(_, alert)| alert.data.mint.and_then(|mint| alert.gone(book.get(&mint)?)) == Some("sold")))
+        let gone = store.gone(sent.iter().map(|(_, alert)| alert).collect()).await?;
+        Ok(sent.into_iter().find(|(_, alert)| gone.get(&alert.id) == Some(&"sold")))
     }
 
     async fn mark_sold(&mut self, receipt: &str, alert: &Alert) -> Option<Duration> {

@@ -14,8 +14,6 @@ use crate::{Engine, Input, Library, Output, RuleSet, ServiceError};
 
 /// More than Collector Crypt has ever held. Past it, the quietest cards are forgotten, so memory stays bounded.
 pub const MAX_CARDS: usize = 250_000;
-/// Where the history does not say.
-const USUAL_FEE: Fee = Fee(200);
 /// The median is of this many of a rule's deals, the first to end.
 const SAMPLED_LIVES: usize = 1_000;
 
@@ -162,7 +160,7 @@ impl Study {
         prices.clear();
         discarded.clear();
         leads.clear();
-        let fee = engine.context().fee.unwrap_or(USUAL_FEE);
+        let fee = engine.context().fee.unwrap_or(Fee::USUAL);
         if engine.cards().len() > MAX_CARDS {
             engine.forget_quietest(MAX_CARDS / 4);
             self.forgotten += MAX_CARDS / 4;

@@ -37,8 +37,6 @@ pub struct Mandate {
     pub sponsors: Vec<Address>,
 }
 
-const USUAL_FEE: Fee = Fee(200);
-
 fn both_collections() -> Vec<Address> {
     vec![CORE_COLLECTION, PNFT_COLLECTION]
 }
@@ -106,7 +104,7 @@ impl Mandate {
                 let buy = intents.iter().find(|buy| (buy.operation, buy.mint) == (Operation::Buy, intent.mint));
                 self.allows_sale(
                     intent.mint,
-                    USUAL_FEE.net_of(intent.price_usdc),
+                    Fee::USUAL.net_of(intent.price_usdc),
                     buy.map(|buy| buy.price_usdc).or(ledger.costs.get(&intent.mint).copied()),
                 )?;
             }

@@ -87,7 +87,7 @@ impl Trades {
         let row = |trade: &Trade| {
             let (name, sale) = (
                 trade.name.as_deref().map_or_else(|| trade.intent.mint.to_string(), String::from),
-                trade.id.ends_with("-sale"),
+                trade.is_follow_up(),
             );
             let id = if sale { trade.id.clone() } else { trade.id.chars().take(12).collect() };
             vec![
@@ -186,7 +186,7 @@ async fn follow(desk: &Desk, mut trade: Trade) -> anyhow::Result<()> {
                 if trade.then.is_none() {
                     return Ok(());
                 }
-                trade.id += "-sale";
+                trade.id = trade.follow_up_id();
             }
             TradeState::Proposed => bail!("{detail}. Then run `slabscout trades approve {}`", trade.id),
             state if !state.is_open() => bail!("the trade is {}: {detail}", state.name()),

@@ -1,5 +1,7 @@
 //! Reading the alerts that have been raised. A cursor is the time at which one was stored, in microseconds.
 
+use std::collections::HashMap;
+
 use market::{Alert, time::Timestamp};
 
 use crate::{
@@ -28,6 +30,16 @@ impl Store {
         let count =
             sqlx::query_as("SELECT rule || '', COUNT(*) FROM alerts WHERE created_at >= $1 GROUP BY rule || ''");
         Ok(count.bind(since.as_microsecond()).fetch_all(&self.reader).await?)
+    }
+
+    /// By id, those of `alerts` that can no longer be acted on, and why.
+    pub async fn gone(&self, alerts: Vec<&Alert>) -> Result<HashMap<String, &'static str>> {
+        let mints: Vec<_> = alerts.iter().filter_map(|alert| alert.data.mint).collect();
+        let book: HashMap<_, _> = self.card_states(&mints).await?.into_iter().collect();
+        Ok(alerts
+            .into_iter()
+            .filter_map(|alert| alert.gone(book.get(&alert.data.mint?)?).map(|why| (alert.id.clone(), why)))
+            .collect())
     }
 
     async fn select_alerts(&self, query: Query<'_>) -> Result<Vec<(i64, Alert)>> {

@@ -137,7 +137,7 @@ impl Desk {
 
     /// The sale that follows a trade which has just been made.
     pub(crate) fn follow_up(&self, made: &Trade) -> Option<Trade> {
-        let sale = self.blank(format!("{}-sale", made.id), made.then?, Timestamp::now());
+        let sale = self.blank(made.follow_up_id(), made.then?, Timestamp::now());
         // Its rule was about the first leg, and a person or the guards have already passed both.
         let Trade { name, insured_value_usdc, rule, origin, .. } = made.clone();
         Some(Trade { name, insured_value_usdc, rule, origin, approved: true, ..sale })

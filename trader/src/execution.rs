@@ -199,7 +199,7 @@ impl Trader {
             }
             // Likewise, it may not yet know that the first leg has landed.
             Err(error)
-                if trade.id.ends_with("-sale")
+                if trade.is_follow_up()
                     && matches!(error.code(), Some("not_owner" | "asset_unavailable" | "crypt_listed")) =>
             {
                 record.attempt.builds += 1;

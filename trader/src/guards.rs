@@ -124,7 +124,7 @@ impl Desk {
         price: Usdc,
     ) -> Result<Option<String>> {
         // The second leg of a trade answers to the floor, and not to the rule of the first.
-        let Some(id) = trade.rule.as_ref().filter(|_| !trade.id.ends_with("-sale")) else { return Ok(None) };
+        let Some(id) = trade.rule.as_ref().filter(|_| !trade.is_follow_up()) else { return Ok(None) };
         let (rules, mint) = (self.library.in_force().await?, trade.intent.mint);
         let Some(rule) = rules.get(id).filter(|rule| rule.action.is_some()) else {
             return Ok(Some(format!("rule {id} no longer trades")));

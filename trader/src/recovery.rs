@@ -17,15 +17,14 @@ use crate::{
 
 impl Trader {
     pub(crate) async fn submit(&self, live: &Live, record: &mut TradeRecord) -> Result<Step> {
-        let TradeRecord { trade, attempt, .. } = &*record;
+        let trade = &record.trade;
         if trade.state == TradeState::Submitted && !trade.approved {
             METRICS
                 .latency
                 .with_label_values(&["submitted"])
                 .observe(time::between(trade.created_at, Timestamp::now()).as_secs_f64());
         }
-        let [id, signed] = [&attempt.id, &attempt.transaction].map(|part| part.as_deref().unwrap_or_default());
-        let why = match live.grailswap.submit(trade.intent.operation, id, signed).await {
+        let why = match send_signed(live, record).await {
             Ok(answer) if answer.is_confirmed => return self.confirm(record, &answer).await,
             // It is on its way, which is no cause for an alert yet.
             Ok(_) if trade.state == TradeState::Submitted => {
@@ -61,8 +60,7 @@ impl Trader {
         match chain {
             Ok((_, Some(Landing::Succeeded))) => {
                 // GrailSwap allows no other purchase until it has seen this one through, and the same bytes make it look.
-                let [id, signed] = [&attempt.id, &attempt.transaction].map(|part| part.as_deref().unwrap_or_default());
-                let answer = live.grailswap.submit(trade.intent.operation, id, signed).await.unwrap_or_default();
+                let answer = send_signed(live, record).await.unwrap_or_default();
                 return self.confirm(record, &answer).await;
             }
             Ok((_, Some(Landing::Failed))) => {
@@ -100,6 +98,12 @@ impl Trader {
         }
         Ok(Step::To(TradeState::Confirmed, warning))
     }
+}
+
+/// The one place where signed bytes leave, and always the same ones.
+async fn send_signed(live: &Live, TradeRecord { trade, attempt, .. }: &TradeRecord) -> venues::Result<Attempt> {
+    let [id, signed] = [&attempt.id, &attempt.transaction].map(|part| part.as_deref().unwrap_or_default());
+    live.grailswap.submit(trade.intent.operation, id, signed).await
 }
 
 fn unmade(record: &mut TradeRecord, state: TradeState, why: &str) -> Step {

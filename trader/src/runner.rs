@@ -152,9 +152,7 @@ impl Trader {
                 }
             }
             let state = trade.state;
-            if trade.id.ends_with("-sale")
-                && matches!(state, TradeState::Skipped | TradeState::Failed | TradeState::Expired)
-            {
+            if trade.is_follow_up() && matches!(state, TradeState::Skipped | TradeState::Failed | TradeState::Expired) {
                 trade.detail = trade.detail.take().map(|why| format!("{why}. We keep the card"));
             }
             // Counted first: a crash in between may halt one failure early, but never one late.

@@ -86,14 +86,7 @@ async fn alerts(service: Service, _: Level, Alerts { before, rule, limit }: Aler
     let page = service.store.alerts_before(before.unwrap_or(i64::MAX), rule.as_deref(), page_size(limit)).await?;
     let next = page.last().map(|(cursor, _)| *cursor).filter(|_| page.len() == page_size(limit) as usize);
     let alerts: Vec<_> = page.into_iter().map(|(_, alert)| alert).collect();
-    let book: HashMap<_, _> = service
-        .store
-        .card_states(&alerts.iter().filter_map(|alert| alert.data.mint).collect::<Vec<_>>())
-        .await?
-        .into_iter()
-        .collect();
-    let gone: HashMap<_, _> =
-        alerts.iter().filter_map(|alert| Some((&alert.id, alert.gone(book.get(&alert.data.mint?)?)?))).collect();
+    let gone = service.store.gone(alerts.iter().collect()).await?;
     let claims: HashMap<_, _> =
         service.store.claims().await?.into_iter().map(|claim| (claim.mint.to_string(), claim.by)).collect();
     Ok(json!({"alerts": alerts, "next": next, "gone": gone, "claims": claims}))
