@@ -31,6 +31,18 @@ const STREAM_PAGE: u32 = 500;
 const POLICY: &str =
     "default-src 'self'; img-src https: data: 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'self'";
 
+/// The path and the source of each named module of the board.
+macro_rules! scripts {
+    ($($name:literal),* $(,)?) => {
+        &[$((concat!("/", $name, ".js"), include_str!(concat!("../board/", $name, ".js")))),*]
+    };
+}
+
+const SCRIPTS: &[(&str, &str)] = scripts![
+    "board", "book", "card", "chart", "client", "controls", "deals", "dom", "draft", "format", "frame", "listing",
+    "parts", "prompts", "rules", "state", "stream", "trades",
+];
+
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let status = match self.code {
@@ -69,14 +81,14 @@ pub fn router(service: Service, settings: Settings, stopping: CancellationToken)
         guarded = guarded.route(&format!("/api{}", operation.route.1), route);
     }
     let asset = |kind: &'static str, body: &'static str| get(async move || ([(header::CONTENT_TYPE, kind)], body));
-    guarded
+    let mut routes = guarded
         .route_layer(middleware::from_fn_with_state(settings, admit))
         .route("/", asset("text/html; charset=utf-8", include_str!("../board/index.html")))
-        .route("/board.js", asset("text/javascript; charset=utf-8", include_str!("../board/board.js")))
-        .route("/board.css", asset("text/css; charset=utf-8", include_str!("../board/board.css")))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .layer(middleware::map_response(harden))
-        .with_state(service)
+        .route("/board.css", asset("text/css; charset=utf-8", include_str!("../board/board.css")));
+    for &(path, source) in SCRIPTS {
+        routes = routes.route(path, asset("text/javascript; charset=utf-8", source));
+    }
+    routes.layer(DefaultBodyLimit::max(MAX_BODY_BYTES)).layer(middleware::map_response(harden)).with_state(service)
 }
 
 async fn admit(State(settings): State<Settings>, mut request: Request, next: Next) -> Result<Response, Failure> {

@@ -61,11 +61,12 @@ def test_the_build_context_has_every_embedded_file_and_no_secret() -> None:
     everything, *exceptions = (line for line in (ROOT / ".dockerignore").read_text().splitlines() if line[0] != "#")
     assert everything == "*"
     sent = [path for pattern in exceptions for path in ROOT.glob(pattern.removeprefix("!"))]
+    # A path made by `concat!` counts as the folder it starts with, so all of that folder must be sent.
     embedded = [
         (source.parent / name).resolve()
         for folder in sent
         for source in folder.rglob("*.rs")
-        for name in re.findall(r'include_(?:str|bytes)!\("([^"]+)"', source.read_text())
+        for name in re.findall(r'include_(?:str|bytes)!\((?:concat!\()?"([^"]+)"', source.read_text())
     ]
     assert embedded
     assert [path for path in embedded if not any(map(path.is_relative_to, sent))] == []
