@@ -1,47 +1,25 @@
 // The board in Chromium, against `slabscout demo`. Run it with scripts/test-board.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { after, before, test } from "node:test";
+import { before } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { chromium } from "playwright-core";
+import { SIZES, banner, button, panel, scenariosAt, start, until } from "./harness.js";
 
-const { SLABSCOUT_BINARY, CHROMIUM, BOARD_ASSETS, BOARD_SHOTS } = process.env;
-const PATIENCE_MS = 45_000;
-const SIZES = { desktop: { width: 1200, height: 720 }, phone: { width: 360, height: 740 } };
+const { BOARD_SHOTS } = process.env;
 const MARKUP = `<img src=x onerror="document.title='run'"><b id="injected">Mew</b>`;
 
-let demo, browser, origin;
+let demo;
 
-async function until(what, check) {
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(200)) {
-    const found = await check();
-    if (found) return found;
-  }
-  assert.fail(`timed out waiting for ${what}`);
-}
+const scenario = scenariosAt(() => demo.origin);
 
 async function startDemo(listen) {
-  let log = "";
-  demo = spawn(SLABSCOUT_BINARY, ["demo", "--listen", listen, "--seconds", "900"], {
-    stdio: ["ignore", "ignore", "pipe"],
-  });
-  demo.stderr.on("data", (chunk) => (log += chunk));
-  origin = await until("the demo's address", () => {
-    assert.equal(demo.exitCode, null, log);
-    return log.match(/board.* at (http:\/\/127\.0\.0\.1:\d+)/)?.[1];
-  });
-}
-
-async function stopDemo() {
-  if (demo?.exitCode === null && demo.kill("SIGTERM")) await once(demo, "exit");
+  demo = await start(["demo", "--listen", listen, "--seconds", "900"], "board");
 }
 
 async function api(path, body) {
   const post = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(`${origin}/api/${path}`, body && post);
+  const response = await fetch(`${demo.origin}/api/${path}`, body && post);
   const answer = await response.json();
   assert.ok(response.ok, JSON.stringify(answer));
   return answer;
@@ -52,9 +30,6 @@ const someListing = () =>
   until("a listing with a bid", async () =>
     (await api("book?limit=200")).listings.find((listing) => listing.bid_usdc && listing.name),
   );
-const button = (scope, name) => scope.getByRole("button", { name, exact: true });
-const panel = (page, name) => page.locator(".panel", { has: page.getByRole("heading", { name, exact: true }) });
-const banner = (page, hasText) => page.locator(".banner", { hasText });
 
 /** Changes the demo's answers, for states that its market never reaches. */
 function rewrite(page, path, change) {
@@ -64,46 +39,7 @@ function rewrite(page, path, change) {
   );
 }
 
-/** A test with a page of its own, which fails on any console error that is not `expected`. */
-function scenario(name, { expected, ...options }, run) {
-  test(name, async () => {
-    const context = await browser.newContext({ viewport: SIZES.desktop, baseURL: origin, ...options });
-    context.setDefaultTimeout(PATIENCE_MS);
-    const [page, errors] = [await context.newPage(), []];
-    page.on(
-      "console",
-      (message) => message.type() === "error" && !expected?.test(message.text()) && errors.push(message.text()),
-    );
-    page.on("pageerror", (error) => errors.push(error.stack));
-    for (const [path, file] of BOARD_ASSETS
-      ? [
-          ["/", "index.html"],
-          ["/board.js", "board.js"],
-          ["/board.css", "board.css"],
-        ]
-      : []) {
-      await context.route(origin + path, async (route) => {
-        const served = (await route.fetch()).headers();
-        const headers = { "content-security-policy": served["content-security-policy"] };
-        await route.fulfill({ path: `${BOARD_ASSETS}/${file}`, contentType: served["content-type"], headers });
-      });
-    }
-    try {
-      await run(page);
-    } finally {
-      await page.unrouteAll({ behavior: "ignoreErrors" });
-      await context.close();
-      assert.deepEqual(errors, []);
-    }
-  });
-}
-
-before(async () => {
-  await startDemo("127.0.0.1:0");
-  browser = await chromium.launch({ executablePath: CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
-});
-
-after(() => Promise.all([browser?.close(), stopDemo()]));
+before(() => startDemo("127.0.0.1:0"));
 
 scenario(
   "a new listing arrives by the stream, its card opens, and a silence is added, listed and ended",
@@ -227,6 +163,49 @@ scenario(
   },
 );
 
+// The demo's history is replayed at once, so the slow run is the test's own.
+scenario("a slow backtest shows its progress, keeps its draft, and is dropped on leaving", {}, async (page) => {
+  const bodies = [];
+  let done = false;
+  await page.route("**/api/rules/backtest", (route) => {
+    bodies.push(route.request().postDataJSON());
+    return route.fulfill({ json: { done, events: 120_000, rules: [] } });
+  });
+  async function begin() {
+    await button(page, "Try on history").and(page.locator(":not([aria-busy])")).click();
+    await page.getByText("Replayed 120,000 events…").waitFor();
+  }
+  async function assertNoMorePolls() {
+    await sleep(500);
+    const polls = bodies.length;
+    await sleep(1000);
+    assert.equal(bodies.length, polls);
+  }
+  await page.goto("/#/rules");
+  const draft = page.getByLabel("Rule in TOML");
+  const toml = await draft.inputValue();
+  await begin();
+  await draft.fill(`${toml}max_price_usdc = 500`);
+  const polls = bodies.length;
+  await until("more polls", () => bodies.length > polls + 1);
+  for (const body of bodies) assert.deepEqual(body, { toml, hours: 24 });
+
+  await page.getByRole("link", { name: "Book" }).click();
+  await assertNoMorePolls();
+  await page.getByRole("link", { name: "Rules" }).click();
+  await page.getByText("You left before the replay was done.").waitFor();
+
+  await begin();
+  await button(page, "Try on the book").click();
+  await assertNoMorePolls();
+  await page.getByText(/^Matches \d+ listing/).waitFor();
+
+  await begin();
+  done = true;
+  await page.getByRole("heading", { name: "Replayed 120,000 events" }).waitFor();
+  await assertNoMorePolls();
+});
+
 scenario("proposed trades are approved and rejected", {}, async (page) => {
   await page.goto("/#/trades");
   const { listings } = await api("book?offset=60&limit=2");
@@ -258,29 +237,6 @@ scenario("a halt and a source that is down show on every view", {}, async (page)
   assert.equal((await api("status")).halt, null);
 });
 
-// The demo takes no tokens, so the refusals are the test's own.
-scenario("a refusal asks for a token, which is sent and kept", { expected: /status of 401/ }, async (page) => {
-  await page.route("**/api/**", (route) =>
-    route.request().headers().authorization === "Bearer right"
-      ? route.continue()
-      : route.fulfill({ status: 401, json: { error: { code: "unauthorized", message: "send a token" } } }),
-  );
-  await page.goto("/");
-  await button(page, "Cancel").click();
-  await button(banner(page, "locked"), "Enter a token").click();
-  for (const [prompt, token] of [
-    ["Enter the view token", "wrong"],
-    ["not accepted", "right"],
-  ]) {
-    await page.getByRole("dialog").getByText(prompt).waitFor();
-    await page.getByLabel("Token", { exact: true }).fill(token);
-    await page.keyboard.press("Enter");
-  }
-  await page.locator("#link", { hasText: "live" }).waitFor();
-  await page.reload();
-  await page.locator(".tile").first().waitFor();
-});
-
 for (const [size, viewport] of Object.entries(SIZES)) {
   for (const colorScheme of ["light", "dark"]) {
     scenario(`every view fits a ${size} in ${colorScheme}`, { viewport, colorScheme }, async (page) => {
@@ -309,9 +265,9 @@ scenario(
   async (page) => {
     await page.goto("/");
     await page.locator("#link", { hasText: "live" }).waitFor();
-    await stopDemo();
+    await demo.stop();
     await banner(page, "Connection lost").waitFor();
-    await startDemo(new URL(origin).host);
+    await startDemo(new URL(demo.origin).host);
     await page.locator("#link", { hasText: "live" }).waitFor();
     await banner(page, "Connection lost").waitFor({ state: "detached" });
   },
