@@ -1,6 +1,7 @@
 //! The board, the HTTP API and the MCP server. All three are views of one registry of operations.
 
 mod access;
+mod backtests;
 mod http;
 mod mcp;
 mod operations;

@@ -16,9 +16,11 @@ use market::{
 };
 use serde_json::{Value, json};
 use store::{Store, StoreError};
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 use trader::{Desk, DeskError};
 use venues::grailswap::Discovery;
+
+use crate::backtests::Backtests;
 
 /// A snapshot that is older is read again, and one that is much older is not served meanwhile.
 const FRESH: Duration = Duration::from_secs(3);
@@ -37,8 +39,8 @@ pub struct Parts {
     pub(crate) discovery: Discovery,
     pub(crate) checkup: Checkup,
     pub(crate) comparables: Comparables,
-    /// Backtests and checkups run one at a time, since they share a process with live alerts.
-    pub(crate) heavy_work: Semaphore,
+    pub(crate) backtests: Backtests,
+    heavy_work: Arc<Semaphore>,
     snapshot: Mutex<Option<(Instant, Arc<Snapshot>)>>,
 }
 
@@ -66,9 +68,18 @@ impl Service {
             discovery,
             checkup,
             comparables: Comparables::default(),
-            heavy_work: Semaphore::new(1),
+            backtests: Backtests::default(),
+            heavy_work: Semaphore::new(1).into(),
             snapshot: Mutex::default(),
         }))
+    }
+
+    /// Backtests and checkups run one at a time, since they share a process with live alerts.
+    pub(crate) fn heavy_turn(&self) -> Result<OwnedSemaphorePermit, Failure> {
+        self.heavy_work
+            .clone()
+            .try_acquire_owned()
+            .map_err(|_| Failure::unavailable("another backtest or checkup is running"))
     }
 
     pub(crate) async fn snapshot(&self) -> Result<Arc<Snapshot>, StoreError> {

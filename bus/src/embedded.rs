@@ -1,7 +1,12 @@
 //! The log as a table in the store, for a pipeline in one process.
+//!
+//! A reader that keeps up gets each group of records from memory while it is being synced, so the rules never wait
+//! for the disk. Only the writer's acknowledgement does.
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use store::{LogRow, Store};
+use store::{Confirmation, LogRow, PendingWrite, Store};
 use telemetry::METRICS;
 use tokio::sync::{mpsc, oneshot, watch};
 
@@ -14,38 +19,51 @@ const QUEUED_APPENDS: usize = 256;
 
 type Append = (Vec<Outgoing>, oneshot::Sender<Result<()>>);
 
+#[derive(Clone)]
+struct Tail {
+    /// The offset after the last durable record.
+    end: i64,
+    /// The newest group of records, unless the write before it failed.
+    latest: Option<(Arc<[LogRow]>, PendingWrite)>,
+}
+
 pub struct EmbeddedLog {
     store: Store,
     appends: mpsc::Sender<Append>,
-    /// The offset after the last durable record.
-    end: watch::Receiver<i64>,
+    tail: watch::Receiver<Tail>,
 }
 
 impl EmbeddedLog {
     /// Only one process may write, since offsets are handed out in memory.
     pub async fn open(store: Store) -> Result<Self> {
         let (appends, queue) = mpsc::channel(QUEUED_APPENDS);
-        let (written, end) = watch::channel(store.next_log_offset(STREAM).await?);
+        let (written, tail) = watch::channel(Tail { end: store.next_log_offset(STREAM).await?, latest: None });
         tokio::spawn(write_appends(store.clone(), queue, written));
-        Ok(Self { store, appends, end })
+        Ok(Self { store, appends, tail })
     }
 }
 
 /// Everything that queued up during one sync shares the next.
-async fn write_appends(store: Store, mut queue: mpsc::Receiver<Append>, end: watch::Sender<i64>) {
-    let mut next_offset = *end.borrow();
-    let mut group = Vec::new();
+async fn write_appends(store: Store, mut queue: mpsc::Receiver<Append>, tail: watch::Sender<Tail>) {
+    let (mut next_offset, mut group, mut is_healthy) = (tail.borrow().end, Vec::new(), true);
     while queue.recv_many(&mut group, QUEUED_APPENDS).await > 0 {
         let (records, writers): (Vec<_>, Vec<_>) = group.drain(..).unzip();
-        let rows: Vec<_> = (next_offset..)
+        let rows: Arc<[_]> = (next_offset..)
             .zip(records.into_iter().flatten())
             .map(|(offset, Outgoing { partition, payload, .. })| LogRow { offset, partition, payload })
             .collect();
         // Offsets are spent even if the write fails, since it may have landed.
         next_offset += rows.len() as i64;
+        let confirmation = Confirmation::default();
+        // While writes fail, sources send the same events again and again, and each would alert again.
+        tail.send_modify(|tail| tail.latest = is_healthy.then(|| (rows.clone(), confirmation.pending())));
+        // The alert goes out first.
+        tokio::task::yield_now().await;
         let result = store.append_log(&rows).await.map_err(BusError::from);
-        if result.is_ok() {
-            end.send_replace(next_offset);
+        is_healthy = result.is_ok();
+        if is_healthy {
+            confirmation.confirm();
+            tail.send_modify(|tail| tail.end = next_offset);
         }
         for writer in writers {
             // A writer that stopped waiting has acknowledged nothing.
@@ -67,18 +85,26 @@ impl Bus for EmbeddedLog {
     }
 
     async fn end(&self, _: u32) -> Result<i64> {
-        Ok(*self.end.borrow())
+        Ok(self.tail.borrow().end)
     }
 
     async fn subscribe(&self) -> Result<Box<dyn Subscription>> {
-        Ok(Box::new(Reader { store: self.store.clone(), end: self.end.clone(), position: None, starts: Vec::new() }))
+        let newest = self.tail.borrow().latest.as_ref().and_then(|(rows, _)| Some(rows.last()?.offset));
+        Ok(Box::new(Reader {
+            store: self.store.clone(),
+            tail: self.tail.clone(),
+            position: None,
+            starts: Vec::new(),
+            read_before: newest,
+        }))
     }
 
     async fn history(&self) -> Result<crate::History> {
         let (sender, history) = mpsc::channel(2);
         let mut reader = Reader {
             store: self.store.clone(),
-            end: watch::channel(*self.end.borrow()).1,
+            tail: watch::channel(Tail { end: self.tail.borrow().end, latest: None }).1,
+            read_before: None,
             position: Some(0),
             starts: (0..PARTITIONS).map(|partition| (partition, 0)).collect(),
         };
@@ -104,7 +130,9 @@ impl Bus for EmbeddedLog {
 
 struct Reader {
     store: Store,
-    end: watch::Receiver<i64>,
+    tail: watch::Receiver<Tail>,
+    /// An earlier subscription may have had the records up to this one.
+    read_before: Option<i64>,
     /// The next offset to read. Unknown until the consumer has said where to resume.
     position: Option<i64>,
     starts: Vec<(u32, i64)>,
@@ -114,15 +142,29 @@ struct Reader {
 impl Subscription for Reader {
     async fn next(&mut self) -> Result<Delivery> {
         let Some(position) = self.position else { return Ok(Delivery::Assigned((0..PARTITIONS).collect())) };
-        let end = *self.end.wait_for(|end| *end > position).await.map_err(|_| BusError::Closed)?;
-        let rows = self.store.read_log(position, READ_BATCH).await?;
+        let is_next = |rows: &[LogRow]| {
+            Some(position) > self.read_before && rows.first().is_some_and(|row| row.offset == position)
+        };
+        let has_more = |tail: &Tail| tail.end > position || tail.latest.as_ref().is_some_and(|(rows, _)| is_next(rows));
+        let Tail { end, latest } = self.tail.wait_for(has_more).await.map_err(|_| BusError::Closed)?.clone();
+        let (rows, write) = match latest.filter(|(rows, _)| is_next(rows)) {
+            Some((rows, write)) => (rows, Some(write)),
+            None => (self.store.read_log(position, READ_BATCH).await?.into(), None),
+        };
         self.position = Some(rows.last().map_or(end, |row| row.offset + 1));
-        let is_unread = |row: &LogRow| {
+        let is_unread = |row: &&LogRow| {
             self.starts.iter().any(|(partition, start)| *partition == row.partition && row.offset >= *start)
         };
-        let record =
-            |row: LogRow| Record { partition: row.partition, offset: row.offset, payload: row.payload.into_bytes() };
-        Ok(Delivery::Records(rows.into_iter().filter(is_unread).map(record).collect()))
+        let record = |row: &LogRow| Record {
+            partition: row.partition,
+            offset: row.offset,
+            payload: row.payload.as_bytes().into(),
+        };
+        let records = rows.iter().filter(is_unread).map(record).collect();
+        Ok(match write {
+            Some(write) => Delivery::Early(records, write),
+            None => Delivery::Records(records),
+        })
     }
 
     fn resume(&mut self, offsets: &[(u32, i64)]) -> Result<()> {
@@ -132,10 +174,10 @@ impl Subscription for Reader {
     }
 
     fn committed(&mut self, _: &[(u32, i64)]) {
-        METRICS.consumer_lag.set(*self.end.borrow() - self.position.unwrap_or_default());
+        METRICS.consumer_lag.set((self.tail.borrow().end - self.position.unwrap_or_default()).max(0));
     }
 
     fn has_backlog(&self) -> bool {
-        self.position.is_none_or(|position| position < *self.end.borrow())
+        self.position.is_none_or(|position| position < self.tail.borrow().end)
     }
 }

@@ -25,6 +25,8 @@ pub enum BusError {
     Store(Arc<store::StoreError>),
     #[error("the log is closed")]
     Closed,
+    #[error("events could not be written to the log")]
+    Unwritten,
     #[error("Kafka failed: {0}")]
     Kafka(String),
 }
@@ -59,6 +61,9 @@ pub enum Delivery {
     /// These go to another worker once [`Subscription::resume`] says that we are done with them.
     Revoked(Vec<u32>),
     Records(Vec<Record>),
+    /// Records that nobody has read before, and that are still on their way to the disk. Their effects must not be
+    /// stored unless they land.
+    Early(Vec<Record>, store::PendingWrite),
 }
 
 /// A topic that is only for outside readers.

@@ -96,7 +96,12 @@ impl ChatCourier {
     /// What the next message is about, best first.
     async fn choose(&mut self) -> Result<Vec<Queued>, StoreError> {
         let (store, now) = (self.postbox.store.clone(), Timestamp::now());
-        let due = self.postbox.screen(store.due_deliveries(&self.postbox.id, now, MOST_AT_ONCE).await?).await?;
+        let due = store.due_deliveries(&self.postbox.id, now, MOST_AT_ONCE).await?;
+        if !due.is_empty() {
+            self.postbox.refresh_silences().await?;
+        }
+        let (due, held_back) = self.postbox.screen(due);
+        self.postbox.settle(&held_back).await;
         let (mut queued, mut dropped) = (Vec::<Queued>::new(), Vec::new());
         for delivery in due {
             match serde_json::from_str(&delivery.body) {

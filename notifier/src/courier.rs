@@ -1,29 +1,41 @@
 //! Sends one channel's share of the outbox, many alerts at a time.
 //!
 //! A delivery stays pending in the store until its outcome is written, so after a crash it simply goes again, under
-//! the same id.
+//! the same id. A new deal is handed over in memory, and is on its way before it is stored.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use market::time::{self, Timestamp};
-use store::{Delivery, Outcome, StoreError};
+use store::{Delivery, Outcome, PendingWrite, StoreError};
 use tokio::{
+    sync::mpsc,
     task::JoinSet,
     time::{Instant, sleep, sleep_until},
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{Channel, Postbox, SendError};
+use crate::{
+    Channel, Postbox, SendError,
+    satchel::{MOST_WAITING, Satchel},
+};
 
 /// After this many rounds of failure the channel counts as down, and gets one probe at a time, not the whole queue.
 const ROUNDS_TO_DOWN: u32 = 3;
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
+/// Outcomes that come this close together share a commit.
+const RECORD_WITHIN: Duration = Duration::from_millis(5);
+/// One read of the outbox is for this many rounds of sending.
+const ROUNDS_PER_READ: usize = 8;
 
 pub struct Courier {
     postbox: Postbox,
     channel: Arc<dyn Channel>,
     sending: JoinSet<Attempt>,
-    in_flight: HashSet<String>,
+    satchel: Satchel,
+    ahead: mpsc::Receiver<(Delivery, PendingWrite)>,
+    /// The outbox may hold due deliveries that the satchel does not.
+    has_more: bool,
+    record_at: Option<Instant>,
     /// Failures in a row, where attempts that were on their way together count as one.
     failed_rounds: u32,
     last_failure: Instant,
@@ -40,11 +52,18 @@ struct Attempt {
 impl Courier {
     pub fn new(postbox: Postbox, channel: Arc<dyn Channel>) -> Self {
         let now = Instant::now();
+        let ahead = match postbox.may_send_ahead() {
+            true => postbox.store.watch_ahead(&postbox.id, MOST_WAITING),
+            false => mpsc::channel(1).1,
+        };
         Self {
             postbox,
             channel,
             sending: JoinSet::new(),
-            in_flight: HashSet::new(),
+            satchel: Satchel::default(),
+            ahead,
+            has_more: true,
+            record_at: None,
             failed_rounds: 0,
             last_failure: now,
             paused_until: now,
@@ -54,38 +73,49 @@ impl Courier {
 
     /// Runs until `stop`, then sends what is due, unless the channel is failing.
     pub async fn run(mut self, stop: &CancellationToken) -> Result<(), StoreError> {
-        let (mut outbox, mut may_have_due, mut is_open) = (self.postbox.store.watch_outbox(), true, false);
+        let (mut outbox, mut has_news, mut is_open) = (self.postbox.store.watch_outbox(), true, false);
         loop {
-            if !is_open && self.in_flight.is_empty() {
+            if !is_open && self.sending.is_empty() {
+                self.record().await;
                 let opened = tokio::select! { biased; opened = self.postbox.open() => opened, () = async { stop.cancelled().await; sleep(PROBE_INTERVAL).await } => return Ok(()) };
                 opened?;
-                (is_open, may_have_due) = (true, true);
+                (is_open, has_news) = (true, true);
                 self.find_next_retry().await?;
             }
             let room = if self.failed_rounds >= ROUNDS_TO_DOWN { 1 } else { self.channel.concurrency() };
             let paused = Instant::now() < self.paused_until;
-            if may_have_due && is_open && !paused && self.in_flight.len() < room {
-                outbox.mark_unchanged();
+            let should_read = has_news || (self.has_more && !self.satchel.has_waiting());
+            if (should_read || self.satchel.has_waiting()) && is_open && !paused && self.sending.len() < room {
+                let outcome = if should_read { self.read_due(room).await } else { Ok(()) };
                 // An error here must not drop attempts whose outcome is still to be written.
-                match self.start_due(room).await {
-                    Err(error) if self.in_flight.is_empty() => return Err(error),
+                match outcome.and(self.start_waiting(room).await) {
+                    Err(error) if self.sending.is_empty() => {
+                        self.record().await;
+                        return Err(error);
+                    }
                     Err(_) => self.paused_until = Instant::now() + PROBE_INTERVAL,
-                    Ok(more) => may_have_due = more,
+                    Ok(()) => has_news = false,
                 }
                 continue;
             }
-            if stop.is_cancelled() && self.in_flight.is_empty() && (paused || !outbox.has_changed().unwrap_or(false)) {
+            if stop.is_cancelled() && self.sending.is_empty() && (paused || !outbox.has_changed().unwrap_or(false)) {
+                self.record().await;
                 return Ok(());
             }
             tokio::select! {
+                Some((delivery, write)) = self.ahead.recv() => {
+                    self.has_more |= !self.satchel.add(delivery, Some(write));
+                    self.take_ahead();
+                }
                 Some(first) = self.sending.join_next() => {
                     self.finish(first).await?;
                     is_open = !self.postbox.is_disabled();
                 }
-                _ = outbox.changed() => may_have_due = true,
+                _ = outbox.changed() => (has_news, self.record_at) = (true, Some(Instant::now())),
+                () = sleep_until(self.record_at.unwrap_or_else(Instant::now)), if self.record_at.is_some() => self.record().await,
                 () = sleep(self.next_retry.map(time::until).unwrap_or_default()), if self.next_retry.is_some() => {
-                    may_have_due = true;
-                    self.next_retry = None;
+                    (has_news, self.next_retry) = (true, None);
+                    self.record().await;
                     let _ = self.find_next_retry().await;
                 }
                 () = sleep_until(self.paused_until), if paused => {}
@@ -99,24 +129,39 @@ impl Courier {
         Ok(())
     }
 
-    /// Fills the free places with due deliveries. Returns whether more may be due.
-    async fn start_due(&mut self, room: usize) -> Result<bool, StoreError> {
-        let mut due = self.postbox.store.due_deliveries(&self.postbox.id, Timestamp::now(), room).await?;
-        let mut more = due.len() == room;
-        due.retain(|delivery| !self.in_flight.contains(&delivery.alert_id));
-        for delivery in self.postbox.screen(due).await? {
-            if self.in_flight.len() == room {
-                more = true;
-                break;
-            }
-            self.in_flight.insert(delivery.alert_id.clone());
+    fn take_ahead(&mut self) {
+        while let Ok((delivery, write)) = self.ahead.try_recv() {
+            self.has_more |= !self.satchel.add(delivery, Some(write));
+        }
+    }
+
+    async fn read_due(&mut self, room: usize) -> Result<(), StoreError> {
+        self.record().await;
+        let limit = room * ROUNDS_PER_READ;
+        let due = self.postbox.store.due_deliveries(&self.postbox.id, Timestamp::now(), limit).await?;
+        self.has_more = due.len() == limit;
+        // One that is both handed over and read must not be taken up again after it has been sent.
+        self.take_ahead();
+        due.into_iter().for_each(|delivery| self.has_more |= !self.satchel.add(delivery, None));
+        Ok(())
+    }
+
+    /// Fills the free places.
+    async fn start_waiting(&mut self, room: usize) -> Result<(), StoreError> {
+        if !self.satchel.has_waiting() {
+            return Ok(());
+        }
+        self.postbox.refresh_silences().await?;
+        let (passed, held_back) = self.postbox.screen(self.satchel.take(room - self.sending.len()));
+        held_back.into_iter().for_each(|(alert_id, outcome)| self.keep_outcome(alert_id, outcome));
+        for delivery in passed {
             let channel = self.channel.clone();
             self.sending.spawn(async move {
                 let started = Instant::now();
                 Attempt { result: channel.send(&delivery).await, delivery, started }
             });
         }
-        Ok(more)
+        Ok(())
     }
 
     async fn finish(&mut self, first: Result<Attempt, tokio::task::JoinError>) -> Result<(), StoreError> {
@@ -124,14 +169,29 @@ impl Courier {
         let attempts: Vec<_> = finished
             .map(|attempt| attempt.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())))
             .collect();
-        let outcomes: Vec<_> =
-            attempts.iter().map(|attempt| (attempt.delivery.alert_id.clone(), self.judge(attempt))).collect();
-        self.postbox.settle(&outcomes).await;
         for attempt in &attempts {
-            self.in_flight.remove(&attempt.delivery.alert_id);
-            self.postbox.note(attempt.result.as_ref().err()).await?;
+            let outcome = self.judge(attempt);
+            self.keep_outcome(attempt.delivery.alert_id.clone(), outcome);
+        }
+        for attempt in &attempts {
+            if let Err(error) = self.postbox.note(attempt.result.as_ref().err()).await {
+                self.record().await;
+                return Err(error);
+            }
         }
         Ok(())
+    }
+
+    /// The outcome of a delivery that is not stored yet is recorded when the outbox next changes.
+    fn keep_outcome(&mut self, alert_id: String, outcome: Outcome) {
+        if self.satchel.finish(alert_id, outcome) {
+            self.record_at.get_or_insert_with(|| Instant::now() + RECORD_WITHIN);
+        }
+    }
+
+    async fn record(&mut self) {
+        self.record_at = None;
+        self.postbox.settle(&self.satchel.take_outcomes()).await;
     }
 
     fn judge(&mut self, attempt: &Attempt) -> Outcome {

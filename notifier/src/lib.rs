@@ -9,6 +9,7 @@ mod courier;
 mod message;
 mod postbox;
 pub mod render;
+mod satchel;
 mod settings;
 
 pub use buttons::{Approver, Buttons};

@@ -79,12 +79,22 @@ impl Postbox {
         self.settings.as_ref().is_some_and(|settings| self.status.disables(settings))
     }
 
-    /// Takes out what should not be sent now, records why, and returns the rest.
-    pub(crate) async fn screen(&mut self, due: Vec<Delivery>) -> Result<Vec<Delivery>, StoreError> {
-        let Some(settings) = self.settings.as_ref().filter(|_| !due.is_empty()) else { return Ok(due) };
-        if self.silences.as_ref().is_none_or(|(read_at, _)| read_at.elapsed() > LOOK_EVERY) {
+    /// Whether alerts may be sent before they are stored. slabscout's own queues act only on what is.
+    pub(crate) fn may_send_ahead(&self) -> bool {
+        self.settings.is_some()
+    }
+
+    /// Call it before [`Self::screen`].
+    pub(crate) async fn refresh_silences(&mut self) -> Result<(), StoreError> {
+        if self.settings.is_some() && self.silences.as_ref().is_none_or(|(read_at, _)| read_at.elapsed() > LOOK_EVERY) {
             self.silences = Some((Instant::now(), self.store.silences().await?));
         }
+        Ok(())
+    }
+
+    /// Returns what should be sent now, and the outcomes of the rest, which are yet to be settled.
+    pub(crate) fn screen(&self, due: Vec<Delivery>) -> (Vec<Delivery>, Vec<(String, Outcome)>) {
+        let Some(settings) = self.settings.as_ref().filter(|_| !due.is_empty()) else { return (due, Vec::new()) };
         let (now, silences) = (Timestamp::now(), self.silences.as_ref().map_or(&[][..], |(_, silences)| silences));
         let quiet_until = settings.quiet_until(now);
         let is_choosy = !silences.is_empty() || quiet_until.is_some() || settings.min_priority.is_some();
@@ -113,8 +123,7 @@ impl Postbox {
                 None => passed.push(delivery),
             }
         }
-        self.settle(&outcomes).await;
-        Ok(passed)
+        (passed, outcomes)
     }
 
     /// What a failed attempt means for one delivery.

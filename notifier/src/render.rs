@@ -233,6 +233,11 @@ pub fn block(alert: &Alert, simulated: bool) -> String {
     [head, title].into_iter().chain(details).chain(link).collect::<Vec<_>>().join(INDENT)
 }
 
+/// Keeps text as text between HTML tags, and in Slack's markup.
+pub fn escape_markup(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

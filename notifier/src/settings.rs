@@ -136,17 +136,7 @@ impl Destination {
     pub async fn send(&self, alert: &Alert) -> Result<(), SendError> {
         match self {
             Self::Chat(chat) => chat.post(&Message::of(alert), None).await.map(drop),
-            Self::Direct(channel) => {
-                let body = serde_json::to_string(alert).map_err(SendError::passing)?;
-                channel
-                    .send(&store::Delivery {
-                        alert_id: alert.id.clone(),
-                        attempts: 0,
-                        created_at: alert.created_at,
-                        body,
-                    })
-                    .await
-            }
+            Self::Direct(channel) => channel.send(&store::Delivery::first_of(alert)).await,
         }
     }
 }

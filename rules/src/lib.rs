@@ -6,6 +6,7 @@
 mod band_keeper;
 mod bands;
 mod conditions;
+mod effects;
 mod engine;
 mod expression;
 pub mod file;

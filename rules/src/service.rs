@@ -3,19 +3,25 @@
 //! Any error ends [`Service::run`] and drops the engines, since they may be ahead of the store. Running it again
 //! restores them and reads the same records.
 
-use std::{collections::BTreeMap, fmt::Display, sync::Arc};
+use std::{collections::BTreeMap, fmt::Display, sync::Arc, time::Duration};
 
-use bus::{Bus, Delivery, Outgoing, Record};
+use bus::{Bus, Delivery, Outgoing, Record, Subscription};
 use market::{
-    Envelope, Event, Reread, Source,
+    AlertKind, Envelope, Event, Reread, Source,
     time::{self, Timestamp},
 };
-use store::{Batch, Origin, Parked, Progress, RoutedAlert, Routes, Store};
-use telemetry::{Discard, METRICS};
-use tokio::sync::mpsc;
+use store::{Origin, Parked, Progress, RoutedAlert, Routes, Store};
+use telemetry::METRICS;
+use tokio::{
+    sync::mpsc,
+    task::{JoinError, JoinSet},
+    time::{Instant, sleep, sleep_until},
+};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Context, Engine, Input, Library, Output, Rule};
+use crate::{Context, Engine, Input, Library, Rule, effects::Effects};
+
+const LONGEST_SLEEP: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServiceError {
@@ -65,23 +71,40 @@ impl Partition {
     }
 }
 
+/// At most one at a time. The next batch gathers meanwhile.
+type Commits = JoinSet<Result<Vec<(u32, i64)>, ServiceError>>;
+
+fn joined<T>(outcome: Result<T, JoinError>) -> T {
+    outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
 impl Service {
     /// Runs until `stop`, then finishes the records that are waiting.
     pub async fn run(&self, stop: &CancellationToken) -> Result<(), ServiceError> {
         let mut subscription = self.bus.subscribe().await?;
-        let mut partitions = Partitions::new();
+        let (mut partitions, mut effects, mut commits) = (Partitions::new(), Effects::default(), Commits::new());
         METRICS.partitions.set(0);
         for source in Source::ALL.map(Source::name) {
             let _ = (METRICS.first_seen.with_label_values(&[source]), METRICS.lead.with_label_values(&[source]));
         }
-        market::AlertKind::ALL.into_iter().for_each(|kind| _ = METRICS.alerts.with_label_values(&[kind.name()]));
+        AlertKind::ALL.into_iter().for_each(|kind| _ = METRICS.alerts.with_label_values(&[kind.name()]));
         while !stop.is_cancelled() || subscription.has_backlog() {
+            if commits.is_empty() && effects.due().is_some_and(|due| due <= Instant::now()) {
+                self.start_commit(&partitions, &mut effects, &mut commits);
+            }
+            let commit_due = effects.due().filter(|_| commits.is_empty());
             let due = partitions.values().filter_map(Partition::wants_tick_at).min();
             let delivery = tokio::select! {
                 biased;
                 () = stop.cancelled(), if !stop.is_cancelled() => continue,
-                delivery = subscription.next() => delivery?,
-                () = tokio::time::sleep(due.map(time::until).unwrap_or_default()), if due.is_some() => {
+                Some(offsets) = commits.join_next() => {
+                    subscription.committed(&joined(offsets)?);
+                    continue;
+                }
+                delivery = subscription.next(), if !effects.is_full() => delivery?,
+                () = sleep_until(commit_due.unwrap_or_else(Instant::now)), if commit_due.is_some() => continue,
+                // The wall clock can jump, so it is read again now and then.
+                () = sleep(due.map(time::until).unwrap_or_default().min(LONGEST_SLEEP)), if due.is_some() => {
                     self.send_ticks(&mut partitions).await?;
                     continue;
                 }
@@ -96,17 +119,44 @@ impl Service {
                     }
                     subscription.resume(&offsets)?;
                 }
-                // Everything that came before it has been committed.
                 Delivery::Revoked(revoked) => {
+                    self.flush(&partitions, &mut effects, &mut commits, &mut *subscription).await?;
                     partitions.retain(|number, _| !revoked.contains(number));
                     subscription.resume(&[])?;
                 }
-                Delivery::Records(records) => subscription.committed(&self.process(&mut partitions, records).await?),
+                Delivery::Records(records) => self.process(&mut partitions, records, false, &mut effects).await?,
+                Delivery::Early(records, write) => {
+                    effects.log_writes.push(write);
+                    self.process(&mut partitions, records, true, &mut effects).await?;
+                }
             }
             METRICS.partitions.set(partitions.len() as i64);
         }
+        self.flush(&partitions, &mut effects, &mut commits, &mut *subscription).await?;
         subscription.leave().await;
         Ok(())
+    }
+
+    fn start_commit(&self, partitions: &Partitions, effects: &mut Effects, commits: &mut Commits) {
+        partitions.values().for_each(|partition| effects.close(&partition.engine, partition.progress));
+        commits.spawn(std::mem::take(effects).commit(self.store.clone(), self.bus.clone()));
+    }
+
+    /// Returns once the effects of every record that has been read are stored.
+    async fn flush(
+        &self,
+        partitions: &Partitions,
+        effects: &mut Effects,
+        commits: &mut Commits,
+        subscription: &mut dyn Subscription,
+    ) -> Result<(), ServiceError> {
+        loop {
+            match commits.join_next().await {
+                Some(offsets) => subscription.committed(&joined(offsets)?),
+                None if effects.due().is_some() => self.start_commit(partitions, effects, commits),
+                None => return Ok(()),
+            }
+        }
     }
 
     async fn take_over(&self, partition: u32) -> Result<Partition, ServiceError> {
@@ -135,16 +185,20 @@ impl Service {
                 ticks.push(Outgoing::to_partition(*number, &tick));
             }
         }
-        Ok(self.bus.append(ticks).await?)
+        if ticks.is_empty() { Ok(()) } else { Ok(self.bus.append(ticks).await?) }
     }
 
+    /// Alerts from records that are read for the first time (`is_early`) need not wait for their commit.
     async fn process(
         &self,
         partitions: &mut Partitions,
         records: Vec<Record>,
-    ) -> Result<Vec<(u32, i64)>, ServiceError> {
-        let mut batch = Batch::default();
-        let mut outputs = BTreeMap::<u32, Output>::new();
+        is_early: bool,
+        effects: &mut Effects,
+    ) -> Result<(), ServiceError> {
+        effects.count(records.len());
+        let (Effects { batch, outputs, is_awaited, .. }, matched) =
+            (effects, METRICS.latency.with_label_values(&["matched"]));
         for record in records {
             let Some(partition) = partitions.get_mut(&record.partition) else { continue };
             if record.offset < partition.progress.next_offset {
@@ -156,29 +210,21 @@ impl Service {
                 Ok((now, input)) => partition.engine.step(now, input, output),
                 Err(parked) => batch.parked.push(parked),
             }
+            // A re-read is only a read, so it need not wait for the commit.
+            output.requests.drain(..).for_each(|request| drop(self.rereads.try_send(request)));
             for alert in output.alerts.drain(..) {
+                matched.observe(time::between(alert.created_at, Timestamp::now()).as_secs_f64());
                 let rule = partition.engine.rules().get(&alert.data.rule);
                 let mut channels = self.routes.to(rule.and_then(Rule::channels));
                 channels.extend(rule.and_then(|rule| rule.action).map(|_| Routes::TRADER.into()));
-                batch.alerts.push(RoutedAlert { alert, channels });
+                // The engine says each listing alert once. Only the outbox knows whether another kind is a repeat.
+                let is_race = is_early && alert.kind == AlertKind::Listing && !alert.data.standing;
+                let routed = RoutedAlert { alert, channels };
+                *is_awaited |= !(is_race && self.store.send_ahead(&routed, batch));
+                batch.alerts.push(routed);
             }
         }
-        for (number, output) in &mut outputs {
-            let Some(Partition { engine, progress, .. }) = partitions.get_mut(number) else { continue };
-            let context = output.context_changed.then(|| serde_json::to_string(engine.context()));
-            batch.progress.push((*progress, context.transpose().expect("a context has text keys")));
-            batch.sales.append(&mut output.sales);
-            batch.prices.append(&mut output.prices);
-            // A re-read is only a read, so it need not wait for the commit.
-            output.requests.drain(..).for_each(|request| drop(self.rereads.try_send(request)));
-            output.touched.sort_unstable();
-            output.touched.dedup();
-            output.touched.iter().for_each(|mint| batch.put_card(*number, *mint, engine.card(*mint)));
-        }
-        self.bus.dead_letter(&batch.parked).await?;
-        self.store.commit(&batch).await?;
-        report(&batch, outputs.into_values());
-        Ok(batch.progress.iter().map(|(progress, _)| (progress.partition, progress.next_offset)).collect())
+        Ok(())
     }
 
     /// The inner error is a record that can never be read, which must not block those behind it.
@@ -199,24 +245,5 @@ impl Service {
             event => Input::Event(event),
         };
         Ok(Ok((envelope.received_at, input)))
-    }
-}
-
-fn report(batch: &Batch, outputs: impl Iterator<Item = Output>) {
-    for output in outputs {
-        output.discarded.into_iter().for_each(Discard::count);
-        for (source, count) in Source::ALL.into_iter().zip(output.first_seen).filter(|(_, count)| *count > 0) {
-            METRICS.first_seen.with_label_values(&[source.name()]).inc_by(count);
-        }
-        output
-            .leads
-            .into_iter()
-            .for_each(|(source, lead)| METRICS.lead.with_label_values(&[source.name()]).observe(lead.as_secs_f64()));
-    }
-    batch.parked.iter().for_each(Parked::report);
-    let now = Timestamp::now();
-    for RoutedAlert { alert, .. } in &batch.alerts {
-        METRICS.alerts.with_label_values(&[alert.kind.name()]).inc();
-        METRICS.latency.with_label_values(&["matched"]).observe(time::between(alert.created_at, now).as_secs_f64());
     }
 }

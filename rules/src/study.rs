@@ -233,12 +233,13 @@ impl Study {
         }
     }
 
-    /// Replays all that the bus still holds.
+    /// Replays all that the bus still holds. `progress` hears how many events that has been so far.
     pub async fn replay(
         &mut self,
         bus: &dyn bus::Bus,
         library: &Library,
         each: &mut (dyn FnMut(&Alert) + Send),
+        progress: impl Fn(usize),
     ) -> Result<(), ServiceError> {
         let (mut history, mut has_rules) = (bus.history().await?, foldhash::HashSet::default());
         while let Some(records) = history.recv().await {
@@ -255,7 +256,7 @@ impl Study {
                 }
                 self.step(record.partition, envelope.received_at, input, each);
             }
-            tokio::task::yield_now().await;
+            progress(self.events);
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ impl Store {
 
     pub async fn commitments(&self, wallets: &[Address]) -> Result<HashMap<Address, Usdc>> {
         let select = "SELECT wallet, committed FROM bidders WHERE wallet IN ({rows})";
-        let rows: Vec<(String, i64)> = select_for(&self.reader, select, wallets).await?;
+        let rows: Vec<(String, i64)> = select_for(self, select, wallets).await?;
         Ok(rows.into_iter().filter_map(|(wallet, sum)| Some((wallet.parse().ok()?, usdc(sum)))).collect())
     }
 }

@@ -61,7 +61,7 @@ impl Store {
     }
 
     pub async fn card_states(&self, mints: &[Address]) -> Result<Vec<(Address, CardState)>> {
-        let rows = select_for(&self.reader, "SELECT mint, state FROM book WHERE mint IN ({rows})", mints).await?;
+        let rows = select_for(self, "SELECT mint, state FROM book WHERE mint IN ({rows})", mints).await?;
         rows.into_iter().map(keyed).collect()
     }
 

@@ -28,7 +28,7 @@ impl Store {
     }
 
     pub async fn cards(&self, mints: &[Address]) -> Result<HashMap<Address, Card>> {
-        let rows = select_for(&self.reader, "SELECT mint, facts FROM cards WHERE mint IN ({rows})", mints).await?;
+        let rows = select_for(self, "SELECT mint, facts FROM cards WHERE mint IN ({rows})", mints).await?;
         rows.into_iter().map(keyed).collect()
     }
 

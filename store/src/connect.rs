@@ -13,7 +13,7 @@ use sqlx::{
 };
 use tokio::sync::watch;
 
-use crate::{Database, Result, StoreError};
+use crate::{Database, Result, StoreError, outbox::Couriers};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// Any number that no other program on the database uses.
@@ -26,6 +26,7 @@ pub struct Store {
     writer: AnyPool,
     pub(crate) reader: AnyPool,
     pub(crate) outbox_changed: watch::Sender<()>,
+    pub(crate) couriers: Couriers,
 }
 
 /// Whether a commit waits for the disk. On Postgres each one does, since other processes act on it at once.
@@ -72,7 +73,13 @@ impl Store {
             other => failed(&other),
         })?;
         connection.close().await?;
-        Ok(Self { database: database.clone(), writer, reader, outbox_changed: watch::Sender::new(()) })
+        Ok(Self {
+            database: database.clone(),
+            writer,
+            reader,
+            outbox_changed: watch::Sender::new(()),
+            couriers: Couriers::default(),
+        })
     }
 
     pub async fn run_exclusively(&self) -> Result<ExclusiveRun> {
@@ -128,11 +135,21 @@ impl Store {
     }
 
     /// Commits, and wakes whoever waits on the outbox, in this process or another.
-    pub(crate) async fn commit_and_wake(&self, mut transaction: Transaction<'static, Any>) -> Result<()> {
+    pub(crate) async fn commit_and_wake(&self, transaction: Transaction<'static, Any>) -> Result<()> {
+        self.commit_then_wake(transaction, || ()).await
+    }
+
+    /// [`Self::commit_and_wake`], with something to do in between.
+    pub(crate) async fn commit_then_wake(
+        &self,
+        mut transaction: Transaction<'static, Any>,
+        between: impl FnOnce(),
+    ) -> Result<()> {
         if let Database::Postgres(_) = self.database {
             transaction.execute("NOTIFY slabscout_outbox").await?;
         }
         transaction.commit().await?;
+        between();
         self.outbox_changed.send_replace(());
         Ok(())
     }

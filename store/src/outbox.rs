@@ -1,12 +1,17 @@
 //! Alerts, and their deliveries to each channel.
 
+use std::{
+    collections::HashMap,
+    sync::{Arc, PoisonError, RwLock},
+};
+
 use jiff::Timestamp;
 use market::Alert;
 use sqlx::AnyConnection;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 use crate::{
-    Result, Store,
+    Batch, PendingWrite, Result, Store,
     connect::Durability,
     sql::{for_rows, from_json, timestamp, to_json},
 };
@@ -40,11 +45,33 @@ impl Routes {
 #[derive(Clone, Debug)]
 pub struct Delivery {
     pub alert_id: String,
+    /// A lower one goes first.
+    pub priority: i64,
     pub attempts: u32,
     pub created_at: Timestamp,
     /// The alert as JSON. Every attempt sends these same bytes.
     pub body: String,
 }
+
+impl Delivery {
+    pub fn first_of(alert: &Alert) -> Self {
+        Self {
+            alert_id: alert.id.clone(),
+            priority: priority(alert),
+            attempts: 0,
+            created_at: alert.created_at,
+            body: to_json(alert),
+        }
+    }
+}
+
+/// A new deal must not wait behind a flood of standing matches.
+fn priority(alert: &Alert) -> i64 {
+    2 - alert.data.priority as i64 + 3 * i64::from(alert.data.standing)
+}
+
+/// By channel, the couriers in this process that take deliveries before they are stored.
+pub(crate) type Couriers = Arc<RwLock<HashMap<String, mpsc::Sender<(Delivery, PendingWrite)>>>>;
 
 pub enum Outcome {
     Delivered,
@@ -91,9 +118,13 @@ pub(crate) async fn enqueue(connection: &mut AnyConnection, alerts: &[RoutedAler
     let insert = "INSERT INTO deliveries (alert_id, channel, state, priority, attempts, due_at) VALUES {rows}
                   ON CONFLICT DO NOTHING";
     for_rows(connection, insert, 6, &deliveries, |query, (alert, channel, due_at)| {
-        // A new deal must not wait behind a flood of standing matches.
-        let priority = 2 - alert.data.priority as i64 + 3 * i64::from(alert.data.standing);
-        query.bind(alert.id.as_str()).bind(channel.as_str()).bind("pending").bind(priority).bind(0_i64).bind(*due_at)
+        query
+            .bind(alert.id.as_str())
+            .bind(channel.as_str())
+            .bind("pending")
+            .bind(priority(alert))
+            .bind(0_i64)
+            .bind(*due_at)
     })
     .await
 }
@@ -104,6 +135,22 @@ impl Store {
         self.outbox_changed.subscribe()
     }
 
+    /// The channel's deliveries that are [sent ahead](Self::send_ahead). Each also reaches the outbox, so any may be ignored.
+    pub fn watch_ahead(&self, channel: &str, room: usize) -> mpsc::Receiver<(Delivery, PendingWrite)> {
+        let (courier, deliveries) = mpsc::channel(room);
+        self.couriers.write().unwrap_or_else(PoisonError::into_inner).insert(channel.into(), courier);
+        deliveries
+    }
+
+    /// Hands an alert that `batch` will store to its couriers now. The outbox must not hold its id already.
+    /// Returns whether every channel took it.
+    pub fn send_ahead(&self, routed: &RoutedAlert, batch: &Batch) -> bool {
+        let couriers = self.couriers.read().unwrap_or_else(PoisonError::into_inner);
+        let places = routed.channels.iter().filter_map(|channel| couriers.get(channel)?.try_reserve().ok());
+        let taken = places.map(|place| place.send((Delivery::first_of(&routed.alert), batch.confirmation.pending())));
+        taken.count() == routed.channels.len()
+    }
+
     /// Adds alerts that do not come from the rules.
     pub async fn raise(&self, alerts: &[RoutedAlert]) -> Result<()> {
         let mut transaction = self.begin(Durability::Synced).await?;
@@ -111,18 +158,20 @@ impl Store {
         self.commit_and_wake(transaction).await
     }
 
+    /// A first attempt is due even if the clock has been set back.
     pub async fn due_deliveries(&self, channel: &str, now: Timestamp, limit: usize) -> Result<Vec<Delivery>> {
-        let rows: Vec<(String, i64, i64, String)> = sqlx::query_as(
-            "SELECT alert_id, attempts, created_at, body FROM deliveries JOIN alerts ON id = alert_id
-             WHERE channel = $1 AND state = 'pending' AND due_at <= $2 ORDER BY priority, due_at LIMIT $3",
+        let rows: Vec<(String, i64, i64, i64, String)> = sqlx::query_as(
+            "SELECT alert_id, priority, attempts, created_at, body FROM deliveries JOIN alerts ON id = alert_id
+             WHERE channel = $1 AND state = 'pending' AND (due_at <= $2 OR attempts = 0) ORDER BY priority, due_at LIMIT $3",
         )
         .bind(channel)
         .bind(now.as_microsecond())
         .bind(limit as i64)
         .fetch_all(&self.reader)
         .await?;
-        let delivery = |(alert_id, attempts, created_at, body)| Delivery {
+        let delivery = |(alert_id, priority, attempts, created_at, body)| Delivery {
             alert_id,
+            priority,
             attempts: attempts as u32,
             created_at: timestamp(created_at),
             body,

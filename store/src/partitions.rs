@@ -3,7 +3,7 @@
 use market::{Address, CardState, Sale, time::Timestamp};
 
 use crate::{
-    Parked, Result, RoutedAlert, Store, StoreError,
+    Confirmation, Parked, Result, RoutedAlert, Store, StoreError,
     book::{self, BookRow},
     connect::Durability,
     outbox, parked, sales,
@@ -33,6 +33,7 @@ pub struct Batch {
     pub prices: Vec<(Address, Timestamp, market::Usdc)>,
     pub alerts: Vec<RoutedAlert>,
     pub parked: Vec<Parked>,
+    pub(crate) confirmation: Confirmation,
     changed: Vec<BookRow>,
     forgotten: Vec<Address>,
 }
@@ -85,7 +86,10 @@ impl Store {
         sales::insert_prices(&mut transaction, &batch.prices).await?;
         outbox::enqueue(&mut transaction, &batch.alerts).await?;
         parked::insert(&mut transaction, &batch.parked).await?;
-        if batch.alerts.is_empty() { Ok(transaction.commit().await?) } else { self.commit_and_wake(transaction).await }
+        if batch.alerts.is_empty() {
+            return Ok(transaction.commit().await?);
+        }
+        self.commit_then_wake(transaction, || batch.confirmation.confirm()).await
     }
 
     /// Where the rules will read next in each partition.

@@ -5,9 +5,9 @@ use std::fmt::Display;
 use jiff::Timestamp;
 use market::{Address, Usdc};
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, FromRow, any::AnyArguments, any::AnyRow};
+use sqlx::{Any, AnyConnection, AssertSqlSafe, FromRow, any::AnyArguments, any::AnyRow};
 
-use crate::{Result, StoreError};
+use crate::{Database, Result, Store, StoreError};
 
 pub(crate) type Query<'q> = sqlx::query::Query<'q, Any, AnyArguments>;
 
@@ -20,9 +20,9 @@ pub(crate) async fn for_rows<T>(
     bind: impl for<'q> Fn(Query<'q>, &T) -> Query<'q>,
 ) -> Result<()> {
     // Few sizes, so that the prepared statements stay cached.
-    while let Some(count) = [64, 16, 4, 1].into_iter().find(|count| *count <= rows.len()) {
+    while let Some(count) = [128, 32, 16, 8, 4, 2, 1].into_iter().find(|count| *count <= rows.len()) {
         let (chunk, rest) = rows.split_at(count);
-        let query = sqlx::query(with_rows(sql, count, width));
+        let query = sqlx::query(with_rows(sql, count, width, connection.backend_name() == "SQLite"));
         chunk.iter().fold(query, &bind).execute(&mut *connection).await?;
         rows = rest;
     }
@@ -30,7 +30,7 @@ pub(crate) async fn for_rows<T>(
 }
 
 /// Runs a query whose `{rows}` is a list of addresses.
-pub(crate) async fn select_for<R>(pool: &AnyPool, sql: &'static str, addresses: &[Address]) -> Result<Vec<R>>
+pub(crate) async fn select_for<R>(store: &Store, sql: &'static str, addresses: &[Address]) -> Result<Vec<R>>
 where
     R: for<'r> FromRow<'r, AnyRow> + Send + Unpin,
 {
@@ -38,17 +38,27 @@ where
     for chunk in addresses.chunks(64) {
         // Padded with repeats, so that there are two statements to prepare and not 64.
         let count = if chunk.len() == 1 { 1 } else { 64 };
-        let query = sqlx::query_as(with_rows(sql, count, 1));
+        let query = sqlx::query_as(with_rows(sql, count, 1, matches!(store.database, Database::Sqlite(_))));
         let query = chunk.iter().cycle().take(count).fold(query, |query, address| query.bind(address.to_string()));
-        found.extend(query.fetch_all(pool).await?);
+        found.extend(query.fetch_all(&store.reader).await?);
     }
     Ok(found)
 }
 
-fn with_rows(sql: &'static str, count: usize, width: usize) -> AssertSqlSafe<String> {
-    let tuple = |row| (1..=width).map(|column| format!("${}", row * width + column)).collect::<Vec<_>>().join(",");
-    let tuples = (0..count).map(|row| format!("({})", tuple(row))).collect::<Vec<_>>().join(",");
-    AssertSqlSafe(sql.replace("{rows}", &tuples))
+fn with_rows(sql: &'static str, count: usize, width: usize, is_sqlite: bool) -> AssertSqlSafe<String> {
+    let mut tuples = String::new();
+    for place in 0..count * width {
+        tuples += if place == 0 {
+            "("
+        } else if place % width == 0 {
+            "),("
+        } else {
+            ","
+        };
+        // SQLite finds a numbered parameter by searching through all of them.
+        if is_sqlite { tuples += "?" } else { tuples += &format!("${}", place + 1) }
+    }
+    AssertSqlSafe(sql.replace("{rows}", &(tuples + ")")))
 }
 
 /// Columns are signed, and no real amount comes near the difference.

@@ -127,7 +127,7 @@ async def test_every_tool_fits_its_schema_and_shows_no_secret(site: Installation
         assert (await agent.call("find_trade_matches", value_usdc="50"))["listed"]
         assert [rule["id"] for rule in (await agent.call("list_rules"))["rules"]] == ["deal"]
         assert (await agent.call("validate_rule", toml=DRAFT))["matches"]
-        assert (await agent.call("backtest_rule", toml=DRAFT))["rules"][0]["alerts"] > 0
+        assert (await agent.call("backtest_rule", toml=DRAFT, wait_seconds=50))["rules"][0]["alerts"] > 0
 
         silence = (await agent.call("silence", card=terms["mint"], span="5m"))["silence"]
         assert silence in (await agent.call("list_silences"))["silences"]

@@ -113,8 +113,13 @@ async fn comps_and_expressions_alert_and_a_backtest_of_the_run_gives_its_very_al
     let card = site.json(&format!("/api/card?mint={early}"), None).await;
     assert_eq!((card["comparables"].as_array().unwrap().len(), &card["rules"][0]["rule"]), (3, &json!("comps")));
     assert_eq!(site.json("/api/rules/try", Some(json!({"toml": DEAL}))).await["matches"][0]["name"], "=Eevee");
-    let draft = json!({"toml": "[[rule]]\nid = 'draft'\non = 'arbitrage'"});
-    assert_eq!(site.json("/api/rules/backtest", Some(draft)).await["rules"][0]["paper_profit_usdc"], "13.10");
+    let (draft, mut report) = (json!({"toml": "[[rule]]\nid = 'draft'\non = 'arbitrage'"}), json!({}));
+    eventually("the backtest", async || {
+        report = site.json("/api/rules/backtest", Some(draft.clone())).await;
+        report["done"] == true
+    })
+    .await;
+    assert_eq!(report["rules"][0]["paper_profit_usdc"], "13.10");
     process.terminate().await.succeeded();
 
     let mut replayed = site.command(&["backtest", "--json"]).await.succeeded().json_lines();

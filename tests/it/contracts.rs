@@ -137,7 +137,7 @@ async fn each_bus_keeps_a_mints_order_broadcasts_to_all_and_resumes_at_an_offset
                     )
                     .unwrap(),
                 Delivery::Revoked(_) => subscription.resume(&[]).unwrap(),
-                Delivery::Records(more) => records.extend(more),
+                Delivery::Records(more) | Delivery::Early(more, _) => records.extend(more),
             }
         }
         subscription.leave().await;

@@ -135,10 +135,7 @@ async fn status(service: Service, level: Level, Status { deep }: Status) -> Repl
     }
     let checks = match deep {
         Some(true) => {
-            let _turn = service
-                .heavy_work
-                .try_acquire()
-                .map_err(|_| Failure::unavailable("another backtest or checkup is running"))?;
+            let _turn = service.heavy_turn()?;
             (service.checkup)().await
         }
         _ => None,

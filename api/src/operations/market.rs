@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{input, page_size};
 use crate::{Level, Module, Operation, Service, registry::Reply, service::Failure};
 
-/// Of the rules that do not match. Those that do are all explained.
+/// Of the rules that do not match. Four times as many of those that do.
 const EXPLAINED_RULES: usize = 50;
 
 pub(super) fn module() -> Module {
@@ -38,7 +38,7 @@ pub(super) fn module() -> Module {
                 "get_card",
                 "GET /card",
                 "A card's ask, bids, history and comparable sales, and why each rule does or does not match.",
-                "mint:string url:string card:object ask:object|null bids:array prices:array sales:array comparables:array rules:array",
+                "mint:string url:string card:object ask:object|null bids:array prices:array sales:array comparables:array rules:array claimed_by:string|null",
                 card,
             ),
             Operation::new(
@@ -148,16 +148,18 @@ input!(OneCard { mint: Address as "String", });
 async fn card(service: Service, _: Level, OneCard { mint }: OneCard) -> Reply {
     let (store, mut state) = (&service.store, service.state_of(mint).await?);
     let (context, rules) = (Context::stored(store).await?, service.desk.library.in_force().await?);
-    let mut verdicts: Vec<_> =
-        rules.rules().iter().take(2_000).map(|rule| rule.judge(mint, &state, &context, Timestamp::now())).collect();
-    verdicts.sort_by_key(|verdict| !verdict.matches);
-    verdicts.truncate(verdicts.iter().filter(|verdict| verdict.matches).count() + EXPLAINED_RULES);
+    let now = Timestamp::now();
+    let matching = rules.matching_now(mint, &state, &context, now);
+    let others = rules.rules().iter().filter(|rule| matching.iter().all(|found| found.id != rule.id));
+    let explained = matching.iter().copied().take(EXPLAINED_RULES * 4).chain(others.take(EXPLAINED_RULES));
+    let verdicts: Vec<_> = explained.map(|rule| rule.judge(mint, &state, &context, now)).collect();
+    let claim = store.claims().await?.into_iter().find(|claim| claim.mint == mint).map(|claim| claim.by);
     service.comparables.refresh(store).await?;
     let (comparables, comps) = service.comparables.of(&state.card);
     state.card.comps = comps.map(Box::new);
     let point = |at: Timestamp, price: Usdc| json!({"at": at, "price_usdc": price});
     Ok(json!({
-        "mint": mint, "url": mint.card_page(), "card": state.card, "insured_value_usdc": state.card.value(), "bids": bids(&state, context.fee), "rules": verdicts,
+        "mint": mint, "url": mint.card_page(), "card": state.card, "insured_value_usdc": state.card.value(), "bids": bids(&state, context.fee), "rules": verdicts, "claimed_by": claim,
         "ask": state.best_ask().map(|ask| json!({"seller": ask.seller, "price_usdc": ask.price, "listed_at": ask.changed_at, "source": ask.source})),
         "prices": store.prices_of(mint).await?.into_iter().rev().map(|(at, price)| point(at, price)).collect::<Value>(),
         "sales": store.sales_of(mint).await?.into_iter().map(|(at, sale)| point(at, sale.price)).collect::<Value>(),

@@ -1,15 +1,17 @@
 //! The rules in force, and drafts. A draft is never put in force from here.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use market::time::{self, Timestamp};
-use rules::{Context, RuleSet, Study, Terms, file::Document};
+use market::time::Timestamp;
+use rules::{Context, RuleSet, file::Document};
 use serde_json::{Value, json};
 
 use super::{input, market::listing, page_size};
 use crate::{Level, Module, Operation, Service, registry::Reply, service::Failure};
 
 const MOST_DRAFT_RULES: usize = 20;
+/// Under the minute after which MCP clients give up.
+const LONGEST_WAIT_SECONDS: u32 = 50;
 
 pub(super) fn module() -> Module {
     Module {
@@ -36,8 +38,8 @@ pub(super) fn module() -> Module {
             Operation::new(
                 "backtest_rule",
                 "POST /rules/backtest",
-                "Replays the stored history through draft rules.",
-                "events:integer rules:array",
+                "Replays the stored history through draft rules. Until `done` is true, ask again with the same draft.",
+                "done:boolean events:integer rules:array",
                 backtest,
             ),
         ],
@@ -56,43 +58,43 @@ async fn list(service: Service, _: Level, Paged { limit, offset }: Paged) -> Rep
 input!(Draft {
     /// One or more [[rule]] tables.
     toml: String,
-    /// How far back a backtest counts alerts. The default is all of the history.
-    hours: Option<u32>,
 });
 
-impl Draft {
-    fn rules(&self) -> Result<RuleSet, Failure> {
-        let rules =
-            RuleSet::from_document(&Document::new("the draft", self.toml.as_str())).map_err(Failure::invalid)?;
-        if rules.rules().len() > MOST_DRAFT_RULES {
-            Err(Failure::invalid("a draft has at most 20 rules"))
-        } else {
-            Ok(rules)
-        }
+fn parse_draft(toml: &str) -> Result<RuleSet, Failure> {
+    let rules = RuleSet::from_document(&Document::new("the draft", toml)).map_err(Failure::invalid)?;
+    if rules.rules().len() > MOST_DRAFT_RULES {
+        Err(Failure::invalid("a draft has at most 20 rules"))
+    } else {
+        Ok(rules)
     }
 }
 
-async fn try_on_book(service: Service, _: Level, draft: Draft) -> Reply {
-    let (rules, snapshot, context) =
-        (draft.rules()?, service.snapshot().await?, Context::stored(&service.store).await?);
+async fn try_on_book(service: Service, _: Level, Draft { toml }: Draft) -> Reply {
+    let (snapshot, context) = (service.snapshot().await?, Context::stored(&service.store).await?);
     let judge = move || {
-        let matches = |(mint, state): &&(_, _)| {
-            rules.rules().iter().any(|rule| rule.judge(*mint, state, &context, Timestamp::now()).matches)
-        };
+        let (rules, now) = (parse_draft(&toml)?, Timestamp::now());
+        let matches = |(mint, state): &&(_, _)| !rules.matching_now(*mint, state, &context, now).is_empty();
         let found: Vec<_> = snapshot.listed.iter().filter(matches).collect();
         let shown: Value =
             found.iter().take(page_size(None) as usize).map(|(mint, state)| listing(*mint, state)).collect();
-        json!({"rules": rules.rules().iter().map(|rule| &rule.id).collect::<Vec<_>>(), "total": found.len(), "matches": shown})
+        Ok(
+            json!({"rules": rules.rules().iter().map(|rule| &rule.id).collect::<Vec<_>>(), "total": found.len(), "matches": shown}),
+        )
     };
-    tokio::task::spawn_blocking(judge).await.map_err(Failure::unavailable)
+    tokio::task::spawn_blocking(judge).await.map_err(Failure::unavailable)?
 }
 
-async fn backtest(service: Service, _: Level, draft: Draft) -> Reply {
-    let from =
-        draft.hours.map_or(Timestamp::MIN, |hours| time::before(Timestamp::now(), Duration::from_hours(hours.into())));
-    let mut study = Study::new(Some(Arc::new(draft.rules()?)), Terms { from, ..Terms::default() });
-    let _turn =
-        service.heavy_work.try_acquire().map_err(|_| Failure::unavailable("another backtest or checkup is running"))?;
-    study.replay(&*service.bus, &service.desk.library, &mut |_| {}).await?;
-    Ok(json!({"events": study.events, "rules": study.finish()}))
+input!(Backtest {
+    /// One or more [[rule]] tables.
+    toml: String,
+    /// How far back it counts alerts. The default is all of the history.
+    hours: Option<u32>,
+    /// How long to wait for the end before replying, up to 50. The default is not at all.
+    wait_seconds: Option<u32>,
+});
+
+async fn backtest(service: Service, _: Level, Backtest { toml, hours, wait_seconds }: Backtest) -> Reply {
+    let run = service.backtests.join_or_start(&service, parse_draft(&toml)?, (toml, hours))?;
+    let wait = Duration::from_secs(wait_seconds.unwrap_or(0).min(LONGEST_WAIT_SECONDS).into());
+    service.backtests.report(run, wait).await
 }

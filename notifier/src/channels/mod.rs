@@ -101,8 +101,3 @@ pub(crate) async fn exchange(service: &str, url: &Endpoint, request: RequestBuil
         retry_after: wait,
     })
 }
-
-/// What Telegram's HTML and Slack's text both need.
-pub(crate) fn escape_markup(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-}

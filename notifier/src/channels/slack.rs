@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use serde_json::json;
 use venues::Endpoint;
 
-use super::{Chat, SendError, escape_markup, exchange};
-use crate::{message::Message, settings::People};
+use super::{Chat, SendError, exchange};
+use crate::{message::Message, render::escape_markup, settings::People};
 
 pub(crate) struct Slack {
     pub http: reqwest::Client,

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use venues::{Endpoint, Secret};
 
-use super::{Chat, SendError, escape_markup, exchange};
-use crate::{message::Message, settings::People};
+use super::{Chat, SendError, exchange};
+use crate::{message::Message, render::escape_markup, settings::People};
 
 #[derive(Clone)]
 pub struct Telegram {

@@ -84,7 +84,7 @@ impl Backtest {
             None => {
                 let config = sources.config()?;
                 let store = config.required_store().await?;
-                study.replay(&*config.open_bus(&store).await?, &Library::new(store), &mut each).await?;
+                study.replay(&*config.open_bus(&store).await?, &Library::new(store), &mut each, drop).await?;
                 (study.events, Vec::new())
             }
         };

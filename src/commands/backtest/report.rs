@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use market::time;
-use notifier::render::{discount, dollars};
+use notifier::render::{discount, dollars, escape_markup};
 use rules::Tally;
 
 pub const HEADINGS: [&str; 9] =
@@ -24,10 +24,6 @@ pub fn row(tally: &Tally) -> Vec<String> {
     ]
 }
 
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;")
-}
-
 fn chart(title: &str, tallies: &[Tally], value: fn(&Tally) -> String) -> String {
     let size = |tally| value(tally).parse::<f64>().unwrap_or_default();
     let largest = tallies.iter().map(|tally| size(tally).abs()).fold(f64::MIN_POSITIVE, f64::max);
@@ -37,7 +33,7 @@ fn chart(title: &str, tallies: &[Tally], value: fn(&Tally) -> String) -> String 
         let Tally { rule, .. } = tally;
         format!(
             r#"<g transform="translate(0 {y})"><text x="370" y="15" text-anchor="end">{}</text><rect x="380" width="{width:.1}" height="20" fill="{colour}"/><text x="{:.1}" y="15">{}</text></g>"#,
-            escape(rule),
+            escape_markup(rule),
             386.0 + width,
             value(tally)
         )
@@ -51,7 +47,10 @@ fn chart(title: &str, tallies: &[Tally], value: fn(&Tally) -> String) -> String 
 
 pub fn html(summary: &str, tallies: &[Tally]) -> String {
     let cells = |tag: &str, row: Vec<String>| {
-        format!("<tr>{}</tr>", row.iter().map(|cell| format!("<{tag}>{}</{tag}>", escape(cell))).collect::<String>())
+        format!(
+            "<tr>{}</tr>",
+            row.iter().map(|cell| format!("<{tag}>{}</{tag}>", escape_markup(cell))).collect::<String>()
+        )
     };
     let head = cells("th", HEADINGS.map(|heading| heading.trim_start_matches('>').into()).into());
     let (body, charted): (String, _) =

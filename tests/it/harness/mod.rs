@@ -212,18 +212,18 @@ impl Site {
         assert_eq!(self.push_signed(&event.to_string(), SECRET_IN, 0).await, 204);
     }
 
-    /// Sends a webhook as GrailSwap does, signed `age` seconds ago. The status is 0 if nothing answered.
-    pub async fn push_signed(&self, body: &str, secret: &str, age: i64) -> u16 {
+    /// A webhook as GrailSwap sends it, signed `age` seconds ago.
+    pub fn signed(&self, body: &str, secret: &str, age: i64) -> reqwest::RequestBuilder {
         let stamp = jiff::Timestamp::now().as_second() - age;
         let signature = standardwebhooks::Webhook::new(secret).unwrap().sign("id", stamp, body.as_bytes()).unwrap();
         let request = self.http.post(format!("http://127.0.0.1:{}/webhooks/grailswap", self.hook_port));
         let request = request.header("webhook-id", "id").header("webhook-timestamp", stamp);
-        request
-            .header("webhook-signature", signature)
-            .body(body.to_owned())
-            .send()
-            .await
-            .map_or(0, |reply| reply.status().as_u16())
+        request.header("webhook-signature", signature).body(body.to_owned())
+    }
+
+    /// The status is 0 if nothing answered.
+    pub async fn push_signed(&self, body: &str, secret: &str, age: i64) -> u16 {
+        self.signed(body, secret, age).send().await.map_or(0, |reply| reply.status().as_u16())
     }
 
     /// Waits for these alerts, each written as `rule: card name`, and for no others.

@@ -1,37 +1,40 @@
 //! The matcher beside a-tree and a plain scan, on the same rules and events.
-//!
-//!     cargo bench --bench matcher -- FOLDER
-//!
-//! FOLDER holds `rules.toml` and `events.jsonl`.
 
-use std::{hint::black_box, path::PathBuf, time::Instant};
+use std::{hint::black_box, time::Instant};
 
 use a_tree::{ATree, AttributeDefinition};
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{anyhow, ensure};
 use market::{AlertKind, Grade, Observation, Percent, Usdc, text, time::Timestamp};
 use rules::{RuleSet, Subject, file::Document};
 use serde_json::Value;
 use venues::grailswap::{FeedEvent, decode_event};
 
-/// The slow contenders get this many events.
-const SAMPLE: usize = 2_000;
+use crate::workload::Workload;
 
-fn main() -> anyhow::Result<()> {
-    let folder = std::env::args().skip(1).find(|argument| argument != "--bench");
-    let folder = PathBuf::from(folder.context("name a folder with rules.toml and events.jsonl")?);
-    let started = Instant::now();
-    let set = RuleSet::from_document(&Document::read(&folder.join("rules.toml"))?)?;
-    println!("{} rules loaded in {:.0?}", set.rules().len(), started.elapsed());
+/// The slow contenders get this many events.
+const SAMPLE: usize = 300;
+
+pub fn run() -> anyhow::Result<()> {
+    let mut workload = Workload::new();
     let mut events = Vec::new();
-    for line in std::fs::read_to_string(folder.join("events.jsonl"))?.lines() {
-        if let FeedEvent::Market(seen) = decode_event(line.as_bytes(), Timestamp::UNIX_EPOCH)? {
+    for number in 0..20_000 {
+        if let FeedEvent::Market(seen) =
+            decode_event(workload.listing(number).to_string().as_bytes(), Timestamp::now())?
+        {
             events.push(*seen);
         }
     }
-    let sample = &events[..events.len().min(SAMPLE)];
+    [10_000, 100_000].into_iter().try_for_each(|count| compare(&workload.rules(count), &events))
+}
+
+fn compare(rules: &str, events: &[Observation]) -> anyhow::Result<()> {
+    let started = Instant::now();
+    let set = RuleSet::from_document(&Document::new("the workload", rules))?;
+    println!("{} rules loaded in {:.0?}", set.rules().len(), started.elapsed());
+    let sample = &events[..SAMPLE];
 
     let indexed = |seen: &Observation| set.matching(AlertKind::Listing, &subject(seen)).len();
-    let ours = time("slabscout", &events, indexed);
+    let ours = time("slabscout", events, indexed);
     let scan = time("plain scan", sample, |seen| {
         let subject = subject(seen);
         set.rules().iter().filter(|rule| rule.matches(&subject)).count()
@@ -68,7 +71,7 @@ fn millionths(decimal: impl ToString) -> i64 {
     decimal.to_string().parse().map_or(i64::MAX, |number: Usdc| number.micro() as i64)
 }
 
-/// a-tree has no substring test, so a name becomes a list of words. It therefore finds slightly fewer matches.
+/// a-tree has no substring test, so a name becomes a list of words.
 fn a_tree(set: &RuleSet) -> anyhow::Result<ATree<u64>> {
     let mut attributes = vec![AttributeDefinition::string_list("words")];
     attributes.extend(["mint", "grader", "franchise"].map(AttributeDefinition::string));

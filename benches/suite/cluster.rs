@@ -1,0 +1,87 @@
+//! A signed event in and a webhook out through Kafka and Postgres, beside the broker alone.
+
+use std::time::{Duration, Instant};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use rdkafka::{
+    Offset, TopicPartitionList,
+    admin::{AdminClient, NewTopic, TopicReplication},
+    consumer::{Consumer, StreamConsumer},
+    producer::{FutureProducer, FutureRecord},
+};
+
+use crate::{
+    harness::{Broker, Cluster, eventually},
+    measure::{Arrivals, FLOOD, PAUSE, SENDERS, SINGLES, report},
+    webhook::{event, signed},
+};
+
+const TOPIC: &str = "bare";
+
+/// The median time in milliseconds from producing to consuming, and the messages a second, with slabscout's settings.
+async fn broker_alone(broker: &Broker) -> anyhow::Result<(f64, f64)> {
+    let admin: AdminClient<_> = broker.client().create()?;
+    let topic = NewTopic::new(TOPIC, bus::PARTITIONS as i32, TopicReplication::Fixed(1));
+    admin.create_topics([&topic], &Default::default()).await?;
+    let producer: FutureProducer = broker.client().set("enable.idempotence", "true").set("linger.ms", "0").create()?;
+    let consumer: StreamConsumer = broker
+        .client()
+        .set("group.id", TOPIC)
+        .set("enable.auto.commit", "false")
+        .set("fetch.wait.max.ms", "100")
+        .set("fetch.queue.backoff.ms", "10")
+        .create()?;
+    let mut partitions = TopicPartitionList::new();
+    partitions.add_partition_range(TOPIC, 0, bus::PARTITIONS as i32 - 1);
+    partitions.set_all_offsets(Offset::Beginning)?;
+    consumer.assign(&partitions)?;
+    let payload = event(0).to_string();
+    let produce = async |number: usize| {
+        let record =
+            FutureRecord::<(), _>::to(TOPIC).partition((number % bus::PARTITIONS as usize) as i32).payload(&payload);
+        producer.send(record, Duration::from_secs(5)).await.map(drop).map_err(|(error, _)| error)
+    };
+
+    let mut times = Vec::new();
+    for number in 0..SINGLES {
+        tokio::time::sleep(PAUSE).await;
+        let started = Instant::now();
+        tokio::try_join!(produce(number), consumer.recv())?;
+        times.push(started.elapsed());
+    }
+    let trip = report("the broker alone, produced to consumed", times);
+    let started = Instant::now();
+    tokio::try_join!(
+        stream::iter(0..FLOOD).map(|number| produce(number)).buffer_unordered(SENDERS).try_collect::<()>(),
+        consumer.stream().take(FLOOD).map_ok(drop).try_collect::<()>(),
+    )?;
+    let rate = FLOOD as f64 / started.elapsed().as_secs_f64();
+    println!("{:<52} {rate:.0} messages a second", "the broker alone");
+    Ok((trip, rate))
+}
+
+pub async fn run() -> anyhow::Result<()> {
+    let mut arrivals = Arrivals::start().await?;
+    let cluster = Cluster::around(arrivals.site(Default::default()).await).await;
+    let (trip, rate) = broker_alone(&cluster.broker).await?;
+
+    let (site, replicas) = (&cluster.site, cluster.start(["ingest", "rules", "notifier"]).await);
+    eventually("the partitions", async || {
+        cluster.metric(&replicas[1], "partitions").await == f64::from(bus::PARTITIONS)
+    })
+    .await;
+    let mut times = Vec::new();
+    for number in 0..SINGLES {
+        times.push(arrivals.time(signed(site, number)).await?);
+    }
+    let own = report("slabscout, as three processes", times);
+    let requests = (SINGLES..SINGLES + FLOOD).map(|number| signed(site, number)).collect();
+    let flood = arrivals.flood("slabscout", &replicas.each_ref().map(|replica| &replica.process), requests).await?;
+    println!(
+        "slabscout takes {:+.1} ms on one trip through the broker and {:+.1} ms on two, at {:.0}% of its rate",
+        own - trip,
+        own - 2.0 * trip,
+        flood.rate / rate * 100.0
+    );
+    Ok(())
+}
