@@ -16,6 +16,7 @@ use rules::{
 };
 use serde::Deserialize;
 use store::{Database, Routes, Store};
+use tokio::runtime::Handle;
 use venues::{Secret, collectorcrypt, grailswap, settings::duration, solana};
 
 pub const DEFAULT_PATH: &str = "slabscout.toml";
@@ -101,9 +102,14 @@ impl Config {
     }
 
     pub async fn open_bus(&self, store: &Store) -> bus::Result<Arc<dyn bus::Bus>> {
+        self.open_bus_on(store, &Handle::current()).await
+    }
+
+    /// The embedded log writes on `runtime`.
+    pub async fn open_bus_on(&self, store: &Store, runtime: &Handle) -> bus::Result<Arc<dyn bus::Bus>> {
         Ok(match self.kafka.clone() {
             Some(settings) => Arc::new(bus::Kafka::open(settings, self.log_retention).await?),
-            None => Arc::new(bus::EmbeddedLog::open(store.clone()).await?),
+            None => Arc::new(bus::EmbeddedLog::open(store.clone(), runtime).await?),
         })
     }
 

@@ -19,7 +19,8 @@ const PAGE: usize = 1_000;
 
 /// The run then reads these events as a backlog, which makes the book, the prices and the rules' own alerts.
 async fn store_history(store: &Store, workload: &mut Workload) -> anyhow::Result<()> {
-    let log: Box<dyn bus::Bus> = Box::new(bus::EmbeddedLog::open(store.clone()).await?);
+    let log: Box<dyn bus::Bus> =
+        Box::new(bus::EmbeddedLog::open(store.clone(), &tokio::runtime::Handle::current()).await?);
     for page in 0..PAGES {
         let created_at = market::time::before(Timestamp::now(), Duration::from_mins(40 * (PAGES - page) as u64));
         let (mut events, mut alerts) = (Vec::new(), Vec::new());

@@ -52,7 +52,7 @@ async fn broker_alone(broker: &Broker) -> anyhow::Result<(f64, f64)> {
     let trip = report("the broker alone, produced to consumed", times);
     let started = Instant::now();
     tokio::try_join!(
-        stream::iter(0..FLOOD).map(|number| produce(number)).buffer_unordered(SENDERS).try_collect::<()>(),
+        stream::iter(0..FLOOD).map(&produce).buffer_unordered(SENDERS).try_collect::<()>(),
         consumer.stream().take(FLOOD).map_ok(drop).try_collect::<()>(),
     )?;
     let rate = FLOOD as f64 / started.elapsed().as_secs_f64();

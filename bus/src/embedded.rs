@@ -8,7 +8,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use store::{Confirmation, LogRow, PendingWrite, Store};
 use telemetry::METRICS;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::{
+    runtime::Handle,
+    sync::{mpsc, oneshot, watch},
+};
 
 use crate::{Bus, BusError, Delivery, Outgoing, PARTITIONS, Record, Result, Subscription};
 
@@ -34,11 +37,11 @@ pub struct EmbeddedLog {
 }
 
 impl EmbeddedLog {
-    /// Only one process may write, since offsets are handed out in memory.
-    pub async fn open(store: Store) -> Result<Self> {
+    /// Only one process may write, since offsets are handed out in memory. Its writer runs on `runtime`.
+    pub async fn open(store: Store, runtime: &Handle) -> Result<Self> {
         let (appends, queue) = mpsc::channel(QUEUED_APPENDS);
         let (written, tail) = watch::channel(Tail { end: store.next_log_offset(STREAM).await?, latest: None });
-        tokio::spawn(write_appends(store.clone(), queue, written));
+        runtime.spawn(write_appends(store.clone(), queue, written));
         Ok(Self { store, appends, tail })
     }
 }

@@ -31,7 +31,7 @@ impl MoveData {
         // Kafka starts empty, so events that a crash left unread go through the rules here.
         let service = rules::Service {
             store: source.clone(),
-            bus: Arc::new(EmbeddedLog::open(source.clone()).await?),
+            bus: Arc::new(EmbeddedLog::open(source.clone(), &tokio::runtime::Handle::current()).await?),
             library: rules::Library::new(source.clone()),
             routes: config.routes(),
             rereads: tokio::sync::mpsc::channel(1).0,

@@ -41,9 +41,11 @@ pub fn start(delivery: &mut Stage, shared: &Arc<Shared>, console: ConsoleStyle) 
                 let courier = ChatCourier::new(postbox(), chat.clone(), &settings);
                 async move { courier.run(&stop).await }
             }),
-            (Destination::Direct(channel), _) => delivery.supervise(&name, Some(leases), move |stop| {
-                let courier = Courier::new(postbox(), channel.clone());
-                async move { courier.run(&stop).await }
+            (Destination::Direct(channel), _) => delivery.on(&shared.fast_lane, |stage| {
+                stage.supervise(&name, Some(leases), move |stop| {
+                    let courier = Courier::new(postbox(), channel.clone());
+                    async move { courier.run(&stop).await }
+                })
             }),
             (Destination::Chat(_), None) => {}
         }

@@ -1,12 +1,17 @@
 //! Starts the stages of each role, and stops them in the order in which work flows.
 
 mod delivery;
+mod fast_lane;
 mod sources;
 mod stage;
 mod trading;
 mod upkeep;
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    net::{SocketAddr, TcpListener},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, bail};
 use bus::Bus;
@@ -17,7 +22,7 @@ use stage::Stage;
 use store::{Database, Leases, Store};
 use telemetry::Health;
 use tokio::{
-    net::TcpListener,
+    runtime::Handle,
     signal::unix::{SignalKind, signal},
     sync::mpsc,
     time::sleep,
@@ -56,6 +61,7 @@ struct Shared {
     health: Health,
     leases: Leases,
     desk: trader::Desk,
+    fast_lane: Handle,
 }
 
 impl Shared {
@@ -69,9 +75,8 @@ impl Shared {
     }
 }
 
-async fn bind(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
+fn bind(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
     TcpListener::bind(address)
-        .await
         .map_err(|cause| anyhow::anyhow!("cannot listen on {address}: {cause}. Change `{key}` in the configuration"))
 }
 
@@ -87,6 +92,7 @@ pub struct Pipeline {
     reloader: Reloader,
     stamps: Stamps,
     exclusive: Option<store::ExclusiveRun>,
+    fast_lane: Handle,
 }
 
 impl Pipeline {
@@ -108,7 +114,8 @@ impl Pipeline {
         let stamps = reloader.stamps();
         let store = Store::open(&config.database).await?;
         let exclusive = if is_replica { None } else { Some(store.run_exclusively().await?) };
-        let bus = config.open_bus(&store).await?;
+        let fast_lane = fast_lane::start()?;
+        let bus = config.open_bus_on(&store, &fast_lane).await?;
         if roles.contains(&Role::Api) && !config.listen.ip().is_loopback() && !config.api.has_token() {
             bail!(
                 "the board and the API would be open to anyone who can reach {}: set `view_token` or `operate_token` under [api]",
@@ -116,10 +123,10 @@ impl Pipeline {
             );
         }
         let webhook_listener = match config.grailswap.webhook_listen.filter(|_| roles.contains(&Role::Ingest)) {
-            Some(address) => Some(bind(address, "webhook_listen").await?),
+            Some(address) => Some(bind(address, "webhook_listen")?),
             None => None,
         };
-        let api_listener = bind(config.listen, "listen").await?;
+        let api_listener = bind(config.listen, "listen")?;
         Ok(Self {
             config,
             store,
@@ -132,6 +139,7 @@ impl Pipeline {
             reloader,
             stamps,
             exclusive,
+            fast_lane,
         })
     }
 
@@ -166,6 +174,7 @@ impl Pipeline {
             },
             config,
             http,
+            fast_lane: self.fast_lane,
         });
         let [mut intake, mut matching, mut delivery, mut operator] = std::array::from_fn(|_| Stage::default());
         if has(Role::Rules) {
@@ -183,10 +192,8 @@ impl Pipeline {
         }
         if let Some(listener) = self.webhook_listener {
             tracing::info!("taking GrailSwap webhooks at http://{}/webhooks/grailswap", listener.local_addr()?);
-            intake.serve(
-                listener,
-                ingest::webhook_router(shared.sink.clone(), shared.config.grailswap.webhook_secrets.clone()),
-            );
+            let routes = ingest::webhook_router(shared.sink.clone(), shared.config.grailswap.webhook_secrets.clone());
+            intake.on(&shared.fast_lane, |stage| stage.serve(listener, routes))?;
         }
         if has(Role::Notifier) || has(Role::Api) {
             operator.keep(
@@ -198,7 +205,7 @@ impl Pipeline {
         let probes =
             api::Probes { store: store.clone(), bus, health: shared.health.clone(), stopping: intake.stop.clone() };
         let board = service.map(|service| api::router(service, shared.config.api.clone(), intake.stop.clone()));
-        operator.serve(self.api_listener, probes.router().merge(board.unwrap_or_default()));
+        operator.serve(self.api_listener, probes.router().merge(board.unwrap_or_default()))?;
 
         let mut signalled = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
         let outcome = tokio::select! {
@@ -207,6 +214,7 @@ impl Pipeline {
             error = intake.crashed() => Err(error),
             error = matching.crashed() => Err(error),
             error = delivery.crashed() => Err(error),
+            error = operator.crashed() => Err(error),
         };
         tracing::info!("stopping: finishing what has been received");
         let drained = async {
@@ -248,8 +256,9 @@ fn start_rules(intake: &mut Stage, matching: &mut Stage, shared: &Arc<Shared>) {
         library: library.clone(),
         routes: config.routes(),
     };
-    matching.supervise("the rules service", None, move |stop| {
+    let run = move |stop| {
         let service = service.clone();
         async move { service.run(&stop).await }
-    });
+    };
+    matching.on(&shared.fast_lane, |stage| stage.supervise("the rules service", None, run));
 }

@@ -60,9 +60,15 @@ async fn follow_chain(shared: Arc<Shared>) -> ingest::Result<()> {
         // An earlier run may have left the rules deferring to the chain.
         return sink.deliver(Event::Chain { healthy: false }).await;
     }
-    Chain { node: node.clone(), settings: config.solana.clone(), sink: sink.clone(), health: health.source("solana") }
-        .run()
-        .await
+    Chain {
+        node: node.clone(),
+        settings: config.solana.clone(),
+        sink: sink.clone(),
+        health: health.source("solana"),
+        fast_lane: shared.fast_lane.clone(),
+    }
+    .run()
+    .await
 }
 
 async fn read_collectorcrypt(shared: Arc<Shared>) -> ingest::Result<()> {

@@ -7,6 +7,7 @@ use store::Leases;
 use telemetry::METRICS;
 use tokio::{
     net::TcpListener,
+    runtime::Handle,
     task::JoinSet,
     time::{Instant, sleep},
 };
@@ -24,6 +25,12 @@ pub struct Stage {
 }
 
 impl Stage {
+    /// What `start` starts runs on `runtime`.
+    pub fn on<T>(&mut self, runtime: &Handle, start: impl FnOnce(&mut Self) -> T) -> T {
+        let _entered = runtime.enter();
+        start(self)
+    }
+
     /// Runs a task that has nothing to finish when told to stop.
     pub fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) {
         let stop = self.stop.clone();
@@ -84,14 +91,16 @@ impl Stage {
         });
     }
 
-    pub fn serve(&mut self, listener: TcpListener, routes: Router) {
+    pub fn serve(&mut self, listener: std::net::TcpListener, routes: Router) -> std::io::Result<()> {
         let stop = self.stop.clone();
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        listener.set_nonblocking(true)?;
+        let listener = TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
         let server = axum::serve(listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned()).into_future();
         self.tasks.spawn(async move {
             let overdue = async { (stop.cancelled().await, sleep(LISTENER_DRAIN_LIMIT).await) };
             tokio::select! { _ = server => {}, _ = overdue => {} }
         });
+        Ok(())
     }
 
     pub async fn drain(&mut self) {

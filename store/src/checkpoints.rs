@@ -25,6 +25,14 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
+    /// Succeeds if the database takes a write now. Only a real one shows a full disk.
+    pub async fn check(&self) -> Result<()> {
+        let mut transaction = self.begin(Durability::Derived).await?;
+        write(&mut transaction, "store:check", "null".into()).await?;
+        sqlx::query("DELETE FROM checkpoints WHERE name = 'store:check'").execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+
     /// Changes a value while no other process can. A missing one starts as its default.
     pub async fn update_checkpoint<T, R>(&self, name: &str, change: impl FnOnce(&mut T) -> R) -> Result<R>
     where

@@ -16,6 +16,9 @@ use tokio::sync::watch;
 use crate::{Database, Result, StoreError, outbox::Couriers};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+/// A large batch fits in the cache, and the pages that many commits touch are copied out of the write-ahead log once.
+const WRITER_SETTINGS: &str =
+    "PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216";
 /// Any number that no other program on the database uses.
 const EXCLUSIVE_LOCK: i64 = 0x736c_6162_7363_6f75;
 
@@ -61,7 +64,7 @@ impl Store {
         let (writer, reader) = match database {
             Database::Sqlite(_) => {
                 connection.execute("PRAGMA journal_mode = WAL").await.map_err(|cause| failed(&cause))?;
-                (sqlite_pool(1).connect_lazy(&url)?, sqlite_pool(4).connect_lazy(&url)?)
+                (sqlite_pool(1, WRITER_SETTINGS).connect_lazy(&url)?, sqlite_pool(4, "").connect_lazy(&url)?)
             }
             Database::Postgres(_) => {
                 let pool = postgres_pool().connect_lazy(&url)?;
@@ -104,11 +107,6 @@ impl Store {
             Err(TryLockError::WouldBlock) => Err(in_use()),
             Err(TryLockError::Error(cause)) => Err(failed(cause)),
         }
-    }
-
-    /// Succeeds if the database would take a write now.
-    pub async fn check(&self) -> Result<()> {
-        Ok(self.begin(Durability::Derived).await?.rollback().await?)
     }
 
     /// Closing the last connection folds the write-ahead log into the database file.
@@ -179,16 +177,14 @@ fn sqlite_url(path: &Path) -> std::io::Result<String> {
     Ok(format!("sqlite://{}?mode=rwc", url.path()))
 }
 
-fn sqlite_pool(connections: u32) -> AnyPoolOptions {
+fn sqlite_pool(connections: u32, settings: &'static str) -> AnyPoolOptions {
     AnyPoolOptions::new()
         .max_connections(connections)
         .test_before_acquire(false)
         .idle_timeout(None)
         .max_lifetime(None)
         .acquire_timeout(Duration::from_secs(15))
-        .after_connect(|connection, _| {
-            Box::pin(async move { connection.execute("PRAGMA journal_size_limit = 16777216").await.map(drop) })
-        })
+        .after_connect(move |connection, _| Box::pin(async move { connection.execute(settings).await.map(drop) }))
 }
 
 /// Eight replicas stay inside Postgres's default of 100 connections.

@@ -67,7 +67,8 @@ async fn a_batch_is_whole_or_nothing_and_a_lost_partition_commits_nothing() {
 #[tokio::test]
 async fn retention_spares_what_is_unread_or_undelivered() {
     on_both_stores(async |store| {
-        let log: Arc<dyn Bus> = Arc::new(EmbeddedLog::open(store.clone()).await.unwrap());
+        let log: Arc<dyn Bus> =
+            Arc::new(EmbeddedLog::open(store.clone(), &tokio::runtime::Handle::current()).await.unwrap());
         log.publish([Envelope::new(Event::Tick), Envelope::new(Event::Tick)]).await.unwrap();
         let mut batch = Batch::default();
         for partition in 0..PARTITIONS {
@@ -123,7 +124,7 @@ async fn each_bus_keeps_a_mints_order_broadcasts_to_all_and_resumes_at_an_offset
     let store = Store::open(&Database::Sqlite(folder.path().join("test.db"))).await.unwrap();
     let settings = toml::from_str(&format!("brokers = '{}'", broker.address)).unwrap();
     let buses: [Arc<dyn Bus>; 2] = [
-        Arc::new(EmbeddedLog::open(store).await.unwrap()),
+        Arc::new(EmbeddedLog::open(store, &tokio::runtime::Handle::current()).await.unwrap()),
         Arc::new(Kafka::open(settings, Duration::from_hours(1)).await.unwrap()),
     ];
     let ours = bus::partition_of(MINT);

@@ -26,32 +26,43 @@ const MOST_WAITING: usize = 1_000;
 const READS_AT_ONCE: usize = 4;
 const TRIES: u32 = 5;
 
+/// A stale ask makes a false alert, while a bid is read again before one rests on it.
+enum Lane {
+    Listings,
+    MissedSales,
+    Bids,
+}
+
 #[derive(Default)]
 pub(super) struct Queue {
-    /// Listings first: a stale ask makes a false alert, while a bid is read again before one rests on it.
-    waiting: Mutex<[VecDeque<String>; 2]>,
+    /// By [`Lane`].
+    waiting: Mutex<[VecDeque<String>; 3]>,
     filled: Notify,
 }
 
 impl Queue {
-    fn lock(&self) -> MutexGuard<'_, [VecDeque<String>; 2]> {
+    fn lock(&self) -> MutexGuard<'_, [VecDeque<String>; 3]> {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn push(&self, signature: String, interest: Interest) {
         if interest >= Interest::ClosesOffer {
-            let lane = &mut self.lock()[usize::from(interest == Interest::ClosesOffer)];
-            lane.push_back(signature);
-            if lane.len() > MOST_WAITING {
-                lane.pop_front();
-                Discard::UnreadTransaction.count();
-            }
-            self.filled.notify_one();
+            self.push_to(if interest == Interest::ClosesOffer { Lane::Bids } else { Lane::Listings }, signature);
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.lock()[0].is_empty()
+    fn push_to(&self, lane: Lane, signature: String) {
+        let lane = &mut self.lock()[lane as usize];
+        lane.push_back(signature);
+        if lane.len() > MOST_WAITING {
+            lane.pop_front();
+            Discard::UnreadTransaction.count();
+        }
+        self.filled.notify_one();
+    }
+
+    pub fn may_hold_sales(&self) -> bool {
+        self.lock()[..Lane::Bids as usize].iter().any(|lane| !lane.is_empty())
     }
 
     async fn pop(&self) -> String {
@@ -64,7 +75,7 @@ impl Queue {
     }
 }
 
-impl Follower<'_> {
+impl Follower {
     pub(super) async fn read_closures(&self) -> Result<Infallible, Fault> {
         let signatures = stream::repeat(()).then(|()| self.closures.pop()).map(Ok);
         signatures.try_for_each_concurrent(READS_AT_ONCE, |signature| self.read_closure(signature)).await?;
@@ -125,14 +136,18 @@ impl Follower<'_> {
 
     /// A snapshot shows that a listing went during a gap. Only its transaction says that it sold, and for how much.
     /// Every sale pays the treasury, whose history is far shorter than the program's.
-    pub(super) async fn backfill_sales(&self, gap_from: u64) {
-        match self.chain.node.signatures(TREASURY, MOST_WAITING).await {
+    pub(super) async fn backfill_sales(&self) {
+        let Some(gap_from) = *self.gap() else { return };
+        // A first run has missed nothing.
+        let found =
+            if gap_from == 0 { Ok(Vec::new()) } else { self.chain.node.signatures(TREASURY, MOST_WAITING).await };
+        match found {
             Ok(signatures) => {
                 let missed = signatures.into_iter().rev().filter(|(_, slot)| *slot >= gap_from);
-                // In the slower lane, so that live closures do not wait behind them.
-                missed.for_each(|(signature, _)| self.closures.push(signature, Interest::ClosesOffer));
+                missed.for_each(|(signature, _)| self.closures.push_to(Lane::MissedSales, signature));
+                *self.gap() = None;
             }
-            Err(error) => tracing::warn!("sales made while the chain was not followed have no price: {error}"),
+            Err(error) => tracing::warn!("sales made while the chain was not followed have no price yet: {error}"),
         }
     }
 }

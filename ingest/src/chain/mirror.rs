@@ -117,6 +117,10 @@ impl Mirror {
         }
     }
 
+    pub fn put_snapshot(&mut self, slot: u64, accounts: Vec<(Address, ProgramAccount)>) {
+        accounts.into_iter().for_each(|(address, account)| self.put(slot, address, account, true));
+    }
+
     fn put_listing(&mut self, slot: u64, address: Address, listing: ListingAccount, from_snapshot: bool) {
         if self.listings.get(&address).is_some_and(|(seen, _)| *seen > slot) {
             return;
@@ -183,6 +187,10 @@ impl Mirror {
         let seen = seen.chain(self.offers.iter().map(|(address, offer)| (*address, offer.slot)));
         let unseen: Vec<_> = seen.filter(|(_, seen)| *seen < slot).map(|(address, _)| address).collect();
         unseen.into_iter().for_each(|address| self.close(slot, address, Some(RemovalReason::Unknown)));
+        let recommitted = &self.recommitted;
+        self.wallets.retain(|address, wallet| {
+            !wallet.offers.is_empty() || wallet.tracked.1 >= slot || recommitted.contains(address)
+        });
     }
 
     pub fn holds(&self, address: Address) -> bool {

@@ -5,11 +5,12 @@
 
 mod closures;
 mod mirror;
+mod owners;
 mod reread;
 mod session;
 mod snapshot;
 
-use std::sync::{Mutex, MutexGuard, PoisonError, atomic::AtomicBool};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicBool};
 
 use market::Event;
 use mirror::Mirror;
@@ -31,6 +32,8 @@ pub struct Chain {
     pub settings: Settings,
     pub sink: Sink,
     pub health: SourceHealth,
+    /// Where the socket is read, apart from the snapshots.
+    pub fast_lane: tokio::runtime::Handle,
 }
 
 /// How far the chain has been followed, for the next start and for other workers.
@@ -66,31 +69,34 @@ impl From<store::StoreError> for Fault {
 }
 
 /// What lasts from one session to the next.
-struct Follower<'a> {
-    chain: &'a Chain,
+struct Follower {
+    chain: Chain,
     mirror: Mutex<Mirror>,
     closures: closures::Queue,
     wallets_changed: tokio::sync::Notify,
     /// What the first snapshot shows was already up. What a later one adds is new.
     has_snapshot: AtomicBool,
+    /// The slot from which sales may have been missed, until they have been looked for.
+    gap: Mutex<Option<u64>>,
     /// What the rules were last told.
     healthy: tokio::sync::Mutex<Option<bool>>,
 }
 
 impl Chain {
-    pub async fn run(&self) -> Result<()> {
+    pub async fn run(self) -> Result<()> {
         let pulse = Pulse::stored(&self.sink.store).await?.unwrap_or_default();
-        let follower = Follower {
+        let follower = Arc::new(Follower {
             chain: self,
             mirror: Mutex::new(Mirror::resuming(pulse)),
             closures: closures::Queue::default(),
             wallets_changed: tokio::sync::Notify::new(),
             has_snapshot: AtomicBool::new(false),
+            gap: Mutex::default(),
             healthy: tokio::sync::Mutex::new(None),
-        };
+        });
         follower.announce(false).await?;
         let mut backoff = Backoff::default();
-        for node in self.settings.nodes().iter().cycle() {
+        for node in follower.chain.settings.nodes().iter().cycle() {
             let error = match follower.session(node.socket_url()).await {
                 Fault::Node(error) => error,
                 Fault::Ours(error) => return Err(error),
@@ -98,7 +104,7 @@ impl Chain {
             if *follower.healthy.lock().await == Some(true) {
                 backoff.reset();
             }
-            self.health.failed(&error);
+            follower.chain.health.failed(&error);
             follower.announce(false).await?;
             tokio::time::sleep(backoff.failed(error.retry_after())).await;
         }
@@ -106,9 +112,13 @@ impl Chain {
     }
 }
 
-impl Follower<'_> {
+impl Follower {
     fn mirror(&self) -> MutexGuard<'_, Mirror> {
         self.mirror.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn gap(&self) -> MutexGuard<'_, Option<u64>> {
+        self.gap.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn announce(&self, healthy: bool) -> Result<()> {

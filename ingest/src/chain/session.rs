@@ -1,10 +1,14 @@
 //! One connection to a node, and the work that goes on beside it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream::BoxStream};
 use telemetry::METRICS;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    sync::oneshot,
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
 use venues::{
     SocketUrl,
     retry::Backoff,
@@ -22,24 +26,39 @@ const PULSE_EVERY: Duration = Duration::from_secs(2);
 
 type Never = Result<std::convert::Infallible, Fault>;
 
-impl Follower<'_> {
+impl Follower {
     /// Runs until the socket or our own side fails.
-    pub(super) async fn session(&self, url: SocketUrl) -> Fault {
+    pub(super) async fn session(self: &Arc<Self>, url: SocketUrl) -> Fault {
         let Err(fault) = self.try_session(url).await;
         fault
     }
 
-    async fn try_session(&self, url: SocketUrl) -> Never {
-        let socket = Socket::connect(url).await?;
-        let notices = socket.subscribe().await?;
-        let gap_from = self.mirror().pulse.slot;
+    async fn try_session(self: &Arc<Self>, url: SocketUrl) -> Never {
+        let (follower, (subscribed, is_subscribed), last_slot) =
+            (self.clone(), oneshot::channel(), self.mirror().pulse.slot);
+        self.gap().get_or_insert(last_slot);
+        let live = AbortOnDropHandle::new(self.chain.fast_lane.spawn(async move {
+            let socket = Socket::connect(url).await?;
+            let notices = socket.subscribe().await?;
+            let _ = subscribed.send(());
+            follower.follow(&socket, notices).await
+        }));
+        let beside = async {
+            // A snapshot from before the subscription would leave a hole.
+            if is_subscribed.await.is_err() {
+                return std::future::pending().await;
+            }
+            tokio::select! {
+                never = self.fund_wallets() => never,
+                never = self.read_closures() => never,
+                never = self.keep_reconciling(last_slot) => never,
+                never = self.keep_pulse() => never,
+            }
+        };
         tokio::select! {
             biased;
-            never = self.follow(&socket, notices) => never,
-            never = self.fund_wallets() => never,
-            never = self.read_closures() => never,
-            never = self.keep_reconciling(gap_from) => never,
-            never = self.keep_pulse() => never,
+            never = live => never.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())),
+            never = beside => never,
         }
     }
 
@@ -118,18 +137,14 @@ impl Follower<'_> {
     }
 
     /// A failed call leaves the socket up, since new listings need nothing else.
-    async fn keep_reconciling(&self, gap_from: u64) -> Never {
-        let (mut backoff, mut previous, mut gap) =
-            (Backoff::default(), gap_from, Some(gap_from).filter(|slot| *slot > 0));
+    async fn keep_reconciling(&self, mut previous: u64) -> Never {
+        let mut backoff = Backoff::default();
         loop {
             let reconciled = async {
                 previous = self.reconcile(previous).await?;
                 self.announce(true).await?;
                 self.chain.health.succeeded();
-                if let Some(from) = gap {
-                    self.backfill_sales(from).await;
-                    gap = None;
-                }
+                self.backfill_sales().await;
                 self.check_owners().await
             };
             match reconciled.await {
@@ -157,7 +172,7 @@ impl Follower<'_> {
                 continue;
             }
             self.chain.health.succeeded();
-            if !self.closures.is_empty() {
+            if self.gap().is_some() || self.closures.may_hold_sales() {
                 pulse.slot = saved.slot;
             }
             if pulse != saved {

@@ -1,13 +1,13 @@
 //! Reads the whole program, and tells the rules where their book differs from it.
 
 use foldhash::{HashMap, HashSet};
-use market::{Address, Ask, CardState, Change, Observation, Offer, RemovalReason, Reread, Source, Usdc};
+use market::{Address, Ask, CardState, Change, Observation, Offer, RemovalReason, Source, Usdc};
 use telemetry::METRICS;
 use venues::{
     VenueError,
     solana::{
         MAX_ACCOUNTS, Node, Read, Urgency,
-        accounts::{Account, AccountFlaw, LISTING_MINT_AT, ListingAccount, OFFER_MINT_AT, ProgramAccount, Standard},
+        accounts::{Account, AccountFlaw, LISTING_MINT_AT, ListingAccount, OFFER_MINT_AT, ProgramAccount},
         addresses::{self, MARKET, USDC},
     },
 };
@@ -15,7 +15,6 @@ use venues::{
 use super::{
     Fault, Follower,
     mirror::{Mirror, ask_of, removal, sighting},
-    reread,
 };
 use crate::Harvest;
 
@@ -37,7 +36,9 @@ pub struct Census {
 }
 
 impl Census {
-    fn take(&mut self, mirror: &mut Mirror, slot: u64, accounts: &[(Address, Account)]) {
+    /// Counts the accounts and decodes them. That derives their addresses, which is too slow to hold the mirror for.
+    fn decode(&mut self, slot: u64, accounts: &[(Address, Account)]) -> Vec<(Address, ProgramAccount)> {
+        let mut decoded = Vec::new();
         self.slot = slot;
         for (address, account) in accounts {
             match account.decode(*address) {
@@ -51,11 +52,12 @@ impl Census {
                         }
                         _ => {}
                     }
-                    mirror.put(slot, *address, account, true);
+                    decoded.push((*address, account));
                 }
                 Err(flaw) => self.flaws.push(flaw),
             }
         }
+        decoded
     }
 }
 
@@ -90,22 +92,23 @@ fn open_orders(mirror: &mut Mirror, wanted: impl Fn(Address) -> bool, standing: 
             orders.push(sighting(tracked.terms.mint, tracked.slot, Change::Bid(Offer { standing, ..offer })));
         }
     }
-    // A card's orders travel together, so that its facts are sent and its state is written once. Its best bid is first.
-    orders.sort_unstable_by_key(|seen| {
-        (seen.mint, std::cmp::Reverse(if let Change::Bid(offer) = &seen.change { offer.price } else { Usdc::MAX }))
-    });
     orders
 }
 
 /// What the rules must hear for their `book` to match the chain's `orders`.
 fn differences(mut orders: Vec<Observation>, book: &Book, census: &Census) -> Vec<Observation> {
+    // A card's orders travel together, so that its facts are sent and its state is written once. Its best bid is first.
+    orders.sort_unstable_by_key(|seen| {
+        (seen.mint, std::cmp::Reverse(if let Change::Bid(offer) = &seen.change { offer.price } else { Usdc::MAX }))
+    });
     let party = |seen: &Observation| match &seen.change {
         Change::Bid(offer) => (seen.mint, Some(offer.bidder), true),
         _ => (seen.mint, seen.ask().and_then(|ask| ask.seller), false),
     };
     let open: HashSet<_> = orders.iter().map(party).collect();
     orders.retain(|seen| {
-        let Some(state) = book.get(&seen.mint) else { return true };
+        let has_expired = matches!(&seen.change, Change::Bid(offer) if offer.expires_at.is_some_and(|expiry| expiry <= seen.observed_at));
+        let Some(state) = book.get(&seen.mint) else { return !has_expired };
         match &seen.change {
             Change::Ask(ask) => !state.listings.iter().any(|listing| {
                 let is_left_behind =
@@ -115,7 +118,6 @@ fn differences(mut orders: Vec<Observation>, book: &Book, census: &Census) -> Ve
             }),
             Change::Bid(offer) => {
                 let terms = |offer: &Offer| (offer.bidder, offer.price, offer.expires_at, offer.is_funded());
-                let has_expired = offer.expires_at.is_some_and(|expiry| expiry <= seen.observed_at);
                 !state.bids.iter().any(|bid| {
                     bid.source() == Source::Chain && bid.closed == has_expired && terms(&bid.offer) == terms(offer)
                 })
@@ -123,7 +125,6 @@ fn differences(mut orders: Vec<Observation>, book: &Book, census: &Census) -> Ve
             _ => true,
         }
     });
-    orders.retain(|seen| !matches!(&seen.change, Change::Bid(offer) if offer.expires_at.is_some_and(|expiry| expiry <= seen.observed_at) && !book.contains_key(&seen.mint)));
     let listed: HashSet<_> = open.iter().filter(|(.., is_bid)| !is_bid).map(|(mint, ..)| *mint).collect();
     for (mint, state) in book.iter().filter(|(mint, _)| !census.foreign.contains(mint)) {
         let is_gone = |seller: &Option<Address>| {
@@ -148,7 +149,7 @@ pub async fn survey(node: &Node, mint: Option<Address>, book: &Book) -> Result<(
     let filters = mint.map_or(vec![None], |mint| vec![Some((LISTING_MINT_AT, mint)), Some((OFFER_MINT_AT, mint))]);
     for filter in filters {
         let read = node.program_accounts(filter, 0).await?;
-        census.take(&mut mirror, read.slot, &read.value);
+        mirror.put_snapshot(read.slot, census.decode(read.slot, &read.value));
     }
     let bidders = mirror.bidders();
     if mint.is_some() {
@@ -157,7 +158,7 @@ pub async fn survey(node: &Node, mint: Option<Address>, book: &Book) -> Result<(
             let read = node.accounts(addresses, census.slot, Urgency::Now).await?;
             let found: Vec<_> =
                 addresses.iter().zip(read.value).filter_map(|(address, account)| Some((*address, account?))).collect();
-            census.take(&mut mirror, read.slot, &found);
+            mirror.put_snapshot(read.slot, census.decode(read.slot, &found));
         }
     }
     for wallets in bidders.chunks(MAX_ACCOUNTS) {
@@ -173,14 +174,15 @@ pub async fn survey(node: &Node, mint: Option<Address>, book: &Book) -> Result<(
     Ok((Harvest { observations, ..mirror.news }, census))
 }
 
-impl Follower<'_> {
+impl Follower {
     /// Returns the snapshot's slot. A node that is behind `previous` is refused, so the book never rolls back.
     pub(super) async fn reconcile(&self, previous: u64) -> Result<u64, Fault> {
         let (node, sink) = (&self.chain.node, &self.chain.sink);
         let (Read { slot, value: accounts }, mut census) =
             (node.program_accounts(None, previous).await?, Census::default());
         for accounts in accounts.chunks(SLICE) {
-            census.take(&mut self.mirror(), slot, accounts);
+            let decoded = census.decode(slot, accounts);
+            self.mirror().put_snapshot(slot, decoded);
             // The funds of every bidder are read below.
             self.mirror().forget_unread();
             tokio::task::yield_now().await;
@@ -209,46 +211,5 @@ impl Follower<'_> {
         }
         METRICS.slots.with_label_values(&["snapshot"]).set(slot as i64);
         Ok(slot)
-    }
-
-    /// A listing outlives a transfer of its card, and no notification tells of one.
-    pub(super) async fn check_owners(&self) -> Result<(), Fault> {
-        let (node, sink) = (&self.chain.node, &self.chain.sink);
-        let addresses: Vec<_> = self.mirror().listings.keys().copied().collect();
-        for addresses in addresses.chunks(MAX_ACCOUNTS) {
-            let listings: Vec<_> =
-                addresses.iter().filter_map(|address| self.mirror().listings.get(address).copied()).collect();
-            let Some(min_slot) = listings.iter().map(|(slot, _)| *slot).max() else { continue };
-            let proof = |(_, listing): &(u64, ListingAccount)| match listing.standard {
-                Standard::Core => listing.mint,
-                Standard::Pnft => addresses::token_account(listing.seller, listing.mint),
-            };
-            let proofs =
-                node.accounts(&listings.iter().map(proof).collect::<Vec<_>>(), min_slot, Urgency::Background).await?;
-            let mints: Vec<_> = listings.iter().map(|(_, listing)| listing.mint).collect();
-            let book: HashMap<_, _> = sink.store.card_states(&mints).await?.into_iter().collect();
-            let (mut news, mut returned) = (Vec::new(), Vec::new());
-            for ((slot, listing), proof) in listings.iter().zip(proofs.value) {
-                let (mint, seller) = (listing.mint, Some(listing.seller));
-                let known =
-                    book.get(&mint).and_then(|state| state.listings.iter().find(|known| known.seller == seller));
-                let owns = proof.is_some_and(|proof| proof.proves_owner(listing.seller, mint));
-                match (owns, known.map(|known| (known.is_open(), known.proven_at.is_some()))) {
-                    (true, Some((true, true))) | (false, Some((false, _))) => {}
-                    (true, Some((true, false)) | None) => {
-                        news.push(sighting(mint, *slot, Change::Ask(Ask { standing: true, ..ask_of(listing) })))
-                    }
-                    // The listing itself may have changed since, so a whole card is read to open one.
-                    (true, Some((false, _))) => {
-                        returned.push(Reread { mint, seller, bidders: Vec::new(), min_slot: proofs.slot })
-                    }
-                    (false, _) => news.push(sighting(mint, proofs.slot, removal(seller, RemovalReason::Transferred))),
-                }
-            }
-            news.extend(reread(node, &returned, &Default::default()).await?);
-            sink.deliver_as_is(news.into()).await?;
-            tokio::time::sleep(node.background_pace() * 2).await;
-        }
-        Ok(())
     }
 }
