@@ -158,7 +158,7 @@ fn execute(Cli { config, command, .. }: Cli) -> anyhow::Result<()> {
             Command::Silence(silence) => silence.execute(config_only.config()?).await,
             Command::Backup { file } => commands::backup::execute(config_only.config()?, &file).await,
             Command::Export(export) => export.execute(config_only.config()?).await,
-            Command::Import { file, prefix } => commands::export::import(&file, &prefix),
+            Command::Import { file, prefix } => commands::import::execute(&file, &prefix),
             Command::Mcp(mcp) => mcp.execute(config_only).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();

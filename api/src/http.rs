@@ -51,6 +51,7 @@ impl IntoResponse for Failure {
             "forbidden" => StatusCode::FORBIDDEN,
             "not_found" => StatusCode::NOT_FOUND,
             "refused" => StatusCode::CONFLICT,
+            "too_large" => StatusCode::PAYLOAD_TOO_LARGE,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
         (status, Json(self.body())).into_response()
@@ -68,14 +69,7 @@ pub fn router(service: Service, settings: Settings, stopping: CancellationToken)
                 operation.call(service, level, Input::Query(query.unwrap_or_default())).await.map(Json)
             }),
             _ => post(async move |State(service), Extension(level), body: Result<Json<Value>, JsonRejection>| {
-                operation
-                    .call(
-                        service,
-                        level,
-                        Input::Json(body.map_err(|rejection| Failure::invalid(rejection.body_text()))?.0),
-                    )
-                    .await
-                    .map(Json)
+                operation.call(service, level, Input::Json(body.map_err(unreadable)?.0)).await.map(Json)
             }),
         };
         guarded = guarded.route(&format!("/api{}", operation.route.1), route);
@@ -89,6 +83,13 @@ pub fn router(service: Service, settings: Settings, stopping: CancellationToken)
         routes = routes.route(path, asset("text/javascript; charset=utf-8", source));
     }
     routes.layer(DefaultBodyLimit::max(MAX_BODY_BYTES)).layer(middleware::map_response(harden)).with_state(service)
+}
+
+fn unreadable(rejection: JsonRejection) -> Failure {
+    match rejection.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => Failure::new("too_large", "the body is larger than the limit of 256 KiB"),
+        _ => Failure::invalid(rejection.body_text()),
+    }
 }
 
 async fn admit(State(settings): State<Settings>, mut request: Request, next: Next) -> Result<Response, Failure> {
@@ -122,7 +123,8 @@ async fn stream_alerts(
             changes.changed().await.ok()?;
             // A burst of commits becomes one read.
             tokio::time::sleep(Duration::from_millis(20)).await;
-            cursor = cursor.saturating_sub(OVERLAP);
+            // The clock may have been set back.
+            cursor = cursor.min(Timestamp::now().as_microsecond()).saturating_sub(OVERLAP);
             sent.retain(|_, at| *at >= cursor);
         }
         let page = service.store.alerts_after(cursor, STREAM_PAGE).await.ok()?;

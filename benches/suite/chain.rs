@@ -2,14 +2,20 @@
 
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
+use futures::StreamExt;
 use market::TradeState;
 use sandbox::{CardSpec, USD};
-use tokio::time::sleep;
+use tokio::{sync::mpsc, time::sleep};
+use venues::{
+    SocketUrl,
+    solana::{Notice, Socket},
+};
 
 use crate::{
     harness::{Site, trading::BUY},
     market_stock,
-    measure::{Arrivals, PAUSE, SINGLES, report},
+    measure::{Arrivals, PAUSE, SINGLES, observer, report},
 };
 
 /// Each names the requests that show that its load was really on.
@@ -18,6 +24,25 @@ const LOADS: [(&str, &str, &str); 3] = [
     ("with a snapshot every second", "solana.reconcile_interval = '1s'", "getProgramAccounts"),
     ("during a crawl of the catalogue", "collectorcrypt.enabled = true", "/marketplace"),
 ];
+
+/// When each account's notification reached a subscriber that does nothing else.
+async fn subscribe(site: &Site) -> anyhow::Result<mpsc::UnboundedReceiver<Instant>> {
+    let url: SocketUrl = serde_json::from_value(site.sandbox.node_url().replacen("http", "ws", 1).into())?;
+    let (sender, mut times) = mpsc::unbounded_channel();
+    observer().spawn(async move {
+        let socket = Socket::connect(url).await?;
+        let mut notices = socket.subscribe().await?;
+        sender.send(Instant::now())?;
+        while let Some(notice) = notices.next().await {
+            if let Notice::Account { .. } = notice {
+                sender.send(Instant::now())?;
+            }
+        }
+        anyhow::Ok(())
+    });
+    times.recv().await.context("cannot subscribe")?;
+    Ok(times)
+}
 
 pub async fn run() -> anyhow::Result<()> {
     for (label, settings, load) in LOADS {
@@ -37,7 +62,8 @@ pub async fn run() -> anyhow::Result<()> {
         market_stock::loaded(&site, 1).await?;
         sleep(Duration::from_secs(5)).await;
 
-        let (requests_before, mut times) = (site.requests(load).len(), Vec::new());
+        let mut notices = subscribe(&site).await?;
+        let (requests_before, mut times, mut in_node) = (site.requests(load).len(), Vec::new(), Vec::new());
         for mint in mints {
             sleep(PAUSE).await;
             let started = {
@@ -46,8 +72,10 @@ pub async fn run() -> anyhow::Result<()> {
                 Instant::now()
             };
             times.push(arrivals.next().await?.saturating_duration_since(started));
+            in_node.push(notices.recv().await.context("the socket closed")?.saturating_duration_since(started));
         }
         report(label, times);
+        report("  of which the node, to a bare subscriber", in_node);
         if !load.is_empty() {
             println!("  meanwhile: {} requests for {load}", site.requests(load).len() - requests_before);
         }

@@ -1,12 +1,20 @@
 //! Timing what reaches a receiver, and reading what a process uses.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
 use axum::{Router, body::Bytes, extract::State, routing::post};
 use futures::{StreamExt, stream};
 use reqwest::RequestBuilder;
-use tokio::{net::TcpListener, sync::mpsc, time::sleep};
+use tokio::{
+    net::TcpListener,
+    runtime::{Builder, Runtime},
+    sync::mpsc,
+    time::sleep,
+};
 
 use crate::harness::{DEAL, Process, SECRET_OUT, Site};
 
@@ -14,6 +22,13 @@ pub const SINGLES: usize = 300;
 pub const PAUSE: Duration = Duration::from_millis(20);
 pub const FLOOD: usize = 10_000;
 pub const SENDERS: usize = 32;
+
+/// Where arrivals are noted: a thread that the sandbox's work never holds up.
+pub fn observer() -> &'static Runtime {
+    static RUNTIME: LazyLock<Runtime> =
+        LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("a thread"));
+    &RUNTIME
+}
 
 /// A receiver that notes when each request reached it.
 pub struct Arrivals {
@@ -29,11 +44,12 @@ pub struct Flood {
 
 impl Arrivals {
     pub async fn start() -> anyhow::Result<Self> {
-        let ((sender, times), listener) = (mpsc::unbounded_channel(), TcpListener::bind("127.0.0.1:0").await?);
+        let ((sender, times), runtime) = (mpsc::unbounded_channel(), observer());
+        let listener = runtime.spawn(TcpListener::bind("127.0.0.1:0")).await??;
         let url = format!("http://{}/", listener.local_addr()?);
         let note =
             async |State(sender): State<mpsc::UnboundedSender<Instant>>, _: Bytes| _ = sender.send(Instant::now());
-        tokio::spawn(axum::serve(listener, Router::new().route("/", post(note)).with_state(sender)).into_future());
+        runtime.spawn(axum::serve(listener, Router::new().route("/", post(note)).with_state(sender)).into_future());
         Ok(Self { url, times })
     }
 

@@ -1,9 +1,9 @@
 //! The log as a table in the store, for a pipeline in one process.
 //!
-//! A reader that keeps up gets each group of records from memory while it is being synced, so the rules never wait
-//! for the disk. Only the writer's acknowledgement does.
+//! A reader that keeps up gets each record from memory while it is being synced, so the rules never wait for the
+//! disk. Only the writer's acknowledgement does.
 
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
 use async_trait::async_trait;
 use store::{Confirmation, LogRow, PendingWrite, Store};
@@ -19,56 +19,72 @@ pub const STREAM: &str = "embedded";
 const READ_BATCH: u32 = 1024;
 /// Writers wait once this many appends are queued.
 const QUEUED_APPENDS: usize = 256;
+/// This many durable records stay in memory, for a reader that is a little behind.
+const RECENT_RECORDS: i64 = 1024;
 
-type Append = (Vec<Outgoing>, oneshot::Sender<Result<()>>);
+struct Append {
+    rows: Arc<[LogRow]>,
+    confirmation: Confirmation,
+    writer: oneshot::Sender<Result<()>>,
+}
 
-#[derive(Clone)]
+#[derive(Default)]
 struct Tail {
     /// The offset after the last durable record.
     end: i64,
-    /// The newest group of records, unless the write before it failed.
-    latest: Option<(Arc<[LogRow]>, PendingWrite)>,
+    /// Offsets are spent even if their write fails, since it may have landed.
+    next_offset: i64,
+    /// The newest appends, each under its first offset.
+    recent: VecDeque<(i64, Arc<[LogRow]>, PendingWrite)>,
+    /// Sources then send the same events again and again, so none is shown before it has landed.
+    is_failing: bool,
+}
+
+impl Tail {
+    /// The appends that follow on from `offset` with no gap.
+    fn from(&self, mut offset: i64) -> impl Iterator<Item = (&[LogRow], &PendingWrite)> {
+        let later = self.recent.range(self.recent.partition_point(|(first, ..)| *first < offset)..);
+        later.map_while(move |(first, rows, write)| {
+            (std::mem::replace(&mut offset, first + rows.len() as i64) == *first).then_some((&**rows, write))
+        })
+    }
 }
 
 pub struct EmbeddedLog {
     store: Store,
     appends: mpsc::Sender<Append>,
-    tail: watch::Receiver<Tail>,
+    tail: watch::Sender<Tail>,
 }
 
 impl EmbeddedLog {
     /// Only one process may write, since offsets are handed out in memory. Its writer runs on `runtime`.
     pub async fn open(store: Store, runtime: &Handle) -> Result<Self> {
-        let (appends, queue) = mpsc::channel(QUEUED_APPENDS);
-        let (written, tail) = watch::channel(Tail { end: store.next_log_offset(STREAM).await?, latest: None });
-        runtime.spawn(write_appends(store.clone(), queue, written));
+        let ((appends, queue), end) = (mpsc::channel(QUEUED_APPENDS), store.next_log_offset(STREAM).await?);
+        let tail = watch::Sender::new(Tail { end, next_offset: end, ..Tail::default() });
+        runtime.spawn(write_appends(store.clone(), queue, tail.clone()));
         Ok(Self { store, appends, tail })
     }
 }
 
 /// Everything that queued up during one sync shares the next.
 async fn write_appends(store: Store, mut queue: mpsc::Receiver<Append>, tail: watch::Sender<Tail>) {
-    let (mut next_offset, mut group, mut is_healthy) = (tail.borrow().end, Vec::new(), true);
+    let mut group = Vec::new();
     while queue.recv_many(&mut group, QUEUED_APPENDS).await > 0 {
-        let (records, writers): (Vec<_>, Vec<_>) = group.drain(..).unzip();
-        let rows: Arc<[_]> = (next_offset..)
-            .zip(records.into_iter().flatten())
-            .map(|(offset, Outgoing { partition, payload, .. })| LogRow { offset, partition, payload })
-            .collect();
-        // Offsets are spent even if the write fails, since it may have landed.
-        next_offset += rows.len() as i64;
-        let confirmation = Confirmation::default();
-        // While writes fail, sources send the same events again and again, and each would alert again.
-        tail.send_modify(|tail| tail.latest = is_healthy.then(|| (rows.clone(), confirmation.pending())));
-        // The alert goes out first.
-        tokio::task::yield_now().await;
-        let result = store.append_log(&rows).await.map_err(BusError::from);
-        is_healthy = result.is_ok();
-        if is_healthy {
-            confirmation.confirm();
-            tail.send_modify(|tail| tail.end = next_offset);
+        if group.len() == 1 {
+            // Its alert goes out first.
+            tokio::task::yield_now().await;
         }
-        for writer in writers {
+        let rows: Vec<_> = group.iter().flat_map(|append| &*append.rows).collect();
+        let result = store.append_log(&rows).await.map_err(BusError::from);
+        tail.send_modify(|tail| {
+            tail.is_failing = result.is_err();
+            tail.end = rows.last().filter(|_| result.is_ok()).map_or(tail.end, |row| row.offset + 1);
+            while tail.recent.pop_front_if(|(first, ..)| *first < tail.end - RECENT_RECORDS).is_some() {}
+        });
+        for Append { confirmation, writer, .. } in group.drain(..) {
+            if result.is_ok() {
+                confirmation.confirm();
+            }
             // A writer that stopped waiting has acknowledged nothing.
             let _ = writer.send(result.clone());
         }
@@ -82,8 +98,20 @@ impl Bus for EmbeddedLog {
     }
 
     async fn append(&self, records: Vec<Outgoing>) -> Result<()> {
-        let (writer, written) = oneshot::channel();
-        self.appends.send((records, writer)).await.map_err(|_| BusError::Closed)?;
+        if records.is_empty() {
+            return Ok(());
+        }
+        let (place, (writer, written)) =
+            (self.appends.reserve().await.map_err(|_| BusError::Closed)?, oneshot::channel());
+        self.tail.send_modify(|tail| {
+            let (first, confirmation) = (tail.next_offset, Confirmation::default());
+            let row = |(offset, Outgoing { partition, payload, .. })| LogRow { offset, partition, payload };
+            let rows: Arc<[_]> = (first..).zip(records).map(row).collect();
+            tail.next_offset += rows.len() as i64;
+            tail.recent.extend((!tail.is_failing).then(|| (first, rows.clone(), confirmation.pending())));
+            // Under the tail's lock, so that the queue is in the order of the offsets.
+            place.send(Append { rows, confirmation, writer });
+        });
         written.await.map_err(|_| BusError::Closed)?
     }
 
@@ -92,33 +120,18 @@ impl Bus for EmbeddedLog {
     }
 
     async fn subscribe(&self) -> Result<Box<dyn Subscription>> {
-        let newest = self.tail.borrow().latest.as_ref().and_then(|(rows, _)| Some(rows.last()?.offset));
-        Ok(Box::new(Reader {
-            store: self.store.clone(),
-            tail: self.tail.clone(),
-            position: None,
-            starts: Vec::new(),
-            read_before: newest,
-        }))
+        let (store, tail, unread_from) = (self.store.clone(), self.tail.subscribe(), self.tail.borrow().next_offset);
+        Ok(Box::new(Reader { store, tail, unread_from, position: None, starts: Vec::new() }))
     }
 
     async fn history(&self) -> Result<crate::History> {
-        let (sender, history) = mpsc::channel(2);
-        let mut reader = Reader {
-            store: self.store.clone(),
-            tail: watch::channel(Tail { end: self.tail.borrow().end, latest: None }).1,
-            read_before: None,
-            position: Some(0),
-            starts: (0..PARTITIONS).map(|partition| (partition, 0)).collect(),
-        };
+        let ((sender, history), store, end) = (mpsc::channel(2), self.store.clone(), self.tail.borrow().end);
         tokio::spawn(async move {
-            while reader.has_backlog() {
-                let records = reader
-                    .next()
-                    .await
-                    .map(|delivery| if let Delivery::Records(records) = delivery { records } else { Vec::new() });
-                let has_failed = records.is_err();
-                if sender.send(records).await.is_err() || has_failed {
+            let mut position = 0;
+            while position < end {
+                let rows = store.read_log(position, READ_BATCH).await.map_err(BusError::from);
+                position = rows.iter().flatten().last().map_or(end, |row| row.offset + 1);
+                if sender.send(rows.map(|rows| rows.iter().map(record).collect())).await.is_err() {
                     break;
                 }
             }
@@ -131,11 +144,15 @@ impl Bus for EmbeddedLog {
     }
 }
 
+fn record(row: &LogRow) -> Record {
+    Record { partition: row.partition, offset: row.offset, payload: row.payload.as_bytes().into() }
+}
+
 struct Reader {
     store: Store,
     tail: watch::Receiver<Tail>,
-    /// An earlier subscription may have had the records up to this one.
-    read_before: Option<i64>,
+    /// An earlier subscription may have had the records before this one.
+    unread_from: i64,
     /// The next offset to read. Unknown until the consumer has said where to resume.
     position: Option<i64>,
     starts: Vec<(u32, i64)>,
@@ -145,29 +162,27 @@ struct Reader {
 impl Subscription for Reader {
     async fn next(&mut self) -> Result<Delivery> {
         let Some(position) = self.position else { return Ok(Delivery::Assigned((0..PARTITIONS).collect())) };
-        let is_next = |rows: &[LogRow]| {
-            Some(position) > self.read_before && rows.first().is_some_and(|row| row.offset == position)
+        let is_early = |tail: &Tail| position >= self.unread_from && tail.from(position).next().is_some();
+        let end = {
+            let tail =
+                self.tail.wait_for(|tail| tail.end > position || is_early(tail)).await.map_err(|_| BusError::Closed)?;
+            if is_early(&tail) {
+                let (mut records, mut writes) = (Vec::new(), Vec::new());
+                for (rows, write) in tail.from(position) {
+                    records.extend(rows.iter().map(record));
+                    writes.push(write.clone());
+                }
+                self.position = Some(position + records.len() as i64);
+                return Ok(Delivery::Early(records, writes));
+            }
+            tail.end
         };
-        let has_more = |tail: &Tail| tail.end > position || tail.latest.as_ref().is_some_and(|(rows, _)| is_next(rows));
-        let Tail { end, latest } = self.tail.wait_for(has_more).await.map_err(|_| BusError::Closed)?.clone();
-        let (rows, write) = match latest.filter(|(rows, _)| is_next(rows)) {
-            Some((rows, write)) => (rows, Some(write)),
-            None => (self.store.read_log(position, READ_BATCH).await?.into(), None),
-        };
+        let rows = self.store.read_log(position, READ_BATCH).await?;
         self.position = Some(rows.last().map_or(end, |row| row.offset + 1));
         let is_unread = |row: &&LogRow| {
             self.starts.iter().any(|(partition, start)| *partition == row.partition && row.offset >= *start)
         };
-        let record = |row: &LogRow| Record {
-            partition: row.partition,
-            offset: row.offset,
-            payload: row.payload.as_bytes().into(),
-        };
-        let records = rows.iter().filter(is_unread).map(record).collect();
-        Ok(match write {
-            Some(write) => Delivery::Early(records, write),
-            None => Delivery::Records(records),
-        })
+        Ok(Delivery::Records(rows.iter().filter(is_unread).map(record).collect()))
     }
 
     fn resume(&mut self, offsets: &[(u32, i64)]) -> Result<()> {

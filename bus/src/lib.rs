@@ -63,7 +63,7 @@ pub enum Delivery {
     Records(Vec<Record>),
     /// Records that nobody has read before, and that are still on their way to the disk. Their effects must not be
     /// stored unless they land.
-    Early(Vec<Record>, store::PendingWrite),
+    Early(Vec<Record>, Vec<store::PendingWrite>),
 }
 
 /// A topic that is only for outside readers.

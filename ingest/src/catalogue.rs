@@ -50,6 +50,14 @@ struct Pending {
     queue: BTreeSet<(u32, Instant, Address)>,
 }
 
+impl Pending {
+    /// Past the limit, a card that is in the book still gets its facts when a crawl finds them to differ.
+    fn mark_unknown<'a>(&mut self, mints: impl Iterator<Item = &'a Address>) {
+        let room = (CACHED_CARDS as usize).saturating_sub(self.unknown.len());
+        self.unknown.extend(mints.take(room));
+    }
+}
+
 /// Whether `report` should replace what is `known`.
 pub(crate) fn is_fresher(known: &Card, report: &Card) -> bool {
     let age = known.checked_at.zip(report.checked_at).map(|(known, report)| time::between(known, report));
@@ -98,6 +106,8 @@ impl Catalogue {
             }
         }
         found.extend(self.store.cards(&missed).await?);
+        let now = Timestamp::now();
+        found.values_mut().for_each(|card| card.rewind(now));
         Ok(found)
     }
 
@@ -114,13 +124,18 @@ impl Catalogue {
         let mut bare = Vec::new();
         for (seen, live) in observations.iter_mut().filter_map(|seen| is_live(seen).map(|live| (seen, live))) {
             match seen.card.as_mut().filter(|card| card.name.is_some()) {
-                Some(card) => drop(self.cache.get(&seen.mint).map(|known| card.merge(known))),
+                Some(card) => {
+                    if let Some(mut known) = self.cache.get(&seen.mint) {
+                        known.rewind(Timestamp::now());
+                        card.merge(known);
+                    }
+                }
                 None => bare.push((seen, live)),
             }
         }
         // Marked first, so that facts which arrive during the read below are sent on.
         let mints: HashSet<_> = bare.iter().map(|(seen, _)| seen.mint).collect();
-        self.pending().unknown.extend(mints.iter().filter(|mint| !self.cache.contains_key(*mint)));
+        self.pending().mark_unknown(mints.iter().filter(|mint| !self.cache.contains_key(*mint)));
         let mut known = self.get(mints.iter().copied()).await?;
         known.keys().for_each(|mint| _ = self.pending().unknown.remove(mint));
         let unknown: HashSet<_> = mints.into_iter().filter(|mint| !known.contains_key(mint)).collect();

@@ -65,10 +65,8 @@ impl<'a> Chores<'a> {
             self.inventory =
                 Some(Inventory { began_at: Timestamp::now(), crawls, found: HashMap::default(), is_whole: true });
         }
-        let rested = self
-            .place
-            .finished_at
-            .is_none_or(|at| time::between(at, Timestamp::now()) >= self.book.settings.catalogue_interval);
+        let (now, rest) = (Timestamp::now(), self.book.settings.catalogue_interval);
+        let rested = self.place.finished_at.is_none_or(|at| time::between(at, now) >= rest || time::is_ahead(at, now));
         match self.inventory.take() {
             Some(inventory) => self.take_stock(inventory).await,
             None if rested || self.place.cursor.is_some() => self.crawl_catalogue().await,
@@ -99,7 +97,12 @@ impl<'a> Chores<'a> {
         if let Some((wallet, crawl)) = inventory.crawls.last_mut() {
             let page = match crawl.next_page().await {
                 Ok(page) => page,
-                Err(error) => return Ok(Err(error)),
+                Err(error) => {
+                    // One wallet that fails must not hold up the others, or the catalogue.
+                    inventory.crawls.pop();
+                    self.inventory = Some(Inventory { is_whole: false, ..inventory });
+                    return Ok(Err(error));
+                }
             };
             inventory.began_at = inventory.began_at.min(page.as_of);
             inventory.found.extend(
@@ -109,7 +112,8 @@ impl<'a> Chores<'a> {
             inventory.crawls.pop_if(|(_, crawl)| crawl.finished);
         }
         if inventory.crawls.is_empty() {
-            self.inventory_due = Instant::now() + self.book.settings.holdings_interval;
+            let rest = self.book.settings.holdings_interval;
+            self.inventory_due = Instant::now() + if inventory.is_whole { rest } else { rest / 8 };
             self.report(inventory).await?;
         } else {
             self.inventory = Some(inventory);

@@ -47,7 +47,11 @@ impl Comparables {
 
     /// Reads the new sales and lets old ones go. Returns the identities whose comps have changed.
     pub async fn refresh(&self, store: &Store) -> std::result::Result<HashSet<String>, StoreError> {
-        let (now, read_at) = (Timestamp::now(), self.0.read().unwrap_or_else(PoisonError::into_inner).read_at);
+        let (now, mut read_at) = (Timestamp::now(), self.0.read().unwrap_or_else(PoisonError::into_inner).read_at);
+        // A clock that was ahead has let go of sales that still count.
+        if read_at.take_if(|at| time::is_ahead(*at, now)).is_some() {
+            *self.0.write().unwrap_or_else(PoisonError::into_inner) = Table::default();
+        }
         let (oldest, since) = (time::before(now, WINDOW), read_at.map(|at| time::before(at, LATE)));
         let mut sales = store.sales_since(since.unwrap_or(oldest)).await?;
         sales.retain(|(_, mint, sale)| {

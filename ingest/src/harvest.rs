@@ -25,6 +25,8 @@ pub struct Harvest {
     pub events: Vec<Event>,
     pub proposals_changed: bool,
     pub parked: Vec<Parked>,
+    /// Rows about another chain.
+    pub foreign_rows: usize,
     /// Rows that are sound but are no ask that we can use.
     pub skipped: Vec<(Address, Discard)>,
 }
@@ -57,7 +59,8 @@ impl Harvest {
                 }
                 self.observations.push(*seen);
             }
-            Ok(FeedEvent::Wallet(seen)) => {
+            Ok(FeedEvent::Wallet(mut seen)) => {
+                seen.iter_mut().for_each(|seen| seen.observed_at = seen.observed_at.min(now));
                 // The wallet's feed replays a week, and an old sale is all of that which still holds.
                 let holds = |seen: &Observation| {
                     matches!(seen.change, Change::Sale(_)) || time::between(seen.observed_at, now) < FRESH_BID
@@ -78,7 +81,10 @@ impl Harvest {
     pub fn add_collectorcrypt_row(&mut self, json: &str, as_of: Timestamp, standing_until: Option<Timestamp>) {
         let Row { mint, card, ask, .. } = match decode_row(json, as_of) {
             Ok(Some(row)) => row,
-            Ok(None) => return Discard::OtherMarketplace.count(),
+            Ok(None) => {
+                self.foreign_rows += 1;
+                return Discard::OtherMarketplace.count();
+            }
             Err(cause) => return self.parked.push(Parked::new(Origin::CollectorCrypt, json.as_bytes(), &cause)),
         };
         let change = match ask {

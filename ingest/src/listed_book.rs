@@ -47,6 +47,8 @@ struct Known {
 /// A crawl, and what has been seen listed since it began.
 struct Census {
     crawl: Crawl,
+    /// Of the crawl's rows, those about another chain.
+    foreign_rows: usize,
     began_at: Timestamp,
     expected: Vec<(Address, Option<Address>)>,
     listed: HashSet<Address>,
@@ -123,9 +125,11 @@ impl Worker<'_> {
             Some((mint, Known { seller, price, card: state.card }))
         });
         self.known = known.collect();
+        self.parked.clear();
         self.census_due = Instant::now() + self.book.settings.refresh_interval;
         self.census = Some(Census {
             crawl: Crawl::new(self.book.client.clone(), Scope::Listed, self.book.settings.page_size.get()),
+            foreign_rows: 0,
             began_at: Timestamp::now(),
             expected: self.known.iter().map(|(mint, known)| (*mint, known.seller)).collect(),
             listed: HashSet::default(),
@@ -158,7 +162,7 @@ impl Worker<'_> {
                 tracing::info!("loaded Collector Crypt's listed book: {} cards", census.crawl.rows_read);
             }
         }
-        let prices = self.take_in(&page).await?;
+        let prices = self.take_in(&page, true).await?;
         if is_first && self.watermark.is_none() {
             self.followed(&page, prices.into_iter().max());
         }
@@ -182,7 +186,7 @@ impl Worker<'_> {
                     return Ok(());
                 }
             };
-            let prices = self.take_in(&page).await?;
+            let prices = self.take_in(&page, false).await?;
             let caught_up = self.watermark.is_none() || prices.iter().min() <= self.watermark.as_ref();
             first.get_or_insert((page, prices.into_iter().max()));
             if caught_up {
@@ -199,16 +203,17 @@ impl Worker<'_> {
 
     fn followed(&mut self, first_page: &Page, newest: Option<Timestamp>) {
         self.watermark = self.watermark.max(newest);
-        let fresh_for = time::until(time::after(first_page.as_of, first_page.cache_life));
+        let fresh_for = time::until(time::after(first_page.as_of, first_page.cache_life)).min(first_page.cache_life);
         self.follow_due = Instant::now() + fresh_for.max(self.book.settings.page_interval);
     }
 
     /// Passes on what is new in a page, and returns when each of its asks was priced.
-    async fn take_in(&mut self, page: &Page) -> Result<Vec<Timestamp>> {
+    async fn take_in(&mut self, page: &Page, is_of_census: bool) -> Result<Vec<Timestamp>> {
         self.book.health.succeeded();
         self.backoff.reset();
         let mut harvest = Harvest::of_page(page, self.standing_until);
         if let Some(census) = &mut self.census {
+            census.foreign_rows += if is_of_census { harvest.foreign_rows } else { 0 };
             census.rows.extend(harvest.observations.iter().map(|seen| seen.mint));
             census.listed.extend(harvest.observations.iter().filter(|seen| seen.ask().is_some()).map(|seen| seen.mint));
             census.unreadable.extend(harvest.parked.iter().map(|row| row.payload.clone()));
@@ -238,16 +243,20 @@ impl Worker<'_> {
     }
 
     async fn remove_missing(&mut self, census: Census) -> Result<()> {
-        if !census.crawl.is_covered_by(census.rows.len() + census.unreadable.len()) {
+        if !census.crawl.is_covered_by(census.rows.len() + census.unreadable.len() + census.foreign_rows) {
             let (read, expected) = (census.rows.len(), census.crawl.rows_expected.unwrap_or_default());
             tracing::warn!(
                 "Collector Crypt's pages ended after {read} of {expected} listings, so none is taken as removed"
             );
             return Ok(());
         }
-        let is_unreadable = |mint: &Address| census.unreadable.iter().any(|row| row.contains(&mint.to_string()));
-        let missing: Vec<_> =
-            census.expected.iter().filter(|(mint, _)| !census.listed.contains(mint) && !is_unreadable(mint)).collect();
+        let words = census.unreadable.iter().flat_map(|row| row.split(|c: char| !c.is_ascii_alphanumeric()));
+        let unreadable: HashSet<Address> = words.filter(|word| word.len() >= 32).flat_map(str::parse).collect();
+        let missing: Vec<_> = census
+            .expected
+            .iter()
+            .filter(|(mint, _)| !census.listed.contains(mint) && !unreadable.contains(mint))
+            .collect();
         let drastic = census.expected.len() >= SUSPICIOUS_BOOK && missing.len() > census.expected.len() / 2;
         self.doubted_last_census = drastic && !self.doubted_last_census;
         if self.doubted_last_census {

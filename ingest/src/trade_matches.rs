@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use market::{Address, Event, MatchQuery, Target, TradeMatches};
 use telemetry::Health;
 use tokio::time::{Instant, sleep};
-use venues::{grailswap::Discovery, retry::Backoff};
+use venues::{VenueError, grailswap::Discovery, retry::Backoff};
 
 use crate::{Result, Sink};
 
@@ -49,7 +49,11 @@ impl MatchFinder {
             let health = health.get_or_insert_with(|| self.health.source("grailswap_matches"));
             let found = self.client.find_trade_matches(query, value, self.wallets.first().copied()).await;
             // A target that GrailSwap rejects waits its turn like the others, so that it cannot starve them.
-            if matches!(found, Ok(_) | Err(venues::VenueError::Rejected { .. })) {
+            let is_outage = |error: &VenueError| {
+                matches!(error, VenueError::Unreachable { .. })
+                    || error.status().is_some_and(|status| status == 429 || status.is_server_error())
+            };
+            if !found.as_ref().is_err_and(is_outage) {
                 asked.insert(query.target.clone(), (Instant::now(), query.clone()));
             }
             match found {

@@ -24,8 +24,9 @@ use crate::{Harvest, Sink};
 
 /// A real event is about 1 KiB.
 const MAX_BODY_BYTES: usize = 256 << 10;
-/// GrailSwap itself gives up after five seconds.
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+/// GrailSwap itself gives up after five seconds.
+const STORE_LIMIT: Duration = Duration::from_secs(4);
 
 const CHECK_SUBSCRIPTION_EVERY: Duration = Duration::from_mins(5);
 
@@ -66,7 +67,10 @@ async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body
     // make GrailSwap disable the webhook.
     let mut harvest = Harvest::default();
     harvest.add_grailswap_event(&body, Timestamp::now());
-    match receiver.sink.deliver(harvest).await {
+    let stored = tokio::time::timeout(STORE_LIMIT, receiver.sink.deliver(harvest)).await;
+    match stored
+        .map_or(Err("the log did not take it within 4 s".into()), |stored| stored.map_err(|error| error.to_string()))
+    {
         Ok(()) => StatusCode::NO_CONTENT.into_response(),
         Err(error) => {
             tracing::error!("could not store a webhook, so GrailSwap will send it again: {error}");

@@ -7,8 +7,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address(pub [u8; 32]);
 
+/// Anything longer may be a secret key that was pasted in place of its address.
+const LONGEST_QUOTED: usize = 48;
+
 #[derive(Debug, thiserror::Error)]
-#[error("{0:?} is not a Solana address: expected 32 to 44 base58 characters")]
+#[error("{0} is not a Solana address: expected 32 to 44 base58 characters")]
 pub struct AddressError(String);
 
 impl Address {
@@ -23,7 +26,10 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
         let mut bytes = [0; 32];
-        five8::decode_32(text.trim(), &mut bytes).map_err(|_| AddressError(crate::text::excerpt(text, 60)))?;
+        five8::decode_32(text.trim(), &mut bytes).map_err(|_| match text.chars().count() {
+            ..=LONGEST_QUOTED => AddressError(format!("{:?}", crate::text::printable(text))),
+            length => AddressError(format!("a text of {length} characters")),
+        })?;
         Ok(Self(bytes))
     }
 }

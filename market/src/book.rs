@@ -158,6 +158,20 @@ impl CardState {
         self.holding.is_some_and(|holding| holding.held)
     }
 
+    /// Brings every time that is after `now` back to it.
+    pub fn rewind(&mut self, now: Timestamp) {
+        let lower = |at: &mut Timestamp| *at = now.min(*at);
+        self.card.rewind(now);
+        for Listing { changed_at, received_at, proven_at, versions, .. } in &mut self.listings {
+            [changed_at, received_at].into_iter().chain(proven_at).for_each(lower);
+            for version in [&mut versions.collectorcrypt, &mut versions.grailswap] {
+                *version = now.as_microsecond().unsigned_abs().min(*version);
+            }
+        }
+        self.bids.iter_mut().flat_map(|bid| [&mut bid.received_at, &mut bid.seen_at]).for_each(lower);
+        self.holding.iter_mut().map(|holding| &mut holding.as_of).chain(&mut self.reread_due).for_each(lower);
+    }
+
     /// Whether there is nothing to remember.
     pub fn is_empty(&self) -> bool {
         self.listings.is_empty() && self.bids.is_empty() && self.holding.is_none()

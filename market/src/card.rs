@@ -4,7 +4,7 @@ use compact_str::CompactString;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Comps, Grade, GradeTier, Usdc, text};
+use crate::{Comps, Grade, GradeTier, Usdc, text, time};
 
 /// The grader of goods that are known to have none.
 pub const UNGRADED: &str = "Not graded";
@@ -200,6 +200,12 @@ impl Card {
 
     fn title_and_set(&self) -> String {
         format!("{} | {}", self.name.as_deref().unwrap_or_default(), self.set.as_deref().unwrap_or_default())
+    }
+
+    /// Forgets when facts were checked if that is in the future, where they would outrank every new report.
+    pub fn rewind(&mut self, now: Timestamp) {
+        self.checked_at.take_if(|at| time::is_ahead(*at, now));
+        self.comps.take_if(|comps| time::is_ahead(comps.as_of, now));
     }
 
     /// Takes in another report. The more recently checked one wins, and the other fills its blanks.

@@ -43,6 +43,8 @@ pub enum Event {
     Band(Box<BandUpdate>),
     /// Time passed, and something in the engine is waiting for it.
     Tick,
+    /// Our clock has been set back, so what we dated after this event was dated wrongly.
+    ClockSetBack,
 }
 
 impl Event {

@@ -45,7 +45,13 @@ impl AmountError {
     }
 }
 
+const MAX_AMOUNT_CHARS: usize = 64;
+
 fn decimal(text: &str) -> Result<Decimal, AmountError> {
+    // The parser recurses once for each character.
+    if text.len() > MAX_AMOUNT_CHARS {
+        return Err(AmountError::new(text, "is longer than the limit of 64 characters"));
+    }
     let parsed = if text.contains(['e', 'E']) { Decimal::from_scientific(text) } else { Decimal::from_str(text) };
     match parsed {
         Ok(number) if number < Decimal::ZERO => Err(AmountError::new(text, "is negative")),

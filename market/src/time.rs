@@ -31,3 +31,11 @@ pub fn roughly(span: Duration) -> String {
         seconds => format!("{} d", seconds / 86_400),
     }
 }
+
+/// Clocks of different machines are taken to agree within this.
+pub const CLOCK_SLACK: Duration = Duration::from_mins(2);
+
+/// Whether `at` is so far after `now` that a clock must have been wrong.
+pub fn is_ahead(at: Timestamp, now: Timestamp) -> bool {
+    between(now, at) > CLOCK_SLACK
+}

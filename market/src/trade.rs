@@ -184,6 +184,11 @@ impl Trade {
         format!("{}{FOLLOW_UP_SUFFIX}", self.id)
     }
 
+    /// Also if the clock has been set back, which would otherwise keep it open.
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires_at <= now || crate::time::is_ahead(self.created_at, now)
+    }
+
     /// Whether it is the sale that follows another trade.
     pub fn is_follow_up(&self) -> bool {
         self.id.ends_with(FOLLOW_UP_SUFFIX)

@@ -134,8 +134,9 @@ impl ChatCourier {
             return Ok(live);
         }
         let ages = || standing.iter().map(|(_, alert)| time::between(alert.created_at, now));
-        let has_gathered =
-            ages().min() >= Some(self.digest_wait) || ages().max() >= Some(self.digest_wait * LONGEST_GATHERING);
+        let has_gathered = standing.iter().any(|(_, alert)| time::is_ahead(alert.created_at, now))
+            || ages().min() >= Some(self.digest_wait)
+            || ages().max() >= Some(self.digest_wait * LONGEST_GATHERING);
         Ok(if has_gathered { standing } else { Vec::new() })
     }
 

@@ -1,9 +1,12 @@
 //! Keeps the engines' bands in step with the stored book, and tells ingest what to ask GrailSwap for.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bus::Bus;
-use market::{AlertKind, Availability, Envelope, MatchQuery, time::Timestamp};
+use market::{AlertKind, Availability, Envelope, MatchQuery};
 use store::Store;
 
 use crate::{Bands, Context, Library, ServiceError, bands::MAX_TARGETS};
@@ -21,11 +24,11 @@ pub struct BandKeeper {
 impl BandKeeper {
     pub async fn run(&self) -> Result<(), ServiceError> {
         let mut bands = Bands::resuming(Context::stored(&self.store).await?.bands);
-        let (mut drawn_for, mut due, mut asked, mut warned) = (None, Timestamp::MIN, None, false);
+        let (mut drawn_for, mut due, mut asked, mut warned) = (None, Instant::now(), None, false);
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
             let Context { rules: Some(id), wallets, .. } = Context::stored(&self.store).await? else { continue };
-            let started = Timestamp::now();
+            let started = Instant::now();
             if drawn_for.replace(id.clone()) == Some(id.clone()) && started < due {
                 continue;
             }
@@ -46,7 +49,7 @@ impl BandKeeper {
             let value_of = |mint| cards.get(&mint)?.trade_value();
 
             let updates = bands.redraw(&rules, &wallets, book.iter().map(|(mint, state)| (*mint, state)), value_of);
-            let spent = market::time::between(started, Timestamp::now());
+            let spent = started.elapsed();
             self.bus.publish(updates.into_iter().map(Envelope::new)).await?;
             let queries = targets.into_iter().map(|(rule, target, stated)| MatchQuery {
                 value: target.mint.map_or(stated, value_of),
@@ -60,7 +63,7 @@ impl BandKeeper {
                 self.store.save_checkpoint(MatchQuery::CHECKPOINT, &queries).await?;
                 asked = queries;
             }
-            due = market::time::after(started, (spent * REST_FACTOR).min(Duration::from_secs(60)));
+            due = started + (spent * REST_FACTOR).min(Duration::from_secs(60));
         }
     }
 }

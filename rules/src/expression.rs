@@ -1,15 +1,22 @@
 //! A rule's `when`: an expression in CEL.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
 
-use cel::{Context, IdedExpr, Value, common::ast::Expr, parser::Parser};
+use cel::{Context, ExecutionError, IdedExpr, Value, common::ast::Expr, extractors::This, parser::Parser};
 use market::Usdc;
+use moka::sync::Cache;
+use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
 use crate::Subject;
 
 const MAX_CHARS: usize = 500;
 const MAX_DEPTH: u16 = 16;
+/// Of a pattern once it is compiled.
+const MAX_PATTERN_BYTES: usize = 512 << 10;
 const FUNCTIONS: [&str; 8] = ["contains", "startsWith", "endsWith", "matches", "size", "double", "int", "string"];
 
 type Read = fn(&Subject<'_>) -> Option<Value>;
@@ -70,7 +77,12 @@ impl TryFrom<String> for Expression {
         if source.chars().count() > MAX_CHARS {
             return Err(format!("it is longer than the limit of {MAX_CHARS} characters"));
         }
-        let first_line = |errors: cel::ParseErrors| errors.to_string().lines().next().unwrap_or_default().to_owned();
+        let first_line = |errors: cel::ParseErrors| match errors.to_string().lines().next().unwrap_or_default() {
+            line if line.to_lowercase().contains("recursion") => {
+                format!("it is nested deeper than the limit of {MAX_DEPTH}")
+            }
+            line => line.to_owned(),
+        };
         let tree = Parser::new().max_recursion_depth(MAX_DEPTH).parse(&source).map_err(first_line)?;
         check(&tree)?;
         match evaluate(&tree, sample) {
@@ -84,7 +96,7 @@ fn sample(_: Read, is_text: bool) -> Option<Value> {
     Some(if is_text { text("a") } else { Value::Float(1.0) })
 }
 
-/// With no loops, the cost of an expression is bounded by its length.
+/// With no loops, and no pattern but those that it spells out, the cost of an expression is bounded by its length.
 fn check(node: &IdedExpr) -> Result<(), String> {
     let fields = || FIELDS.map(|(object, field, ..)| format!("{object}.{field}")).join(", ");
     match &node.expr {
@@ -95,11 +107,18 @@ fn check(node: &IdedExpr) -> Result<(), String> {
         {
             Err(format!("there is no function {}. There are: {}", call.func_name, FUNCTIONS.join(", ")))
         }
+        Expr::Call(call)
+            if call.func_name == "matches"
+                && !matches!(call.args.last().map(|pattern| &pattern.expr), Some(Expr::Literal(_))) =>
+        {
+            Err("the pattern of matches must be text in quotes".into())
+        }
         Expr::Call(call) => {
             call.target.as_deref().into_iter().chain(&call.args).try_for_each(check)?;
             // The trial run may never reach this part, so each is tried alone.
             match evaluate(node, sample) {
                 Ok(_) => Ok(()),
+                Err(ExecutionError::FunctionError { function, message }) if function == "matches" => Err(message),
                 Err(cause) => Err(format!("{cause}. Every number here is a double: write 2.0 for 2")),
             }
         }
@@ -115,8 +134,26 @@ fn check(node: &IdedExpr) -> Result<(), String> {
     }
 }
 
-fn evaluate(tree: &IdedExpr, value_of: impl Fn(Read, bool) -> Option<Value>) -> Result<Value, cel::ExecutionError> {
-    thread_local!(static STANDARD: Context<'static, 'static> = Context::default());
+/// In place of the library's, which compiles a pattern of any size at each call.
+fn matches(This(text): This<Arc<String>>, pattern: Arc<String>) -> Result<bool, ExecutionError> {
+    static COMPILED: LazyLock<Cache<Arc<String>, Arc<Regex>>> = LazyLock::new(|| Cache::new(1_000));
+    let compile = || RegexBuilder::new(&pattern).size_limit(MAX_PATTERN_BYTES).build().map(Arc::new);
+    let regex = COMPILED.try_get_with_by_ref(&pattern, compile).map_err(|cause| {
+        let why = match &*cause {
+            regex::Error::CompiledTooBig(_) => "it compiles to more than the limit of 512 KiB".to_owned(),
+            cause => cause.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned(),
+        };
+        ExecutionError::function_error("matches", format!("its pattern cannot be used: {why}"))
+    })?;
+    Ok(regex.is_match(&text))
+}
+
+fn evaluate(tree: &IdedExpr, value_of: impl Fn(Read, bool) -> Option<Value>) -> Result<Value, ExecutionError> {
+    thread_local!(static STANDARD: Context<'static, 'static> = {
+        let mut standard = Context::default();
+        standard.add_function("matches", matches).expect("the library's own is left out");
+        standard
+    });
     STANDARD.with(|standard| {
         let mut scope = standard.new_inner_scope();
         for fields in FIELDS.chunk_by(|a, b| a.0 == b.0) {

@@ -3,15 +3,13 @@
 
 use std::{fmt, fs::File, io::Read, path::Path};
 
-use foldhash::HashMap;
 use market::text;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 pub use toml::Spanned;
 
-use crate::{Rule, RuleSet, STARTER_RULES};
+use crate::{STARTER_RULES, collector::MAX_RULES};
 
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
-pub const MAX_RULES: usize = 250_000;
 
 #[derive(Debug, thiserror::Error)]
 pub struct FileError {
@@ -46,6 +44,8 @@ pub fn read_text(path: &Path) -> Result<String, FileError> {
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
+        // As old Macs, and Excel on new ones, end their lines.
+        None if !text.contains('\n') => Ok(text.replace('\r', "\n")),
         None => Ok(text.into_owned()),
         Some(at) => {
             Err(FileError { line: Some(line_of(&text, at)), ..failed(&"this is not UTF-8: save the file as UTF-8") })
@@ -65,7 +65,7 @@ fn key_of(line: &str) -> Option<&str> {
 
 /// A TOML file's name and text.
 pub struct Document {
-    name: String,
+    pub(crate) name: String,
     text: String,
 }
 
@@ -82,7 +82,15 @@ impl Document {
         Self::new("the starter rules", STARTER_RULES)
     }
 
+    pub(crate) fn too_many_rules(&self) -> FileError {
+        FileError::new(&self.name, format_args!("there are more rules than the limit of {MAX_RULES}"))
+    }
+
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, FileError> {
+        // Parsing takes many times the memory of the text.
+        if self.text.lines().filter(|line| line.trim_start().starts_with("[[rule]]")).count() > MAX_RULES {
+            return Err(self.too_many_rules());
+        }
         toml::from_str(&self.text).map_err(|error| {
             let mut found = FileError::new(&self.name, reword(error.message()));
             if let Some(span) = error.span() {
@@ -142,79 +150,7 @@ fn reword(message: &str) -> String {
         None if message == "invalid type: map, expected a sequence" => {
             "expected a list: write its header as [[name]]".into()
         }
+        None if message.contains("recurs") => "it is nested deeper than the limit of 80".into(),
         None => message.replace("missing field", "missing key"),
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RuleFile {
-    #[serde(default)]
-    rule: Vec<Spanned<Rule>>,
-}
-
-/// Gathers rules from several files, and checks them against each other and the channels.
-#[derive(Default)]
-pub struct Collector<'a> {
-    /// The channels that `notify` may name. Unknown where nothing is sent.
-    channels: Option<&'a [String]>,
-    rules: Vec<Rule>,
-    files: Vec<String>,
-    file_of_id: HashMap<compact_str::CompactString, usize>,
-}
-
-impl<'a> Collector<'a> {
-    pub fn for_channels(channels: &'a [String]) -> Self {
-        Self { channels: Some(channels), ..Self::default() }
-    }
-
-    /// Adds a file that holds only `[[rule]]` tables.
-    pub fn add_file(&mut self, document: &Document) -> Result<(), FileError> {
-        let RuleFile { rule } = document.parse()?;
-        if rule.is_empty() {
-            return Err(FileError::new(&document.name, "it has no rules: each starts with a [[rule]] line"));
-        }
-        self.add(document, rule)
-    }
-
-    pub fn add(&mut self, document: &Document, rules: Vec<Spanned<Rule>>) -> Result<(), FileError> {
-        self.files.push(document.name.clone());
-        if self.rules.len() + rules.len() > MAX_RULES {
-            return Err(FileError::new(
-                &document.name,
-                format_args!("there are more rules than the limit of {MAX_RULES}"),
-            ));
-        }
-        for rule in rules {
-            let (start, rule) = (rule.span().start, rule.into_inner());
-            if let Some((key, why)) = rule.flaw().or_else(|| self.unknown_channel(&rule)) {
-                return Err(document.error_at(start, key, why));
-            }
-            if let Some(file) = self.file_of_id.insert(rule.id.clone(), self.files.len() - 1) {
-                let why = format_args!("a rule in {} is already called {:?}: rename one", self.files[file], rule.id);
-                return Err(document.error_at(start, "id", why));
-            }
-            self.rules.push(rule);
-        }
-        Ok(())
-    }
-
-    fn unknown_channel(&self, rule: &Rule) -> Option<(&'static str, String)> {
-        let known = self.channels?;
-        let unknown = rule.channels()?.iter().find(|channel| !known.contains(channel))?;
-        Some(("notify", format!("there is no channel {unknown:?}: the channels are {}", known.join(", "))))
-    }
-
-    pub fn finish(self) -> Result<RuleSet, FileError> {
-        RuleSet::new(self.rules).map_err(|cause| FileError::new(self.files.join(", "), cause))
-    }
-}
-
-impl RuleSet {
-    /// The rules of one rule file.
-    pub fn from_document(document: &Document) -> Result<Self, FileError> {
-        let mut collector = Collector::default();
-        collector.add_file(document)?;
-        collector.finish()
     }
 }

@@ -5,6 +5,7 @@
 
 mod band_keeper;
 mod bands;
+mod collector;
 mod conditions;
 mod effects;
 mod engine;
@@ -23,6 +24,7 @@ pub mod watchlist;
 
 pub use band_keeper::BandKeeper;
 pub use bands::Bands;
+pub use collector::Collector;
 pub use conditions::Finding;
 pub use engine::{Context, DELIST_HOLD, Engine, Input, Output, crossing};
 pub use library::Library;

@@ -148,7 +148,7 @@ impl Rule {
         let targets =
             u8::from(self.value_usdc.is_some()) + u8::from(self.mint.is_some()) + u8::from(self.held == Some(true));
         let about_asks = self.min_price_usdc.or(self.max_price_usdc).is_some()
-            || self.max_price_to_insured_pct.or(self.min_drop_pct).is_some()
+            || self.max_price_to_insured_pct.or(self.max_price_to_comps_pct).or(self.min_drop_pct).is_some()
             || self.seller_allow.as_ref().or(self.seller_block.as_ref()).is_some();
         let fits_action = match self.action {
             None => true,

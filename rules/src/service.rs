@@ -125,8 +125,8 @@ impl Service {
                     subscription.resume(&[])?;
                 }
                 Delivery::Records(records) => self.process(&mut partitions, records, false, &mut effects).await?,
-                Delivery::Early(records, write) => {
-                    effects.log_writes.push(write);
+                Delivery::Early(records, writes) => {
+                    effects.log_writes.extend(writes);
                     self.process(&mut partitions, records, true, &mut effects).await?;
                 }
             }
@@ -185,7 +185,7 @@ impl Service {
                 ticks.push(Outgoing::to_partition(*number, &tick));
             }
         }
-        if ticks.is_empty() { Ok(()) } else { Ok(self.bus.append(ticks).await?) }
+        Ok(self.bus.append(ticks).await?)
     }
 
     /// Alerts from records that are read for the first time (`is_early`) need not wait for their commit.

@@ -8,7 +8,7 @@ use std::{
     io::{BufRead, BufReader, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use market::{
@@ -43,26 +43,30 @@ pub(crate) enum Verdict {
 /// A signature counts whether or not it lands, since the signer cannot know.
 #[derive(Default)]
 pub(crate) struct Ledger {
-    recent: Vec<(Timestamp, Usdc)>,
+    /// Those of this run also by a clock that nobody can set.
+    recent: Vec<(Timestamp, Option<Instant>, Usdc)>,
     /// By trade: its message's hash, and the reply.
     pub signed: HashMap<String, (String, Signed)>,
     pub costs: HashMap<Address, Usdc>,
 }
 
 impl Ledger {
-    fn take(&mut self, entry: Entry) {
+    fn take(&mut self, entry: Entry, written: Option<Instant>) {
         let Verdict::Signed { message, price_usdc, signed } = entry.verdict else { return };
-        self.recent.push((entry.at, price_usdc));
+        self.recent.push((entry.at, written, price_usdc));
         self.signed.insert(entry.id, (message, signed));
         if entry.intent.operation == Operation::Buy {
             self.costs.insert(entry.intent.mint, price_usdc);
         }
     }
 
-    /// An entry from the future counts, so setting the clock back frees nothing.
+    /// An entry from the future counts, so setting the clock back frees nothing. Nor does setting it forward.
     pub fn last_day(&self, now: Timestamp) -> (Usdc, u32) {
-        let recent = self.recent.iter().filter(|(at, _)| time::between(*at, now) < DAY);
-        recent.fold((Usdc::ZERO, 0), |(sum, count), (_, price)| (sum.saturating_add(*price), count + 1))
+        let recent = self
+            .recent
+            .iter()
+            .filter(|(at, written, _)| time::between(*at, now) < DAY || written.is_some_and(|at| at.elapsed() < DAY));
+        recent.fold((Usdc::ZERO, 0), |(sum, count), (.., price)| (sum.saturating_add(*price), count + 1))
     }
 }
 
@@ -122,7 +126,7 @@ impl Journal {
             .and_then(|folder| folder.sync_all())
             .map_err(failed)?;
         let mut ledger = Ledger::default();
-        let (head, length) = replay(path, &file, |entry| ledger.take(entry))?;
+        let (head, length) = replay(path, &file, |entry| ledger.take(entry, None))?;
         Ok(Self { path: path.into(), file, head, length, ledger })
     }
 
@@ -141,7 +145,7 @@ impl Journal {
         };
         write().map_err(|cause| SignerError::file(&self.path, cause))?;
         (self.head, self.length) = (head, self.length + line.len() as u64);
-        self.ledger.take(entry);
+        self.ledger.take(entry, Some(Instant::now()));
         Ok(())
     }
 }

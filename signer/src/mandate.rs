@@ -6,7 +6,7 @@ use market::{Address, Fee, Intent, Operation, Percent, Usdc, time::Timestamp};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use venues::solana::addresses::{CORE_COLLECTION, PNFT_COLLECTION};
 
-use crate::{Limits, Refusal, RefusalKind, journal::Ledger};
+use crate::{Limits, Refusal, RefusalKind};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -91,13 +91,18 @@ impl Mandate {
         }
     }
 
-    /// Whether all of `intents` fit, at the prices that they state.
-    pub(crate) fn allows(&self, intents: &[Intent], ledger: &Ledger, now: Timestamp) -> Result<(), Refusal> {
+    /// Whether all of `intents` fit, at the prices that they state, after the sum and the count of the last 24 hours.
+    pub fn allows(
+        &self,
+        intents: &[Intent],
+        (mut used, mut count): (Usdc, u32),
+        cost_of: impl Fn(Address) -> Option<Usdc>,
+        now: Timestamp,
+    ) -> Result<(), Refusal> {
         let refuse = |why: String| Err(Refusal::new(RefusalKind::Mandate, why));
         if now >= self.expires_at {
             return refuse(format!("the mandate expired at {:.0}", self.expires_at));
         }
-        let (mut used, mut count) = ledger.last_day(now);
         for intent in intents {
             // Before a flip's buy, so that it is not made for a sale that would then be refused. The exact fee comes later.
             if intent.operation == Operation::AcceptBid {
@@ -105,7 +110,7 @@ impl Mandate {
                 self.allows_sale(
                     intent.mint,
                     Fee::USUAL.net_of(intent.price_usdc),
-                    buy.map(|buy| buy.price_usdc).or(ledger.costs.get(&intent.mint).copied()),
+                    buy.map(|buy| buy.price_usdc).or(cost_of(intent.mint)),
                 )?;
             }
             (used, count) = (used.saturating_add(intent.price_usdc), count + 1);

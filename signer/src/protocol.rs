@@ -11,7 +11,9 @@ use tokio::{
 
 use crate::Mandate;
 
-const MAX_LINE_BYTES: u64 = 16 << 10;
+pub(crate) const MAX_REQUEST_BYTES: u64 = 16 << 10;
+/// A reply can hold the mandate, with every card that is sellable.
+const MAX_REPLY_BYTES: u64 = 16 << 20;
 /// Longer than the signer's own calls to its node can take.
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
 
@@ -103,9 +105,9 @@ macro_rules! require {
 }
 pub(crate) use require;
 
-pub(crate) async fn read_line<T: DeserializeOwned>(stream: &mut UnixStream) -> std::io::Result<T> {
+pub(crate) async fn read_line<T: DeserializeOwned>(stream: &mut UnixStream, max_bytes: u64) -> std::io::Result<T> {
     let mut line = Vec::new();
-    BufReader::new(stream.take(MAX_LINE_BYTES)).read_until(b'\n', &mut line).await?;
+    BufReader::new(stream.take(max_bytes)).read_until(b'\n', &mut line).await?;
     Ok(serde_json::from_slice(&line)?)
 }
 
@@ -144,7 +146,7 @@ impl Client {
         let exchange = async {
             let mut stream = UnixStream::connect(&self.0).await?;
             write_line(&mut stream, &request).await?;
-            read_line(&mut stream).await
+            read_line(&mut stream, MAX_REPLY_BYTES).await
         };
         let answer = tokio::time::timeout(ANSWER_LIMIT, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
         // These reasons reach agents and chat, so they leave the socket's path out.

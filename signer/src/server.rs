@@ -4,13 +4,10 @@ use std::{
     os::unix::fs::{FileTypeExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use market::{
-    Intent, Operation,
-    time::{self, Timestamp},
-};
+use market::{Intent, Operation, time::Timestamp};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::{
@@ -23,7 +20,7 @@ use crate::{
     Mandate, Refusal, RefusalKind, Signed, SignerError, Status, Tables, Wallet, inspect,
     journal::{Entry, Journal, Verdict},
     layouts,
-    protocol::{Request, read_line, require, write_line},
+    protocol::{MAX_REQUEST_BYTES, Request, read_line, require, write_line},
     simulate::simulate,
 };
 
@@ -52,14 +49,14 @@ pub struct Signer {
 struct Books {
     journal: Journal,
     /// Each covers one signature.
-    approvals: Vec<(Timestamp, Intent)>,
+    approvals: Vec<(Instant, Intent)>,
 }
 
 impl Books {
     fn approval(&self, intent: &Intent) -> Option<usize> {
         self.approvals.iter().position(|(until, approved)| {
             (approved.operation, approved.mint) == (intent.operation, intent.mint)
-                && *until > Timestamp::now()
+                && *until > Instant::now()
                 && if intent.operation == Operation::Buy {
                     intent.price_usdc <= approved.price_usdc
                 } else {
@@ -69,7 +66,8 @@ impl Books {
     }
 
     fn allow(&self, mandate: &Mandate, intents: &[Intent]) -> Result<(), Refusal> {
-        mandate.allows(intents, &self.journal.ledger, Timestamp::now())?;
+        let (ledger, now) = (&self.journal.ledger, Timestamp::now());
+        mandate.allows(intents, ledger.last_day(now), |mint| ledger.costs.get(&mint).copied(), now)?;
         match intents
             .iter()
             .find(|intent| intent.price_usdc > mandate.confirm_above_usdc && self.approval(intent).is_none())
@@ -140,17 +138,20 @@ impl Signer {
 
     async fn converse(self: Arc<Self>, mut stream: UnixStream, uid: u32, is_allowed: bool, is_admin: bool) {
         let refuse = |why: String| Err(Refusal::new(RefusalKind::Mandate, why));
-        let answer: Result<Value, Refusal> = match tokio::time::timeout(REQUEST_LIMIT, read_line(&mut stream)).await {
-            _ if !is_allowed => refuse(format!("user {uid} may not use this socket: see the signer's --allow-uid")),
-            Ok(Ok(Request::Status)) => Ok(json!(self.status().await)),
-            Ok(Ok(Request::Check(intents))) => self.check(&intents).await.map(|()| Value::Null),
-            Ok(Ok(Request::Sign { id, intent, expires_at, transaction })) => {
-                self.sign(&id, intent, expires_at, &transaction).await.map(|signed| json!(signed))
-            }
-            Ok(Ok(Request::Approve(intent))) if is_admin => self.approve(intent, uid).await.map(|()| Value::Null),
-            Ok(Ok(Request::Approve(_))) => refuse("an approval comes only through the admin socket".into()),
-            _ => refuse("the request cannot be read".into()),
-        };
+        // A stranger's request is read only so that the refusal reaches them.
+        let patience = if is_allowed { REQUEST_LIMIT } else { REQUEST_LIMIT / 100 };
+        let answer: Result<Value, Refusal> =
+            match tokio::time::timeout(patience, read_line(&mut stream, MAX_REQUEST_BYTES)).await {
+                _ if !is_allowed => refuse(format!("user {uid} may not use this socket: see the signer's --allow-uid")),
+                Ok(Ok(Request::Status)) => Ok(json!(self.status().await)),
+                Ok(Ok(Request::Check(intents))) => self.check(&intents).await.map(|()| Value::Null),
+                Ok(Ok(Request::Sign { id, intent, expires_at, transaction })) => {
+                    self.sign(&id, intent, expires_at, &transaction).await.map(|signed| json!(signed))
+                }
+                Ok(Ok(Request::Approve(intent))) if is_admin => self.approve(intent, uid).await.map(|()| Value::Null),
+                Ok(Ok(Request::Approve(_))) => refuse("an approval comes only through the admin socket".into()),
+                _ => refuse("the request cannot be read".into()),
+            };
         let _ = write_line(&mut stream, &answer).await;
     }
 
@@ -176,12 +177,12 @@ impl Signer {
     }
 
     async fn approve(&self, intent: Intent, uid: u32) -> Result<(), Refusal> {
-        let (mut books, now) = (self.books.lock().await, Timestamp::now());
+        let (mut books, now) = (self.books.lock().await, Instant::now());
         books.record("", intent, Vec::new(), Verdict::Approved { uid })?;
         books.approvals.retain(|(until, approved)| {
             *until > now && (approved.operation, approved.mint) != (intent.operation, intent.mint)
         });
-        books.approvals.push((time::after(now, APPROVAL_LIFE), intent));
+        books.approvals.push((now + APPROVAL_LIFE, intent));
         Ok(())
     }
 

@@ -12,17 +12,13 @@ use venues::solana::{
 use super::{Finding, Status};
 use crate::config::Config;
 
-pub async fn check(config: &Config, rules: &RuleSet, http: &reqwest::Client, mut caps: Caps) -> Vec<Finding> {
+pub async fn check(config: &Config, rules: &RuleSet, http: &reqwest::Client, caps: Caps) -> Vec<Finding> {
     let finding = |status, detail: String| Finding::new("trading", status, detail);
     let Some(socket) = config.trading.signer_socket.clone().filter(|_| config.trading.mode != Mode::Paper) else {
         return vec![finding(Status::Ok, "paper mode: nothing is spent, and no signer is needed".into())];
     };
     // A process that may not use the socket goes by what the trader has just heard.
-    let is_recent = caps.checked_at.is_some_and(|at| market::time::between(at, Timestamp::now()).as_secs() < 10);
-    let status = signer::Client(socket)
-        .status()
-        .await
-        .or_else(|refusal| caps.signer.take().filter(|_| is_recent).ok_or(refusal.why));
+    let status = signer::Client(socket).status().await.or_else(|refusal| caps.signer_now().ok_or(refusal.why));
     let (status, mandate) = match status.and_then(|status| Ok((status.clone(), status.mandate?))) {
         Ok((_, mandate)) if mandate.expires_at <= Timestamp::now() => {
             return vec![finding(Status::Failed, "the mandate has expired".into())];

@@ -85,7 +85,7 @@ impl Channel {
                     } else {
                         "ok"
                     };
-                    let waiting = pending.iter().find(|(id, _)| *id == channel.id).map_or(0, |(_, waiting)| *waiting);
+                    let waiting = pending.get(&channel.id).unwrap_or(&0);
                     rows.push(vec![
                         channel.id.clone(),
                         channel.kind().into(),

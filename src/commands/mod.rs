@@ -8,6 +8,7 @@ pub mod demo;
 pub mod doctor;
 pub mod explain;
 pub mod export;
+pub mod import;
 pub mod init;
 pub mod key;
 pub mod mcp;

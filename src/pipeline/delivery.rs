@@ -82,8 +82,9 @@ async fn watch(shared: Arc<Shared>) -> Result<(), StoreError> {
                 _ => continue,
             };
             let alert = Alert::notice(kind, &format!("{name} {}", status.since), news);
-            store.raise(&[RoutedAlert { alert, channels: config.routes().to(None) }]).await?;
-            store.save_checkpoint(REPORTED_DOWN, &reported).await?;
+            store
+                .save_and_raise(REPORTED_DOWN, &reported, &[RoutedAlert { alert, channels: config.routes().to(None) }])
+                .await?;
         }
         let is_alive =
             report.sources.is_empty() || report.sources.values().any(|status| status.state == SourceState::Up);

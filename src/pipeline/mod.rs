@@ -1,7 +1,9 @@
 //! Starts the stages of each role, and stops them in the order in which work flows.
 
+mod clock;
 mod delivery;
 mod fast_lane;
+mod listener;
 mod sources;
 mod stage;
 mod trading;
@@ -61,6 +63,7 @@ struct Shared {
     health: Health,
     leases: Leases,
     desk: trader::Desk,
+    steady: clock::Steady,
     fast_lane: Handle,
 }
 
@@ -174,6 +177,7 @@ impl Pipeline {
             },
             config,
             http,
+            steady: clock::Steady::start(),
             fast_lane: self.fast_lane,
         });
         let [mut intake, mut matching, mut delivery, mut operator] = std::array::from_fn(|_| Stage::default());
@@ -248,7 +252,13 @@ fn start_rules(intake: &mut Stage, matching: &mut Stage, shared: &Arc<Shared>) {
         tokio::try_join!(keeper.run(), keeper.library.keep_agreed(&*keeper.bus)).map(drop)
     };
     intake.keep("the broadcasts", Some(leases), shared.task(keep_broadcasts));
-    intake.keep("upkeep", Some(leases), shared.task(async |shared| upkeep::upkeep(&shared.sink, &shared.config).await));
+    intake.keep(
+        "the clock's watch",
+        Some(leases),
+        shared.task(async |shared| clock::mend_after_setbacks(&shared.sink).await),
+    );
+    let upkeep = async |shared: Arc<Shared>| upkeep::upkeep(&shared.sink, &shared.config, shared.steady).await;
+    intake.keep("upkeep", Some(leases), shared.task(upkeep));
     let service = rules::Service {
         rereads,
         store: sink.store.clone(),

@@ -10,7 +10,7 @@ use venues::{
     grailswap::{Discovery, Selection},
 };
 
-use super::{Shared, stage::Stage};
+use super::{Shared, clock, stage::Stage};
 
 pub fn start(intake: &mut Stage, shared: &Arc<Shared>) {
     let Shared { config, health, leases, .. } = &**shared;
@@ -32,7 +32,7 @@ pub fn start(intake: &mut Stage, shared: &Arc<Shared>) {
     intake.keep("the sources", Some(leases), shared.task(read_sources));
 }
 
-async fn read_sources(shared: Arc<Shared>) -> ingest::Result<()> {
+async fn read_sources(shared: Arc<Shared>) -> anyhow::Result<()> {
     shared.sink.deliver(Event::Wallets(shared.config.wallets.clone())).await?;
     // Each is a task of its own, so that decoding one source's pages never delays another's events.
     let mut workers = Stage::default();
@@ -51,7 +51,11 @@ async fn read_sources(shared: Arc<Shared>) -> ingest::Result<()> {
     workers.keep("the Collector Crypt crawl", None, shared.task(read_collectorcrypt));
     workers.keep("the search for trade matches", None, shared.task(find_matches));
     workers.keep("the GrailSwap feed", None, shared.task(poll_grailswap));
-    std::panic::resume_unwind(Box::new(workers.crashed().await))
+    tokio::select! {
+        crash = workers.crashed() => std::panic::resume_unwind(Box::new(crash)),
+        // They start again, since their waits and verdicts rest on the time of day.
+        jump = clock::next_jump() => Err(jump.into()),
+    }
 }
 
 async fn follow_chain(shared: Arc<Shared>) -> ingest::Result<()> {

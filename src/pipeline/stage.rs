@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, time::Duration};
 
-use axum::{Router, serve::ListenerExt};
+use axum::Router;
 use store::Leases;
 use telemetry::METRICS;
 use tokio::{
@@ -13,9 +13,6 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 use venues::retry::Backoff;
-
-/// How long an open connection may hold up the stages behind it.
-const LISTENER_DRAIN_LIMIT: Duration = Duration::from_secs(2);
 
 /// Tasks that stop together.
 #[derive(Default)]
@@ -92,14 +89,8 @@ impl Stage {
     }
 
     pub fn serve(&mut self, listener: std::net::TcpListener, routes: Router) -> std::io::Result<()> {
-        let stop = self.stop.clone();
         listener.set_nonblocking(true)?;
-        let listener = TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let server = axum::serve(listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned()).into_future();
-        self.tasks.spawn(async move {
-            let overdue = async { (stop.cancelled().await, sleep(LISTENER_DRAIN_LIMIT).await) };
-            tokio::select! { _ = server => {}, _ = overdue => {} }
-        });
+        self.tasks.spawn(super::listener::serve(TcpListener::from_std(listener)?, routes, self.stop.clone()));
         Ok(())
     }
 

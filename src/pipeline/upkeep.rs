@@ -6,6 +6,7 @@ use store::Origin;
 use telemetry::METRICS;
 use tokio::time::{Instant, sleep};
 
+use super::clock::Steady;
 use crate::config::Config;
 
 const UPKEEP_EVERY: Duration = Duration::from_secs(2);
@@ -14,7 +15,7 @@ const REST_PER_ORDER: Duration = Duration::from_micros(250);
 const PRUNE_EVERY: Duration = Duration::from_mins(10);
 
 /// Replays, retention, and the gauges that come from the store.
-pub async fn upkeep(sink: &Sink, config: &Config) -> ingest::Result<()> {
+pub async fn upkeep(sink: &Sink, config: &Config, steady: Steady) -> ingest::Result<()> {
     let (store, channels) = (&sink.store, &[config.routes().to(None), vec![store::Routes::TRADER.into()]].concat());
     for origin in Origin::ALL {
         METRICS.parked.with_label_values(&[origin.name()]);
@@ -39,12 +40,12 @@ pub async fn upkeep(sink: &Sink, config: &Config) -> ingest::Result<()> {
         METRICS.inventory.with_label_values(&["parked"]).set(store.count_parked().await?);
         let pending = store.count_pending().await?;
         for channel in channels {
-            let waiting = pending.iter().find(|(id, _)| id == channel).map_or(0, |(_, waiting)| *waiting);
-            METRICS.outbox_pending.with_label_values(&[channel]).set(waiting);
+            METRICS.outbox_pending.with_label_values(&[channel]).set(pending.get(channel).copied().unwrap_or(0));
         }
         if Instant::now() >= prune_due {
-            store.prune(Timestamp::now(), config.log_retention).await?;
-            prune_due = Instant::now() + PRUNE_EVERY;
+            // A clock that jumps ahead must not age the history away.
+            store.prune(Timestamp::now().min(steady.now()), config.log_retention, config.history_retention).await?;
+            prune_due = Instant::now() + PRUNE_EVERY.min(config.log_retention.min(config.history_retention) / 4);
         }
         sleep(UPKEEP_EVERY).await;
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use futures::{Stream, StreamExt};
 use market::{Alert, time::Timestamp};
 
 use crate::{
@@ -23,6 +24,12 @@ impl Store {
     pub async fn alerts_after(&self, cursor: i64, limit: u32) -> Result<Vec<(i64, Alert)>> {
         let select = "SELECT stored_at, body FROM alerts WHERE stored_at > $1 ORDER BY stored_at LIMIT $2";
         self.select_alerts(sqlx::query(select).bind(cursor).bind(i64::from(limit))).await
+    }
+
+    /// Oldest first, without holding them all.
+    pub fn all_alerts(&self) -> impl Stream<Item = Result<Alert>> {
+        let bodies = sqlx::query_scalar::<_, String>("SELECT body FROM alerts ORDER BY stored_at").fetch(&self.reader);
+        bodies.map(|body| from_json(&body?, "alert"))
     }
 
     /// The `|| ''` keeps the planner on the index by age, where it would otherwise read every alert by rule.

@@ -4,8 +4,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use sqlx::AnyConnection;
 
 use crate::{
-    Result, Store,
+    Result, RoutedAlert, Store,
     connect::Durability,
+    outbox,
     sql::{from_json, to_json},
 };
 
@@ -23,6 +24,14 @@ impl Store {
         let mut transaction = self.begin(Durability::Synced).await?;
         write(&mut transaction, name, to_json(value)).await?;
         Ok(transaction.commit().await?)
+    }
+
+    /// Saves a value together with the alerts that tell of it.
+    pub async fn save_and_raise(&self, name: &str, value: &impl Serialize, alerts: &[RoutedAlert]) -> Result<()> {
+        let mut transaction = self.begin(Durability::Synced).await?;
+        write(&mut transaction, name, to_json(value)).await?;
+        outbox::enqueue(&mut transaction, alerts).await?;
+        self.commit_and_wake(transaction).await
     }
 
     /// Succeeds if the database takes a write now. Only a real one shows a full disk.

@@ -26,7 +26,7 @@ const EXCLUSIVE_LOCK: i64 = 0x736c_6162_7363_6f75;
 pub struct Store {
     pub(crate) database: Database,
     /// SQLite has one writer. A pool of one queues ours fairly, where its own busy handler would sleep.
-    writer: AnyPool,
+    pub(crate) writer: AnyPool,
     pub(crate) reader: AnyPool,
     pub(crate) outbox_changed: watch::Sender<()>,
     pub(crate) couriers: Couriers,
@@ -115,13 +115,25 @@ impl Store {
         self.writer.close().await;
     }
 
+    pub(crate) fn is_sqlite(&self) -> bool {
+        matches!(self.database, Database::Sqlite(_))
+    }
+
+    /// SQL to put before a write.
+    pub(crate) fn durability_setting(&self, durability: Durability) -> &'static str {
+        match durability {
+            _ if !self.is_sqlite() => "",
+            Durability::Synced => "PRAGMA synchronous = FULL;",
+            Durability::Derived => "PRAGMA synchronous = NORMAL;",
+        }
+    }
+
     pub(crate) async fn begin(&self, durability: Durability) -> Result<Transaction<'static, Any>> {
-        let statement = match (&self.database, durability) {
-            (Database::Postgres(_), _) => "BEGIN",
-            (_, Durability::Synced) => "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
-            (_, Durability::Derived) => "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
-        };
-        Ok(self.writer.begin_with(statement).await?)
+        let begin = if self.is_sqlite() { "BEGIN IMMEDIATE" } else { "BEGIN" };
+        Ok(self
+            .writer
+            .begin_with(sqlx::AssertSqlSafe(format!("{}{begin}", self.durability_setting(durability))))
+            .await?)
     }
 
     /// Runs one statement by itself, and returns how many rows it changed.

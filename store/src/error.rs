@@ -31,6 +31,12 @@ impl From<sqlx::Error> for StoreError {
 fn explain(error: &sqlx::Error) -> String {
     match error {
         sqlx::Error::PoolTimedOut => "it cannot be reached, or is too busy to answer".into(),
+        // SQLite's codes, and then Postgres's.
+        sqlx::Error::Database(cause) => match cause.code().as_deref() {
+            Some("5" | "517") => format!("{}. Another program is writing to the file: close it", cause.message()),
+            Some("13" | "778" | "53100") => format!("{}. Free some space on its disk", cause.message()),
+            _ => cause.to_string(),
+        },
         other => other.to_string(),
     }
 }

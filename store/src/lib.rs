@@ -32,5 +32,6 @@ pub use outbox::{Delivery, Outcome, RoutedAlert, Routes};
 pub use parked::{Origin, Parked};
 pub use partitions::{Batch, Claim, Progress};
 pub use pending::{Confirmation, PendingWrite};
+pub use retention::LONGEST_HISTORY;
 pub use team::{DealClaim, Muted, Silence};
 pub use trades::{Attempt, TradeRecord};

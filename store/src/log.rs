@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::{Result, Store, connect::Durability, sql::for_rows};
+use crate::{Result, Store};
 
 pub struct LogRow {
     pub offset: i64,
@@ -20,15 +20,12 @@ impl Store {
     }
 
     /// Returns once all the rows are on disk.
-    pub async fn append_log(&self, rows: &[LogRow]) -> Result<()> {
+    pub async fn append_log(&self, rows: &[&LogRow]) -> Result<()> {
         let now = Timestamp::now().as_microsecond();
-        let mut transaction = self.begin(Durability::Synced).await?;
-        let insert = "INSERT INTO log (seq, part, written_at, payload) VALUES {rows}";
-        for_rows(&mut transaction, insert, 4, rows, |query, row| {
+        self.insert_synced("INSERT INTO log (seq, part, written_at, payload) VALUES {rows}", 4, rows, |query, row| {
             query.bind(row.offset).bind(i64::from(row.partition)).bind(now).bind(row.payload.as_str())
         })
-        .await?;
-        Ok(transaction.commit().await?)
+        .await
     }
 
     pub async fn read_log(&self, from: i64, limit: u32) -> Result<Vec<LogRow>> {

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, PoisonError, RwLock},
+    sync::{Arc, Mutex, PoisonError, RwLock},
 };
 
 use jiff::Timestamp;
@@ -91,9 +91,18 @@ pub enum Outcome {
     },
 }
 
+/// The first of `count` times, about now, that no other alert of this process has. They give alerts their order.
+fn reserve_places(count: i64) -> i64 {
+    static NEXT: Mutex<i64> = Mutex::new(0);
+    let (mut next, now) = (NEXT.lock().unwrap_or_else(PoisonError::into_inner), Timestamp::now().as_microsecond());
+    // More than a second ahead, the clock has been set back.
+    let first = if (now..now + 1_000_000).contains(&next) { *next } else { now };
+    *next = first + count;
+    first
+}
+
 pub(crate) async fn enqueue(connection: &mut AnyConnection, alerts: &[RoutedAlert]) -> Result<()> {
-    // Times step up to now, so that a batch keeps the order in which it was raised.
-    let first_due = Timestamp::now().as_microsecond() - alerts.len() as i64;
+    let first_due = reserve_places(alerts.len() as i64);
     let insert =
         "INSERT INTO alerts (id, rule, mint, created_at, stored_at, body) VALUES {rows} ON CONFLICT DO NOTHING";
     for_rows(
@@ -232,8 +241,8 @@ impl Store {
     }
 
     /// How many deliveries wait, for each channel that has any.
-    pub async fn count_pending(&self) -> Result<Vec<(String, i64)>> {
+    pub async fn count_pending(&self) -> Result<HashMap<String, i64>> {
         let count = "SELECT channel, COUNT(*) FROM deliveries WHERE state = 'pending' GROUP BY channel";
-        Ok(sqlx::query_as(count).fetch_all(&self.reader).await?)
+        Ok(sqlx::query_as(count).fetch_all(&self.reader).await?.into_iter().collect())
     }
 }

@@ -8,7 +8,7 @@ use market::time;
 use crate::{Result, Store, connect::Durability};
 
 /// Shorter than the life of the engine's tombstones, so that a forgotten listing cannot repeat a stored alert's id.
-const HISTORY: Duration = Duration::from_hours(30 * 24);
+pub const LONGEST_HISTORY: Duration = Duration::from_hours(30 * 24);
 
 /// Each takes a cut-off time, and deletes a slice small enough that live writes hardly wait.
 const READ_RECORDS: &str = "DELETE FROM log WHERE seq IN (
@@ -28,11 +28,11 @@ const HISTORY_TABLES: [&str; 5] = [
 
 impl Store {
     /// Removes log records that the rules have read and that are older than `log_retention`, and history that is
-    /// older than 30 days. Returns how many rows went.
-    pub async fn prune(&self, now: Timestamp, log_retention: Duration) -> Result<u64> {
+    /// older than `history_retention`. Returns how many rows went.
+    pub async fn prune(&self, now: Timestamp, log_retention: Duration, history_retention: Duration) -> Result<u64> {
         let mut total = 0;
         for (delete, keep) in
-            [(READ_RECORDS, log_retention)].into_iter().chain(HISTORY_TABLES.map(|sql| (sql, HISTORY)))
+            [(READ_RECORDS, log_retention)].into_iter().chain(HISTORY_TABLES.map(|sql| (sql, history_retention)))
         {
             loop {
                 let query = sqlx::query(delete).bind(time::before(now, keep).as_microsecond());
@@ -44,5 +44,17 @@ impl Store {
             }
         }
         Ok(total)
+    }
+
+    /// After the clock has been set back, brings what is dated after `now` to before it, in the same order.
+    pub async fn rewind(&self, now: Timestamp) -> Result<()> {
+        for update in [
+            "UPDATE alerts SET stored_at = stored_at - ((SELECT MAX(stored_at) FROM alerts) - $1) WHERE stored_at > $1",
+            "UPDATE deliveries SET due_at = $1 WHERE state = 'pending' AND due_at > $1",
+            "UPDATE log SET written_at = $1 WHERE written_at > $1",
+        ] {
+            self.write(Durability::Derived, sqlx::query(update).bind(now.as_microsecond())).await?;
+        }
+        Ok(())
     }
 }

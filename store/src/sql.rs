@@ -7,7 +7,10 @@ use market::{Address, Usdc};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyConnection, AssertSqlSafe, FromRow, any::AnyArguments, any::AnyRow};
 
-use crate::{Database, Result, Store, StoreError};
+use crate::{Result, Store, StoreError, connect::Durability};
+
+/// Each count is a statement to keep prepared.
+const ROWS_IN_ONE_TRIP: usize = 32;
 
 pub(crate) type Query<'q> = sqlx::query::Query<'q, Any, AnyArguments>;
 
@@ -29,6 +32,27 @@ pub(crate) async fn for_rows<T>(
     Ok(())
 }
 
+impl Store {
+    /// [`for_rows`] in a transaction of its own, which is on disk when this returns.
+    pub(crate) async fn insert_synced<T>(
+        &self,
+        sql: &'static str,
+        width: usize,
+        rows: &[T],
+        bind: impl for<'q> Fn(Query<'q>, &T) -> Query<'q>,
+    ) -> Result<()> {
+        if !(1..=ROWS_IN_ONE_TRIP).contains(&rows.len()) {
+            let mut transaction = self.begin(Durability::Synced).await?;
+            for_rows(&mut transaction, sql, width, rows, bind).await?;
+            return Ok(transaction.commit().await?);
+        }
+        // One statement commits by itself, and each trip to the database that is saved is a thread that need not wake.
+        let sql = format!("{}{sql}", self.durability_setting(Durability::Synced));
+        let query = sqlx::query(with_rows(&sql, rows.len(), width, self.is_sqlite()));
+        Ok(rows.iter().fold(query, bind).execute(&self.writer).await.map(drop)?)
+    }
+}
+
 /// Runs a query whose `{rows}` is a list of addresses.
 pub(crate) async fn select_for<R>(store: &Store, sql: &'static str, addresses: &[Address]) -> Result<Vec<R>>
 where
@@ -38,14 +62,14 @@ where
     for chunk in addresses.chunks(64) {
         // Padded with repeats, so that there are two statements to prepare and not 64.
         let count = if chunk.len() == 1 { 1 } else { 64 };
-        let query = sqlx::query_as(with_rows(sql, count, 1, matches!(store.database, Database::Sqlite(_))));
+        let query = sqlx::query_as(with_rows(sql, count, 1, store.is_sqlite()));
         let query = chunk.iter().cycle().take(count).fold(query, |query, address| query.bind(address.to_string()));
         found.extend(query.fetch_all(&store.reader).await?);
     }
     Ok(found)
 }
 
-fn with_rows(sql: &'static str, count: usize, width: usize, is_sqlite: bool) -> AssertSqlSafe<String> {
+fn with_rows(sql: &str, count: usize, width: usize, is_sqlite: bool) -> AssertSqlSafe<String> {
     let mut tuples = String::new();
     for place in 0..count * width {
         tuples += if place == 0 {

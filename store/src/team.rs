@@ -12,6 +12,8 @@ use sha2::{Digest, Sha256};
 use crate::{Result, Store, StoreError};
 
 const SILENCES: &str = "team:silences";
+/// Past it, the oldest ends early.
+const MOST_CLAIMS: usize = 1_000;
 const CLAIMS: &str = "team:claims";
 const MOST_SILENCES: usize = 1_000;
 const CLAIM_LIFE: Duration = Duration::from_hours(1);
@@ -105,6 +107,7 @@ impl Store {
         let claim = DealClaim { mint, by: market::text::excerpt(by, 60), at: Timestamp::now() };
         self.update_checkpoint(CLAIMS, |all: &mut Vec<DealClaim>| {
             all.retain(DealClaim::holds);
+            all.drain(..all.len().saturating_sub(MOST_CLAIMS));
             all.iter().find(|earlier| earlier.mint == mint).cloned().unwrap_or_else(|| all.push_mut(claim).clone())
         })
         .await

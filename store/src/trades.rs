@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// What the trader needs to resume a trade. It holds signed bytes, so no interface shows it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Attempt {
     /// Ends the idempotency key. It rises only after GrailSwap has said that it built nothing.

@@ -41,7 +41,7 @@ async fn other_sites_rebound_names_and_wrong_tokens_get_nothing() {
         }
     }
     assert_eq!(status(site.http.post(format!("http://127.0.0.1:{}/api/halt", site.api_port)).body("{}")).await, 400);
-    assert_eq!(status(site.api("/api/rules/try", Some(json!({"toml": "x".repeat(300_000)})))).await, 400);
+    assert_eq!(status(site.api("/api/rules/try", Some(json!({"toml": "x".repeat(300_000)})))).await, 413);
     assert!(site.json("/api/status", None).await["halt"].is_null());
     assert!(site.json("/api/openapi.json", None).await["paths"]["/api/trades"]["post"].is_object());
     drop(process);

@@ -45,3 +45,11 @@ async fn a_mistake_is_named_by_line_and_key_and_never_quoted() {
         assert!(!checked.stderr.contains("gsk_hidden"), "{}", checked.stderr);
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_secret_key_in_place_of_an_address_is_not_shown() {
+    let (mut site, key) = (Site::new(DEAL).await, "5Kd3NBUAdUnhyzenEwVLy9pBKxSwXvE9FMPyR4UKZvpe".repeat(2));
+    site.configure(&format!("wallets = ['{key}']"));
+    let refusal = site.command(&["check"]).await.failed_with(&["`wallets`", "88 characters is not a Solana address"]);
+    assert!(!refusal.stderr.contains(&key[..8]));
+}

@@ -50,14 +50,14 @@ async fn a_batch_is_whole_or_nothing_and_a_lost_partition_commits_nothing() {
         batch.parked.push(Parked::new(Origin::Log, b"\0\xff", &"no JSON"));
         batch.progress = vec![(store::Progress { next_offset: 9, ..old }, None)];
         assert!(matches!(store.commit(&batch).await, Err(StoreError::Fenced(3))));
-        assert_eq!((store.card_state(MINT).await.unwrap(), store.count_pending().await.unwrap()), (None, vec![]));
+        assert_eq!((store.card_state(MINT).await.unwrap(), store.count_pending().await.unwrap().len()), (None, 0));
 
         batch.progress = vec![(store::Progress { next_offset: 9, ..new }, Some("{}".into()))];
         store.commit(&batch).await.unwrap();
         store.commit(&batch).await.unwrap();
         let claim = store.claim("log", 3).await.unwrap();
         assert_eq!((claim.progress.next_offset, claim.book), (9, vec![(MINT, state)]));
-        assert_eq!(store.count_pending().await.unwrap(), [("team".to_owned(), 1)]);
+        assert_eq!(store.count_pending().await.unwrap(), [("team".to_owned(), 1)].into());
         assert_eq!((store.sales_of(MINT).await.unwrap().len(), store.count_parked().await.unwrap()), (1, 1));
         assert_eq!(store.claim("another log", 3).await.unwrap().progress.next_offset, 0);
     })
@@ -79,10 +79,10 @@ async fn retention_spares_what_is_unread_or_undelivered() {
         store.commit(&batch).await.unwrap();
         store.settle_deliveries("team", &[("sent".into(), Outcome::Delivered)]).await.unwrap();
         let week = Duration::from_hours(7 * 24);
-        assert_eq!(store.prune(Timestamp::now(), week).await.unwrap(), 0);
+        assert_eq!(store.prune(Timestamp::now(), week, week * 4).await.unwrap(), 0);
 
         let much_later = time::after(Timestamp::now(), week * 10);
-        assert_eq!(store.prune(much_later, week).await.unwrap(), u64::from(PARTITIONS) + 2);
+        assert_eq!(store.prune(much_later, week, week * 4).await.unwrap(), u64::from(PARTITIONS) + 2);
         assert_eq!(store.read_log(0, 100).await.unwrap().len(), PARTITIONS as usize);
         assert_eq!(store.due_deliveries("team", much_later, 10).await.unwrap()[0].alert_id, "waiting");
     })

@@ -36,6 +36,9 @@ async fn synced_between(site: &Site, trace: &str, [request, file, reply]: [&str;
 async fn a_sync_precedes_a_webhooks_acknowledgement_and_a_signatures_release() {
     let site = Site::trading(BUY, "auto").await;
     let [signer, pipeline] = site.run_trading().await;
+    // The traced event then reuses a prepared statement, after commits that were not synced.
+    site.push(&listing_event("Dearer", "200")).await;
+    site.wait_for_metric("inventory{item=\"listings\"}", 1).await;
     let _tracers = [trace(&site, &signer, "signer.trace").await, trace(&site, &pipeline, "pipeline.trace").await];
     site.push(&listing_event("Dear", "99")).await;
     synced_between(&site, "pipeline.trace", ["POST /webhooks/grailswap", "slabscout.db-wal", "HTTP/1.1 204"]).await;

@@ -255,3 +255,27 @@ async fn a_key_is_made_only_on_the_persons_word_and_doctor_weighs_its_caps() {
     let _processes = site.run_trading().await;
     site.command(&["doctor"]).await.printed(&["rule buy can match above GrailSwap's cap on a trade, $40.00"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_refused_build_gets_a_new_key_even_if_the_refusal_repeats() {
+    let site = Site::trading(BUY, "auto").await;
+    let _processes = site.run_trading().await;
+    site.world().faults.build_error = Some("purchase_open");
+    let mint = site.list("Mew", 70);
+    eventually("two refusals", async || site.requests("/market/buy").len() >= 2).await;
+    site.world().faults.build_error = None;
+    site.trade(mint, Confirmed).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_approval_does_not_carry_over_to_a_new_owners_listing() {
+    let site = Site::trading(BUY, "approve").await;
+    let _processes = site.run_trading().await;
+    let mint = site.list("Mew", 70);
+    let proposal = site.trade(mint, Proposed).await;
+    site.world().buy(mint, address("a flipper"));
+    site.world().list(mint, 70 * USD);
+    eventually("the new listing", async || site.receiver.alerts().len() == 2).await;
+    site.command(&["trades", "approve", &proposal.id]).await.failed_with(&["the listing is gone"]);
+    assert_eq!(site.world().attempts(), (0, 0));
+}

@@ -10,14 +10,13 @@ use market::{
 };
 use notifier::{Approver, Channel, SendError};
 use rules::{Library, ServiceError};
-use serde::{Deserialize, Serialize};
 use store::{Delivery, RoutedAlert, Routes, Store, StoreError, TradeRecord};
 use telemetry::METRICS;
 
 use crate::Settings;
 
-const HALT: &str = "trading:halt";
-const FAILURES: &str = "trading:failures";
+/// Each alerts at high priority, and keeps the rules from trading its card.
+const MOST_AGENT_PROPOSALS: usize = 20;
 /// How far a source's own time for an event may trail its arrival.
 const SOURCE_DELAY: Duration = Duration::from_secs(60);
 
@@ -34,12 +33,6 @@ pub enum DeskError {
 }
 
 pub(crate) type Result<T> = std::result::Result<T, DeskError>;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Halt {
-    pub reason: String,
-    pub at: Timestamp,
-}
 
 /// A trade that a person or an agent asks for.
 #[derive(Clone, Copy)]
@@ -104,6 +97,12 @@ impl Desk {
         }
         let mut trade = self.draft(order, origin).await?;
         if !trade.approved {
+            let open = self.store.open_trades().await?;
+            if open.iter().filter(|record| record.trade.origin == Origin::Agent).count() >= MOST_AGENT_PROPOSALS {
+                return Err(DeskError::Refused(format!(
+                    "agents have {MOST_AGENT_PROPOSALS} open proposals, which is the limit"
+                )));
+            }
             self.propose(&mut trade, "an agent proposed it".into());
         }
         if !self.store.begin_trade(&trade, &self.alerts(&trade).await?).await? {
@@ -219,7 +218,7 @@ impl Desk {
     pub async fn decide(&self, id: &str, approves: bool, who: &str) -> Result<Trade> {
         let (mut record, now) = (self.find(id).await?, Timestamp::now());
         let trade = &mut record.trade;
-        if trade.state != TradeState::Proposed || trade.expires_at <= now {
+        if trade.state != TradeState::Proposed || trade.has_expired(now) {
             let state = if trade.state == TradeState::Proposed { TradeState::Expired } else { trade.state };
             return Err(DeskError::Refused(format!(
                 "trade {} is {}, and waits for no approval",
@@ -271,44 +270,6 @@ impl Desk {
         let channels = self.routes.to(rules.get(&data.rule).and_then(|rule| rule.channels()));
         let id = AlertId { detail: &occasion, ..AlertId::default() }.hash();
         Ok(vec![RoutedAlert { alert: Alert { id, kind, created_at: Timestamp::now(), data }, channels }])
-    }
-
-    pub async fn halted(&self) -> Result<Option<Halt>> {
-        Ok(self.store.checkpoint(HALT).await?)
-    }
-
-    /// It holds for every replica and restart, until a person resumes. The first reason stays.
-    pub async fn halt(&self, reason: &str) -> Result<Halt> {
-        if let Some(halt) = self.halted().await? {
-            return Ok(halt);
-        }
-        let halt = Halt { reason: market::text::excerpt(reason, 500), at: Timestamp::now() };
-        self.store.save_checkpoint(HALT, &halt).await?;
-        let alert = Alert::notice(
-            AlertKind::TradeHalted,
-            &halt.at.to_string(),
-            format!("{}. `slabscout resume` starts trading again", halt.reason),
-        );
-        self.store.raise(&[RoutedAlert { alert, channels: self.routes.to(None) }]).await?;
-        Ok(halt)
-    }
-
-    pub async fn resume(&self) -> Result<()> {
-        self.store.save_checkpoint(FAILURES, &0).await?;
-        Ok(self.store.save_checkpoint(HALT, &()).await?)
-    }
-
-    /// Counts failures in a row, and halts on too many.
-    pub(crate) async fn count(&self, failure: Option<&str>) -> Result<()> {
-        let tally = |count: &mut u32| {
-            *count = if failure.is_some() { *count + 1 } else { 0 };
-            *count
-        };
-        let count = self.store.update_checkpoint(FAILURES, tally).await?;
-        if let Some(last) = failure.filter(|_| count >= self.settings.halt_after_failures) {
-            self.halt(&format!("{count} trades failed in a row. The last: {last}")).await?;
-        }
-        Ok(())
     }
 }
 

@@ -1,12 +1,12 @@
 //! A trade's steps up to its submission. Until then no signed bytes have left, so stopping is always safe.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use market::{
-    Address, Card, Change, Intent, Operation, Reread, Trade,
+    Card, Intent, Operation, Trade,
     TradeState::{self, Built, Expired, Failed, Skipped},
     Usdc,
-    time::{self, Timestamp},
+    time::Timestamp,
 };
 use signer::{Refusal, RefusalKind};
 use store::TradeRecord;
@@ -14,18 +14,15 @@ use telemetry::METRICS;
 use venues::{
     VenueError,
     grailswap::{Attempt, Recovery},
-    solana::{
-        Urgency,
-        accounts::{ProgramAccount, Standard},
-        addresses,
-    },
 };
 
 use crate::{
     Caps, Live, Trader,
     advice::{self, Class},
+    caps,
+    chain::promptly,
     desk::Result,
-    guards::{FLIP_VALIDITY, is_old},
+    guards::is_old,
     runner::Step,
 };
 
@@ -34,12 +31,11 @@ const MOST_BUILDS: u32 = 4;
 const MOST_REFRESHES: u32 = 3;
 const BEHIND_A_PURCHASE: Duration = Duration::from_millis(100);
 const BEHIND_A_HOLD: Duration = Duration::from_secs(5);
-const SALE_VALIDITY: Duration = Duration::from_secs(60);
 
 /// A read that failed is tried again, for as long as the intent lives.
 macro_rules! or_wait {
     ($read:expr) => {
-        match $read {
+        match promptly($read).await {
             Ok(value) => value,
             Err(error) => return Ok(Step::Wait(error.retry_after(), error.to_string())),
         }
@@ -65,7 +61,7 @@ impl Trader {
             }
             _ => {}
         }
-        if trade.expires_at <= Timestamp::now() {
+        if trade.has_expired(Timestamp::now()) {
             let why = if trade.state == TradeState::Proposed {
                 "nobody approved it in time"
             } else {
@@ -98,7 +94,7 @@ impl Trader {
         if let Some(catalogue) =
             self.catalogue.as_ref().filter(|_| is_old(&facts.state.card, self.desk.settings.max_value_age))
         {
-            facts.state.card.merge(or_wait!(catalogue.card(mint).await).unwrap_or_default());
+            facts.state.card.merge(or_wait!(catalogue.card(mint)).unwrap_or_default());
         }
         let card = &facts.state.card;
         if card.value().is_some_and(|value| has_sunk(trade, value)) {
@@ -115,7 +111,7 @@ impl Trader {
             if is_old(card, self.desk.settings.max_value_age) {
                 return Ok(Step::end(Skipped, "the card's insured value is old, and could not be read again"));
             }
-            if let Some(why) = or_wait!(self.bid_obstacle(trade, &sale, others).await) {
+            if let Some(why) = or_wait!(self.bid_obstacle(trade, &sale, others)) {
                 return Ok(Step::end(Skipped, why));
             }
         }
@@ -149,7 +145,7 @@ impl Trader {
                 Err(refusal) => return Ok(refused(refusal)),
             };
             // Only Core has an instruction that sells a listed card into a bid.
-            if or_wait!(self.lists_pnft(wallet, mint).await) {
+            if or_wait!(self.lists_pnft(wallet, mint)) {
                 trade.then = Some(trade.intent);
                 trade.intent = Intent { operation: Operation::Unlist, mint, party: None, price_usdc: Usdc::ZERO };
             }
@@ -165,8 +161,8 @@ impl Trader {
             let Some(account) = caps.grailswap else {
                 return Ok(Step::Wait(None, "GrailSwap's budget is not known yet".into()));
             };
-            let needed: Usdc = intents.iter().map(|intent| intent.price_usdc).sum();
-            if needed > account.remaining_usdc || trade.intents().any(|leg| leg.price_usdc > account.per_trade_usdc) {
+            if !caps::fits(&account, &intents) {
+                let needed: Usdc = intents.iter().map(|intent| intent.price_usdc).sum();
                 return Ok(Step::end(
                     Skipped,
                     format!("GrailSwap's caps do not cover both legs, which count ${needed}"),
@@ -188,7 +184,7 @@ impl Trader {
             Ok(built) => built,
             // We may see a listing before GrailSwap does.
             Err(error) if error.code() == Some("listing_gone") && attempt.builds + 1 < MOST_BUILDS => {
-                if !or_wait!(self.is_listed(&trade.intent).await) {
+                if !or_wait!(self.is_listed(&trade.intent)) {
                     return Ok(Step::end(Skipped, "the listing is gone"));
                 }
                 record.attempt.builds += 1;
@@ -257,7 +253,7 @@ impl Trader {
                         Duration::from_secs(1)
                     })
                     .await;
-                    live.grailswap.attempt(&built.id).await
+                    promptly(live.grailswap.attempt(&built.id)).await
                 }
             };
             record.attempt.refreshes += 1;
@@ -271,7 +267,7 @@ impl Trader {
     async fn sign(&self, live: &Live, record: &mut TradeRecord, others: &[TradeRecord]) -> Result<Step> {
         let TradeRecord { trade, attempt, .. } = &mut *record;
         if let Some(sale) = trade.then.filter(|_| trade.intent.operation == Operation::Buy)
-            && let Some(why) = or_wait!(self.bid_obstacle(trade, &sale, others).await)
+            && let Some(why) = or_wait!(self.bid_obstacle(trade, &sale, others))
         {
             return Ok(Step::end(Skipped, why));
         }
@@ -296,12 +292,12 @@ impl Trader {
                 self.take_bytes(live, record, stale).await
             }
             RefusalKind::WouldFail
-                if trade.intent.operation == Operation::Buy && !or_wait!(self.is_listed(&trade.intent).await) =>
+                if trade.intent.operation == Operation::Buy && !or_wait!(self.is_listed(&trade.intent)) =>
             {
                 Ok(Step::end(Skipped, "the listing is gone"))
             }
             RefusalKind::WouldFail if trade.intent.operation == Operation::AcceptBid => {
-                Ok(or_wait!(self.bid_obstacle(trade, &trade.intent, others).await)
+                Ok(or_wait!(self.bid_obstacle(trade, &trade.intent, others))
                     .map_or(step, |why| Step::end(Skipped, why)))
             }
             RefusalKind::NeedsApproval => Ok(Step::end(Skipped, why)),
@@ -322,58 +318,6 @@ impl Trader {
             Class::Failed => Step::end(Failed, error),
             Class::Mismatch => Step::Mismatch(error.to_string()),
         }
-    }
-
-    async fn reread(
-        &self,
-        mint: Address,
-        seller: Option<Address>,
-        bidder: Option<Address>,
-    ) -> venues::Result<Option<Change>> {
-        let request = Reread { mint, seller, bidders: bidder.into_iter().collect(), min_slot: 0 };
-        let answer = ingest::chain::reread(&self.node, &[request], &HashMap::new()).await?.pop();
-        Ok(answer.and_then(|answer| if let Change::Reread(mut changes) = answer.change { changes.pop() } else { None }))
-    }
-
-    async fn is_listed(&self, buy: &Intent) -> venues::Result<bool> {
-        Ok(buy.party.is_some()
-            && matches!(self.reread(buy.mint, buy.party, None).await?, Some(Change::Ask(ask)) if ask.price <= buy.price_usdc))
-    }
-
-    async fn lists_pnft(&self, wallet: Address, mint: Address) -> venues::Result<bool> {
-        let address = addresses::listing(mint, wallet);
-        let account = self.node.accounts(&[address], 0, Urgency::Now).await?.value.pop().flatten();
-        Ok(
-            matches!(account.map(|account| account.decode(address)), Some(Ok(ProgramAccount::Listing(listing))) if listing.standard == Standard::Pnft),
-        )
-    }
-
-    /// Why the bid cannot be counted on, as the chain shows it now.
-    async fn bid_obstacle(
-        &self,
-        trade: &Trade,
-        sale: &Intent,
-        others: &[TradeRecord],
-    ) -> venues::Result<Option<String>> {
-        let Some(Change::Bid(offer)) = self.reread(sale.mint, None, sale.party).await? else {
-            return Ok(Some("the bid is gone".into()));
-        };
-        let validity = if trade.intent.operation == Operation::Buy { FLIP_VALIDITY } else { SALE_VALIDITY };
-        let selling = others.iter().filter(|other| other.attempt.cleared).flat_map(|other| other.trade.intents());
-        let spoken_for: Usdc = selling
-            .filter(|other| other.operation == Operation::AcceptBid && other.party == sale.party)
-            .map(|other| other.price_usdc)
-            .sum();
-        Ok(if offer.price < sale.price_usdc {
-            Some(format!("the bid has dropped to ${}", offer.price))
-        } else if offer.funding.available.saturating_sub(spoken_for) < offer.price {
-            Some("the bidder's escrow does not cover it".into())
-        } else {
-            offer
-                .expires_at
-                .filter(|expiry| time::until(*expiry) < validity)
-                .map(|_| format!("the bid has under {} left", time::roughly(validity)))
-        })
     }
 }
 

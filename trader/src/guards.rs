@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use market::{
-    Card, CardState, Intent, Operation, Origin, Trade, TradeState, Usdc,
+    Card, CardState, Intent, Listing, Operation, Origin, Trade, TradeState, Usdc,
     time::{self, Timestamp},
 };
 use rules::{Context, Subject};
@@ -39,6 +39,7 @@ impl Desk {
         if state.card.checked_at.is_none() {
             state.card.merge(self.store.cards(&[mint]).await?.remove(&mint).unwrap_or_default());
         }
+        state.card.rewind(Timestamp::now());
         let ledger = if self.settings.mode == Mode::Paper { TradeState::Paper } else { TradeState::Confirmed };
         Ok(Facts {
             state,
@@ -67,7 +68,9 @@ impl Desk {
         if is_buy && facts.cost.is_some() && (self.settings.mode == Mode::Paper || trade.origin == Origin::Rule) {
             return Some("we have already bought this card".into());
         }
-        if is_buy && facts.state.best_ask().is_none() && !facts.state.listings.is_empty() {
+        // A new owner's listing is another deal, whose transaction the signer would take for a forgery.
+        let is_ours = |ask: &Listing| ask.seller.zip(trade.intent.party).is_none_or(|(seller, party)| seller == party);
+        if is_buy && !facts.state.best_ask().is_some_and(is_ours) && !facts.state.listings.is_empty() {
             return Some("the listing is gone".into());
         }
         let sale = trade.intents().find(|intent| intent.operation == Operation::AcceptBid)?;

@@ -4,16 +4,21 @@
 //! writing each state before it acts on it.
 
 pub mod advice;
+mod caps;
+mod chain;
 mod desk;
 mod execution;
 mod guards;
+mod halt;
 mod ledger;
 mod recovery;
 mod runner;
 mod settings;
 
-pub use desk::{Desk, DeskError, Halt, Order};
+pub use caps::Caps;
+pub use desk::{Desk, DeskError, Order};
 pub use guards::Assessment;
+pub use halt::Halt;
 pub use ledger::{Position, Totals, positions};
-pub use runner::{Caps, Live, Trader};
+pub use runner::{Live, Trader};
 pub use settings::{Mode, Settings};

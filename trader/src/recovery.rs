@@ -11,6 +11,7 @@ use venues::{grailswap::Attempt, solana::Landing};
 use crate::{
     Live, Trader,
     advice::{self, Class},
+    chain::promptly,
     desk::Result,
     runner::Step,
 };
@@ -55,8 +56,8 @@ impl Trader {
                 None => Ok::<_, venues::VenueError>((validity.value, None)),
             }
         };
-        let chain = chain.await;
-        let can_resubmit = self.desk.halted().await?.is_none() && trade.expires_at > Timestamp::now();
+        let chain = promptly(chain).await;
+        let can_resubmit = self.desk.halted().await?.is_none() && !trade.has_expired(Timestamp::now());
         match chain {
             Ok((_, Some(Landing::Succeeded))) => {
                 // GrailSwap allows no other purchase until it has seen this one through, and the same bytes make it look.
@@ -70,7 +71,7 @@ impl Trader {
             Ok((true, Some(Landing::NotSeen))) if can_resubmit => return self.submit(live, record).await,
             _ => {}
         }
-        let answer = live.grailswap.attempt(attempt.id.as_deref().unwrap_or_default()).await;
+        let answer = promptly(live.grailswap.attempt(attempt.id.as_deref().unwrap_or_default())).await;
         match (answer, chain) {
             (Ok(answer), _) if answer.is_confirmed => self.confirm(record, &answer).await,
             // Our node may have pruned it, so GrailSwap has had its say first.

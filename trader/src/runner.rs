@@ -1,28 +1,23 @@
 //! The one active trader: picks the next trade that can move, and writes down where each step leaves it.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use market::{Operation, Percent, Trade, TradeState, time::Timestamp};
-use serde::{Deserialize, Serialize};
 use signer::{Client, RefusalKind};
-use store::{Store, StoreError, TradeRecord};
+use store::TradeRecord;
 use telemetry::METRICS;
 use tokio::{
     sync::Notify,
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep_until},
 };
-use venues::{
-    collectorcrypt::CollectorCrypt,
-    grailswap::{Account, GrailSwap},
-    retry::Backoff,
-    solana::Node,
-};
+use venues::{collectorcrypt::CollectorCrypt, grailswap::GrailSwap, retry::Backoff, solana::Node};
 
 use crate::{Desk, desk::Result};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-const SIGNER_EVERY: Duration = Duration::from_secs(2);
-const ACCOUNT_EVERY: Duration = Duration::from_mins(5);
 
 pub struct Trader {
     pub desk: Desk,
@@ -37,22 +32,6 @@ pub struct Trader {
 pub struct Live {
     pub grailswap: GrailSwap,
     pub signer: Client,
-}
-
-/// What the trader last heard from the signer and from GrailSwap, for processes that can ask neither.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Caps {
-    pub signer: Option<signer::Status>,
-    pub grailswap: Option<Account>,
-    pub checked_at: Option<Timestamp>,
-}
-
-impl Caps {
-    const CHECKPOINT: &str = "trading:caps";
-
-    pub async fn stored(store: &Store) -> std::result::Result<Self, StoreError> {
-        Ok(store.checkpoint(Self::CHECKPOINT).await?.unwrap_or_default())
-    }
 }
 
 /// Where one step leaves a trade.
@@ -71,12 +50,13 @@ impl Step {
     }
 }
 
-/// Work in flight, then sales, then the deepest discount.
+/// Work in flight, then sales, then new listings, then the deepest discount.
 fn urgency(trade: &Trade) -> impl Ord + use<> {
     let ratio = trade.insured_value_usdc.and_then(|value| trade.intent.price_usdc.percent_of(value));
     (
         !trade.state.is_in_flight(),
         trade.intent.operation == Operation::Buy,
+        trade.standing,
         ratio.unwrap_or(Percent::MAX),
         trade.created_at,
     )
@@ -106,10 +86,11 @@ impl Trader {
                     .with_label_values(&[state.name()])
                     .set(open.iter().filter(|record| record.trade.state == state).count() as i64);
             }
-            resting.retain(|id, _| open.iter().any(|record| record.trade.id == *id));
+            let ids: HashSet<_> = open.iter().map(|record| &record.trade.id).collect();
+            resting.retain(|id, _| ids.contains(id));
             open.sort_by_key(|record| urgency(&record.trade));
             let is_due = |TradeRecord { trade, .. }: &&TradeRecord| match trade.state {
-                TradeState::Proposed => trade.expires_at <= Timestamp::now(),
+                TradeState::Proposed => trade.has_expired(Timestamp::now()),
                 _ => resting.get(&trade.id).is_none_or(|(until, _)| *until <= Instant::now()),
             };
             let Some(mut record) = open.iter().find(is_due).cloned() else {
@@ -133,7 +114,8 @@ impl Trader {
     async fn advance(&self, record: &mut TradeRecord, others: &[TradeRecord]) -> Result<Option<Option<Duration>>> {
         let mut is_resumed = true;
         loop {
-            let (before, detail_before) = (record.trade.state, record.trade.detail.clone());
+            let (before, detail_before, attempt_before) =
+                (record.trade.state, record.trade.detail.clone(), record.attempt.clone());
             let step = self.step(record, others, std::mem::take(&mut is_resumed)).await?;
             let trade = &mut record.trade;
             match step {
@@ -144,7 +126,7 @@ impl Trader {
                     (trade.state, trade.detail) = (TradeState::Failed, Some(why));
                 }
                 Step::Wait(wait, why) => {
-                    if detail_before.as_ref() != Some(&why) {
+                    if detail_before.as_ref() != Some(&why) || record.attempt != attempt_before {
                         trade.detail = Some(why);
                         self.desk.save(record, false).await?;
                     }
@@ -175,44 +157,4 @@ impl Trader {
             }
         }
     }
-
-    async fn watch_signer(&self) -> Result<()> {
-        loop {
-            METRICS.halted.set(self.desk.halted().await?.is_some().into());
-            if let Some(live) = &self.live {
-                let status = live.signer.status().await.ok();
-                let mandate = status.as_ref().and_then(|status| status.mandate.as_ref().ok());
-                METRICS.mandate_expiry.set(mandate.map_or(0, |mandate| mandate.expires_at.as_second()));
-                report_cap(
-                    "mandate",
-                    status.as_ref().zip(mandate).map(|(status, mandate)| (status.used_usdc, mandate.max_daily_usdc)),
-                );
-                let note = |caps: &mut Caps| (caps.signer, caps.checked_at) = (status, Some(Timestamp::now()));
-                self.desk.store.update_checkpoint(Caps::CHECKPOINT, note).await?;
-            }
-            sleep(SIGNER_EVERY).await;
-        }
-    }
-
-    async fn watch_account(&self) -> Result<()> {
-        let Some(live) = &self.live else { return Ok(()) };
-        loop {
-            let account = live.grailswap.account().await.ok();
-            report_cap("grailswap", account.map(|account| (account.used_usdc, account.daily_usdc)));
-            self.desk.store.update_checkpoint(Caps::CHECKPOINT, |caps: &mut Caps| caps.grailswap = account).await?;
-            // It shares the feed's budget.
-            sleep(SIGNER_EVERY).await;
-            let _ = tokio::time::timeout(
-                if account.is_some() { ACCOUNT_EVERY } else { SIGNER_EVERY * 15 },
-                self.holds_changed.notified(),
-            )
-            .await;
-        }
-    }
-}
-
-fn report_cap(cap: &str, used_and_limit: Option<(market::Usdc, market::Usdc)>) {
-    let (used, limit) = used_and_limit.unwrap_or_default();
-    METRICS.spent.with_label_values(&[cap]).set((used.micro() / 1_000_000) as i64);
-    METRICS.caps.with_label_values(&[cap]).set((limit.micro() / 1_000_000) as i64);
 }

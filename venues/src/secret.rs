@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use reqwest::header::HeaderMap;
 use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 use sha2::{Digest, Sha256};
 use standardwebhooks::{HEADER_WEBHOOK_TIMESTAMP, Webhook, WebhookError};
 use url::Url;
@@ -26,15 +26,24 @@ impl TryFrom<String> for Secret {
             }
             Some(Err(_)) => return Err("write a variable as ${NAME}".into()),
         };
+        Self::literal(&text)
+    }
+}
+
+impl Secret {
+    /// For a field of a reply, where `${VAR}` must stay text: it could otherwise read our environment.
+    pub(crate) fn from_reply<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::literal(&String::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+
+    fn literal(text: &str) -> Result<Self, String> {
         match text.trim() {
             "" => Err("it is empty: give it a value or remove the key".into()),
             value if value.contains(char::is_control) => Err("it holds a line break or a control character".into()),
             value => Ok(Self(value.into())),
         }
     }
-}
 
-impl Secret {
     pub fn expose(&self) -> &str {
         self.0.expose_secret()
     }
@@ -67,6 +76,11 @@ impl std::str::FromStr for Endpoint {
 }
 
 impl Endpoint {
+    /// See [`Secret::from_reply`].
+    pub(crate) fn from_reply<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Secret::from_reply(deserializer)?.try_into().map_err(de::Error::custom)
+    }
+
     /// Takes `scheme`, or its secure form.
     fn with_scheme(text: &Secret, scheme: &str) -> Result<Self, String> {
         match Url::parse(text.expose()) {
@@ -186,6 +200,13 @@ mod tests {
             r#"{"test": 2432232314}"#,
         );
         assert_eq!(signature, "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=");
+    }
+
+    #[test]
+    fn only_the_configuration_can_name_a_variable() {
+        let written = serde_json::json!("${PATH}");
+        assert_eq!(Secret::deserialize(&written).unwrap().expose(), std::env::var("PATH").unwrap());
+        assert_eq!(Secret::from_reply(&written).unwrap().expose(), "${PATH}");
     }
 
     #[test]

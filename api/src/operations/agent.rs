@@ -129,7 +129,7 @@ async fn status(service: Service, level: Level, Status { deep }: Status) -> Repl
     let (store, mode, mut channels) = (&service.store, service.desk.settings.mode, Vec::new());
     let pending = store.count_pending().await?;
     for id in &service.desk.routes.channels {
-        let waiting = pending.iter().find(|(channel, _)| channel == id).map_or(0, |(_, waiting)| *waiting);
+        let waiting = pending.get(id).unwrap_or(&0);
         channels
             .push(json!({"id": id, "failure": ChannelStatus::stored(store, id).await?.failure, "waiting": waiting}));
     }
@@ -165,8 +165,7 @@ async fn unread_events(service: &Service) -> Option<i64> {
 /// What the trader has just heard from the signer, or why there is nothing.
 async fn signer_status(service: &Service) -> Result<(Caps, Result<(Mandate, Usdc), String>), Failure> {
     let caps = Caps::stored(&service.store).await?;
-    let is_recent = caps.checked_at.is_some_and(|at| time::between(at, Timestamp::now()) < Duration::from_secs(15));
-    let standing = match caps.signer.clone().filter(|_| is_recent) {
+    let standing = match caps.signer_now() {
         _ if service.desk.settings.mode == Mode::Paper => Err(signer_note(service).into()),
         None => Err("The signer is not answering, or no trader is running.".into()),
         Some(status) => status
@@ -195,28 +194,7 @@ async fn prepare(service: Service, _: Level, terms: Terms) -> Reply {
         obstacles.push("the card is not listed at or below that price".into());
     }
     match &standing {
-        Ok((mandate, left)) => {
-            let total: Usdc = trade.intents().map(|leg| leg.price_usdc).sum();
-            let fits = total <= *left
-                && mandate.expires_at > Timestamp::now()
-                && trade
-                    .intents()
-                    .all(|leg| leg.price_usdc <= mandate.max_trade_usdc && mandate.actions.contains(&leg.operation));
-            let has_trades_left = caps
-                .signer
-                .is_some_and(|status| status.used_trades + trade.intents().count() as u32 <= mandate.max_daily_trades);
-            let is_opted_in = trade.intent.operation == market::Operation::Buy
-                || !service.desk.settings.sellable.contains(&mint)
-                || mandate.sellable.contains_key(&mint);
-            obstacles.extend(
-                (!(fits && has_trades_left && is_opted_in))
-                    .then(|| "the mandate does not cover it: see wallet_guard".into()),
-            );
-            let is_over_cap = caps.grailswap.is_some_and(|account| {
-                total > account.remaining_usdc || trade.intents().any(|leg| leg.price_usdc > account.per_trade_usdc)
-            });
-            obstacles.extend(is_over_cap.then(|| "GrailSwap's caps do not cover it: see wallet_guard".into()));
-        }
+        Ok(_) => obstacles.extend(service.desk.foreseen_refusals(&trade, &caps).await?),
         Err(why) => obstacles.push(why.clone()),
     }
     let mut facts = listing(trade.intent.mint, &state);

@@ -50,11 +50,11 @@ input!(NewSilence {
 });
 
 async fn add(service: Service, _: Level, NewSilence { rule, card, seller, span }: NewSilence) -> Reply {
+    if rule.as_ref().is_some_and(|id| id.chars().count() > 100) {
+        return Err(Failure::invalid("a rule's id has at most 100 characters"));
+    }
     let targets: Vec<_> =
-        [rule.filter(|id| id.len() <= 400).map(Muted::Rule), card.map(Muted::Card), seller.map(Muted::Seller)]
-            .into_iter()
-            .flatten()
-            .collect();
+        [rule.map(Muted::Rule), card.map(Muted::Card), seller.map(Muted::Seller)].into_iter().flatten().collect();
     let Ok([target]) = <[Muted; 1]>::try_from(targets) else {
         return Err(Failure::invalid("give one of `rule`, `card` and `seller`"));
     };

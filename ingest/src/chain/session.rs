@@ -2,7 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::{StreamExt, stream::BoxStream};
+use futures::{
+    StreamExt,
+    stream::{BoxStream, FuturesUnordered},
+};
 use telemetry::METRICS;
 use tokio::{
     sync::oneshot,
@@ -22,6 +25,8 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(5);
 /// How long the account subscription may stay silent after the logs showed a write.
 const ACCOUNT_LAG_LIMIT: Duration = Duration::from_secs(8);
 const NOTICES_PER_BATCH: usize = 512;
+/// A notice does not wait for the one before it to reach the disk.
+const FLUSHES_AT_ONCE: usize = 16;
 const PULSE_EVERY: Duration = Duration::from_secs(2);
 
 type Never = Result<std::convert::Infallible, Fault>;
@@ -63,14 +68,20 @@ impl Follower {
     }
 
     async fn follow(&self, socket: &Socket, notices: BoxStream<'_, Notice>) -> Never {
-        let mut batches = notices.ready_chunks(NOTICES_PER_BATCH);
+        let (mut batches, mut flushes) = (notices.ready_chunks(NOTICES_PER_BATCH), FuturesUnordered::new());
         let (mut head, mut advanced_at) = (0, Instant::now());
         // An account's notice and its transaction's come in either order.
         let (mut account_at, mut owed_since) = (None::<Instant>, None::<Instant>);
         loop {
-            let batch = timeout(SILENCE_LIMIT, batches.next())
-                .await
-                .map_err(|_| socket.broken("it has been silent for 5 s"))?;
+            let batch = tokio::select! {
+                biased;
+                Some(flushed) = flushes.next() => {
+                    flushed?;
+                    continue;
+                }
+                batch = timeout(SILENCE_LIMIT, batches.next()), if flushes.len() < FLUSHES_AT_ONCE => batch,
+            };
+            let batch = batch.map_err(|_| socket.broken("it has been silent for 5 s"))?;
             for notice in batch.ok_or_else(|| socket.broken("the connection was closed"))? {
                 match notice {
                     Notice::Slot(slot) if slot > head => (head, advanced_at) = (slot, Instant::now()),
@@ -104,7 +115,7 @@ impl Follower {
             if owed_since.is_some_and(|since| since.elapsed() > ACCOUNT_LAG_LIMIT) {
                 return Err(socket.broken("it reports the program's transactions but no longer its accounts").into());
             }
-            self.flush().await?;
+            flushes.push(self.flush());
         }
     }
 

@@ -110,6 +110,7 @@ impl Engine {
                 return swaps::pick_unlisted(&self.rules, &self.context, *matches, now, output);
             }
             Input::Event(Event::Band(update)) => return self.update_band(now, *update, output),
+            Input::Event(Event::ClockSetBack) => return self.rewind(now, output),
             Input::Event(Event::Wallets(wallets)) => set(&mut self.context.wallets, wallets),
             Input::Event(Event::Chain { healthy }) => set(&mut self.context.chain_healthy, healthy),
             Input::Event(Event::Fee(fee)) => set(&mut self.context.fee, Some(fee)),
@@ -180,6 +181,14 @@ impl Engine {
             if self.book.contains_key(&mint) {
                 self.turn(now, mint, output, |turn| turn.alert_among_closest(&band));
             }
+        }
+    }
+
+    fn rewind(&mut self, now: Timestamp, output: &mut Output) {
+        self.context.rules_since = self.context.rules_since.map(|since| since.min(now));
+        output.context_changed = true;
+        for mint in self.book.keys().copied().collect::<Vec<_>>() {
+            self.turn(now, mint, output, |turn| turn.state.rewind(now));
         }
     }
 

@@ -10,6 +10,7 @@ use venues::grailswap::{FeedEvent, decode_event};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 const BAD_LINES_SHOWN: usize = 100;
+const OLD_LINE_ENDS: &str = "its lines end in CR alone: save the file with LF or CRLF";
 const EVENTS_PER_CHUNK: usize = 512;
 
 #[derive(Default)]
@@ -47,6 +48,7 @@ pub fn read_events(input: impl Read, name: &str, chunks: &mpsc::SyncSender<Chunk
             }
             Ok(_) => lines.other_types += 1,
             Err(cause) => {
+                let cause = if line.trim_ascii().contains(&b'\r') { OLD_LINE_ENDS } else { &cause };
                 lines.bad += 1;
                 if lines.bad <= BAD_LINES_SHOWN {
                     anstream::eprintln!("{name}, line {number} is skipped: {cause}");

@@ -165,6 +165,13 @@ impl Site {
         Process::spawn(self.folder.path(), arguments)
     }
 
+    /// Starts it from a shell, after `setup`.
+    pub fn spawn_after(&self, setup: &str, arguments: &[&str]) -> Process {
+        let mut command = std::process::Command::new("/bin/sh");
+        command.args(["-c", &format!("{setup}; exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_slabscout")]).args(arguments);
+        Process::of(command.current_dir(&self.folder).env_clear())
+    }
+
     /// Runs a command to its end.
     pub async fn command(&self, arguments: &[&str]) -> Finished {
         self.spawn(arguments).finish().await

@@ -9,6 +9,7 @@ use crate::{Endpoint, Result, Secret, http::Reply};
 #[derive(Debug, Deserialize)]
 pub struct Subscription {
     pub id: String,
+    #[serde(deserialize_with = "Endpoint::from_reply")]
     pub url: Endpoint,
     #[serde(default)]
     pub events: Vec<String>,
@@ -38,6 +39,7 @@ impl GrailSwap {
         #[derive(Deserialize)]
         struct Created {
             webhook: Subscription,
+            #[serde(deserialize_with = "Secret::from_reply")]
             secret: Secret,
         }
         let request =
@@ -62,6 +64,7 @@ impl GrailSwap {
     pub async fn rotate_webhook_secret(&self, id: &str) -> Result<Secret> {
         #[derive(Deserialize)]
         struct Rotated {
+            #[serde(deserialize_with = "Secret::from_reply")]
             secret: Secret,
         }
         Ok(self.act_on_webhook(id, "rotate-secret").await?.json::<Rotated>()?.secret)

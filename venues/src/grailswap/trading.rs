@@ -185,6 +185,7 @@ impl KeyRequest {
     pub async fn redeem(&self, http: &reqwest::Client, url: &Endpoint, nonce: &str, signature: &str) -> Result<Secret> {
         #[derive(Deserialize)]
         struct Issued {
+            #[serde(deserialize_with = "Secret::from_reply")]
             key: Secret,
         }
         let mut body = json!(self);

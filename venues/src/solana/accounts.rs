@@ -1,7 +1,7 @@
 //! The accounts that we read: the marketplace's own, token accounts and Core assets.
 
 use market::{Address, Fee, Usdc, time::Timestamp};
-use solana_account_decoder::UiAccount;
+use solana_account_decoder::{UiAccount, UiAccountData, UiAccountEncoding};
 use solana_pubkey::Pubkey;
 use telemetry::Discard;
 
@@ -90,6 +90,8 @@ impl AccountFlaw {
 
 impl Account {
     pub fn from_reply(account: &UiAccount) -> Option<Self> {
+        // We ask for nothing else, and the other encodings can take unbounded time or memory.
+        let UiAccountData::Binary(_, UiAccountEncoding::Base64) = account.data else { return None };
         Some(Self { owner: account.owner.parse().ok()?, lamports: account.lamports, data: account.data.decode()? })
     }
 

@@ -8,6 +8,9 @@ use sha2::{Digest, Sha256};
 
 use super::addresses::MARKETPLACE;
 
+/// More than a whole transaction holds, in base58.
+const MAX_DATA_CHARS: usize = 6_000;
+
 /// What an instruction does, with the positions of the accounts that it does it to.
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -168,7 +171,9 @@ impl Transaction {
         let ours = |call: &&Instruction| meta.err.is_none() && keys.get(call.program_id_index) == Some(&MARKETPLACE);
         let effect = |call: &Instruction| {
             let accounts: Vec<_> = call.accounts.iter().map_while(|index| keys.get(*index).copied()).collect();
-            let data = bs58::decode(&call.data).into_vec().unwrap_or_default();
+            // Decoding takes quadratic time, and what is too long stays an unknown instruction.
+            let text = Some(&call.data).filter(|text| text.len() <= MAX_DATA_CHARS);
+            let data = text.and_then(|text| bs58::decode(text).into_vec().ok()).unwrap_or_default();
             match data.first_chunk().and_then(|first| BY_DISCRIMINATOR.get(first)) {
                 Some(Kind::Writes) => None,
                 kind => kind.and_then(|kind| self.effect(*kind, &accounts, &data)).or(Some(Effect::Unknown(accounts))),

@@ -215,7 +215,10 @@ impl Node {
             }
             return Err(refusal);
         }
-        let parse = move || match reply.json::<Answer<T>>()? {
+        // A parser's error may quote the reply, which may quote our URL.
+        let parse = move || match serde_json::from_slice::<Answer<T>>(&reply.body)
+            .map_err(|cause| reply.unreadable(&url.redact(&cause.to_string())))?
+        {
             Answer { error: Some(Failure { code, message }), .. } => {
                 let mut detail = text::excerpt(&url.redact(&message), 200);
                 if is_snapshot && [410, -32_010, -32_601].contains(&code) {
