@@ -9,13 +9,13 @@ use market::time::{self, Timestamp};
 use store::{Delivery, Outcome, PendingWrite, StoreError};
 use tokio::{
     sync::mpsc,
-    task::JoinSet,
+    task::{JoinError, JoinSet},
     time::{Instant, sleep, sleep_until},
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Channel, Postbox, SendError,
+    Channel, Postbox, SendError, postbox,
     satchel::{MOST_WAITING, Satchel},
 };
 
@@ -36,6 +36,8 @@ pub struct Courier {
     /// The outbox may hold due deliveries that the satchel does not.
     has_more: bool,
     record_at: Option<Instant>,
+    /// Outcomes are written beside the sending, one batch at a time, so that no alert waits for the store's writer.
+    recording: JoinSet<Vec<(String, Outcome)>>,
     /// Failures in a row, where attempts that were on their way together count as one.
     failed_rounds: u32,
     last_failure: Instant,
@@ -47,6 +49,10 @@ struct Attempt {
     delivery: Delivery,
     started: Instant,
     result: Result<(), SendError>,
+}
+
+fn joined<T>(outcome: Result<T, JoinError>) -> T {
+    outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
 impl Courier {
@@ -64,6 +70,7 @@ impl Courier {
             ahead,
             has_more: true,
             record_at: None,
+            recording: JoinSet::new(),
             failed_rounds: 0,
             last_failure: now,
             paused_until: now,
@@ -73,10 +80,21 @@ impl Courier {
 
     /// Runs until `stop`, then sends what is due, unless the channel is failing.
     pub async fn run(mut self, stop: &CancellationToken) -> Result<(), StoreError> {
+        let outcome = self.work(stop).await;
+        // An error must not drop attempts whose outcome is still to be written.
+        while let Some(attempt) = self.sending.join_next().await {
+            let _ = self.finish(attempt).await;
+        }
+        self.record_all().await;
+        outcome
+    }
+
+    async fn work(&mut self, stop: &CancellationToken) -> Result<(), StoreError> {
         let (mut outbox, mut has_news, mut is_open) = (self.postbox.store.watch_outbox(), true, false);
+        let mut has_just_recorded = false;
         loop {
             if !is_open && self.sending.is_empty() {
-                self.record().await;
+                self.record_all().await;
                 let opened = tokio::select! { biased; opened = self.postbox.open() => opened, () = async { stop.cancelled().await; sleep(PROBE_INTERVAL).await } => return Ok(()) };
                 opened?;
                 (is_open, has_news) = (true, true);
@@ -84,24 +102,30 @@ impl Courier {
             }
             let room = if self.failed_rounds >= ROUNDS_TO_DOWN { 1 } else { self.channel.concurrency() };
             let paused = Instant::now() < self.paused_until;
-            let should_read = has_news || (self.has_more && !self.satchel.has_waiting());
-            if (should_read || self.satchel.has_waiting()) && is_open && !paused && self.sending.len() < room {
-                let outcome = if should_read { self.read_due(room).await } else { Ok(()) };
-                // An error here must not drop attempts whose outcome is still to be written.
-                match outcome.and(self.start_waiting(room).await) {
-                    Err(error) if self.sending.is_empty() => {
-                        self.record().await;
-                        return Err(error);
-                    }
-                    Err(_) => self.paused_until = Instant::now() + PROBE_INTERVAL,
-                    Ok(()) => has_news = false,
+            let can_send = is_open && !paused && self.sending.len() < room;
+            // A read would find what has been sent and not yet recorded, and little else.
+            if can_send && (has_news || (self.has_more && !self.satchel.has_waiting())) {
+                if !std::mem::take(&mut has_just_recorded) {
+                    self.start_recording();
                 }
+                if self.recording.is_empty() {
+                    has_news = false;
+                    self.read_due(room).await?;
+                }
+            }
+            if can_send && self.satchel.has_waiting() {
+                self.start_waiting(room).await?;
                 continue;
             }
-            if stop.is_cancelled() && self.sending.is_empty() && (paused || !outbox.has_changed().unwrap_or(false)) {
-                self.record().await;
+            let is_idle = self.sending.is_empty()
+                && self.recording.is_empty()
+                && !self.has_more
+                && !outbox.has_changed().unwrap_or(false);
+            if stop.is_cancelled() && (is_idle || paused) {
                 return Ok(());
             }
+            has_just_recorded = false;
+            let may_record = self.record_at.is_some() && self.recording.is_empty();
             tokio::select! {
                 Some((delivery, write)) = self.ahead.recv() => {
                     self.has_more |= !self.satchel.add(delivery, Some(write));
@@ -111,11 +135,15 @@ impl Courier {
                     self.finish(first).await?;
                     is_open = !self.postbox.is_disabled();
                 }
+                Some(recorded) = self.recording.join_next() => {
+                    self.satchel.release(&joined(recorded));
+                    has_just_recorded = true;
+                }
                 _ = outbox.changed() => (has_news, self.record_at) = (true, Some(Instant::now())),
-                () = sleep_until(self.record_at.unwrap_or_else(Instant::now)), if self.record_at.is_some() => self.record().await,
+                () = sleep_until(self.record_at.unwrap_or_else(Instant::now)), if may_record => self.start_recording(),
                 () = sleep(self.next_retry.map(time::until).unwrap_or_default()), if self.next_retry.is_some() => {
                     (has_news, self.next_retry) = (true, None);
-                    self.record().await;
+                    self.record_all().await;
                     let _ = self.find_next_retry().await;
                 }
                 () = sleep_until(self.paused_until), if paused => {}
@@ -136,21 +164,21 @@ impl Courier {
     }
 
     async fn read_due(&mut self, room: usize) -> Result<(), StoreError> {
-        self.record().await;
         let limit = room * ROUNDS_PER_READ;
         let due = self.postbox.store.due_deliveries(&self.postbox.id, Timestamp::now(), limit).await?;
         self.has_more = due.len() == limit;
         // One that is both handed over and read must not be taken up again after it has been sent.
         self.take_ahead();
         due.into_iter().for_each(|delivery| self.has_more |= !self.satchel.add(delivery, None));
+        if self.has_more && !self.satchel.has_waiting() {
+            // All that was read has been sent already, so another read follows its recording.
+            self.record_at = Some(Instant::now());
+        }
         Ok(())
     }
 
     /// Fills the free places.
     async fn start_waiting(&mut self, room: usize) -> Result<(), StoreError> {
-        if !self.satchel.has_waiting() {
-            return Ok(());
-        }
         self.postbox.refresh_silences().await?;
         let (passed, held_back) = self.postbox.screen(self.satchel.take(room - self.sending.len()));
         held_back.into_iter().for_each(|(alert_id, outcome)| self.keep_outcome(alert_id, outcome));
@@ -164,20 +192,15 @@ impl Courier {
         Ok(())
     }
 
-    async fn finish(&mut self, first: Result<Attempt, tokio::task::JoinError>) -> Result<(), StoreError> {
+    async fn finish(&mut self, first: Result<Attempt, JoinError>) -> Result<(), StoreError> {
         let finished = std::iter::once(first).chain(std::iter::from_fn(|| self.sending.try_join_next()));
-        let attempts: Vec<_> = finished
-            .map(|attempt| attempt.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())))
-            .collect();
+        let attempts: Vec<_> = finished.map(joined).collect();
         for attempt in &attempts {
             let outcome = self.judge(attempt);
             self.keep_outcome(attempt.delivery.alert_id.clone(), outcome);
         }
         for attempt in &attempts {
-            if let Err(error) = self.postbox.note(attempt.result.as_ref().err()).await {
-                self.record().await;
-                return Err(error);
-            }
+            self.postbox.note(attempt.result.as_ref().err()).await?;
         }
         Ok(())
     }
@@ -189,9 +212,27 @@ impl Courier {
         }
     }
 
-    async fn record(&mut self) {
+    fn start_recording(&mut self) {
+        if !self.recording.is_empty() {
+            return;
+        }
         self.record_at = None;
-        self.postbox.settle(&self.satchel.take_outcomes()).await;
+        let (store, channel, outcomes) =
+            (self.postbox.store.clone(), self.postbox.id.clone(), self.satchel.take_outcomes());
+        if !outcomes.is_empty() {
+            self.recording.spawn(async move {
+                postbox::settle(&store, &channel, &outcomes).await;
+                outcomes
+            });
+        }
+    }
+
+    async fn record_all(&mut self) {
+        self.start_recording();
+        while let Some(recorded) = self.recording.join_next().await {
+            self.satchel.release(&joined(recorded));
+            self.start_recording();
+        }
     }
 
     fn judge(&mut self, attempt: &Attempt) -> Outcome {

@@ -173,27 +173,8 @@ impl Postbox {
         Ok(())
     }
 
-    /// Giving up on an outcome would send its alert twice, so this outlasts a fault of the store.
     pub(crate) async fn settle(&self, outcomes: &[(String, Outcome)]) {
-        let mut backoff = retry::Backoff::default();
-        while !outcomes.is_empty()
-            && let Err(error) = self.store.settle_deliveries(&self.id, outcomes).await
-        {
-            if backoff.failures() == 0 {
-                tracing::error!("channel {} waits to record what it has sent: {error}", self.id);
-            }
-            sleep(backoff.failed(None).min(LOOK_EVERY * 2)).await;
-        }
-        for (_, outcome) in outcomes {
-            let name = match outcome {
-                Outcome::Delivered | Outcome::Posted(_) => "delivered",
-                Outcome::Digested => "digested",
-                Outcome::Dropped { .. } => "dropped",
-                Outcome::Retry { .. } => "retried",
-                Outcome::Failed { .. } => "failed",
-            };
-            METRICS.deliveries.with_label_values(&[&*self.id, name]).inc();
-        }
+        settle(&self.store, &self.id, outcomes).await;
     }
 
     pub(crate) fn time_delivery(&self, delivery: &Delivery) {
@@ -209,5 +190,28 @@ impl Postbox {
 impl Drop for Postbox {
     fn drop(&mut self) {
         METRICS.channel_up.with_label_values(&[&self.id]).set(0);
+    }
+}
+
+/// Giving up on an outcome would send its alert twice, so this outlasts a fault of the store.
+pub(crate) async fn settle(store: &Store, channel: &str, outcomes: &[(String, Outcome)]) {
+    let mut backoff = retry::Backoff::default();
+    while !outcomes.is_empty()
+        && let Err(error) = store.settle_deliveries(channel, outcomes).await
+    {
+        if backoff.failures() == 0 {
+            tracing::error!("channel {channel} waits to record what it has sent: {error}");
+        }
+        sleep(backoff.failed(None).min(LOOK_EVERY * 2)).await;
+    }
+    for (_, outcome) in outcomes {
+        let name = match outcome {
+            Outcome::Delivered | Outcome::Posted(_) => "delivered",
+            Outcome::Digested => "digested",
+            Outcome::Dropped { .. } => "dropped",
+            Outcome::Retry { .. } => "retried",
+            Outcome::Failed { .. } => "failed",
+        };
+        METRICS.deliveries.with_label_values(&[channel, name]).inc();
     }
 }

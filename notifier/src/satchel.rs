@@ -53,7 +53,7 @@ impl Satchel {
         is_ready
     }
 
-    /// Lets go of the finished deliveries that are in the outbox, and returns their outcomes.
+    /// The outcomes of the finished deliveries that are in the outbox. Each is held until [`Self::release`].
     pub fn take_outcomes(&mut self) -> Vec<(String, Outcome)> {
         let mut outcomes = Vec::new();
         for (alert_id, outcome) in std::mem::take(&mut self.finished) {
@@ -61,14 +61,20 @@ impl Satchel {
                 self.finished.push((alert_id, outcome));
                 continue;
             };
-            self.held.remove(&alert_id);
             if is_stored {
                 outcomes.push((alert_id, outcome));
-            } else if matches!(outcome, Outcome::Delivered) && self.orphans.len() < MOST_ORPHANS {
+                continue;
+            }
+            self.held.remove(&alert_id);
+            if matches!(outcome, Outcome::Delivered) && self.orphans.len() < MOST_ORPHANS {
                 self.orphans.insert(alert_id, outcome);
             }
         }
         outcomes
+    }
+
+    pub fn release(&mut self, recorded: &[(String, Outcome)]) {
+        recorded.iter().for_each(|(alert_id, _)| drop(self.held.remove(alert_id)));
     }
 
     fn is_stored(&self, alert_id: &str) -> Option<bool> {

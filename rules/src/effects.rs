@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use crate::{Engine, Output, ServiceError};
 
 /// With nobody waiting for them, effects are stored once the log has been quiet this long,
-const QUIET: Duration = Duration::from_millis(3);
+const QUIET: Duration = Duration::from_millis(5);
 /// or this long after the first of them. It bounds what a crash makes us send again.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 /// Reading pauses when this many records wait for their commit.
@@ -35,6 +35,11 @@ impl Effects {
         let now = Instant::now();
         self.records += records;
         self.span = Some((self.span.map_or(now, |(first, _)| first), now));
+    }
+
+    /// The log is only quiet during a commit because it waits for the store, so that time does not count.
+    pub fn restart_quiet(&mut self) {
+        self.span = self.span.map(|(first, _)| (first, Instant::now()));
     }
 
     pub fn is_full(&self) -> bool {

@@ -99,6 +99,7 @@ impl Service {
                 () = stop.cancelled(), if !stop.is_cancelled() => continue,
                 Some(offsets) = commits.join_next() => {
                     subscription.committed(&joined(offsets)?);
+                    effects.restart_quiet();
                     continue;
                 }
                 delivery = subscription.next(), if !effects.is_full() => delivery?,

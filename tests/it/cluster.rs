@@ -41,6 +41,9 @@ async fn replicas_share_the_work_and_take_over_from_a_killed_one() {
     .await;
     eprintln!("the standbys had delivered everything {:.1?} after the kills", killed_at.elapsed());
     assert_eq!(site.receiver.inbox().attempts.len(), 17);
+    let mut replayed = site.command(&["backtest", "--json"]).await.succeeded().json_lines();
+    replayed.sort_by_key(|alert| alert["id"].to_string());
+    assert_eq!(replayed, site.receiver.alerts(), "a backtest of the topic differs from the run");
     for replica in replicas {
         assert!(!replica.process.terminate().await.succeeded().stderr.contains("db-password"));
     }

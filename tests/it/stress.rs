@@ -67,8 +67,13 @@ async fn a_clock_that_jumps_a_year_ahead_and_back_loses_nothing() {
     site.world().list(before, 70 * sandbox::USD);
     site.expect(&["deal: Before"]).await;
 
+    // The sources start again after each jump.
+    let loaded = async |times| {
+        eventually("a snapshot", async || process.log().matches("loaded the chain's book").count() >= times).await
+    };
     set_clock(YEAR);
     process.wait_for_log("the clock has jumped forward by 36").await;
+    loaded(2).await;
     site.write("rules.toml", format!("{DEAL}min_price_usdc = 1"));
     process.wait_for_log("reloaded").await;
     // The receiver refuses what is signed a year from now, so this alert waits.
@@ -82,6 +87,7 @@ async fn a_clock_that_jumps_a_year_ahead_and_back_loses_nothing() {
 
     set_clock(0);
     process.wait_for_log("correcting what is stored").await;
+    loaded(3).await;
     site.expect(&["deal: Before", "deal: During"]).await;
     site.world().list(after, 70 * sandbox::USD);
     site.expect(&["deal: Before", "deal: During", "deal: After"]).await;
