@@ -1,6 +1,7 @@
 //! A backtest takes as long as its history, so it runs beside the requests that ask after it.
 
 use std::{
+    collections::HashMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
@@ -15,6 +16,8 @@ use crate::{Service, registry::Reply, service::Failure};
 /// A result that nobody has fetched by then is out of date.
 const RESULT_LIFE: Duration = Duration::from_secs(60);
 
+const MOST_RESULTS: usize = 32;
+
 /// The draft's text, and how many hours count.
 type Question = (String, Option<u32>);
 
@@ -26,19 +29,20 @@ pub(crate) struct Progress {
 
 type Run = watch::Receiver<Progress>;
 
-/// The latest run, until its result is fetched.
+/// The run that is under way, and those whose result has yet to be fetched.
 #[derive(Default)]
-pub(crate) struct Backtests(Mutex<Option<(Question, Run)>>);
+pub(crate) struct Backtests(Mutex<HashMap<Question, Run>>);
 
 impl Backtests {
-    fn latest(&self) -> MutexGuard<'_, Option<(Question, Run)>> {
+    fn runs(&self) -> MutexGuard<'_, HashMap<Question, Run>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn join_or_start(&self, service: &Service, rules: RuleSet, question: Question) -> Result<Run, Failure> {
-        let mut latest = self.latest();
-        let is_current = |run: &Run| run.borrow().end.as_ref().is_none_or(|(at, _)| at.elapsed() < RESULT_LIFE);
-        if let Some((_, run)) = latest.as_ref().filter(|(asked, run)| *asked == question && is_current(run)) {
+        let mut runs = self.runs();
+        let life = if runs.len() < MOST_RESULTS { RESULT_LIFE } else { Duration::ZERO };
+        runs.retain(|_, run| run.borrow().end.as_ref().is_none_or(|(at, _)| at.elapsed() < life));
+        if let Some(run) = runs.get(&question) {
             return Ok(run.clone());
         }
         let (turn, service, (progress, run)) =
@@ -55,7 +59,8 @@ impl Backtests {
             drop(turn);
             progress.send_modify(|progress| progress.end = Some((Instant::now(), result)));
         });
-        Ok(latest.insert((question, run)).1.clone())
+        runs.insert(question, run.clone());
+        Ok(run)
     }
 
     pub async fn report(&self, mut run: Run, wait: Duration) -> Reply {
@@ -67,7 +72,7 @@ impl Backtests {
         let Some(result) = end.or(has_died.then(|| Err("the backtest stopped early".into()))) else {
             return Ok(json!({"done": false, "events": events, "rules": []}));
         };
-        self.latest().take_if(|(_, latest)| latest.same_channel(&run));
+        self.runs().retain(|_, kept| !kept.same_channel(&run));
         Ok(json!({"done": true, "events": events, "rules": result.map_err(Failure::unavailable)?}))
     }
 }

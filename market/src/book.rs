@@ -162,8 +162,13 @@ impl CardState {
     pub fn rewind(&mut self, now: Timestamp) {
         let lower = |at: &mut Timestamp| *at = now.min(*at);
         self.card.rewind(now);
-        for Listing { changed_at, received_at, proven_at, versions, .. } in &mut self.listings {
-            [changed_at, received_at].into_iter().chain(proven_at).for_each(lower);
+        for Listing { changed_at, received_at, proven_at, versions, removal, .. } in &mut self.listings {
+            // The clock may be wrong now, and a tombstone that ended early would let an alert repeat.
+            let is_tombstone = removal.as_ref().is_some_and(|removal| !removal.pending);
+            [Some(changed_at), (!is_tombstone).then_some(received_at), proven_at.as_mut()]
+                .into_iter()
+                .flatten()
+                .for_each(lower);
             for version in [&mut versions.collectorcrypt, &mut versions.grailswap] {
                 *version = now.as_microsecond().unsigned_abs().min(*version);
             }

@@ -80,8 +80,14 @@ impl Courier {
 
     /// Runs until `stop`, then sends what is due, unless the channel is failing.
     pub async fn run(mut self, stop: &CancellationToken) -> Result<(), StoreError> {
-        let outcome = self.work(stop).await;
-        // An error must not drop attempts whose outcome is still to be written.
+        let outcome = loop {
+            let outcome = self.work(stop).await;
+            // A new courier would not know what this one has sent and could not record yet.
+            if outcome.is_ok() || stop.is_cancelled() || (self.sending.is_empty() && !self.satchel.has_outcomes()) {
+                break outcome;
+            }
+            sleep(PROBE_INTERVAL).await;
+        };
         while let Some(attempt) = self.sending.join_next().await {
             let _ = self.finish(attempt).await;
         }
@@ -103,8 +109,9 @@ impl Courier {
             let room = if self.failed_rounds >= ROUNDS_TO_DOWN { 1 } else { self.channel.concurrency() };
             let paused = Instant::now() < self.paused_until;
             let can_send = is_open && !paused && self.sending.len() < room;
-            // A read would find what has been sent and not yet recorded, and little else.
-            if can_send && (has_news || (self.has_more && !self.satchel.has_waiting())) {
+            // News is read even with every place taken, since it may be more urgent than what waits.
+            if is_open && !paused && (has_news || (self.has_more && !self.satchel.has_waiting())) {
+                // Before its outcomes are recorded, a read would find what has been sent and little else.
                 if !std::mem::take(&mut has_just_recorded) {
                     self.start_recording();
                 }

@@ -41,6 +41,10 @@ impl Satchel {
         !self.waiting.is_empty()
     }
 
+    pub fn has_outcomes(&self) -> bool {
+        !self.finished.is_empty() || !self.orphans.is_empty()
+    }
+
     /// The most urgent that are waiting. Each must come back through [`Self::finish`].
     pub fn take(&mut self, most: usize) -> Vec<Delivery> {
         std::iter::from_fn(|| Some(self.waiting.pop_first()?.1)).take(most).collect()

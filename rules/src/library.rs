@@ -75,8 +75,15 @@ impl Library {
         let unreadable =
             |cause: &dyn std::fmt::Display| ServiceError::RuleSet { id: id.to_owned(), cause: cause.to_string() };
         let body = self.store.rule_set(id).await?.ok_or_else(|| unreadable(&"it is not in the store"))?;
-        let rules = serde_json::from_str(&body).map_err(|cause| unreadable(&cause))?;
-        let rules = Arc::new(RuleSet::new(rules).map_err(|cause| unreadable(&cause))?);
+        let compile = move || {
+            let rules = serde_json::from_str(&body).map_err(|cause| cause.to_string())?;
+            RuleSet::new(rules).map_err(|cause| cause.to_string())
+        };
+        // A large set takes long enough to hold up the tasks beside this one.
+        let compiled = tokio::task::spawn_blocking(compile)
+            .await
+            .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        let rules = Arc::new(compiled.map_err(|cause| unreadable(&cause))?);
         self.compiled.insert(id.to_owned(), rules.clone());
         Ok(rules)
     }

@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Context, Engine, Input, Library, Rule, effects::Effects};
 
+const LONGEST_TURN: Duration = Duration::from_millis(1);
 const LONGEST_SLEEP: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
@@ -198,6 +199,7 @@ impl Service {
         effects: &mut Effects,
     ) -> Result<(), ServiceError> {
         effects.count(records.len());
+        let mut running_since = Instant::now();
         let (Effects { batch, outputs, is_awaited, .. }, matched) =
             (effects, METRICS.latency.with_label_values(&["matched"]));
         for record in records {
@@ -223,6 +225,11 @@ impl Service {
                 let routed = RoutedAlert { alert, channels };
                 *is_awaited |= !(is_race && self.store.send_ahead(&routed, batch));
                 batch.alerts.push(routed);
+            }
+            // A backlog, or a review of the whole book, must not keep the listeners and the channels waiting.
+            if running_since.elapsed() > LONGEST_TURN {
+                tokio::task::yield_now().await;
+                running_since = Instant::now();
             }
         }
         Ok(())

@@ -49,14 +49,23 @@ pub struct Signer {
 struct Books {
     journal: Journal,
     /// Each covers one signature.
-    approvals: Vec<(Instant, Intent)>,
+    approvals: Vec<(Granted, Intent)>,
+}
+
+/// By both clocks: one can be set back, and the other stops while the machine sleeps.
+struct Granted(Timestamp, Instant);
+
+impl Granted {
+    fn holds(&self) -> bool {
+        market::time::between(self.0, Timestamp::now()).max(self.1.elapsed()) < APPROVAL_LIFE
+    }
 }
 
 impl Books {
     fn approval(&self, intent: &Intent) -> Option<usize> {
-        self.approvals.iter().position(|(until, approved)| {
+        self.approvals.iter().position(|(granted, approved)| {
             (approved.operation, approved.mint) == (intent.operation, intent.mint)
-                && *until > Instant::now()
+                && granted.holds()
                 && if intent.operation == Operation::Buy {
                     intent.price_usdc <= approved.price_usdc
                 } else {
@@ -177,12 +186,12 @@ impl Signer {
     }
 
     async fn approve(&self, intent: Intent, uid: u32) -> Result<(), Refusal> {
-        let (mut books, now) = (self.books.lock().await, Instant::now());
+        let mut books = self.books.lock().await;
         books.record("", intent, Vec::new(), Verdict::Approved { uid })?;
-        books.approvals.retain(|(until, approved)| {
-            *until > now && (approved.operation, approved.mint) != (intent.operation, intent.mint)
+        books.approvals.retain(|(granted, approved)| {
+            granted.holds() && (approved.operation, approved.mint) != (intent.operation, intent.mint)
         });
-        books.approvals.push((now + APPROVAL_LIFE, intent));
+        books.approvals.push((Granted(Timestamp::now(), Instant::now()), intent));
         Ok(())
     }
 

@@ -10,9 +10,10 @@ use crate::{Result, Store, connect::Durability};
 /// Shorter than the life of the engine's tombstones, so that a forgotten listing cannot repeat a stored alert's id.
 pub const LONGEST_HISTORY: Duration = Duration::from_hours(30 * 24);
 
-/// Each takes a cut-off time, and deletes a slice small enough that live writes hardly wait.
+/// Each takes a cut-off time, and deletes a slice small enough that live writes hardly wait. This one also takes the
+/// present, so as to look past what a wrong clock has dated in the future.
 const READ_RECORDS: &str = "DELETE FROM log WHERE seq IN (
-    SELECT seq FROM (SELECT seq, part, written_at FROM log ORDER BY seq LIMIT 1000) AS oldest
+    SELECT seq FROM (SELECT seq, part, written_at FROM log WHERE written_at <= $2 ORDER BY seq LIMIT 1000) AS oldest
     JOIN partitions ON partitions.part = oldest.part
     WHERE written_at < $1 AND (seq < next_offset OR stream <> 'embedded'))";
 const HISTORY_TABLES: [&str; 5] = [
@@ -36,6 +37,7 @@ impl Store {
         {
             loop {
                 let query = sqlx::query(delete).bind(time::before(now, keep).as_microsecond());
+                let query = if delete == READ_RECORDS { query.bind(now.as_microsecond()) } else { query };
                 let deleted = self.write(Durability::Derived, query).await?;
                 total += deleted;
                 if deleted == 0 {
@@ -46,12 +48,11 @@ impl Store {
         Ok(total)
     }
 
-    /// After the clock has been set back, brings what is dated after `now` to before it, in the same order.
+    /// After the clock has been set back, puts new alerts first again and makes waiting deliveries due.
     pub async fn rewind(&self, now: Timestamp) -> Result<()> {
         for update in [
             "UPDATE alerts SET stored_at = stored_at - ((SELECT MAX(stored_at) FROM alerts) - $1) WHERE stored_at > $1",
             "UPDATE deliveries SET due_at = $1 WHERE state = 'pending' AND due_at > $1",
-            "UPDATE log SET written_at = $1 WHERE written_at > $1",
         ] {
             self.write(Durability::Derived, sqlx::query(update).bind(now.as_microsecond())).await?;
         }

@@ -77,3 +77,24 @@ async fn a_rule_chooses_its_channels_and_the_console_shows_text_as_text() {
     let printed = scout.terminate().await.printed(&["DEAL  $70.00  30% under  insured $100.00", "Mew [2J ex"]).stdout;
     assert_eq!(printed.matches("DEAL").count(), 3);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_urgent_alert_from_the_outbox_passes_a_slow_channels_backlog() {
+    let site = Site::new(DEAL).await;
+    site.receiver.inbox().delay = Duration::from_millis(700);
+    let _process = site.run().await;
+    for number in 0..400 {
+        site.push(&listing_event(&number.to_string(), "70")).await;
+    }
+    let sent_before = site.receiver.inbox().accepted.len();
+    site.http
+        .post(format!("http://127.0.0.1:{}/api/halt", site.api_port))
+        .json(&serde_json::json!({}))
+        .send()
+        .await
+        .unwrap();
+    let place = || site.receiver.inbox().accepted.iter().position(|alert| alert["type"] == "trade.halted");
+    eventually("the halt's alert", async || place().is_some()).await;
+    // 32 are on their way at once.
+    assert!(place() < Some(sent_before + 3 * 32), "it was sent in place {:?}, after {sent_before}", place());
+}

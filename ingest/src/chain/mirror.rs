@@ -251,6 +251,10 @@ impl Mirror {
         Some(offer_of(address, terms, self.wallets.get(&terms.bidder)?.funding(terms.price)?))
     }
 
+    pub fn has_new_commitments(&self) -> bool {
+        !self.recommitted.is_empty()
+    }
+
     /// The wallets whose sum of bids has changed, with the new sum.
     pub fn take_commitments(&mut self) -> Vec<(Address, Usdc)> {
         let wallets = &self.wallets;

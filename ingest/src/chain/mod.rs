@@ -78,6 +78,8 @@ struct Follower {
     has_snapshot: AtomicBool,
     /// The slot from which sales may have been missed, until they have been looked for.
     gap: Mutex<Option<u64>>,
+    /// So that an older sum of bids is never written over a newer one.
+    saving_commitments: tokio::sync::Mutex<()>,
     /// What the rules were last told.
     healthy: tokio::sync::Mutex<Option<bool>>,
 }
@@ -92,6 +94,7 @@ impl Chain {
             wallets_changed: tokio::sync::Notify::new(),
             has_snapshot: AtomicBool::new(false),
             gap: Mutex::default(),
+            saving_commitments: Default::default(),
             healthy: tokio::sync::Mutex::new(None),
         });
         follower.announce(false).await?;
@@ -133,16 +136,20 @@ impl Follower {
 
     /// Hands on what the mirror has found since the last time.
     async fn flush(&self) -> Result<()> {
-        let (news, commitments, needs_funding) = {
+        let (news, has_commitments, needs_funding) = {
             let mut mirror = self.mirror();
-            (std::mem::take(&mut mirror.news), mirror.take_commitments(), mirror.needs_funding())
+            (std::mem::take(&mut mirror.news), mirror.has_new_commitments(), mirror.needs_funding())
         };
         if needs_funding {
             self.wallets_changed.notify_one();
         }
         self.chain.sink.deliver(news).await?;
-        if !commitments.is_empty() {
-            self.chain.sink.store.save_commitments(&commitments).await?;
+        if has_commitments {
+            let _turn = self.saving_commitments.lock().await;
+            let commitments = self.mirror().take_commitments();
+            if !commitments.is_empty() {
+                self.chain.sink.store.save_commitments(&commitments).await?;
+            }
         }
         Ok(())
     }

@@ -3,7 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{
-    StreamExt,
+    FutureExt, StreamExt, TryStreamExt,
+    future::BoxFuture,
     stream::{BoxStream, FuturesUnordered},
 };
 use telemetry::METRICS;
@@ -29,6 +30,7 @@ const NOTICES_PER_BATCH: usize = 512;
 const FLUSHES_AT_ONCE: usize = 16;
 const PULSE_EVERY: Duration = Duration::from_secs(2);
 
+type Flushes<'a> = FuturesUnordered<BoxFuture<'a, crate::Result<()>>>;
 type Never = Result<std::convert::Infallible, Fault>;
 
 impl Follower {
@@ -68,7 +70,20 @@ impl Follower {
     }
 
     async fn follow(&self, socket: &Socket, notices: BoxStream<'_, Notice>) -> Never {
-        let (mut batches, mut flushes) = (notices.ready_chunks(NOTICES_PER_BATCH), FuturesUnordered::new());
+        let mut flushes = Flushes::new();
+        let Err(fault) = self.read_notices(socket, notices, &mut flushes).await;
+        // What the socket said before it broke still counts.
+        flushes.try_collect::<()>().await?;
+        Err(fault)
+    }
+
+    async fn read_notices<'a>(
+        &'a self,
+        socket: &Socket,
+        notices: BoxStream<'_, Notice>,
+        flushes: &mut Flushes<'a>,
+    ) -> Never {
+        let mut batches = notices.ready_chunks(NOTICES_PER_BATCH);
         let (mut head, mut advanced_at) = (0, Instant::now());
         // An account's notice and its transaction's come in either order.
         let (mut account_at, mut owed_since) = (None::<Instant>, None::<Instant>);
@@ -115,7 +130,7 @@ impl Follower {
             if owed_since.is_some_and(|since| since.elapsed() > ACCOUNT_LAG_LIMIT) {
                 return Err(socket.broken("it reports the program's transactions but no longer its accounts").into());
             }
-            flushes.push(self.flush());
+            flushes.push(self.flush().boxed());
         }
     }
 
