@@ -75,7 +75,7 @@ enum Command {
     Channel(commands::channel::Channel),
     /// Silence a rule, a card or a seller for a while
     #[command(subcommand)]
-    Silence(commands::channel::Silence),
+    Silence(commands::silence::Silence),
     /// Manage the webhook through which GrailSwap pushes events
     #[command(subcommand)]
     Webhook(commands::webhook::Webhook),

@@ -102,10 +102,8 @@ impl Document {
                 found.line = Some(line);
                 found.key =
                     table.by_ref().take(if in_list { line } else { 1 }).find_map(|line| key_of(line)).map(Into::into);
-                if above.last().is_some_and(|line| line.contains(['“', '”', '‘', '’']))
-                    && !error.message().contains("unknown")
-                {
-                    found.problem += r#" (this line has curly quotes: TOML needs straight ones, "like these")"#;
+                if !error.message().contains("unknown") {
+                    found.problem += above.last().map_or("", |line| pasting_hint(line));
                 }
             }
             found
@@ -124,6 +122,19 @@ impl Document {
         let mut table = self.text.lines().skip(first).take_while(|line| !line.trim_start().starts_with('['));
         let line = table.position(|line| key_of(line) == Some(key)).map_or(first, |below| first + below + 1);
         FileError { line: Some(line), key: Some(key.into()), ..FileError::new(&self.name, problem) }
+    }
+}
+
+/// What a word processor or a chat leaves in a line, where the parser's own message would not point to it.
+fn pasting_hint(line: &str) -> &'static str {
+    if line.contains(['“', '”', '‘', '’']) {
+        r#" (this line has curly quotes: TOML needs straight ones, "like these")"#
+    } else if line.contains('\u{a0}') {
+        " (this line has a no-break space: type an ordinary one in its place)"
+    } else if line.trim_start().starts_with("```") {
+        " (this line is a Markdown fence: remove it)"
+    } else {
+        ""
     }
 }
 
@@ -146,6 +157,7 @@ fn reword(message: &str) -> String {
     }
     match message.split_once("string \"").zip(message.rsplit_once("\", expected ")) {
         Some((_, (_, "a sequence"))) => "expected a list in square brackets, found text".into(),
+        Some((_, (_, "usize" | "u16" | "u32" | "u64"))) => "expected a whole number, found text in quotes".into(),
         Some((_, (_, expected))) => format!("expected {expected}, found text in quotes"),
         None if message == "invalid type: map, expected a sequence" => {
             "expected a list: write its header as [[name]]".into()

@@ -38,7 +38,7 @@ fn number(cell: &str, comma_may_be_decimal: bool) -> Result<String, String> {
         Some((",", 1 | 2)) => digits.replace('.', "").replace(',', "."),
         _ => digits.replace(',', ""),
     };
-    plain.parse::<Usdc>().map(|_| plain).map_err(|_| format!("{cell:?} is not an amount in dollars"))
+    plain.parse::<Usdc>().map(|_| plain).map_err(|_| format!("{cell:?} is not a number, such as 9.5 or $1,250.50"))
 }
 
 /// Returns the rule file, and the headings that were not used.

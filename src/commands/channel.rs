@@ -1,12 +1,7 @@
-//! `channel` and `silence`.
-
-use std::time::Duration;
-
-use anyhow::{Context, ensure};
-use clap::{Args, Subcommand};
-use market::{Address, Alert, AlertKind, text};
+use anyhow::Context;
+use clap::Subcommand;
+use market::{Alert, AlertKind};
 use notifier::{ChannelSettings, ChannelStatus, ConsoleStyle, render::Summary};
-use store::Muted;
 
 use crate::{
     config::Config,
@@ -95,60 +90,6 @@ impl Channel {
                     ]);
                 }
                 print_table(&["id", "kind", "state", ">waiting", "cause"], rows)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-#[derive(Subcommand)]
-pub enum Silence {
-    /// Stop the alerts of a rule, a card or a seller for a while. Trading goes on
-    Add {
-        #[command(flatten)]
-        target: Target,
-        /// Such as 30m, 8h or 7d
-        #[arg(long = "for", value_name = "SPAN", value_parser = venues::settings::parse_duration)]
-        span: Duration,
-    },
-    List,
-    Remove {
-        id: String,
-    },
-}
-
-#[derive(Args)]
-#[group(required = true, multiple = false)]
-pub struct Target {
-    #[arg(long, value_name = "ID")]
-    rule: Option<String>,
-    #[arg(long, value_name = "MINT", value_parser = super::book::mint_or_link)]
-    card: Option<Address>,
-    #[arg(long, value_name = "WALLET")]
-    seller: Option<Address>,
-}
-
-impl Silence {
-    pub async fn execute(self, config: Config) -> anyhow::Result<()> {
-        let service = config.required_store().await?;
-        match self {
-            Self::Add { target: Target { rule, card, seller }, span } => {
-                let target = rule
-                    .map(Muted::Rule)
-                    .or(card.map(Muted::Card))
-                    .or(seller.map(Muted::Seller))
-                    .context("name what to silence")?;
-                let silence = service.silence(target, span, "a person at the command line").await?;
-                say!("Silenced {} until {:.0}, as {}.", silence.target, silence.until, silence.id)?;
-            }
-            Self::List => {
-                let row = |silence: store::Silence| {
-                    vec![silence.id, silence.target.to_string(), format!("{:.0}", silence.until), silence.by]
-                };
-                print_table(&["id", "silenced", "until", "by"], service.silences().await?.into_iter().map(row))?;
-            }
-            Self::Remove { id } => {
-                ensure!(service.end_silence(&id).await?, "there is no silence {}", text::printable(&id))
             }
         }
         Ok(())

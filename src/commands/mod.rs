@@ -17,5 +17,6 @@ pub mod parked;
 pub mod run;
 pub mod scan;
 pub mod signer;
+pub mod silence;
 pub mod trades;
 pub mod webhook;

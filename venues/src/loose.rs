@@ -128,3 +128,7 @@ impl<'de> Visitor<'de> for AnyValue {
         IgnoredAny.visit_map(entries).map(|_| None)
     }
 }
+
+pub(crate) fn loose(value: &serde_json::Value) -> Loose<'_> {
+    Loose::deserialize(value).unwrap_or_default()
+}

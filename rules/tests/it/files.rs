@@ -19,6 +19,8 @@ fn a_mistake_names_the_line_the_key_and_the_fix() {
         ("name_contains = []", "line 3, `name_contains`: the list is empty"),
         ("name_contains = ' '", "line 3, `name_contains`: \" \" has nothing to match"),
         ("grader = “PSA”", "curly quotes"),
+        ("grader =\u{a0}'PSA'", "no-break space"),
+        ("```", "Markdown fence"),
         ("mint = [\n\"0\",\n]", "line 4, `mint`"),
         ("max_year = 1999\nmin_year = 2000", "line 4, `min_year`: it is above the maximum"),
         ("reason = 'sold'", "line 3, `reason`: it needs on = \"removal\""),

@@ -1,7 +1,9 @@
 //! GrailSwap's agent API.
 
 mod client;
+mod discovery;
 mod events;
+mod keys;
 mod subscriptions;
 mod swaps;
 mod trading;
@@ -10,11 +12,12 @@ mod wallet;
 use std::{net::SocketAddr, time::Duration};
 
 pub use client::{FeedPage, GrailSwap, PAGE_SIZE};
+pub use discovery::Discovery;
 pub use events::{FeedEvent, Filters, Selection, decode_event};
+pub use keys::KeyRequest;
 use serde::Deserialize;
 pub use subscriptions::{PingResult, Subscription};
-pub use swaps::Discovery;
-pub use trading::{Account, Attempt, KeyRequest, Recovery};
+pub use trading::{Account, Attempt, Recovery};
 
 use crate::{Endpoint, Secret, SigningSecret, settings::duration};
 
