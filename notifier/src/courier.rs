@@ -253,6 +253,9 @@ impl Courier {
         }
         if let Some(pause) = error.retry_after.max((self.failed_rounds >= ROUNDS_TO_DOWN).then_some(PROBE_INTERVAL)) {
             self.paused_until = self.paused_until.max(Instant::now() + pause);
+            // By then some may have been given up.
+            self.satchel.put_back();
+            self.has_more = true;
         }
         let outcome = self.postbox.after_failure(&attempt.delivery, error);
         if let Outcome::Retry { at, .. } = outcome {

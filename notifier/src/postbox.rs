@@ -14,6 +14,7 @@ use venues::retry;
 
 use crate::{ChannelSettings, SendError, channels::Fault};
 
+const SWEEP_EVERY: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -52,6 +53,11 @@ pub struct Postbox {
     routes: Routes,
     silences: Option<(Instant, Vec<Silence>)>,
     status: ChannelStatus,
+    swept_at: Option<Instant>,
+}
+
+fn overdue(settings: &ChannelSettings) -> String {
+    format!("not delivered within {}", time::roughly(settings.give_up_after))
 }
 
 impl Postbox {
@@ -60,7 +66,15 @@ impl Postbox {
             METRICS.deliveries.with_label_values(&[id, outcome]);
         }
         METRICS.channel_up.with_label_values(&[id]);
-        Self { id: id.into(), store, settings, routes, silences: None, status: ChannelStatus::default() }
+        Self {
+            id: id.into(),
+            store,
+            settings,
+            routes,
+            silences: None,
+            status: ChannelStatus::default(),
+            swept_at: None,
+        }
     }
 
     /// Waits while the channel is disabled. Its alerts stay queued.
@@ -101,7 +115,7 @@ impl Postbox {
         let verdict = |delivery: &Delivery| {
             // One that has never been tried, as after `channel retry` or while the channel was disabled, gets its try.
             if delivery.attempts > 0 && time::between(delivery.created_at, now) > settings.give_up_after {
-                let cause = format!("not delivered within {}", time::roughly(settings.give_up_after));
+                let cause = overdue(settings);
                 tracing::warn!("channel {}: gave up on alert {}: {cause}", self.id, delivery.alert_id);
                 return Some(Outcome::Failed { cause });
             }
@@ -137,8 +151,26 @@ impl Postbox {
         }
     }
 
+    /// A channel that is down gets one try a second, so its queue could otherwise grow for as long as it stays down.
+    async fn give_up_on_untried(&mut self) {
+        let Some(settings) =
+            self.settings.as_ref().filter(|_| self.swept_at.is_none_or(|at| at.elapsed() > SWEEP_EVERY))
+        else {
+            return;
+        };
+        self.swept_at = Some(Instant::now());
+        let (queued_before, cause) = (time::before(Timestamp::now(), settings.give_up_after), overdue(settings));
+        if let Ok(count @ 1..) = self.store.fail_untried(&self.id, queued_before, &cause).await {
+            tracing::warn!("channel {}: gave up on {count} of its alerts: {cause}", self.id);
+            METRICS.deliveries.with_label_values(&[&*self.id, "failed"]).inc_by(count);
+        }
+    }
+
     /// Notes how an attempt went, and tells of a change.
     pub(crate) async fn note(&mut self, error: Option<&SendError>) -> Result<(), StoreError> {
+        if self.status.failure.is_some() && error.is_some_and(|error| error.fault == Fault::Passing) {
+            self.give_up_on_untried().await;
+        }
         let revoked = self.settings.as_ref().filter(|_| error.is_some_and(|error| error.fault == Fault::Revoked));
         let (id, status) = (
             &self.id,

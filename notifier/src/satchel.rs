@@ -41,6 +41,11 @@ impl Satchel {
         !self.waiting.is_empty()
     }
 
+    /// Leaves those that wait to the outbox.
+    pub fn put_back(&mut self) {
+        std::mem::take(&mut self.waiting).into_values().for_each(|delivery| drop(self.held.remove(&delivery.alert_id)));
+    }
+
     pub fn has_outcomes(&self) -> bool {
         !self.finished.is_empty() || !self.orphans.is_empty()
     }

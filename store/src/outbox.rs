@@ -234,6 +234,17 @@ impl Store {
         rows.into_iter().map(|(channel, cause, body)| Ok((channel, cause, from_json(&body, "alert")?))).collect()
     }
 
+    /// Fails the deliveries that were queued before `queued_before` and have never had their turn. Returns how many.
+    pub async fn fail_untried(&self, channel: &str, queued_before: Timestamp, cause: &str) -> Result<u64> {
+        let fail = "UPDATE deliveries SET state = 'failed', last_error = $1
+                    WHERE channel = $2 AND state = 'pending' AND attempts = 0 AND due_at < $3";
+        self.write(
+            Durability::Derived,
+            sqlx::query(fail).bind(cause).bind(channel).bind(queued_before.as_microsecond()),
+        )
+        .await
+    }
+
     /// Queues a channel's failed deliveries again, and makes its waiting ones due. Returns how many.
     pub async fn retry_deliveries(&self, channel: &str) -> Result<u64> {
         let retry = "UPDATE deliveries SET state = 'pending', attempts = 0, due_at = $1 WHERE channel = $2 AND state IN ('failed', 'pending')";

@@ -98,3 +98,23 @@ async fn an_urgent_alert_from_the_outbox_passes_a_slow_channels_backlog() {
     // 32 are on their way at once.
     assert!(place() < Some(sent_before + 3 * 32), "it was sent in place {:?}, after {sent_before}", place());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_dead_channels_queue_does_not_outlast_its_patience() {
+    let mut site = Site::new(DEAL).await;
+    site.configure(&format!(
+        "channel = [{{ id = 'dead', kind = 'webhook', url = 'http://127.0.0.1:{}/', give_up_after = '1s' }}]",
+        free_port()
+    ));
+    let process = site.run().await;
+    // At one try a second, these would take five minutes.
+    for number in 0..300 {
+        site.push(&listing_event(&number.to_string(), "70")).await;
+    }
+    process.wait_for_log("of its alerts: not delivered within 1 s").await;
+    let store = site.store().await;
+    eventually("the queue to empty", async || {
+        store.count_pending().await.unwrap().get("dead").is_none_or(|waiting| *waiting < 10)
+    })
+    .await;
+}
