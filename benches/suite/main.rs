@@ -13,11 +13,12 @@ mod idle;
 mod market_stock;
 mod matcher;
 mod measure;
+mod reload;
 mod soak;
 mod webhook;
 mod workload;
 
-const USUAL: [&str; 8] = ["webhook", "chain", "trade", "cluster", "matcher", "backtest", "api", "idle"];
+const USUAL: [&str; 9] = ["webhook", "chain", "trade", "cluster", "matcher", "reload", "backtest", "api", "idle"];
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
@@ -30,6 +31,7 @@ async fn main() -> anyhow::Result<()> {
             "trade" => chain::trade().await?,
             "cluster" => cluster::run().await?,
             "matcher" => matcher::run()?,
+            "reload" => reload::run().await?,
             "backtest" => backtest::run().await?,
             "api" => api::run().await?,
             "idle" => idle::run(1).await?,
