@@ -169,9 +169,8 @@ impl Trader {
                 ));
             }
         }
-        let is_buying = |other: &TradeRecord| other.trade.intent.operation == Operation::Buy && other.attempt.cleared;
         if trade.intent.operation == Operation::Buy && others.iter().any(is_buying) {
-            return Ok(Step::Wait(Some(BEHIND_A_PURCHASE), "another purchase is open".into()));
+            return Ok(Step::Wait(Some(BEHIND_A_PURCHASE), ANOTHER_PURCHASE.into()));
         }
         attempt.cleared = true;
         Ok(Step::To(TradeState::Intent, None))
@@ -319,6 +318,12 @@ impl Trader {
             Class::Mismatch => Step::Mismatch(error.to_string()),
         }
     }
+}
+
+pub(crate) const ANOTHER_PURCHASE: &str = "another purchase is open";
+
+pub(crate) fn is_buying(record: &TradeRecord) -> bool {
+    record.trade.intent.operation == Operation::Buy && record.attempt.cleared
 }
 
 const SUNK: &str = "the insured value has fallen below the price";

@@ -15,7 +15,11 @@ use tokio::{
 };
 use venues::{collectorcrypt::CollectorCrypt, grailswap::GrailSwap, retry::Backoff, solana::Node};
 
-use crate::{Desk, desk::Result};
+use crate::{
+    Desk,
+    desk::Result,
+    execution::{ANOTHER_PURCHASE, is_buying},
+};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -89,8 +93,11 @@ impl Trader {
             let ids: HashSet<_> = open.iter().map(|record| &record.trade.id).collect();
             resting.retain(|id, _| ids.contains(id));
             open.sort_by_key(|record| urgency(&record.trade));
+            let may_buy = !open.iter().any(is_buying);
             let is_due = |TradeRecord { trade, .. }: &&TradeRecord| match trade.state {
                 TradeState::Proposed => trade.has_expired(Timestamp::now()),
+                // All that queued behind a purchase are due together, so that the best goes next and not the first to wake.
+                TradeState::Intent if may_buy && trade.detail.as_deref() == Some(ANOTHER_PURCHASE) => true,
                 _ => resting.get(&trade.id).is_none_or(|(until, _)| *until <= Instant::now()),
             };
             let Some(mut record) = open.iter().find(is_due).cloned() else {
