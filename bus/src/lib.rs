@@ -6,6 +6,7 @@
 
 mod embedded;
 mod kafka;
+mod tasks;
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use async_trait::async_trait;
 pub use embedded::{EmbeddedLog, STREAM as EMBEDDED};
 pub use kafka::{Kafka, Settings as KafkaSettings};
 use market::{Address, Envelope};
+pub use tasks::joined;
 
 /// Fixed, because the stored book is divided the same way.
 pub const PARTITIONS: u32 = 8;

@@ -5,6 +5,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use bus::joined;
 use market::time::{self, Timestamp};
 use store::{Delivery, Outcome, PendingWrite, StoreError};
 use tokio::{
@@ -49,10 +50,6 @@ struct Attempt {
     delivery: Delivery,
     started: Instant,
     result: Result<(), SendError>,
-}
-
-fn joined<T>(outcome: Result<T, JoinError>) -> T {
-    outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
 impl Courier {

@@ -80,9 +80,7 @@ impl Library {
             RuleSet::new(rules).map_err(|cause| cause.to_string())
         };
         // A large set takes long enough to hold up the tasks beside this one.
-        let compiled = tokio::task::spawn_blocking(compile)
-            .await
-            .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        let compiled = bus::joined(tokio::task::spawn_blocking(compile).await);
         let rules = Arc::new(compiled.map_err(|cause| unreadable(&cause))?);
         self.compiled.insert(id.to_owned(), rules.clone());
         Ok(rules)

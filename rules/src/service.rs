@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeMap, fmt::Display, sync::Arc, time::Duration};
 
-use bus::{Bus, Delivery, Outgoing, Record, Subscription};
+use bus::{Bus, Delivery, Outgoing, Record, Subscription, joined};
 use market::{
     AlertKind, Envelope, Event, Reread, Source,
     time::{self, Timestamp},
@@ -14,7 +14,7 @@ use store::{Origin, Parked, Progress, RoutedAlert, Routes, Store};
 use telemetry::METRICS;
 use tokio::{
     sync::mpsc,
-    task::{JoinError, JoinSet},
+    task::JoinSet,
     time::{Instant, sleep, sleep_until},
 };
 use tokio_util::sync::CancellationToken;
@@ -74,10 +74,6 @@ impl Partition {
 
 /// At most one at a time. The next batch gathers meanwhile.
 type Commits = JoinSet<Result<Vec<(u32, i64)>, ServiceError>>;
-
-fn joined<T>(outcome: Result<T, JoinError>) -> T {
-    outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
-}
 
 impl Service {
     /// Runs until `stop`, then finishes the records that are waiting.

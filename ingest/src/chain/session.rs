@@ -64,7 +64,7 @@ impl Follower {
         };
         tokio::select! {
             biased;
-            never = live => never.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())),
+            never = live => bus::joined(never),
             never = beside => never,
         }
     }
