@@ -1,4 +1,4 @@
-FROM rust:1.95.0-slim-bookworm AS build
+FROM rust:1.100-slim-trixie AS build
 # librdkafka is compiled from source.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends g++ make pkg-config libssl-dev zlib1g-dev libcurl4-openssl-dev \
@@ -8,9 +8,9 @@ COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
     cargo build --release --locked --bin slabscout && cp target/release/slabscout /slabscout
 
-FROM debian:12.12-slim
+FROM debian:13.8-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates libssl3 tzdata zlib1g \
+    && apt-get install -y --no-install-recommends ca-certificates libssl3t64 tzdata zlib1g \
     && rm -rf /var/lib/apt/lists/*
 # A new volume takes the owner and the mode of the folder that it covers.
 RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin slabscout \

@@ -118,7 +118,7 @@ services:
 
   kafka:
     <<: *service
-    image: apache/kafka:4.1.0
+    image: apache/kafka:4.4.0
     environment:
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller
@@ -145,7 +145,7 @@ services:
 
   postgres:
     <<: *service
-    image: postgres:17.6-bookworm
+    image: postgres:19.0-trixie
     shm_size: 256m
     environment:
       POSTGRES_DB: slabscout
@@ -154,7 +154,8 @@ services:
       DATABASE_READER_PASSWORD: ${DATABASE_READER_PASSWORD:?see deploy/env.example}
     volumes:
       - ./deploy/postgres:/docker-entrypoint-initdb.d:ro
-      - postgres:/var/lib/postgresql/data
+      # Here the image sees another major version's data, and refuses to start. See "Upgrading" in docs/deployment.md.
+      - postgres:/var/lib/postgresql
     healthcheck:
       <<: *healthcheck
       # Over TCP, which stays closed until the roles exist.
@@ -162,7 +163,7 @@ services:
 
   prometheus:
     <<: *service
-    image: prom/prometheus:v3.5.0
+    image: prom/prometheus:v3.16.0
     command:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
@@ -178,7 +179,7 @@ services:
 
   grafana:
     <<: *service
-    image: grafana/grafana:12.2.1
+    image: grafana/grafana:13.3.2
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?see deploy/env.example}
       GF_ANALYTICS_REPORTING_ENABLED: "false"

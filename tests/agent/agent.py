@@ -14,7 +14,7 @@ from mcp.types import CallToolResult, Tool
 
 from installation import BINARY, ENVIRONMENT, PATIENCE, Installation
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 class Agent:

@@ -9,9 +9,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TypeVar
-
-T = TypeVar("T")
 
 BINARY = os.environ["SLABSCOUT_BINARY"]
 ROOT = Path(__file__).resolve().parents[2]
@@ -47,7 +44,7 @@ def slabscout(
     )
 
 
-def wait_for(what: str, look: Callable[[], T | None]) -> T:
+def wait_for[T](what: str, look: Callable[[], T | None]) -> T:
     deadline = time.monotonic() + PATIENCE
     while not (found := look()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"

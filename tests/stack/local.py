@@ -1,7 +1,7 @@
 """Runs a Compose project as local processes.
 
 Commands, variables and files are the project's own. A host and its port become a port on loopback, a mount becomes a
-folder, and DNS discovery becomes a list. Nisshi stands in for Kafka, and queries stand in for Grafana.
+folder, and DNS discovery becomes a list. Queries stand in for Grafana.
 """
 
 import csv
@@ -20,25 +20,24 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import yaml
 
 from project import ROLES, Json, datasources, flags, image_folders, run, source_of
 
-T = TypeVar("T")
 IS_ROOT = os.geteuid() == 0
 PORTS = {"kafka": 9092, "postgres": 5432, "sandbox": 8899, "prometheus": 9090}
+KAFKA_CLUSTER_ID = "c2xhYnNjb3V0LXN0YWNrcw"  # Any 16 bytes in base64 will do.
 LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-def eventually(check: Callable[[], T], seconds: float = 90) -> T:
+def eventually[T](check: Callable[[], T], seconds: float = 90) -> T:
     """Repeats a check until it stops failing."""
     deadline = time.monotonic() + seconds
     while True:
         try:
             return check()
-        except (AssertionError, OSError):
+        except AssertionError, OSError:
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.5)
@@ -55,6 +54,11 @@ class Container:
     port: int
     log: Path
     process: subprocess.Popen[str]
+
+    def check_running(self) -> None:
+        """Not an assertion, which `eventually` would wait on."""
+        if self.process.poll() is not None:
+            raise RuntimeError(f"{self.service} exited: {self.log.read_text()}")
 
 
 class Stack:
@@ -148,18 +152,43 @@ class Stack:
         kind, *command = self.services[name]["healthcheck"]["test"]
         assert kind == "CMD"
         for container in self.replicas(name):
-            if container.process.poll() is not None:
-                raise RuntimeError(f"{name} exited: {container.log.read_text()}")
+            container.check_running()
             self.execute(name, *command, port=container.port)
 
+    def kafka_settings(self) -> dict[str, str]:
+        """The image reads KAFKA_LOG_DIRS as log.dirs, and so on."""
+        broker, controller = f"127.0.0.1:{self.ports['kafka'][0]}", f"127.0.0.1:{self.reserve_port()}"
+        settings = {}
+        for variable, value in self.services["kafka"]["environment"].items():
+            # A listener with no host takes every interface.
+            value = value.replace("://:9092", f"://{broker}").replace("localhost:9093", controller)
+            settings[variable.removeprefix("KAFKA_").lower().replace("_", ".")] = self.localize("kafka", value)
+        for key in ("listeners", "advertised.listeners", "controller.quorum.voters"):
+            for address in settings[key].split(","):
+                assert address.endswith((broker, controller)), f"Kafka would reach beyond loopback: {address}"
+        assert Path(settings["log.dirs"]).is_relative_to(self.folder), "Kafka's log is not on a volume"
+        return settings
+
     def start_kafka(self) -> None:
-        advertised = self.services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
-        url, port = self.localize("kafka", advertised.replace("PLAINTEXT", "tcp")), self.ports["kafka"][0]
-        assert url == f"tcp://127.0.0.1:{port}"
-        command = ["nisshi", "broker", "--silent", "--listener-url", url, "--advertised-listener-url", url]
-        command += ["--storage-engine", "sqlite://broker.db", "--group-initial-rebalance-delay", "0s"]
-        self.spawn("kafka", port, command, {"cwd": self.folder / "kafka", "env": {"PATH": os.environ["PATH"]}})
-        eventually(lambda: socket.create_connection(("127.0.0.1", port)).close())
+        """What the image's entrypoint does."""
+        settings, path = self.kafka_settings(), self.folder / "kafka.properties"
+        path.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        java = ["java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        java += ["-cp", f"{os.environ['KAFKA_JARS']}/*"]
+        run([*java, "kafka.tools.StorageTool", "format", "--ignore-formatted", "-t", KAFKA_CLUSTER_ID, "-c", path])
+        context = {"cwd": self.folder, "env": {"PATH": os.environ["PATH"]}}
+        self.spawn("kafka", self.ports["kafka"][0], [*java, "kafka.Kafka", str(path)], context)
+        broker = self.containers[-1]
+
+        def check() -> None:
+            broker.check_running()
+            assert "Kafka Server started" in broker.log.read_text()
+
+        eventually(check)
+        # Kafka ignores a misspelt setting, but logs the ones that it knows.
+        known = re.findall(r"^\t(\S+) = ", broker.log.read_text(), re.MULTILINE)
+        unknown = settings.keys() - known
+        assert not unknown, f"Kafka has no such settings: {unknown}"
 
     def start_postgres(self) -> None:
         """What the image's entrypoint does with a new volume."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 ROOT = Path(__file__).resolve().parents[2]
 DEPLOY = ROOT / "deploy"

@@ -42,6 +42,19 @@ def test_services_are_pinned_checked_and_on_loopback(services: Json) -> None:
     assert {port.get("host_ip") for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
 
 
+def test_postgres_cannot_start_empty_beside_older_data(services: Json) -> None:
+    """The image looks for an older version's data in /var/lib/postgresql, and only while PGDATA is its default."""
+    postgres = services["postgres"]
+    volumes = {volume["source"]: volume["target"] for volume in postgres["volumes"] if volume["type"] == "volume"}
+    assert volumes == {"postgres": "/var/lib/postgresql"}
+    assert "PGDATA" not in postgres["environment"]
+
+
+def test_the_tests_run_the_stacks_version_of_kafka(services: Json) -> None:
+    version = services["kafka"]["image"].removeprefix("apache/kafka:")
+    assert Path(os.environ["KAFKA_JARS"], f"kafka-server-{version}.jar").exists()
+
+
 def test_every_named_path_exists(services: Json) -> None:
     paths = [Path(service["build"]["context"], "Dockerfile") for service in services.values() if "build" in service]
     volumes = [volume for service in services.values() for volume in service["volumes"]]

@@ -21,7 +21,7 @@ def check_schema(dashboards: dict[str, Json], folder: Path) -> None:
     lines = [(HERE / "schema/dashboard.ts").read_text()]
     lines += [f"const {name}: Checked = {json.dumps(body, indent=1)};" for name, body in dashboards.items()]
     (folder / "check.ts").write_text("\n".join(lines))
-    options = ["--strict", "--noEmit", "--skipLibCheck", "--target", "es2022", "--moduleResolution", "node"]
+    options = ["--strict", "--noEmit", "--skipLibCheck", "--target", "es2026", "--module", "preserve"]
     run(["tsc", *options, "--noErrorTruncation", "check.ts"], cwd=folder)
 
 
