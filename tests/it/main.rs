@@ -21,6 +21,7 @@ mod limits;
 mod listed_book;
 mod scan;
 mod signing;
+mod stored_data;
 mod stress;
 mod swaps;
 mod syncs;

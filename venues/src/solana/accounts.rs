@@ -1,7 +1,7 @@
 //! The accounts that we read: the marketplace's own, token accounts and Core assets.
 
 use market::{Address, Fee, Usdc, time::Timestamp};
-use solana_account_decoder::{UiAccount, UiAccountData, UiAccountEncoding};
+use solana_account_decoder_client_types::{UiAccount, UiAccountData, UiAccountEncoding};
 use solana_pubkey::Pubkey;
 use telemetry::Discard;
 

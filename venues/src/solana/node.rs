@@ -15,8 +15,8 @@ use market::{Address, text};
 use reqwest::StatusCode;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use solana_account_decoder::UiAccount;
-use solana_client::rpc_response::{Response, RpcConfirmedTransactionStatusWithSignature, RpcKeyedAccount};
+use solana_account_decoder_client_types::UiAccount;
+use solana_rpc_client_types::response::{Response, RpcConfirmedTransactionStatusWithSignature, RpcKeyedAccount};
 
 use super::{Settings, accounts::Account, addresses::MARKETPLACE, instructions::Transaction};
 use crate::{Endpoint, Result, VenueError, budget::Budget, http};

@@ -3,7 +3,7 @@
 use market::Address;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
-use solana_account_decoder::UiAccount;
+use solana_account_decoder_client_types::UiAccount;
 
 use super::{Node, Read, Urgency, accounts::Account, node::read_accounts};
 use crate::Result;

@@ -7,13 +7,11 @@ use futures::{
     stream::{self, BoxStream},
 };
 use market::{Address, text};
-use solana_account_decoder::UiAccountEncoding;
-use solana_client::{
-    nonblocking::pubsub_client::{PubsubClient, PubsubClientError},
-    rpc_config::{
-        CommitmentConfig, RpcAccountInfoConfig, RpcProgramAccountsConfig, RpcTransactionLogsConfig,
-        RpcTransactionLogsFilter,
-    },
+use solana_account_decoder_client_types::UiAccountEncoding;
+use solana_pubsub_client::nonblocking::pubsub_client::{PubsubClient, PubsubClientError};
+use solana_rpc_client_types::config::{
+    CommitmentConfig, RpcAccountInfoConfig, RpcProgramAccountsConfig, RpcTransactionLogsConfig,
+    RpcTransactionLogsFilter,
 };
 
 use super::{accounts::Account, addresses::MARKETPLACE, instructions::Interest};
