@@ -57,7 +57,7 @@ fn account(bytes: &[u8]) {
             Ok(ProgramAccount::Offer(offer)) => {
                 assert!(offer.price > Usdc::ZERO && offer.expires_at.is_none_or(|at| at.as_second() >= offer.created))
             }
-            Ok(ProgramAccount::Market { fee }) => assert!(fee.0 <= 10_000),
+            Ok(ProgramAccount::Market { fee, .. }) => assert!(fee.0 <= 10_000),
             _ => {}
         }
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sandbox::{CardSpec, Sandbox, USD, address};
+use sandbox::{CardSpec, Sandbox, Standard, USD, address};
 use serde_json::{Value, json};
 use venues::solana::addresses::{MARKETPLACE, TREASURY};
 
@@ -23,17 +23,17 @@ async fn gather() -> anyhow::Result<Vec<(Target, Vec<u8>)>> {
     let (mut seeds, wallet) = (Vec::new(), sandbox.world().wallet);
     let api = |path| format!("{}/api/agent/v1/{path}", sandbox.url);
     sandbox.world().fund_wallet(1_000 * USD);
-    for is_pnft in [false, true] {
+    for standard in [Standard::Core, Standard::Pnft, Standard::PlainNft] {
         let mint = {
             let mut world = sandbox.world();
-            let [sold, bid_on, open] = [(); 3]
-                .map(|()| world.mint(CardSpec { is_pnft, ..CardSpec::insured("1999 #4 Charizard PSA 10", 100) }));
+            let [sold, bid_on, open] =
+                [(); 3].map(|()| world.mint(CardSpec::insured("1999 #4 Charizard PSA 10", 100).of(standard)));
             [sold, open].into_iter().for_each(|mint| world.list(mint, 70 * USD));
             world.buy(sold, address("buyer"));
             world.fund(address("bidder"), 500 * USD);
-            [bid_on, open]
-                .into_iter()
-                .for_each(|mint| world.bid(mint, address("bidder"), 50 * USD, is_pnft.then_some(600)));
+            [bid_on, open].into_iter().for_each(|mint| {
+                world.bid(mint, address("bidder"), 50 * USD, (standard == Standard::Pnft).then_some(600))
+            });
             world.accept_bid(bid_on, address("bidder"));
             world.expire_blockhashes();
             open

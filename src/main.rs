@@ -52,8 +52,10 @@ enum Command {
     Explain(commands::explain::Explain),
     /// Show a card's ask, each bid with its funding, and the spread
     Book(commands::book::Book),
-    /// Test each configured service
-    Doctor,
+    /// Print a link to the board, with the token that it needs
+    Board(commands::run::Instance),
+    /// Test each configured service, and what slabscout assumes about it. It spends and posts nothing
+    Doctor(commands::doctor::Doctor),
     /// Show the ledger, positions and profit, or decide on a proposed trade
     Trades(commands::trades::Trades),
     /// Buy one card, through the same guards as a rule
@@ -100,7 +102,7 @@ enum Command {
     /// Copy an embedded installation's data into the configuration's Postgres
     MoveData(commands::move_data::MoveData),
     /// Exit with 0 if the running instance is ready. For health checks
-    Ready(commands::run::Ready),
+    Ready(commands::run::Instance),
     /// Serve the demo's simulated market by itself
     Sandbox(commands::demo::ServeSandbox),
 }
@@ -145,7 +147,8 @@ fn execute(Cli { config, command, .. }: Cli) -> anyhow::Result<()> {
             Command::Explain(explain) => explain.execute(sources(&explain.rules)).await,
             Command::Book(book) => book.execute(config_only.config()?).await,
             Command::MoveData(moving) => moving.execute(config_only.config()?).await,
-            Command::Ready(ready) => ready.execute(&config_only).await,
+            Command::Ready(instance) => instance.check_ready(&config_only).await,
+            Command::Board(instance) => instance.print_board_link(&config_only),
             Command::Sandbox(sandbox) => sandbox.execute().await,
             Command::Trades(trades) => trades.execute(config_only.config()?).await,
             Command::Buy(buy) => buy.execute(config_only.config()?).await,
@@ -165,7 +168,7 @@ fn execute(Cli { config, command, .. }: Cli) -> anyhow::Result<()> {
                 clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "slabscout", &mut script);
                 Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
             }
-            Command::Doctor => commands::doctor::execute(&config_only).await,
+            Command::Doctor(doctor) => doctor.execute(&config_only).await,
             Command::Webhook(webhook) => webhook.execute(config_only.config()?).await,
             Command::Parked(parked) => parked.execute(config_only.config()?).await,
         }

@@ -7,7 +7,11 @@ use ingest::{Harvest, chain};
 use market::{Address, Card, CardState, Change, Event, Observation, Source, time::Timestamp};
 use rules::{Bands, Engine, Input, Output, RuleSet};
 use store::Store;
-use venues::{VenueError, collectorcrypt::CollectorCrypt, solana::Node};
+use venues::{
+    VenueError,
+    collectorcrypt::CollectorCrypt,
+    solana::{Node, Urgency},
+};
 
 use crate::config::Config;
 
@@ -49,7 +53,7 @@ impl Survey {
         let book = self.engine.cards().map(|(mint, state)| (mint, state.clone())).collect();
         let (harvest, _) = chain::survey(node, mint, &book).await?;
         self.take_in(harvest);
-        self.step(Event::Chain { healthy: true });
+        self.step(Event::Chain { healthy: true, connected: true });
         Ok(())
     }
 
@@ -71,7 +75,7 @@ impl Survey {
         self.step(Input::Rules { id: String::new(), rules: rules.clone() });
         while let Some(node) = node.filter(|_| !self.output.requests.is_empty()) {
             let requests = std::mem::take(&mut self.output.requests);
-            let answers = chain::reread(node, &requests, &HashMap::new()).await?;
+            let answers = chain::reread(node, &requests, &HashMap::new(), Urgency::Now).await?;
             self.take_in(answers.into());
             // The engine's own retries would go on for ever.
             self.output.requests.retain(|again| {
@@ -110,7 +114,9 @@ impl Survey {
         if config.collectorcrypt.enabled && (!is_live || card.as_ref().is_none_or(|card| card.name.is_none())) {
             let row = CollectorCrypt::new(http, &config.collectorcrypt).card_with_listing(mint).await?;
             let mut harvest = Harvest::default();
-            row.iter().for_each(|row| harvest.add_collectorcrypt_row(row, Timestamp::now(), None));
+            if let Some((row, as_of)) = row {
+                harvest.add_collectorcrypt_row(&row, as_of, None);
+            }
             if let Some(parked) = harvest.parked.pop() {
                 bail!("Collector Crypt's record of {mint} cannot be read: {}", parked.cause);
             }
@@ -142,8 +148,9 @@ impl Survey {
             seller: listing.seller,
             bidders: Vec::new(),
             min_slot: 0,
+            standing: true,
         });
-        let mut answers = match chain::reread(node, &owners.collect::<Vec<_>>(), &HashMap::new()).await {
+        let mut answers = match chain::reread(node, &owners.collect::<Vec<_>>(), &HashMap::new(), Urgency::Now).await {
             Ok(answers) => answers,
             Err(error) => return Ok(Err(error)),
         };

@@ -3,7 +3,7 @@
 
 import { bookView } from "./book.js";
 import { cardView } from "./card.js";
-import { sleep } from "./client.js";
+import { sleep, takeTokenFromLink } from "./client.js";
 import { dealsView } from "./deals.js";
 import { find } from "./dom.js";
 import { relative } from "./format.js";
@@ -22,6 +22,7 @@ const VIEWS = new Map(Object.entries({ deals: dealsView, book: bookView, rules: 
 const opened = new Map();
 
 function route() {
+  takeTokenFromLink();
   const [, asked, mint] = location.hash.split("/");
   const name = asked === "card" && mint ? "card" : VIEWS.has(asked) ? asked : "deals";
   const view = opened.get(name) ?? VIEWS.get(name)?.() ?? cardView(mint);

@@ -20,8 +20,9 @@ import { shared } from "./state.js";
  * @typedef {{mint: string, name: Maybe, cost_usdc: string, insured_value_usdc: Maybe, bought_at: string}} Position
  * @typedef {{positions: Position[], spent_usdc: string, received_usdc: string, profit_usdc: string, lamports: number}} Totals
  * @typedef {{trades: Trade[], next: number | null, real: Totals, paper: Totals}} Ledger
+ * @typedef {{state: string, since: string, last_success: Maybe, cause: Maybe}} Health
  * @typedef {{mode: string, halt: {reason: string, at: string} | null, unread_events: number | null,
- *   sources: Record<string, {state: string, since: string, last_success: Maybe, cause: Maybe}>,
+ *   sources: Record<string, Health>, parts: Record<string, Health>,
  *   channels: {id: string, failure: Maybe, waiting: number}[]}} Status
  * @typedef {{at: string, price_usdc: string}} Point
  * @typedef {{bidder: string, price_usdc: string, net_usdc: Maybe, funded: boolean, escrow_usdc: string,
@@ -60,6 +61,15 @@ function askForToken(why) {
     return true;
   });
   return tokenQuestion;
+}
+
+/** Keeps the token of a link from `slabscout board`, and takes it out of the address bar. */
+export function takeTokenFromLink() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!token) return;
+  sessionStorage.setItem("token", token);
+  shared.locked = false;
+  history.replaceState(null, "", location.pathname);
 }
 
 /** @returns {Record<string, string>} */

@@ -34,6 +34,9 @@ function warnings() {
         at: since,
       });
   }
+  for (const [name, { state, cause }] of Object.entries(status?.parts ?? {})) {
+    if (state === "down") all.push({ tone: "bad", text: `Part ${name} is down: ${cause ?? "no cause given"}` });
+  }
   if (status && !Object.keys(status.sources).length) all.push({ tone: "warn", text: "No source has reported yet." });
   for (const { id, failure } of status?.channels ?? [])
     if (failure) all.push({ tone: "warn", text: `Channel ${id} is failing: ${failure}` });

@@ -72,11 +72,15 @@ function totalsPanel(title, { positions, spent_usdc, received_usdc, profit_usdc,
 }
 
 /** @param {Status} status */
-function healthTables({ sources, channels, unread_events: unread }) {
+function healthTables({ sources, parts, channels, unread_events: unread }) {
   const feeds = Object.entries(sources).map(([name, source]) => [
     words(name),
     remarked(tag(source.state, TONES[source.state]), source.cause),
     when(source.last_success),
+  ]);
+  const own = Object.entries(parts).map(([name, part]) => [
+    words(name),
+    remarked(tag(part.state, TONES[part.state]), part.cause),
   ]);
   const outlets = channels.map(({ id, failure, waiting }) => [
     id,
@@ -85,6 +89,7 @@ function healthTables({ sources, channels, unread_events: unread }) {
   ]);
   return [
     table(["Source", "State", "Last success"], feeds, "No source has reported."),
+    table(["Part", "State"], own, "No part has reported."),
     table(["Channel", "State", "Waiting"], outlets, "No channel is set up."),
     unread !== null && note(`${counted(unread, "event")} waiting for the rules`),
   ];

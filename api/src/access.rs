@@ -9,11 +9,13 @@ use venues::Secret;
 
 use crate::service::Failure;
 
-const SHORTEST_TOKEN: usize = 16;
+pub const SHORTEST_TOKEN: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Level {
     View,
+    /// It may also halt, silence and claim, none of which can spend money.
+    Assist,
     Operate,
 }
 
@@ -25,6 +27,9 @@ pub struct Settings {
     operate_token: Option<Secret>,
     /// The names by which it is reached, besides `localhost` and bare addresses.
     hosts: Vec<String>,
+    /// The operating token was made for the user, who has set none and so has not asked to keep anyone out.
+    #[serde(skip)]
+    is_token_made: bool,
 }
 
 impl Settings {
@@ -34,8 +39,20 @@ impl Settings {
         tokens.into_iter().filter_map(|(level, key, token)| Some((level, key, token.as_ref()?.expose())))
     }
 
+    /// Whether the user has set one, so that every route needs it.
     pub fn has_token(&self) -> bool {
-        self.tokens().next().is_some()
+        self.best_token().is_some() && !self.is_token_made
+    }
+
+    /// The user's best token, if there is one.
+    pub fn best_token(&self) -> Option<&Secret> {
+        self.operate_token.as_ref().or(self.view_token.as_ref())
+    }
+
+    /// Keeps what can spend money behind `token`, where the user has set none.
+    pub fn guard_trading_with(&mut self, token: Secret) {
+        self.operate_token = Some(token);
+        self.is_token_made = true;
     }
 
     /// The first key that makes no sense, and why.
@@ -72,8 +89,11 @@ impl Settings {
         let given =
             text(header::AUTHORIZATION.as_str()).and_then(|value| value.strip_prefix("Bearer ")).map(Sha256::digest);
         let level = self.tokens().find(|(.., token)| given == Some(Sha256::digest(token))).map(|(level, ..)| level);
-        level
-            .or((!self.has_token()).then_some(Level::Operate))
-            .ok_or_else(|| Failure::new("unauthorized", "send a token as `Authorization: Bearer`"))
+        match level {
+            Some(level) => Ok(level),
+            None if self.is_token_made => Ok(Level::Assist),
+            None if !self.has_token() => Ok(Level::Operate),
+            None => Err(Failure::new("unauthorized", "send a token as `Authorization: Bearer`")),
+        }
     }
 }

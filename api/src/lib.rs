@@ -2,6 +2,7 @@
 
 mod access;
 mod backtests;
+mod health;
 mod http;
 mod mcp;
 mod operations;
@@ -9,7 +10,8 @@ mod probes;
 mod registry;
 mod service;
 
-pub use access::{Level, Settings};
+pub use access::{Level, SHORTEST_TOKEN, Settings};
+pub use health::{Installation, Overview};
 pub use http::router;
 pub use mcp::serve_stdio;
 pub use operations::market::{bids, listing};

@@ -25,6 +25,8 @@ pub struct Operation {
     /// Its method and its path under `/api`.
     pub(crate) route: (&'static str, &'static str),
     pub(crate) changes_state: bool,
+    /// The least that a caller needs.
+    level: Level,
     pub(crate) needs_signer: bool,
     /// Only a person may do it, so it is no tool.
     pub(crate) is_for_people: bool,
@@ -87,6 +89,7 @@ impl Operation {
             description,
             route,
             changes_state: false,
+            level: Level::View,
             needs_signer: false,
             is_for_people: false,
             input,
@@ -96,11 +99,16 @@ impl Operation {
     }
 
     pub(crate) fn changing(self) -> Self {
-        Self { changes_state: true, ..self }
+        Self { changes_state: true, level: Level::Operate, ..self }
     }
 
     pub(crate) fn for_people(self) -> Self {
-        Self { is_for_people: true, changes_state: true, ..self }
+        Self { is_for_people: true, ..self.changing() }
+    }
+
+    /// For one that changes something, but cannot lead to a trade.
+    pub(crate) fn harmless(self) -> Self {
+        Self { level: Level::Assist, ..self }
     }
 
     pub(crate) fn with_signer(self) -> Self {
@@ -116,8 +124,9 @@ impl Operation {
     }
 
     pub(crate) async fn call(&self, service: Service, level: Level, input: Input) -> Reply {
-        if self.changes_state && level < Level::Operate {
-            return Err(Failure::new("forbidden", "this needs the operating token"));
+        if level < self.level {
+            let why = "this needs the operating token. `slabscout board` prints a link that holds it";
+            return Err(Failure::new("forbidden", why));
         }
         (self.handler)(service, level, input).await
     }
@@ -154,7 +163,7 @@ pub fn tools(level: Level, mode: Mode) -> impl Iterator<Item = (&'static Module,
         .iter()
         .filter(move |module| (module.applies)(level, mode))
         .flat_map(|module| module.operations.iter().map(move |operation| (module, operation)));
-    all.filter(move |(_, operation)| !operation.is_for_people && (level == Level::Operate || !operation.changes_state))
+    all.filter(move |(_, operation)| !operation.is_for_people && level >= operation.level)
 }
 
 pub(crate) fn openapi() -> Value {

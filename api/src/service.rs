@@ -20,7 +20,7 @@ use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 use trader::{Desk, DeskError};
 use venues::grailswap::Discovery;
 
-use crate::backtests::Backtests;
+use crate::{Installation, backtests::Backtests};
 
 /// A snapshot that is older is read again, and one that is much older is not served meanwhile.
 const FRESH: Duration = Duration::from_secs(3);
@@ -35,6 +35,7 @@ pub struct Service(Arc<Parts>);
 pub struct Parts {
     pub(crate) store: Store,
     pub(crate) desk: Desk,
+    pub(crate) installation: Installation,
     pub(crate) bus: Arc<dyn Bus>,
     pub(crate) discovery: Discovery,
     pub(crate) checkup: Checkup,
@@ -60,10 +61,17 @@ impl std::ops::Deref for Service {
 }
 
 impl Service {
-    pub fn new(desk: Desk, bus: Arc<dyn Bus>, discovery: Discovery, checkup: Checkup) -> Self {
+    pub fn new(
+        desk: Desk,
+        installation: Installation,
+        bus: Arc<dyn Bus>,
+        discovery: Discovery,
+        checkup: Checkup,
+    ) -> Self {
         Self(Arc::new(Parts {
             store: desk.store.clone(),
             desk,
+            installation,
             bus,
             discovery,
             checkup,

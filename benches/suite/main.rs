@@ -15,10 +15,12 @@ mod matcher;
 mod measure;
 mod reload;
 mod soak;
+mod start;
 mod webhook;
 mod workload;
 
-const USUAL: [&str; 9] = ["webhook", "chain", "trade", "cluster", "matcher", "reload", "backtest", "api", "idle"];
+const USUAL: [&str; 10] =
+    ["webhook", "chain", "start", "trade", "cluster", "matcher", "reload", "backtest", "api", "idle"];
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
@@ -28,6 +30,7 @@ async fn main() -> anyhow::Result<()> {
         match name.as_str() {
             "webhook" => webhook::run().await?,
             "chain" => chain::run().await?,
+            "start" => start::run().await?,
             "trade" => chain::trade().await?,
             "cluster" => cluster::run().await?,
             "matcher" => matcher::run()?,

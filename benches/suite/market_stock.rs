@@ -13,7 +13,7 @@ const BIDDERS: usize = 1_000;
 
 /// A paid node's limits.
 pub fn roomy_node() -> Options {
-    Options { node_calls_per_10s: 1_000, ..Options::default() }
+    Options { node_calls_per_10s: Some(1_000), ..Options::default() }
 }
 
 /// The card as a crawl would have stored it.
@@ -32,9 +32,14 @@ pub fn catalogued(mint: Pubkey, spec: CardSpec) -> (Address, Card) {
     (Address(mint.to_bytes()), card)
 }
 
-/// Fills the market with asks that are no deals, and has the site follow its chain. Returns the catalogue.
+/// [`fill`], and has the site follow the chain on a [`roomy_node`].
 pub fn stock(site: &mut Site, scale: usize) -> Vec<(Address, Card)> {
     site.configure("solana = { enabled = true, calls_per_10s = 900 }");
+    fill(site, scale)
+}
+
+/// Fills the market with asks that are no deals. Returns the catalogue.
+pub fn fill(site: &Site, scale: usize) -> Vec<(Address, Card)> {
     let (mut world, mut rng) = (site.world(), StdRng::seed_from_u64(1));
     world.faults.grailswap_blind = true;
     let picture = |number| format!("https://images.example.com/{}", address(&format!("picture {number}")));

@@ -6,6 +6,7 @@
 
 mod embedded;
 mod kafka;
+mod positions;
 mod tasks;
 
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use async_trait::async_trait;
 pub use embedded::{EmbeddedLog, STREAM as EMBEDDED};
 pub use kafka::{Kafka, Settings as KafkaSettings};
 use market::{Address, Envelope};
+pub use positions::{Position, positions};
 pub use tasks::joined;
 
 /// Fixed, because the stored book is divided the same way.

@@ -15,6 +15,14 @@ groups:
           summary: "No replica is reading {{ $labels.source }}"
           runbook: docs/monitoring.md#sourcestale
 
+      - alert: PartDown
+        expr: min by (part) (slabscout_part_up) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "Part {{ $labels.part }} is down"
+          runbook: docs/monitoring.md#partdown
+
       - alert: LagGrowing
         expr: |
           sum(slabscout_consumer_lag) > 1000

@@ -118,7 +118,9 @@ impl Catalogue {
             _ if seen.source == Source::CollectorCrypt => None,
             Change::Ask(ask) => Some(!ask.standing),
             Change::Bid(offer) => Some(!offer.standing),
-            Change::Held { .. } | Change::Reread(_) => Some(true),
+            Change::Held { .. } => Some(true),
+            // If a live event caused the re-read, that event has had the card looked up.
+            Change::Reread(_) => Some(false),
             _ => None,
         };
         let mut bare = Vec::new();

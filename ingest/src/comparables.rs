@@ -20,6 +20,11 @@ const LATE: Duration = Duration::from_hours(6);
 const LOOK_EVERY: Duration = Duration::from_secs(3);
 
 type Sold = (Timestamp, Address, Sale);
+type SaleKey = (Address, String, u32);
+
+fn key((_, mint, sale): &Sold) -> SaleKey {
+    (*mint, sale.signature.clone(), sale.position)
+}
 
 #[derive(Clone, Default)]
 pub struct Comparables(Arc<RwLock<Table>>);
@@ -28,7 +33,7 @@ pub struct Comparables(Arc<RwLock<Table>>);
 struct Table {
     /// Newest first.
     sales: HashMap<String, (Vec<Sold>, Option<Comps>)>,
-    taken: HashMap<(Address, String), Timestamp>,
+    taken: HashMap<SaleKey, Timestamp>,
     read_at: Option<Timestamp>,
 }
 
@@ -54,14 +59,12 @@ impl Comparables {
         }
         let (oldest, since) = (time::before(now, WINDOW), read_at.map(|at| time::before(at, LATE)));
         let mut sales = store.sales_since(since.unwrap_or(oldest)).await?;
-        sales.retain(|(_, mint, sale)| {
-            !self.0.read().unwrap_or_else(PoisonError::into_inner).taken.contains_key(&(*mint, sale.signature.clone()))
-        });
+        sales.retain(|sold| !self.0.read().unwrap_or_else(PoisonError::into_inner).taken.contains_key(&key(sold)));
         let cards = store.cards(&sales.iter().map(|(_, mint, _)| *mint).collect::<Vec<_>>()).await?;
         let (table, mut changed) = (&mut *self.0.write().unwrap_or_else(PoisonError::into_inner), HashSet::default());
         for sold in sales {
             if let Some(identity) = cards.get(&sold.1).and_then(Card::identity)
-                && table.taken.insert((sold.1, sold.2.signature.clone()), sold.0).is_none()
+                && table.taken.insert(key(&sold), sold.0).is_none()
             {
                 table.sales.entry(identity.clone()).or_default().0.push(sold);
                 changed.insert(identity);

@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 use market::{
-    Change,
+    Change, Observation,
     time::{self, Timestamp},
 };
 use serde::{Deserialize, Serialize};
 use telemetry::{Discard, SourceHealth};
 use tokio::time::{Instant, sleep, sleep_until};
 use venues::{
-    grailswap::{GrailSwap, PAGE_SIZE, Selection},
+    grailswap::{GrailSwap, Selection},
     retry::Backoff,
 };
 
-use crate::{Harvest, Result, Sink, chain::Pulse, listed_book};
+use crate::{Harvest, Result, Sink, backlog::Backlog, chain::Pulse, listed_book};
 
 /// The feed keeps this long, or this many events, whichever is less.
 const RETENTION: Duration = Duration::from_hours(48);
@@ -57,6 +57,7 @@ impl Feed {
         let mut cursor: Option<Cursor> = self.sink.store.checkpoint(&name).await?;
         let (mut backoff, mut held, mut drained) = (Backoff::default(), Harvest::default(), 0);
         let mut silence = None;
+        let mut backlog = Backlog::likely();
         loop {
             let started = Instant::now();
             let page = match self.client.events(&self.selection, cursor.as_ref().map(|cursor| &*cursor.position)).await
@@ -68,6 +69,7 @@ impl Feed {
                 }
                 Err(error) => {
                     self.health.failed(&error);
+                    backlog = Backlog::likely();
                     sleep(backoff.failed(error.retry_after()).max(self.interval)).await;
                     continue;
                 }
@@ -79,26 +81,34 @@ impl Feed {
             }
             backoff.reset();
             let now = Timestamp::now();
-            if cursor.is_some_and(|cursor| time::between(cursor.read_at, now) > RETENTION) {
+            if cursor.as_ref().is_some_and(|cursor| time::between(cursor.read_at, now) > RETENTION) {
                 self.report_gap("the feed went unread for longer than the 48 hours that it keeps").await?;
             }
-            cursor = Some(Cursor { position: page.next_cursor, read_at: now });
+            let held_before = held.observations.len();
             page.events.iter().for_each(|event| held.add_grailswap_event(event.get().as_bytes(), now));
+            let is_old = |seen: &Observation| time::between(seen.observed_at, now) > FRESH;
+            match held.observations[held_before..].last() {
+                Some(latest) if is_old(latest) => backlog = Backlog::likely(),
+                Some(_) => backlog.end(),
+                None => {}
+            }
+            let goes_on = backlog.goes_on_after(&page, cursor.as_ref().map(|cursor| &*cursor.position));
+            cursor = Some(Cursor { position: page.next_cursor, read_at: now });
 
-            let full = page.events.len() >= PAGE_SIZE;
             drained += page.events.len();
-            let behind = held.observations.last().is_some_and(|seen| time::between(seen.observed_at, now) > FRESH);
-            if full && behind && held.observations.len() < 2 * RETAINED_EVENTS {
+            // Old events wait for the rest of the backlog, which may end their deals.
+            if goes_on && held.observations.last().is_some_and(is_old) && held.observations.len() < 2 * RETAINED_EVENTS
+            {
                 continue;
             }
-            if !full && std::mem::take(&mut drained) >= RETAINED_EVENTS {
+            if !goes_on && std::mem::take(&mut drained) >= RETAINED_EVENTS {
                 self.report_gap("the backlog filled the 10,000 events that the feed keeps").await?;
             }
             drop_superseded(&mut held, now);
             self.sink.deliver(std::mem::take(&mut held)).await?;
             // Also after an empty page: the feed scans a bounded stretch per call, and the cursor still moved.
             self.sink.store.save_checkpoint(&name, &cursor).await?;
-            if !full {
+            if !goes_on {
                 sleep_until(started + self.interval).await;
             }
         }

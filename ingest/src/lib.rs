@@ -3,6 +3,7 @@
 //! A worker rides out its source's failures and reports them to [`telemetry::Health`]. It returns an error only when
 //! the store or the bus fails, and can then be run again.
 
+mod backlog;
 mod catalogue;
 pub mod chain;
 mod chores;

@@ -3,6 +3,8 @@
 //! The newest listings are read each time CC's cache expires. In between, a crawl reads the whole listed book, which
 //! is the only way this source learns of a removal or a new insured value.
 
+use std::time::Duration;
+
 use foldhash::{HashMap, HashSet};
 use market::{
     Address, Card, Change, Observation, Removed, Source, Usdc,
@@ -20,6 +22,9 @@ use venues::{
 use crate::{Crawl, Harvest, Result, Sink, catalogue, chores::Chores};
 
 const REBUILD_FLAG: &str = "collectorcrypt:rebuild";
+const LAST_CRAWL: &str = "collectorcrypt:crawled_at";
+/// If a crawl is this late, what it finds to be gone may have gone long ago.
+const LONG_GAP: Duration = Duration::from_hours(1);
 const FOLLOW_PAGE_SIZE: u16 = 100;
 /// From this size on, a crawl that would halve the book must be confirmed by the next one.
 const SUSPICIOUS_BOOK: usize = 20;
@@ -268,13 +273,17 @@ impl Worker<'_> {
             self.census_due = Instant::now();
             return Ok(());
         }
+        let store = &self.book.sink.store;
+        let last_crawl = store.checkpoint(LAST_CRAWL).await?.unwrap_or(census.began_at);
+        let is_past = time::between(last_crawl, census.began_at) > self.book.settings.refresh_interval + LONG_GAP;
         let mut harvest = Harvest::default();
         for &(mint, seller) in missing {
             self.known.remove(&mint);
-            let change = Change::Removed(Removed { seller, ..Removed::default() });
+            let change = Change::Removed(Removed { seller, is_past, ..Removed::default() });
             harvest.observations.push(Observation::new(mint, Source::CollectorCrypt, census.began_at, change));
         }
-        self.book.sink.deliver(harvest).await
+        self.book.sink.deliver(harvest).await?;
+        Ok(store.save_checkpoint(LAST_CRAWL, &census.began_at).await?)
     }
 
     async fn wait_out(&mut self, error: &VenueError) {

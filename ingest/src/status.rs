@@ -32,10 +32,7 @@ impl SourceReport {
     pub async fn keep(health: &Health, store: &Store) -> Result<(), StoreError> {
         let mut last = Self::default();
         loop {
-            let report = Self {
-                at: Timestamp::now(),
-                sources: health.report().into_iter().map(|(name, status)| (name.into(), status)).collect(),
-            };
+            let report = Self { at: Timestamp::now(), sources: health.sources() };
             let states = |report: &Self| report.sources.values().map(|status| status.state).collect::<Vec<_>>();
             if states(&report) != states(&last) || report.at.duration_since(last.at).unsigned_abs() >= REPORT_EVERY {
                 store

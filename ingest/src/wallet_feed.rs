@@ -7,10 +7,10 @@ use telemetry::SourceHealth;
 use tokio::time::{Instant, sleep};
 use venues::{
     VenueError,
-    grailswap::{GrailSwap, PAGE_SIZE, Selection},
+    grailswap::{GrailSwap, Selection},
 };
 
-use crate::{Harvest, Result, Sink};
+use crate::{Harvest, Result, Sink, backlog::Backlog};
 
 /// The inbox shows a proposal this long after its event.
 const INBOX_LAG: Duration = Duration::from_millis(2_200);
@@ -27,17 +27,25 @@ pub struct WalletFeed {
 impl WalletFeed {
     pub async fn run(&self) -> Result<()> {
         let mut inbox_due = Instant::now();
+        let mut backlog = Backlog::likely();
         loop {
-            match self.poll(&mut inbox_due).await? {
+            match self.poll(&mut inbox_due, &mut backlog).await? {
                 Ok(()) => self.health.succeeded(),
-                Err(error) => self.health.failed(&error),
+                Err(error) => {
+                    self.health.failed(&error);
+                    backlog = Backlog::likely();
+                }
             }
             sleep(self.interval).await;
         }
     }
 
     /// The inner error is GrailSwap's.
-    async fn poll(&self, inbox_due: &mut Instant) -> Result<std::result::Result<(), VenueError>> {
+    async fn poll(
+        &self,
+        inbox_due: &mut Instant,
+        backlog: &mut Backlog,
+    ) -> Result<std::result::Result<(), VenueError>> {
         let (store, selection) = (&self.sink.store, Selection::wallet());
         let name = self.client.cursor_name(&selection);
         let mut cursor: Option<String> = store.checkpoint(&name).await?;
@@ -54,8 +62,9 @@ impl WalletFeed {
                 (announced, *inbox_due) = (true, Instant::now());
             }
             self.sink.deliver(harvest).await?;
+            let goes_on = backlog.goes_on_after(&page, cursor.as_deref());
             store.save_checkpoint(&name, cursor.insert(page.next_cursor)).await?;
-            if page.events.len() < PAGE_SIZE {
+            if !goes_on {
                 break;
             }
         }

@@ -20,7 +20,7 @@ use market::time::Timestamp;
 use telemetry::{Discard, SourceHealth};
 use venues::{SigningSecret, grailswap::GrailSwap};
 
-use crate::{Harvest, Sink};
+use crate::{Harvest, Sink, sink::is_late_ask};
 
 /// A real event is about 1 KiB.
 const MAX_BODY_BYTES: usize = 256 << 10;
@@ -33,12 +33,14 @@ const CHECK_SUBSCRIPTION_EVERY: Duration = Duration::from_mins(5);
 struct Receiver {
     sink: Sink,
     secrets: Vec<SigningSecret>,
+    /// The feed is polled too, which brings a backlog in its order.
+    is_polled: bool,
     /// Strangers can call this listener, so only the first refusal after an accepted event is logged.
     refusing: AtomicBool,
 }
 
-pub fn webhook_router(sink: Sink, secrets: Vec<SigningSecret>) -> Router {
-    let receiver = Arc::new(Receiver { sink, secrets, refusing: AtomicBool::new(false) });
+pub fn webhook_router(sink: Sink, secrets: Vec<SigningSecret>, is_polled: bool) -> Router {
+    let receiver = Arc::new(Receiver { sink, secrets, is_polled, refusing: AtomicBool::new(false) });
     Router::new().route("/webhooks/grailswap", post(receive)).with_state(receiver)
 }
 
@@ -67,6 +69,10 @@ async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body
     // make GrailSwap disable the webhook.
     let mut harvest = Harvest::default();
     harvest.add_grailswap_event(&body, Timestamp::now());
+    // GrailSwap retries in any order, so after downtime an ask can come before the sale that ended it.
+    if receiver.is_polled && harvest.observations.pop_if(|seen| is_late_ask(seen)).is_some() {
+        Discard::Stale.count();
+    }
     let stored = tokio::time::timeout(STORE_LIMIT, receiver.sink.deliver(harvest)).await;
     match stored
         .map_or(Err("the log did not take it within 4 s".into()), |stored| stored.map_err(|error| error.to_string()))

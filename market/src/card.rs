@@ -31,7 +31,7 @@ pub struct Card {
     pub market_usdc: Option<Usdc>,
     /// Ingest adds them to an event, so that a replay sees only what was known then.
     pub comps: Option<Box<Comps>>,
-    /// When a source last read the insured value, which is not when it was set.
+    /// When a source last read the insured value, which is not when it was set. Nothing if its age is unknown.
     pub checked_at: Option<Timestamp>,
 }
 
@@ -219,8 +219,9 @@ impl Card {
             changes
         }
         let newer = report.checked_at >= self.checked_at;
-        // A check that found no value withdraws the old one.
-        let revalued = newer && report.checked_at.is_some() && self.insured_usdc != report.insured_usdc;
+        // A check that found no value withdraws the old one. A value of unknown age is older than any check.
+        let speaks_of_value = report.checked_at.is_some() || report.insured_usdc.is_some();
+        let revalued = newer && speaks_of_value && self.insured_usdc != report.insured_usdc;
         if revalued {
             self.insured_usdc = report.insured_usdc;
         }
@@ -245,6 +246,28 @@ impl Card {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_value_replaces_only_one_that_is_no_fresher() {
+        let report = |dollars: u64, second: Option<i64>| Card {
+            insured_usdc: Some(Usdc::from_micro(dollars)),
+            checked_at: second.map(|second| Timestamp::from_second(second).unwrap()),
+            ..Card::default()
+        };
+        let mut card = Card::default();
+        for (next, expected) in [
+            (report(1, None), report(1, None)),
+            (report(2, None), report(2, None)),
+            (Card::default(), report(2, None)),
+            (report(3, Some(100)), report(3, Some(100))),
+            (report(4, None), report(3, Some(100))),
+            (report(5, Some(99)), report(3, Some(100))),
+            (report(6, Some(101)), report(6, Some(101))),
+        ] {
+            card.merge(next);
+            assert_eq!(card, expected);
+        }
+    }
 
     fn titled(name: &str, grade: &str) -> Card {
         Card { name: Some(name.into()), grade: Some(grade.into()), ..Card::default() }

@@ -68,6 +68,7 @@ mod tests {
     fn median(sales: &[(u8, u8, u64)]) -> (Option<u64>, u32) {
         let wallet = |number| Some(Address([number; 32]));
         let sale = |&(seller, buyer, price): &(u8, u8, u64)| Sale {
+            position: 0,
             seller: wallet(seller),
             buyer: wallet(buyer),
             price: Usdc::from_micro(price),

@@ -35,11 +35,16 @@ pub enum Event {
     },
     /// The user's own wallets.
     Wallets(Vec<Address>),
-    /// Whether the chain is being followed with no gap.
     Chain {
+        /// The chain is being followed with no gap.
         healthy: bool,
+        /// Its socket is up. Single cards are then worth reading, even before the book is in.
+        #[serde(default, skip_serializing_if = "crate::is_default")]
+        connected: bool,
     },
     Fee(Fee),
+    /// Whether Collector Crypt has stopped all buying and selling.
+    MarketPaused(bool),
     Band(Box<BandUpdate>),
     /// Time passed, and something in the engine is waiting for it.
     Tick,

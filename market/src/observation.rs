@@ -81,6 +81,9 @@ pub struct Removed {
     pub seller: Option<Address>,
     pub reason: RemovalReason,
     pub previous_price: Option<Usdc>,
+    /// It went at some time in a long stretch in which nobody looked, so it is no news.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub is_past: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -155,6 +158,9 @@ pub struct Sale {
     pub signature: String,
     /// The seller took the buyer's bid. Otherwise the buyer took the ask.
     pub by_bid: bool,
+    /// How often the same card had already sold in the same transaction.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub position: u32,
 }
 
 /// The engine's request to see part of a card's book on chain again, before it alerts.
@@ -165,6 +171,8 @@ pub struct Reread {
     pub bidders: Vec<Address>,
     /// The answer must be at least this new.
     pub min_slot: u64,
+    /// Only standing matches wait for it, so it must not delay a new deal.
+    pub standing: bool,
 }
 
 impl Observation {

@@ -44,8 +44,17 @@ pub fn choose<T: Copy>(name: &str, options: &[(T, &str)]) -> Result<T, String> {
     let wanted = key(name);
     options.iter().find(|(_, known)| key(known) == wanted).map(|(option, _)| *option).ok_or_else(|| {
         let known: Vec<_> = options.iter().map(|(_, known)| *known).collect();
-        format!("{:?} is not known: use one of {}", excerpt(name, 40), known.join(", "))
+        format!("{} is not known: use one of {}", quote_unless_secret(name), known.join(", "))
     })
+}
+
+/// A wrong value for an error's message. One that could be a token or a URL, pasted in the wrong place, is left out.
+pub fn quote_unless_secret(text: &str) -> String {
+    let is_token = |word: &str| word.len() >= 20 || (word.len() >= 12 && word.contains(|c: char| c.is_ascii_digit()));
+    if text.contains("://") || text.split_whitespace().any(is_token) {
+        return format!("a text of {} characters", text.chars().count());
+    }
+    format!("{:?}", excerpt(text, 40))
 }
 
 /// Whether a character moves the cursor or reorders what follows it.

@@ -13,7 +13,7 @@ mod satchel;
 mod settings;
 
 pub use buttons::{Approver, Buttons};
-pub use channels::{Channel, Chat, ConsoleStyle, Relay, SendError};
+pub use channels::{Channel, Chat, ConsoleStyle, Probe, Relay, SendError};
 pub use chat::ChatCourier;
 pub use courier::Courier;
 pub use postbox::{ChannelStatus, Postbox};

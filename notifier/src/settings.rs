@@ -8,8 +8,8 @@ use serde::{Deserialize, Deserializer, de::Error};
 use venues::{Endpoint, Secret, SigningSecret, settings::duration};
 
 use crate::{
-    Channel, Chat, ConsoleStyle, Relay, SendError,
-    channels::{discord::Discord, ntfy, slack::Slack, telegram::Telegram, webhook::Webhook},
+    Channel, Chat, ConsoleStyle, Probe, Relay, SendError,
+    channels::{discord::Discord, ntfy, probe, slack::Slack, telegram::Telegram, webhook::Webhook},
     message::Message,
 };
 
@@ -238,6 +238,22 @@ impl ChannelSettings {
         let (token, Id(chat_id)) = self.token.clone().zip(self.chat_id.clone())?;
         let url = self.url.clone().unwrap_or_else(|| Endpoint::builtin("https://api.telegram.org"));
         Some(Telegram { http: http.clone(), url, token, chat_id, people: self.people.clone() })
+    }
+
+    /// Checks the destination, and posts nothing to it.
+    pub async fn probe(&self, http: &reqwest::Client) -> Result<Probe, SendError> {
+        if let Some(telegram) = self.telegram(http) {
+            return telegram.probe().await;
+        }
+        let Some(url) = self.url.clone() else { return Ok(Probe::Confirmed) };
+        let http = http.clone();
+        let people = People::default();
+        match self.kind {
+            Kind::Discord => Discord { http, url, people }.probe().await,
+            Kind::Slack => Slack { http, url, people }.probe().await,
+            Kind::Ntfy => ntfy::Ntfy { http, url, token: self.token.clone() }.probe().await,
+            Kind::Webhook | Kind::Console | Kind::Telegram => probe::reach(&http, &url).await,
+        }
     }
 
     pub fn connect(&self, http: &reqwest::Client, console: ConsoleStyle) -> Destination {

@@ -155,6 +155,10 @@ fn reword(message: &str) -> String {
             None => format!("unknown key `{unknown}`: the keys here are {}", known.join(", ")),
         };
     }
+    // A token of digits alone, written without quotes.
+    if message.starts_with("invalid type: ") && message.contains('`') && message.ends_with("expected a string") {
+        return "expected text in quotes".into();
+    }
     match message.split_once("string \"").zip(message.rsplit_once("\", expected ")) {
         Some((_, (_, "a sequence"))) => "expected a list in square brackets, found text".into(),
         Some((_, (_, "usize" | "u16" | "u32" | "u64"))) => "expected a whole number, found text in quotes".into(),

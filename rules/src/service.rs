@@ -43,7 +43,9 @@ pub struct Service {
     pub library: Library,
     pub routes: Routes,
     /// A request that finds no room is dropped, and the engine asks again.
-    pub rereads: mpsc::Sender<Reread>,
+    pub live_rereads: mpsc::Sender<Reread>,
+    /// Apart from the live ones, since there can be thousands.
+    pub standing_rereads: mpsc::Sender<Reread>,
 }
 
 impl Context {
@@ -210,7 +212,10 @@ impl Service {
                 Err(parked) => batch.parked.push(parked),
             }
             // A re-read is only a read, so it need not wait for the commit.
-            output.requests.drain(..).for_each(|request| drop(self.rereads.try_send(request)));
+            for request in output.requests.drain(..) {
+                let queue = if request.standing { &self.standing_rereads } else { &self.live_rereads };
+                let _ = queue.try_send(request);
+            }
             for alert in output.alerts.drain(..) {
                 matched.observe(time::between(alert.created_at, Timestamp::now()).as_secs_f64());
                 let rule = partition.engine.rules().get(&alert.data.rule);

@@ -50,6 +50,7 @@ impl<'a> Case<'a> {
         let mut bands = drawn.map(|band| band.value).chain(rule.value_usdc);
         match rule.kind() {
             AlertKind::Listing | AlertKind::Arbitrage if !is_listed => Some("the card is not listed"),
+            AlertKind::Arbitrage if self.context.market_paused => Some("Collector Crypt has paused its market"),
             AlertKind::Removal if is_listed || self.listing.is_none() => Some("the listing has not been removed"),
             AlertKind::Bid | AlertKind::Arbitrage if !self.has_bid => {
                 Some("the card has no funded bid that could be taken")

@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use solana_pubkey::Pubkey;
 
 use crate::{
-    CardSpec, Shared, USD, World, address,
+    CardSpec, Shared, Standard, USD, World, address,
     cards::{log_normal, pick},
 };
 
@@ -81,7 +81,7 @@ impl Traders {
                     "1999 #4 Charizard-Holo PSA 10 Base Set Pokemon",
                     self.rng.random_range(330..450),
                 );
-                let mint = world.mint(CardSpec { is_pnft: turn % 30 == 11, ..spec });
+                let mint = world.mint(spec.of(if turn % 30 == 11 { Standard::Pnft } else { Standard::Core }));
                 world.bid(mint, bidder(0), share_of_insured(world, mint, 0.86), Some(3_600));
                 list_at(world, mint, self.rng.random_range(0.7..0.79));
             }

@@ -6,7 +6,10 @@ use solana_pubkey::Pubkey;
 
 use crate::{
     World,
-    chain::program::{self, TREASURY, USDC},
+    chain::{
+        builder::Deal,
+        program::{self, MARKET_FEE_AT, MARKET_PAUSED_AT, USDC},
+    },
 };
 
 impl World {
@@ -29,10 +32,11 @@ impl World {
 
     /// Makes or changes an offer. It leaves the bidder's escrow as it is.
     pub fn bid(&mut self, mint: Pubkey, bidder: Pubkey, price: u64, lasts_seconds: Option<i64>) {
-        let Some((is_pnft, owner)) = self.cards.get(&mint).map(|card| (card.spec.is_pnft, card.owner)) else { return };
+        let Some(card) = self.cards.get(&mint) else { return };
+        let owner = card.owner;
         let now = Timestamp::now();
         let expiry = lasts_seconds.map(|seconds| now.as_second() + seconds);
-        let offer = self.put(program::offer(mint, bidder, is_pnft, price, now.as_second(), expiry));
+        let offer = self.put(program::offer(mint, bidder, &card.spec, price, now.as_second(), expiry));
         self.transact("make_offer", &[(0, bidder), (5, mint), (7, offer)], None);
         if owner == self.wallet && self.usdc_of(program::pda("user_escrow", &[bidder]).0) >= price {
             let data = json!({
@@ -51,20 +55,36 @@ impl World {
 
     /// The owner of an unlisted card sells it into a bid.
     pub fn accept_bid(&mut self, mint: Pubkey, bidder: Pubkey) {
+        if let Some(sale) = self.settle_bid(mint, bidder) {
+            self.ledger.commit(vec![sale.call()], None);
+        }
+    }
+
+    /// Writes the accounts, and leaves the transaction open.
+    pub(crate) fn settle_bid(&mut self, mint: Pubkey, bidder: Pubkey) -> Option<Deal> {
         let offer = program::pda("offer", &[mint, bidder]).0;
-        let Some((card, price)) = self.cards.get(&mint).zip(self.amount_at(offer, 105)) else { return };
-        let (name, position) =
-            if card.spec.is_pnft { ("accept_offer_for_pnft", 8) } else { ("accept_offer_for_core", 7) };
-        let accounts = [(0, card.owner), (1, bidder), (5, mint), (position, offer), (12, TREASURY)];
+        let price = self.amount_at(offer, 105)?;
+        let deal = self.cards.get(&mint)?.deal("accept_offer_for_{}", mint, bidder, Some(price));
         let left = self.usdc_of(program::pda("user_escrow", &[bidder]).0).saturating_sub(price);
         self.set_escrow(bidder, left, left);
         self.ledger.write(offer, None);
         self.move_card(mint, bidder);
-        self.transact(name, &accounts, Some(price));
+        Some(deal)
     }
 
     pub fn set_fee(&mut self, basis_points: u16) {
-        self.put(program::market(basis_points));
+        self.change_market(MARKET_FEE_AT, &basis_points.to_le_bytes());
+    }
+
+    pub fn set_paused(&mut self, is_paused: bool) {
+        self.change_market(MARKET_PAUSED_AT, &[is_paused.into()]);
+    }
+
+    fn change_market(&mut self, at: usize, bytes: &[u8]) {
+        let address = program::pda("market", &[]).0;
+        let Some(mut market) = self.ledger.accounts.get(&address).cloned() else { return };
+        market.data[at..at + bytes.len()].copy_from_slice(bytes);
+        self.put((address, market));
         self.ledger.commit(Vec::new(), None);
     }
 

@@ -4,7 +4,10 @@ use rand::{RngExt, rngs::StdRng};
 use sha2::{Digest, Sha256};
 use solana_pubkey::Pubkey;
 
-use crate::USD;
+use crate::{
+    USD,
+    chain::program::{CORE_COLLECTION, PNFT_COLLECTION},
+};
 
 /// A stable address for a label.
 pub fn address(label: &str) -> Pubkey {
@@ -20,8 +23,32 @@ pub struct CardSpec {
     pub grade: Option<String>,
     pub insured: Option<u64>,
     pub image: Option<String>,
-    /// Otherwise it is a Core asset.
-    pub is_pnft: bool,
+    pub standard: Standard,
+    /// In place of Collector Crypt's own for the standard.
+    pub collection: Option<Pubkey>,
+    /// Whether the collection's authority has signed for it. Only Token Metadata asks.
+    pub is_verified: bool,
+}
+
+/// Each has the number that the marketplace gives it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Standard {
+    Pnft = 0,
+    /// It has no account of its own.
+    Compressed = 1,
+    PlainNft = 2,
+    Core = 3,
+}
+
+impl Standard {
+    pub(crate) fn is_token(self) -> bool {
+        matches!(self, Self::Pnft | Self::PlainNft)
+    }
+
+    /// The name of this standard's form of an instruction, such as `buy_{}`.
+    pub(crate) fn instruction(self, pattern: &str) -> String {
+        pattern.replace("{}", ["pnft", "cnft", "nft", "core"][self as usize])
+    }
 }
 
 impl CardSpec {
@@ -35,8 +62,19 @@ impl CardSpec {
             grade: Some("GEM-MT 10".into()),
             insured: Some(dollars * USD),
             image: None,
-            is_pnft: false,
+            standard: Standard::Core,
+            collection: None,
+            is_verified: true,
         }
+    }
+
+    pub fn of(self, standard: Standard) -> Self {
+        Self { standard, ..self }
+    }
+
+    pub(crate) fn collection(&self) -> Pubkey {
+        let usual = if self.standard == Standard::Core { CORE_COLLECTION } else { PNFT_COLLECTION };
+        self.collection.unwrap_or(usual)
     }
 
     pub fn random(rng: &mut StdRng) -> Self {
@@ -63,7 +101,9 @@ impl CardSpec {
             // As on the real market, the median is near $50 and a tenth are above $300.
             insured: Some((log_normal(rng, 50.0, 1.3) as u64).max(5) * USD),
             image: None,
-            is_pnft: rng.random_ratio(3, 8),
+            standard: if rng.random_ratio(3, 8) { Standard::Pnft } else { Standard::Core },
+            collection: None,
+            is_verified: true,
         }
     }
 }

@@ -137,7 +137,7 @@ fn page(world: &World, query: &HashMap<String, String>) -> Option<Value> {
     }))
 }
 
-fn row(mint: Pubkey, Card { spec, owner, listing }: &Card) -> Value {
+fn row(mint: Pubkey, Card { spec, owner, listing, .. }: &Card) -> Value {
     let user = |wallet: &Pubkey| format!("user-{}", &wallet.to_string()[..8]);
     json!({
         "id": mint.to_string()[..12], "nftAddress": mint.to_string(), "blockchain": "Solana", "itemName": spec.name,
@@ -165,7 +165,8 @@ async fn one_card(State(world): State<Shared>, target: Uri, Path(mint): Path<Str
             row.retain(|key, _| {
                 key == "nftAddress" || market == ["listing", "owner", "listedAt", "offers"].contains(&key.as_str())
             });
-            Json(row).into_response()
+            let age = if market { 0 } else { world.faults.card_age };
+            ([(header::AGE, age)], Json(row)).into_response()
         }
         _ => failure(StatusCode::NOT_FOUND, "Card not found"),
     };

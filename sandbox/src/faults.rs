@@ -20,11 +20,35 @@ pub struct Faults {
     pub collectorcrypt_truncates: bool,
     /// CC's API does not know these cards yet.
     pub uncatalogued: Vec<Pubkey>,
+    /// CC's edge has held each single card for this many seconds.
+    pub card_age: u64,
     /// Every call to the node gets this status.
     pub node_status: Option<u16>,
     /// The node answers calls from this many slots ago.
     pub node_lag: u64,
-    pub node_refuses_snapshots: bool,
+    /// The node's plan lacks this method.
+    pub node_lacks: Option<&'static str>,
+    /// Of the calls of this method, every so many gets a 500.
+    pub node_fails_every: Option<(&'static str, usize)>,
+    /// The node allows this method fewer calls in 10 seconds.
+    pub node_limit: Option<(&'static str, usize)>,
+    /// Its replies do not name their limits.
+    pub node_hides_limits: bool,
+    /// It takes only so many keys in one call, as QuickNode's free plan does.
+    pub node_most_keys: Option<usize>,
+    /// It gives the program's accounts only through a filter, as Chainstack does.
+    pub node_needs_filter: bool,
+    /// Its socket needs this `user:password`.
+    pub node_login: Option<&'static str>,
+    /// Its snapshots hold only this percentage of the listings and offers, with no error.
+    pub node_snapshot_pct: Option<u8>,
+    /// It has yet to index any transaction.
+    pub node_lacks_transactions: bool,
+    /// It says that no blockhash is valid, as a node on another fork would.
+    pub node_denies_blockhashes: bool,
+    pub node_is_devnet: bool,
+    /// Others' sales are version 1 transactions.
+    pub version_one_sales: bool,
     /// The node sends nothing on this subscription: `program`, `logs` or `slot`.
     pub node_mutes: Option<&'static str>,
     /// This many sockets, counted from the first, stay open and send nothing.
@@ -39,7 +63,7 @@ pub struct Faults {
     pub hides_staleness: bool,
     /// Changes what each build holds.
     pub tamper: Option<fn(&mut Vec<Instruction>)>,
-    /// A sponsor pays for each build and has signed it, and it uses a lookup table.
+    /// A sponsor other than Collector Crypt pays for each build and has signed it, and it uses a lookup table.
     pub sponsored: bool,
     /// Submitted transactions do not reach the chain.
     pub relay_fails: bool,

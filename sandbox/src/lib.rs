@@ -5,6 +5,7 @@
 
 mod activity;
 mod bids;
+mod builds;
 mod cards;
 mod chain;
 mod collectorcrypt;
@@ -24,7 +25,8 @@ use std::{
 };
 
 use axum::serve::ListenerExt;
-pub use cards::{CardSpec, address};
+pub use cards::{CardSpec, Standard, address};
+pub use chain::{Mischief, program::CO_SIGNER};
 pub use faults::{Faults, Trap};
 pub use solana_instruction::{AccountMeta, Instruction};
 pub use solana_pubkey::Pubkey;
@@ -49,8 +51,8 @@ pub struct Options {
     pub feed_retention: usize,
     /// GrailSwap's reads a minute on the key, and as many writes.
     pub grailswap_reads: usize,
-    /// The node's limit for one method.
-    pub node_calls_per_10s: usize,
+    /// The node's limit for each method. Without it, they are the public node's.
+    pub node_calls_per_10s: Option<usize>,
 }
 
 impl Default for Options {
@@ -62,7 +64,7 @@ impl Default for Options {
             page_gap: Duration::from_millis(20),
             feed_retention: 10_000,
             grailswap_reads: 30,
-            node_calls_per_10s: 40,
+            node_calls_per_10s: None,
         }
     }
 }

@@ -19,6 +19,12 @@ impl Limit {
         Self::new(most, Duration::from_secs(60))
     }
 
+    /// The limit, and what is left of it.
+    pub fn quota(&self) -> (usize, usize) {
+        let used = self.calls.iter().filter(|call| call.elapsed() < self.window).count();
+        (self.most, self.most.saturating_sub(used))
+    }
+
     /// Counts a call, or gives the whole seconds until one is allowed.
     pub fn admit(&mut self) -> Result<(), u64> {
         self.calls.retain(|call| call.elapsed() < self.window);

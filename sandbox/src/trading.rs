@@ -9,22 +9,19 @@ use axum::{
     routing::{get, post},
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
-use jiff::Timestamp;
 use serde_json::{Value, json};
-use solana_instruction::Instruction;
-use solana_message::{AddressLookupTableAccount, Hash, VersionedMessage, v0};
 use solana_pubkey::Pubkey;
 use solana_signer::Signer;
 use solana_transaction::versioned::VersionedTransaction;
 
 use crate::{
-    Shared, USD, World, address,
+    Shared, USD, World,
+    builds::Build,
     chain::{
-        Account, builder,
-        program::{self, TREASURY, USDC, pda},
+        Account,
+        program::{self, CO_SIGNER, USDC},
     },
     grailswap::{ApiError, INVALID_INPUT},
-    world::decimal,
 };
 
 type Reply = Result<Json<Value>, ApiError>;
@@ -38,12 +35,10 @@ pub(crate) struct Desk {
 }
 
 struct Attempt {
-    instructions: Vec<Instruction>,
-    name: &'static str,
-    parties: [Pubkey; 3],
+    build: Build,
     amount: u64,
-    guard: Value,
     unsigned: VersionedTransaction,
+    last_valid_height: u64,
     signed: Option<String>,
     awaits_refresh: bool,
     status: &'static str,
@@ -60,6 +55,20 @@ impl Desk {
     pub fn used(&self) -> u64 {
         self.attempts.iter().filter(|attempt| attempt.status != "failed").map(|attempt| attempt.amount).sum()
     }
+
+    pub fn has_open_purchase(&self) -> bool {
+        self.attempts.iter().any(|attempt| attempt.status == "pending" && attempt.build.deal.is_purchase())
+    }
+
+    pub fn check_caps(&self, amount: u64) -> Result<(), ApiError> {
+        if amount > self.per_trade {
+            return Err(ApiError(StatusCode::FORBIDDEN, "per_tx_cap"));
+        }
+        if self.used() + amount > self.daily {
+            return Err(ApiError(StatusCode::FORBIDDEN, "daily_cap"));
+        }
+        Ok(())
+    }
 }
 
 pub(crate) fn routes() -> Router<Shared> {
@@ -70,7 +79,7 @@ pub(crate) fn routes() -> Router<Shared> {
         .route("/attempts/{id}/sign-ready", post(refresh))
 }
 
-fn conflict(code: &'static str) -> ApiError {
+pub(crate) fn conflict(code: &'static str) -> ApiError {
     ApiError(StatusCode::CONFLICT, code)
 }
 
@@ -84,6 +93,9 @@ async fn build(
     headers: HeaderMap,
     Json(body): Json<Value>,
 ) -> Reply {
+    if body["dry_run"] == true {
+        return world.lock().dry_run(&action, &body).map(Json);
+    }
     let key =
         headers.get("idempotency-key").and_then(|key| key.to_str().ok()).filter(|key| (16..=128).contains(&key.len()));
     let key = key.ok_or(ApiError(StatusCode::BAD_REQUEST, "idempotency_required"))?;
@@ -101,8 +113,9 @@ async fn build(
 async fn refresh(State(world): State<Shared>, Path(id): Path<usize>) -> Reply {
     let world = &mut *world.lock();
     let attempt = world.desk.attempts.get(id).filter(|attempt| attempt.signed.is_none() && attempt.status == "pending");
-    let instructions = attempt.ok_or(conflict("attempt_conflict"))?.instructions.clone();
-    world.desk.attempts[id].unsigned = world.compile(&instructions)?;
+    let build = attempt.ok_or(conflict("attempt_conflict"))?.build.clone();
+    world.desk.attempts[id].unsigned = world.compile(&build)?;
+    world.desk.attempts[id].last_valid_height = world.ledger.last_valid_height();
     world.envelope(id)
 }
 
@@ -112,7 +125,7 @@ async fn submit(State(world): State<Shared>, Json(body): Json<Value>) -> Reply {
     let text = body["transactions"][0]["signed_transaction"].as_str().unwrap_or_default();
     let (attempt, transaction) = world.desk.attempts.get_mut(id).zip(decode(text)).ok_or(INVALID_INPUT)?;
     if transaction.message != attempt.unsigned.message
-        || transaction.verify_with_results().contains(&false)
+        || !is_fully_signed(&transaction, &attempt.unsigned)
         || attempt.signed.get_or_insert_with(|| text.into()) != text
     {
         return Err(conflict("tx_mismatch"));
@@ -120,7 +133,7 @@ async fn submit(State(world): State<Shared>, Json(body): Json<Value>) -> Reply {
     if attempt.status == "confirmed" {
         return world.envelope(id);
     }
-    let (name, [mint, _, buyer]) = (attempt.name, attempt.parties);
+    let deal = attempt.build.deal.clone();
     if world.faults.relay_fails {
         return Err(ApiError(StatusCode::BAD_GATEWAY, "payment_uncertain"));
     }
@@ -128,143 +141,39 @@ async fn submit(State(world): State<Shared>, Json(body): Json<Value>) -> Reply {
         .machine
         .run(&world.ledger, &transaction)
         .map_err(|_| ApiError(StatusCode::BAD_GATEWAY, "relay_failed"))?;
-    world.remove_listing(mint, if name.starts_with("cancel") { "delisted" } else { "sold" });
-    world.cards.entry(mint).and_modify(|card| card.owner = buyer);
+    world.remove_listing(deal.mint, if deal.price.is_some() { "sold" } else { "delisted" });
+    if let Some(card) = world.cards.get_mut(&deal.mint).filter(|card| card.owner != deal.buyer) {
+        card.owner = deal.buyer;
+        card.odd_holder = None;
+    }
     executed.accounts.into_iter().for_each(|(address, account)| world.ledger.write(address, account));
     world.ledger.commit(executed.calls, Some(transaction.signatures[0].to_string()));
     world.desk.attempts[id].status = "confirmed";
     world.envelope(id)
 }
 
-impl World {
-    /// The terms of a request: the instruction, its card, seller and buyer, and its price.
-    fn terms(&mut self, action: &str, body: &Value) -> Result<(&'static str, [Pubkey; 3], Option<u64>), ApiError> {
-        let mint = body["mint"].as_str().and_then(|mint| mint.parse().ok()).ok_or(INVALID_INPUT)?;
-        let card = self.cards.get(&mint).ok_or(ApiError(StatusCode::NOT_FOUND, "not_found"))?;
-        let (wallet, is_pnft, listing) =
-            (self.wallet, card.spec.is_pnft, card.listing.as_ref().filter(|listing| listing.seller == card.owner));
-        match action {
-            "buy" => {
-                let ceiling: u64 =
-                    body["max_price_micro_usdc"].as_str().and_then(|price| price.parse().ok()).ok_or(INVALID_INPUT)?;
-                let is_unseen = self.faults.unindexed_builds > 0;
-                self.faults.unindexed_builds -= u32::from(is_unseen);
-                match listing.filter(|_| !is_unseen) {
-                    _ if card.owner == wallet => Err(conflict("already_owned")),
-                    _ if self
-                        .desk
-                        .attempts
-                        .iter()
-                        .any(|attempt| attempt.status == "pending" && attempt.name.starts_with("buy")) =>
-                    {
-                        Err(conflict("purchase_open"))
-                    }
-                    None => Err(conflict("listing_gone")),
-                    Some(listing) if listing.price > ceiling => Err(conflict("price_above_max")),
-                    Some(_) if card.spec.insured.is_none() => Err(conflict("stale_value")),
-                    Some(listing) if listing.price > self.usdc_of(wallet) => Err(conflict("insufficient_funds")),
-                    Some(listing) => Ok((
-                        if is_pnft { "buy_pnft" } else { "buy_core" },
-                        [mint, listing.seller, wallet],
-                        Some(listing.price),
-                    )),
-                }
-            }
-            _ if card.owner != wallet => Err(conflict("not_owner")),
-            "unlist" if is_pnft && listing.is_some() => Ok(("cancel_pnft_listing", [mint, wallet, wallet], None)),
-            "accept-bid" => {
-                let offer = body["offer"].as_str().and_then(|offer| offer.parse().ok()).ok_or(INVALID_INPUT)?;
-                let bidder =
-                    self.ledger.accounts.get(&offer).and_then(|offer| Pubkey::try_from(&offer.data[72..104]).ok());
-                let (bidder, price) = bidder.zip(self.amount_at(offer, 105)).ok_or(conflict("offer_gone"))?;
-                let least =
-                    body["min_price_usd"].as_str().and_then(|least| least.parse::<f64>().ok()).unwrap_or_default();
-                let name = match (is_pnft, listing.is_some()) {
-                    _ if price < (least * USD as f64).round() as u64 => return Err(conflict("price_below_min")),
-                    _ if price > self.usdc_of(pda("user_escrow", &[bidder]).0) => return Err(conflict("offer_gone")),
-                    (true, true) => return Err(conflict("crypt_listed")),
-                    (true, false) => "accept_offer_for_pnft",
-                    (false, true) => "accept_offer_for_listed_core",
-                    (false, false) => "accept_offer_for_core",
-                };
-                Ok((name, [mint, wallet, bidder], Some(price)))
-            }
-            _ => Err(conflict("list_ineligible")),
-        }
-    }
+/// The co-signer's signature cannot be verified here, and must come back as it was sent.
+fn is_fully_signed(transaction: &VersionedTransaction, as_built: &VersionedTransaction) -> bool {
+    let signers = transaction.message.static_account_keys();
+    transaction.verify_with_results().into_iter().enumerate().all(|(slot, is_valid)| {
+        is_valid || (signers[slot] == CO_SIGNER && transaction.signatures.get(slot) == as_built.signatures.get(slot))
+    })
+}
 
+impl World {
     fn open_attempt(&mut self, action: &str, body: &Value) -> Result<usize, ApiError> {
-        if let Some(code) = self.faults.build_error {
-            return Err(conflict(code));
-        }
-        let (name, parties @ [mint, seller, _], price) = self.terms(action, body)?;
-        match price.unwrap_or_default() {
-            amount if amount > self.desk.per_trade => return Err(ApiError(StatusCode::FORBIDDEN, "per_tx_cap")),
-            amount if self.desk.used() + amount > self.desk.daily => {
-                return Err(ApiError(StatusCode::FORBIDDEN, "daily_cap"));
-            }
-            _ => {}
-        }
-        for (address, account) in [
-            program::token_account(seller, USDC, 0),
-            program::token_account(TREASURY, USDC, 0),
-            (USDC, program::token_mint(6)),
-            (mint, program::token_mint(0)),
-        ] {
-            self.ledger.accounts.entry(address).or_insert(account);
-        }
-        let compute_budget = Pubkey::from_str_const("ComputeBudget111111111111111111111111111111");
-        let priority = Instruction {
-            program_id: compute_budget,
-            accounts: Vec::new(),
-            data: [&[3][..], &1_000_u64.to_le_bytes()].concat(),
-        };
-        let mut instructions = vec![priority, builder::instruction(name, parties, price)];
-        if let Some(tamper) = self.faults.tamper {
-            tamper(&mut instructions);
-        }
-        let insured = self.cards.get(&mint).and_then(|card| card.spec.insured);
-        let guard = json!({"price_usdc": price.map(decimal), "insured_value_usdc": insured.map(decimal), "as_of": Timestamp::now(), "source": "collectorcrypt"});
-        let (unsigned, guard) = (self.compile(&instructions)?, if action == "buy" { guard } else { Value::Null });
+        let build = self.build(action, body)?;
+        let unsigned = self.compile(&build)?;
+        let last_valid_height = self.ledger.last_valid_height();
         let awaits_refresh = std::mem::take(&mut self.faults.stale_build);
         if awaits_refresh {
             self.expire_blockhashes();
         }
-        self.desk.attempts.push(Attempt {
-            instructions,
-            name,
-            parties,
-            amount: price.unwrap_or_default(),
-            guard,
-            unsigned,
-            signed: None,
-            awaits_refresh,
-            status: "pending",
-        });
+        let amount = build.deal.price.unwrap_or_default();
+        let attempt =
+            Attempt { build, amount, unsigned, last_valid_height, signed: None, awaits_refresh, status: "pending" };
+        self.desk.attempts.push(attempt);
         Ok(self.desk.attempts.len() - 1)
-    }
-
-    fn compile(&mut self, instructions: &[Instruction]) -> Result<VersionedTransaction, ApiError> {
-        let (sponsor, mut tables) = (Some(&self.sponsor).filter(|_| self.faults.sponsored), Vec::new());
-        if self.faults.sponsored {
-            let (key, addresses) =
-                (address("lookup table"), vec![USDC, TREASURY, program::token_address(TREASURY, USDC)]);
-            // A table that is active, and whose entries are all usable.
-            let header = [&[1, 0, 0, 0][..], &[0xff; 8], &[0; 44]].concat();
-            let data = header.into_iter().chain(addresses.iter().flat_map(|address| address.to_bytes())).collect();
-            self.ledger
-                .accounts
-                .insert(key, Account::new(Pubkey::from_str_const("AddressLookupTab1e1111111111111111111111111"), data));
-            tables.push(AddressLookupTableAccount { key, addresses });
-        }
-        let (payer, blockhash) =
-            (sponsor.map_or(self.wallet, Signer::pubkey), Hash::new_from_array(self.ledger.new_blockhash()));
-        let message = VersionedMessage::V0(
-            v0::Message::try_compile(&payer, instructions, &tables, blockhash).map_err(|_| INVALID_INPUT)?,
-        );
-        let mut signatures = vec![Default::default(); message.header().num_required_signatures.into()];
-        sponsor.into_iter().for_each(|sponsor| signatures[0] = sponsor.sign_message(&message.serialize()));
-        Ok(VersionedTransaction { signatures, message })
     }
 
     fn envelope(&self, id: usize) -> Reply {
@@ -275,8 +184,9 @@ impl World {
         let reconciliation = self.faults.lands_differently.then(|| json!({"status": "confirmed_with_mismatch"}));
         Ok(Json(json!({
             "attempt_id": id.to_string(), "status": attempt.status, "amount_micro_usdc": attempt.amount.to_string(),
-            "transactions": [{"index": 0, "unsigned_transaction": unsigned, "confirmed": attempt.status == "confirmed"}],
-            "result": {"guard": attempt.guard, "reconciliation": reconciliation},
+            "transactions": [{"index": 0, "unsigned_transaction": unsigned, "confirmed": attempt.status == "confirmed",
+                "last_valid_block_height": attempt.last_valid_height}],
+            "result": {"guard": attempt.build.guard, "reconciliation": reconciliation},
             "recovery": {"action": if is_stale { "refresh_blockhash" } else { "sign_and_submit" }},
         })))
     }
@@ -292,8 +202,7 @@ impl World {
     }
 
     pub fn expire_blockhashes(&mut self) {
-        self.ledger.blockhashes.clear();
-        self.ledger.tick();
+        self.ledger.outlive_blockhashes();
     }
 
     /// GrailSwap's caps on the key, for one trade and for a day.
@@ -303,12 +212,19 @@ impl World {
 
     /// Gives the key's wallet this much USDC and ten SOL, and returns its keypair as a file holds it.
     pub fn fund_wallet(&mut self, usdc: u64) -> String {
-        for wallet in [self.wallet, self.sponsor.pubkey()] {
-            self.put((wallet, Account { owner: program::SYSTEM, lamports: 10_000_000_000, data: Vec::new() }));
+        for wallet in [self.wallet, self.sponsor.pubkey(), CO_SIGNER] {
+            self.set_lamports(wallet, 10_000_000_000);
         }
         self.put(program::token_account(self.wallet, USDC, usdc));
         self.ledger.commit(Vec::new(), None);
         json!(self.keypair.to_bytes().as_slice()).to_string()
+    }
+
+    /// A wallet with none has no account.
+    pub fn set_lamports(&mut self, wallet: Pubkey, lamports: u64) {
+        let account = Account { owner: program::SYSTEM, lamports, data: Vec::new() };
+        self.ledger.write(wallet, (lamports > 0).then_some(account));
+        self.ledger.commit(Vec::new(), None);
     }
 
     pub fn cards_of_wallet(&self) -> Vec<Pubkey> {

@@ -12,8 +12,8 @@ use solana_pubkey::Pubkey;
 use solana_signer::Signer;
 
 use crate::{
-    CardSpec, Faults, Options, USD, address,
-    chain::{Account, Call, Ledger, Machine, program},
+    CardSpec, Faults, Options, Standard, USD, address,
+    chain::{Account, Call, Ledger, Machine, builder::Deal, program},
     collectorcrypt, grailswap,
     limit::Limit,
 };
@@ -22,6 +22,30 @@ pub(crate) struct Card {
     pub spec: CardSpec,
     pub owner: Pubkey,
     pub listing: Option<Listing>,
+    /// The owner's token account that holds it, if that is not the usual one.
+    pub odd_holder: Option<Pubkey>,
+}
+
+impl Card {
+    /// The token account that holds it, if it is a token.
+    pub fn holder(&self, mint: Pubkey) -> Pubkey {
+        self.odd_holder.unwrap_or_else(|| program::token_address(self.owner, mint))
+    }
+
+    /// A trade from its owner. `instruction` has `{}` for the standard.
+    pub fn deal(&self, instruction: &str, mint: Pubkey, buyer: Pubkey, price: Option<u64>) -> Deal {
+        Deal {
+            name: self.spec.standard.instruction(instruction),
+            mint,
+            standard: self.spec.standard,
+            collection: self.spec.collection(),
+            seller: self.owner,
+            seller_token: self.holder(mint),
+            buyer,
+            payer: if instruction.starts_with("buy") { buyer } else { self.owner },
+            price,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -48,6 +72,8 @@ pub struct World {
     pub(crate) options: Options,
     pub(crate) ledger: Ledger,
     pub(crate) node_limits: HashMap<String, Limit>,
+    /// How often each of the node's methods has been called.
+    pub(crate) node_calls: HashMap<String, usize>,
     pub(crate) cards: BTreeMap<Pubkey, Card>,
     pub(crate) grailswap: grailswap::Venue,
     pub(crate) collectorcrypt: collectorcrypt::Venue,
@@ -69,6 +95,7 @@ impl World {
             desk: Default::default(),
             ledger: Ledger::new(),
             node_limits: HashMap::new(),
+            node_calls: HashMap::new(),
             faults: Faults::default(),
             requests: Vec::new(),
             cards: BTreeMap::new(),
@@ -76,7 +103,8 @@ impl World {
             collectorcrypt: collectorcrypt::Venue::new(&options),
             options,
         };
-        world.set_fee(200);
+        world.put(program::market(200));
+        world.ledger.commit(Vec::new(), None);
         world
     }
 
@@ -92,7 +120,10 @@ impl World {
     pub fn mint(&mut self, spec: CardSpec) -> Pubkey {
         let number = self.cards.len();
         let (mint, owner) = (address(&format!("card {number}")), address(&format!("collector {}", number % 40)));
-        self.cards.insert(mint, Card { spec, owner, listing: None });
+        if spec.standard.is_token() {
+            self.put(program::metadata(mint, &spec));
+        }
+        self.cards.insert(mint, Card { spec, owner, listing: None, odd_holder: None });
         self.transfer(mint, owner);
         mint
     }
@@ -111,9 +142,15 @@ impl World {
     }
 
     pub fn delist(&mut self, mint: Pubkey) {
-        let Some((listing, is_pnft)) = self.remove_listing(mint, "delisted") else { return };
-        let (name, position) = if is_pnft { ("cancel_pnft_listing", 2) } else { ("cancel_core_listing", 3) };
-        self.transact(name, &[(position, program::pda("listing", &[mint, listing.seller]).0)], None);
+        let Some((listing, standard)) = self.remove_listing(mint, "delisted") else { return };
+        let position = if standard == Standard::Core { 3 } else { 2 };
+        let account = program::pda("listing", &[mint, listing.seller]).0;
+        self.transact(&standard.instruction("cancel_{}_listing"), &[(position, account)], None);
+    }
+
+    /// An instruction that the program's published list lacks, and that changes nothing.
+    pub fn call_unknown_instruction(&mut self) {
+        self.transact("touch_market", &[(0, address("a bot"))], None);
     }
 
     /// Removes a listing with an instruction that the program's published list lacks.
@@ -127,19 +164,42 @@ impl World {
     }
 
     pub fn buy(&mut self, mint: Pubkey, buyer: Pubkey) {
-        let Some((Listing { seller, price, .. }, is_pnft)) = self.remove_listing(mint, "sold") else { return };
-        let (name, position) = if is_pnft { ("buy_pnft", 7) } else { ("buy_core", 8) };
-        let listing = program::pda("listing", &[mint, seller]).0;
-        self.move_card(mint, buyer);
-        let signature = self.transact(
-            name,
-            &[(0, buyer), (1, seller), (6, mint), (position, listing), (13, program::TREASURY)],
-            Some(price),
-        );
+        let Some(purchase) = self.settle_purchase(mint, buyer) else { return };
+        let signature = self.ledger.commit(vec![purchase.call()], None);
+        let Deal { seller, price: Some(price), .. } = purchase else { return };
         if seller == self.wallet {
             let data = json!({"mint": mint.to_string(), "buyer_wallet": buyer.to_string(), "price_micro_usdc": price.to_string(), "tx_signature": signature});
             self.publish(json!({"type": "listing.sold", "created_at": Timestamp::now(), "data": data}));
         }
+    }
+
+    /// Someone buys a card and sells it into a bid, in one transaction.
+    pub fn flip(&mut self, mint: Pubkey, flipper: Pubkey, bidder: Pubkey) {
+        let deals = [self.settle_purchase(mint, flipper), self.settle_bid(mint, bidder)];
+        self.ledger.commit(deals.iter().flatten().map(Deal::call).collect(), None);
+    }
+
+    /// Writes the accounts, and leaves the transaction open.
+    fn settle_purchase(&mut self, mint: Pubkey, buyer: Pubkey) -> Option<Deal> {
+        let (listing, _) = self.remove_listing(mint, "sold")?;
+        let deal = self.cards.get(&mint)?.deal("buy_{}", mint, buyer, Some(listing.price));
+        self.move_card(mint, buyer);
+        Some(Deal { seller: listing.seller, ..deal })
+    }
+
+    /// Makes all that has happened on chain so far this many seconds older.
+    pub fn let_time_pass(&mut self, seconds: u32) {
+        self.ledger.age(seconds);
+    }
+
+    /// The owner of an unlisted token moves it to another token account of their own.
+    pub fn keep_in_another_account(&mut self, mint: Pubkey) {
+        let Some(card) = self.cards.get_mut(&mint) else { return };
+        let owner = card.owner;
+        let holder = *card.odd_holder.insert(address(&format!("holder of {mint}")));
+        self.put(program::token_account(owner, mint, 0));
+        self.put((holder, program::token_account(owner, mint, 1).1));
+        self.ledger.commit(Vec::new(), None);
     }
 
     /// Moves a card and, as on the real market, leaves its listing behind.
@@ -151,11 +211,16 @@ impl World {
     pub(crate) fn move_card(&mut self, mint: Pubkey, to: Pubkey) {
         let Some(card) = self.cards.get_mut(&mint) else { return };
         let from = std::mem::replace(&mut card.owner, to);
-        if card.spec.is_pnft {
-            self.put(program::token_account(from, mint, 0));
-            self.put(program::token_account(to, mint, 1));
-        } else {
-            self.put(program::core_asset(mint, to));
+        let odd_holder = card.odd_holder.take();
+        let collection = card.spec.collection();
+        match card.spec.standard {
+            Standard::Core => drop(self.put(program::core_asset(mint, to, collection))),
+            Standard::Pnft | Standard::PlainNft => {
+                let (usual_holder, emptied) = program::token_account(from, mint, 0);
+                self.put((odd_holder.unwrap_or(usual_holder), emptied));
+                self.put(program::token_account(to, mint, 1));
+            }
+            Standard::Compressed => {}
         }
     }
 
@@ -165,29 +230,23 @@ impl World {
     }
 
     /// Ends a transaction of one instruction, given the accounts that tell it apart and their positions.
-    pub(crate) fn transact(&mut self, name: &'static str, placed: &[(usize, Pubkey)], amount: Option<u64>) -> String {
+    pub(crate) fn transact(&mut self, name: &str, placed: &[(usize, Pubkey)], amount: Option<u64>) -> String {
         let mut accounts = vec![Pubkey::default(); placed.iter().map(|(position, _)| position + 1).max().unwrap_or(0)];
         placed.iter().for_each(|(position, key)| accounts[*position] = *key);
-        self.ledger.commit(vec![Call { name, accounts, amount }], None)
+        self.ledger.commit(vec![Call { name: name.into(), accounts, amount }], None)
     }
 
     fn list_on_chain(&mut self, mint: Pubkey, is_reprice: bool) {
-        let Some(Card { spec, listing: Some(listing), .. }) = self.cards.get(&mint) else { return };
+        let Some(card @ Card { spec, listing: Some(listing), .. }) = self.cards.get(&mint) else { return };
+        let Listing { seller, price, .. } = *listing;
         let times = [listing.created_at, listing.updated_at].map(Timestamp::as_second);
-        let name = if is_reprice {
-            "update_listing"
-        } else if spec.is_pnft {
-            "list_pnft"
-        } else {
-            "list_core"
-        };
-        let (price, seller, is_pnft) = (listing.price, listing.seller, spec.is_pnft);
-        let listing = self.put(program::listing(mint, seller, is_pnft, price, times));
-        if is_pnft {
-            let (address, account) = program::token_account(seller, mint, 1);
-            self.put((address, program::delegated(account, listing)));
+        let name = spec.standard.instruction(if is_reprice { "update_listing" } else { "list_{}" });
+        let holder = spec.standard.is_token().then(|| card.holder(mint));
+        let listing = self.put(program::listing(mint, seller, spec, price, times));
+        if let Some(holder) = holder {
+            self.put((holder, program::delegated(program::token_account(seller, mint, 1).1, listing)));
         }
-        self.transact(name, &[], Some(price));
+        self.transact(&name, &[], Some(price));
     }
 
     pub fn revalue(&mut self, mint: Pubkey, insured: u64) {
@@ -214,16 +273,17 @@ impl World {
         before.map(|listing| listing.price)
     }
 
-    /// Returns the listing, and whether its card is a pNFT.
-    pub(crate) fn remove_listing(&mut self, mint: Pubkey, reason: &str) -> Option<(Listing, bool)> {
+    /// Returns the listing, and its card's standard.
+    pub(crate) fn remove_listing(&mut self, mint: Pubkey, reason: &str) -> Option<(Listing, Standard)> {
         let card = self.cards.get_mut(&mint)?;
-        let (listing, is_pnft) = (card.listing.take()?, card.spec.is_pnft);
+        let listing = card.listing.take()?;
+        let standard = card.spec.standard;
         self.ledger.write(program::pda("listing", &[mint, listing.seller]).0, None);
         let data = json!({
             "seller": listing.seller.to_string(), "price_usdc": null, "previous_price_usdc": decimal(listing.price), "reason": reason,
         });
         self.announce(mint, "market.listing.removed", data);
-        Some((listing, is_pnft))
+        Some((listing, standard))
     }
 
     fn announce(&mut self, mint: Pubkey, kind: &str, particulars: Value) {

@@ -1,121 +1,71 @@
 //! The static checks: that the bytes are one instruction of the intent, and nothing that could do more.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use market::{Address, Intent, Operation, Usdc};
-use solana_message::VersionedMessage;
 use solana_transaction::versioned::VersionedTransaction;
 use venues::solana::{
-    Node, Urgency,
     accounts::Standard,
-    addresses::{self, ASSOCIATED_TOKEN, MARKETPLACE, TOKEN, USDC, known},
-    instructions::discriminator,
+    addresses::{
+        self, ASSOCIATED_TOKEN, CO_SIGNER, CORE_COLLECTION, MARKETPLACE, NOOP, PNFT_COLLECTION, SYSTEM, TOKEN, USDC,
+        known,
+    },
+    instructions::Call,
 };
 
 use crate::{
-    Refusal, RefusalKind,
-    layouts::{LAYOUTS, Parties, SYSTEM},
-    protocol::require,
+    Refusal, RefusalKind, Tables,
+    layouts::{Cast, Layout, Parties, Role},
+    protocol::{mismatch, require},
+    wire::Outline,
 };
 
 const COMPUTE_BUDGET: Address = known("ComputeBudget111111111111111111111111111111");
 const MEMO: Address = known("MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr");
-const LOOKUP_TABLES: Address = known("AddressLookupTab1e1111111111111111111111111");
-const CO_SIGNER: Address = known("cc3novbXuNSe292qKH2gGhxToaWjuBvJbA7zQf8NVxi");
-const MAX_BYTES: usize = 1_232;
+/// The programs that may be called beside the marketplace.
+pub const COMPANION_PROGRAMS: [Address; 4] = [COMPUTE_BUDGET, MEMO, NOOP, ASSOCIATED_TOKEN];
 const MAX_SIGNERS: usize = 3;
 const MAX_COMPUTE_UNITS: u64 = 1_400_000;
 const LAMPORTS_PER_SIGNATURE: u64 = 5_000;
-/// A lookup table's addresses begin here.
-const TABLE_HEADER: usize = 56;
 
 pub struct Limits {
+    /// Who may sign or pay, besides the wallet.
     pub sponsors: Vec<Address>,
+    pub collections: Vec<Address>,
     /// For the priority fee, which is paid even if the transaction fails.
     pub max_fee_lamports: u64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { sponsors: vec![CO_SIGNER], max_fee_lamports: 1_000_000 }
+        Self {
+            sponsors: vec![CO_SIGNER],
+            collections: vec![CORE_COLLECTION, PNFT_COLLECTION],
+            max_fee_lamports: 1_000_000,
+        }
     }
 }
-
-/// Lookup tables, as our own node shows them.
-#[derive(Default)]
-pub struct Tables(HashMap<Address, Vec<Address>>);
 
 #[derive(Debug)]
 pub struct Inspected {
     pub instruction: &'static str,
+    pub operation: Operation,
     pub standard: Standard,
     pub parties: Parties,
+    /// Where the card is before and after: the asset itself for Core, and otherwise a token account each.
+    pub card_before: Address,
+    pub card_after: Address,
     /// The program refuses any other.
     pub price: Usdc,
     pub fee_payer: Address,
     pub fee_lamports: u64,
 }
 
-struct Call<'a> {
-    program: Address,
-    accounts: Vec<Address>,
-    data: &'a [u8],
-}
-
-fn mismatch(why: impl Into<String>) -> Refusal {
-    Refusal::new(RefusalKind::Mismatch, why)
-}
-
-/// Only the one encoding of a legacy or version 0 transaction passes, so what is checked is what is signed.
-pub fn parse(base64: &str) -> Result<VersionedTransaction, Refusal> {
-    require!(base64.len() <= MAX_BYTES * 2, "it is over {MAX_BYTES} bytes");
-    let bytes = BASE64_STANDARD.decode(base64).map_err(|_| mismatch("it is not base64"))?;
-    let transaction: VersionedTransaction =
-        wincode::deserialize_exact(&bytes).map_err(|_| mismatch("it is not one whole transaction"))?;
-    require!(
-        matches!(transaction.message, VersionedMessage::Legacy(_) | VersionedMessage::V0(_)),
-        "its version is neither legacy nor 0"
-    );
-    require!(
-        bytes.len() <= MAX_BYTES && encode(&transaction) == base64,
-        "it is too long, or not in its canonical encoding"
-    );
-    transaction.sanitize().map_err(|cause| mismatch(format!("it is malformed: {cause}")))?;
-    Ok(transaction)
-}
-
-pub(crate) fn encode(transaction: &VersionedTransaction) -> String {
-    BASE64_STANDARD.encode(wincode::serialize(transaction).unwrap_or_default())
-}
-
-impl Tables {
-    /// A table only ever grows, so an entry that we read is the one that the chain will use.
-    pub(crate) async fn read(node: &Node, transaction: &VersionedTransaction) -> Result<Self, Refusal> {
-        let lookups = transaction.message.address_table_lookups().unwrap_or_default();
-        let names: Vec<_> = lookups.iter().map(|lookup| Address(lookup.account_key.to_bytes())).collect();
-        if names.is_empty() {
-            return Ok(Self::default());
-        }
-        let accounts = node.accounts(&names, 0, Urgency::Now).await?.value;
-        let tables = names.into_iter().zip(accounts).filter_map(|(name, account)| {
-            let account = account.filter(|account| account.owner == LOOKUP_TABLES)?;
-            Some((name, account.data.get(TABLE_HEADER..)?.as_chunks().0.iter().copied().map(Address).collect()))
-        });
-        Ok(Self(tables.collect()))
-    }
-
-    fn resolve(&self, message: &VersionedMessage) -> Option<Vec<Address>> {
-        let mut keys: Vec<_> = message.static_account_keys().iter().map(|key| Address(key.to_bytes())).collect();
-        for writable in [true, false] {
-            for lookup in message.address_table_lookups().unwrap_or_default() {
-                let table = self.0.get(&Address(lookup.account_key.to_bytes()))?;
-                for index in if writable { &lookup.writable_indexes } else { &lookup.readonly_indexes } {
-                    keys.push(*table.get(usize::from(*index))?);
-                }
-            }
-        }
-        Some(keys)
+impl Inspected {
+    /// Whether the card leaves a token account that cannot be derived. Only a node can show that it is the seller's.
+    pub fn has_unusual_holder(&self) -> bool {
+        let Parties { mint, seller, .. } = self.parties;
+        self.standard != Standard::Core && self.card_before != addresses::token_account(seller, mint)
     }
 }
 
@@ -126,95 +76,169 @@ pub fn inspect(
     intent: &Intent,
     limits: &Limits,
 ) -> Result<Inspected, Refusal> {
-    let keys = tables
-        .resolve(&transaction.message)
-        .ok_or_else(|| mismatch("it uses a lookup table that cannot be resolved here"))?;
-    require!(keys.iter().collect::<HashSet<_>>().len() == keys.len(), "it names an account twice");
-    let (signers, payers) = (
-        keys.get(..transaction.signatures.len()).unwrap_or_default(),
-        [&[wallet], limits.sponsors.as_slice()].concat(),
-    );
-    require!(
-        signers.contains(&wallet) && signers.len() <= MAX_SIGNERS,
-        "the wallet is not among its signers, or it has too many"
-    );
-    if let Some(stranger) = signers.iter().find(|signer| !payers.contains(signer)) {
-        return Err(mismatch(format!("{stranger} also signs it, and is not among the mandate's `sponsors`")));
-    }
+    let outline = Outline::of(transaction, tables)?;
+    Inspection { outline: &outline, wallet, intent, limits }.run()
+}
 
-    let (mut trade, mut seen, mut units, mut unit_price) = (None, HashSet::new(), MAX_COMPUTE_UNITS, 0);
-    for instruction in transaction.message.instructions() {
-        let key = |index: &u8| {
-            keys.get(usize::from(*index)).copied().ok_or_else(|| mismatch("an account index is out of range"))
+pub(crate) struct Inspection<'a> {
+    pub outline: &'a Outline,
+    pub wallet: Address,
+    pub intent: &'a Intent,
+    pub limits: &'a Limits,
+}
+
+impl Inspection<'_> {
+    pub fn run(&self) -> Result<Inspected, Refusal> {
+        self.check_signers()?;
+        self.check_companions()?;
+        let priority_fee = self.priority_fee()?;
+
+        let call = self.outline.calls.iter().find(|call| call.program == MARKETPLACE);
+        let call = call.ok_or_else(|| mismatch("it does not call the marketplace"))?;
+        let layout = self.layout_of(call)?;
+        let price = self.price_of(call, layout)?;
+        let cast = self.check_accounts(call, layout)?;
+
+        let signers = &self.outline.signers;
+        let (card_before, card_after) = match (layout.standard, layout.operation) {
+            (Standard::Core, _) => (cast.parties.mint, cast.parties.mint),
+            (_, Operation::Unlist) => (cast.seller_token, cast.seller_token),
+            _ => (cast.seller_token, addresses::token_account(cast.parties.buyer, cast.parties.mint)),
         };
-        let accounts = instruction.accounts.iter().map(key).collect::<Result<_, _>>()?;
-        let call = Call { program: key(&instruction.program_id_index)?, accounts, data: &instruction.data };
-        let kind = (call.program, call.data.first().copied().filter(|_| call.program == COMPUTE_BUDGET));
-        require!(seen.insert(kind), "it calls {} more than once", call.program);
-        match (call.program, call.data) {
-            (MARKETPLACE, _) => trade = Some(call),
-            (COMPUTE_BUDGET, [1 | 4, _, _, _, _]) | (MEMO, _) => {}
-            (COMPUTE_BUDGET, &[2, a, b, c, d]) => units = u32::from_le_bytes([a, b, c, d]).into(),
-            (COMPUTE_BUDGET, &[3, a, b, c, d, e, f, g, h]) => unit_price = u64::from_le_bytes([a, b, c, d, e, f, g, h]),
-            (ASSOCIATED_TOKEN, [1]) => {
-                let own = [addresses::token_account(wallet, USDC), wallet, USDC, SYSTEM, TOKEN];
-                let is_own =
-                    call.accounts.split_first().is_some_and(|(payer, rest)| payers.contains(payer) && rest == own);
-                require!(is_own, "it creates a token account other than the wallet's own for USDC");
-            }
-            (program, _) => return Err(mismatch(format!("it holds an instruction of {program} that is not allowed"))),
-        }
+        Ok(Inspected {
+            instruction: layout.name,
+            operation: layout.operation,
+            standard: layout.standard,
+            parties: cast.parties,
+            card_before,
+            card_after,
+            price,
+            fee_payer: signers[0],
+            fee_lamports: priority_fee + LAMPORTS_PER_SIGNATURE * signers.len() as u64,
+        })
     }
-    let priority_fee = (u128::from(units) * u128::from(unit_price)).div_ceil(1_000_000);
-    require!(
-        priority_fee <= limits.max_fee_lamports.into(),
-        "its priority fee of {priority_fee} lamports is above {}",
-        limits.max_fee_lamports
-    );
 
-    let call = trade.ok_or_else(|| mismatch("it does not call the marketplace"))?;
-    let (name, arguments) = call.data.split_at_checked(8).unwrap_or_default();
-    let layout =
-        LAYOUTS.iter().find(|layout| layout.operation == intent.operation && discriminator(layout.name) == name);
-    let layout =
-        layout.ok_or_else(|| mismatch(format!("its marketplace instruction is no {}", intent.operation.name())))?;
-    require!(
-        call.accounts.len() == layout.roles.len(),
-        "{} has {} accounts in place of {}",
-        layout.name,
-        call.accounts.len(),
-        layout.roles.len()
-    );
-    let (mint, party) = (intent.mint, intent.party.unwrap_or(call.accounts[1]));
-    let price = <[u8; 8]>::try_from(arguments).map(u64::from_le_bytes).map(Usdc::from_micro).ok();
-    let (parties, price) = match (intent.operation, price) {
-        (Operation::Buy, Some(price)) if price <= intent.price_usdc => {
-            (Parties { mint, seller: party, buyer: wallet }, price)
-        }
-        (Operation::AcceptBid, Some(price)) if price >= intent.price_usdc => {
-            (Parties { mint, seller: wallet, buyer: party }, price)
-        }
-        (Operation::Unlist, _) if arguments.is_empty() => (Parties { mint, seller: wallet, buyer: wallet }, Usdc::ZERO),
-        (_, Some(price)) => {
-            return Err(mismatch(format!("its price is ${price}, where the limit is ${}", intent.price_usdc)));
-        }
-        (_, None) => return Err(mismatch(format!("{} has arguments of an unknown form", layout.name))),
-    };
-    require!(intent.operation == Operation::Unlist || party != wallet, "the wallet would trade with itself");
-    for (position, (role, address)) in layout.roles.iter().zip(&call.accounts).enumerate() {
-        require!(
-            parties.fits(*role, *address, &payers),
-            "account {position} of {} is {address}, which does not fit {role:?}",
-            layout.name
-        );
+    fn may_pay(&self, address: Address) -> bool {
+        address == self.wallet || self.limits.sponsors.contains(&address)
     }
-    let fee_lamports = priority_fee as u64 + LAMPORTS_PER_SIGNATURE * signers.len() as u64;
-    Ok(Inspected {
-        instruction: layout.name,
-        standard: layout.standard,
-        parties,
-        price,
-        fee_payer: signers[0],
-        fee_lamports,
-    })
+
+    fn check_signers(&self) -> Result<(), Refusal> {
+        let signers = &self.outline.signers;
+        require!(
+            signers.contains(&self.wallet) && signers.len() <= MAX_SIGNERS,
+            "the wallet is not among its signers, or it has too many"
+        );
+        for signer in signers {
+            require!(self.may_pay(*signer), "{signer} also signs it, and is not among the mandate's `sponsors`");
+        }
+        Ok(())
+    }
+
+    /// Every call beside the marketplace's must be harmless, and none may come twice.
+    fn check_companions(&self) -> Result<(), Refusal> {
+        let mut seen = HashSet::new();
+        for call in &self.outline.calls {
+            // The compute budget has several settings, with a call for each.
+            let setting = if call.program == COMPUTE_BUDGET { call.data.first() } else { None };
+            require!(seen.insert((call.program, setting)), "it calls {} more than once", call.program);
+            match (call.program, call.data.as_slice()) {
+                (MARKETPLACE | MEMO, _) => {}
+                (COMPUTE_BUDGET, [1 | 2 | 4, _, _, _, _] | [3, _, _, _, _, _, _, _, _]) => {}
+                (NOOP, _) => self.check_noop(call)?,
+                (ASSOCIATED_TOKEN, [1]) => self.check_creation(call)?,
+                (program, _) => {
+                    return Err(mismatch(format!("it holds an instruction of {program} that is not allowed")));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The noop program is handed nothing but the co-signer, so that even an upgrade of it could do us no harm.
+    fn check_noop(&self, call: &Call) -> Result<(), Refusal> {
+        let is_co_signature = match call.accounts[..] {
+            // Every signer but the wallet is a sponsor.
+            [account] => account != self.wallet && self.outline.signers.contains(&account),
+            _ => false,
+        };
+        require!(is_co_signature && call.data.is_empty(), "its noop does more than carry a co-signer's signature");
+        Ok(())
+    }
+
+    fn check_creation(&self, call: &Call) -> Result<(), Refusal> {
+        let own = [addresses::token_account(self.wallet, USDC), self.wallet, USDC, SYSTEM, TOKEN];
+        let is_own = call.accounts.split_first().is_some_and(|(payer, rest)| self.may_pay(*payer) && rest == own);
+        require!(is_own, "it creates a token account other than the wallet's own for USDC");
+        Ok(())
+    }
+
+    /// The most that it can be, in lamports.
+    fn priority_fee(&self) -> Result<u64, Refusal> {
+        let mut units = MAX_COMPUTE_UNITS;
+        let mut unit_price = 0;
+        for call in self.outline.calls.iter().filter(|call| call.program == COMPUTE_BUDGET) {
+            match call.data[..] {
+                [2, a, b, c, d] => units = u32::from_le_bytes([a, b, c, d]).into(),
+                [3, a, b, c, d, e, f, g, h] => unit_price = u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+                _ => {}
+            }
+        }
+        let fee = (u128::from(units) * u128::from(unit_price)).div_ceil(1_000_000);
+        let most = self.limits.max_fee_lamports;
+        require!(fee <= most.into(), "its priority fee of {fee} lamports is above {most}");
+        Ok(fee as u64)
+    }
+
+    fn layout_of(&self, call: &Call) -> Result<&'static Layout, Refusal> {
+        let operation = self.intent.operation;
+        let layout = Layout::of(call).filter(|layout| layout.operation == operation);
+        let layout =
+            layout.ok_or_else(|| mismatch(format!("its marketplace instruction is no {}", operation.name())))?;
+        let found = call.accounts.len();
+        let expected = layout.roles.len();
+        require!(found == expected, "{} has {found} accounts in place of {expected}", layout.name);
+        Ok(layout)
+    }
+
+    fn price_of(&self, call: &Call, layout: &Layout) -> Result<Usdc, Refusal> {
+        let price = layout.price_in(call);
+        let price = price.ok_or_else(|| mismatch(format!("{} has arguments of an unknown form", layout.name)))?;
+        let limit = self.intent.price_usdc;
+        let is_within_limit = match layout.operation {
+            Operation::Buy => price <= limit,
+            Operation::AcceptBid => price >= limit,
+            Operation::Unlist => true,
+        };
+        require!(is_within_limit, "its price is ${price}, where the limit is ${limit}");
+        Ok(price)
+    }
+
+    fn check_accounts(&self, call: &Call, layout: &Layout) -> Result<Cast<'_>, Refusal> {
+        let mint = self.intent.mint;
+        let other_side = self.intent.party.unwrap_or(call.accounts[1]);
+        let parties = match layout.operation {
+            Operation::Buy => Parties { mint, seller: other_side, buyer: self.wallet },
+            Operation::AcceptBid => Parties { mint, seller: self.wallet, buyer: other_side },
+            Operation::Unlist => Parties { mint, seller: self.wallet, buyer: self.wallet },
+        };
+        require!(
+            layout.operation == Operation::Unlist || other_side != self.wallet,
+            "the wallet would trade with itself"
+        );
+
+        let seller_token = layout.account(call, Role::SellerToken).unwrap_or(mint);
+        let cast = Cast { parties, seller_token, wallet: self.wallet, limits: self.limits };
+        for (position, (role, address)) in layout.roles.iter().zip(&call.accounts).enumerate() {
+            if cast.fits(*role, *address) {
+                continue;
+            }
+            // An honest purchase from another collection looks like this, so it is no cause for a halt.
+            if *role == Role::PlainNftWhitelist {
+                return Err(Refusal::new(RefusalKind::Mandate, crate::cards::OTHER_COLLECTION));
+            }
+            let name = layout.name;
+            return Err(mismatch(format!("account {position} of {name} is {address}, which does not fit {role:?}")));
+        }
+        Ok(cast)
+    }
 }

@@ -1,20 +1,24 @@
 //! The instructions that may be signed, with what must stand at each of their accounts.
 
-use market::{Address, Operation};
+use market::{Address, Operation, Usdc};
 use venues::solana::{
     accounts::Standard,
-    addresses::{self, ASSOCIATED_TOKEN, CORE, CORE_COLLECTION, MARKET, PNFT_COLLECTION, TOKEN, TREASURY, USDC, known},
+    addresses::{
+        self, ASSOCIATED_TOKEN, CORE, CORE_COLLECTION, MARKET, MARKETPLACE, METADATA, SYSTEM, TOKEN, TREASURY, USDC,
+        known,
+    },
+    instructions::{Call, discriminator},
 };
 
-pub(crate) const SYSTEM: Address = Address([0; 32]);
-pub(crate) const METADATA: Address = known("metaqbxxUerdq28cj1RbAWkYQm3ybzjb6a8bt518x1s");
+use crate::Limits;
+
 pub(crate) const AUTH_RULES: Address = known("auth9SigNpDKz4sJJ1DfCTuZrZNSAgh9sFD3rboVmgg");
 const INSTRUCTIONS: Address = known("Sysvar1nstructions1111111111111111111111111");
 const TREASURY_USDC: Address = known("8YgmKPVmnnf4emLHVTbbyJKDXBLHWnf6NoajF6ELQRZK");
 const CORE_WHITELIST: Address = known("FxxbFmprwQKegXCwYkyRw9TC1VmHWxUrKft1n5PsgTqX");
 const PNFT_WHITELIST: Address = known("DXiWV3HdZzSNKFAD82YvH4LpxSmY2K18SgaU8WPe15ke");
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Role {
     Is(Address),
     Seller,
@@ -25,6 +29,8 @@ pub(crate) enum Role {
     Unpinned,
     /// The rules program, or Token Metadata in its place when a card has no rules.
     RulesProgram,
+    /// The permission to trade plain NFTs of one of the mandate's collections.
+    PlainNftWhitelist,
     Card,
     Listing,
     Offer,
@@ -32,6 +38,7 @@ pub(crate) enum Role {
     EscrowUsdc,
     SellerUsdc,
     BuyerUsdc,
+    /// The seller may keep the card in any token account. The simulation shows that it is theirs.
     SellerToken,
     BuyerToken,
     Metadata,
@@ -48,7 +55,7 @@ pub(crate) struct Layout {
 }
 
 #[rustfmt::skip]
-pub(crate) const LAYOUTS: [Layout; 6] = {
+static LAYOUTS: [Layout; 9] = {
     use Role::*;
     [
         Layout { name: "buy_core", operation: Operation::Buy, standard: Standard::Core, roles: &[
@@ -59,6 +66,10 @@ pub(crate) const LAYOUTS: [Layout; 6] = {
             Buyer, Seller, Unpinned, Payer, Is(MARKET), Is(PNFT_WHITELIST), Card, Listing, SellerToken, BuyerToken, Is(USDC),
             BuyerUsdc, SellerUsdc, Is(TREASURY), Is(TREASURY_USDC), Metadata, Edition, SellerRecord, BuyerRecord, Unpinned,
             RulesProgram, Is(METADATA), Is(INSTRUCTIONS), Is(ASSOCIATED_TOKEN), Is(TOKEN), Is(SYSTEM),
+        ] },
+        Layout { name: "buy_nft", operation: Operation::Buy, standard: Standard::PlainNft, roles: &[
+            Buyer, Seller, Unpinned, Payer, Is(MARKET), PlainNftWhitelist, Card, Listing, SellerToken, BuyerToken, Is(USDC),
+            BuyerUsdc, SellerUsdc, Is(TREASURY), Is(TREASURY_USDC), Metadata, Is(ASSOCIATED_TOKEN), Is(TOKEN), Is(SYSTEM),
         ] },
         Layout { name: "accept_offer_for_core", operation: Operation::AcceptBid, standard: Standard::Core, roles: &[
             Seller, Buyer, Unpinned, Payer, Is(MARKET), Card, Is(CORE_COLLECTION), Offer, Is(USDC), Escrow, EscrowUsdc,
@@ -74,12 +85,39 @@ pub(crate) const LAYOUTS: [Layout; 6] = {
             SellerUsdc, Is(TREASURY), Is(TREASURY_USDC), Metadata, Edition, SellerRecord, BuyerRecord, Unpinned, RulesProgram,
             Is(METADATA), Is(INSTRUCTIONS), Is(TOKEN), Is(ASSOCIATED_TOKEN), Is(SYSTEM),
         ] },
+        Layout { name: "accept_offer_for_nft", operation: Operation::AcceptBid, standard: Standard::PlainNft, roles: &[
+            Seller, Buyer, Unpinned, Payer, Is(MARKET), Card, SellerToken, BuyerToken, Offer, Is(USDC), Escrow, EscrowUsdc,
+            SellerUsdc, Is(TREASURY), Is(TREASURY_USDC), Metadata, Is(TOKEN), Is(ASSOCIATED_TOKEN), Is(SYSTEM),
+        ] },
+        Layout { name: "cancel_nft_listing", operation: Operation::Unlist, standard: Standard::PlainNft, roles: &[
+            Seller, Unpinned, Listing, Card, SellerToken, Is(MARKET), Is(TOKEN), Is(SYSTEM),
+        ] },
         Layout { name: "cancel_pnft_listing", operation: Operation::Unlist, standard: Standard::Pnft, roles: &[
             Seller, Unpinned, Listing, Card, SellerToken, Is(MARKET), Metadata, Edition, SellerRecord, Unpinned, RulesProgram,
             Is(METADATA), Is(INSTRUCTIONS), Is(TOKEN), Is(SYSTEM),
         ] },
     ]
 };
+
+impl Layout {
+    pub fn of(call: &Call) -> Option<&'static Self> {
+        LAYOUTS.iter().find(|layout| call.program == MARKETPLACE && call.data.starts_with(&discriminator(layout.name)))
+    }
+
+    pub fn account(&self, call: &Call, role: Role) -> Option<Address> {
+        let position = self.roles.iter().position(|known| *known == role)?;
+        call.accounts.get(position).copied()
+    }
+
+    /// Nothing, if the arguments are not exactly those of this instruction.
+    pub fn price_in(&self, call: &Call) -> Option<Usdc> {
+        let arguments = call.data.get(8..)?;
+        if self.operation == Operation::Unlist {
+            return arguments.is_empty().then_some(Usdc::ZERO);
+        }
+        Some(Usdc::from_micro(u64::from_le_bytes(arguments.try_into().ok()?)))
+    }
+}
 
 /// Who trades what. In an unlisting the wallet is both sides.
 #[derive(Clone, Copy, Debug)]
@@ -89,39 +127,45 @@ pub struct Parties {
     pub buyer: Address,
 }
 
-pub(crate) fn collection(standard: Standard) -> Address {
-    if standard == Standard::Core { CORE_COLLECTION } else { PNFT_COLLECTION }
+/// All that decides which address can have which role.
+pub(crate) struct Cast<'a> {
+    pub parties: Parties,
+    /// As the instruction names it.
+    pub seller_token: Address,
+    pub wallet: Address,
+    pub limits: &'a Limits,
 }
 
-impl Parties {
-    /// Whether `address` can have this role. Every derived account is derived here, and none is taken on trust.
-    pub(crate) fn fits(&self, role: Role, address: Address, payers: &[Address]) -> bool {
-        let Self { mint, seller, buyer } = *self;
-        let metadata = |more: &[&[u8]]| {
-            addresses::derive(&[&[b"metadata".as_slice(), &METADATA.0, &mint.0], more].concat(), METADATA)
-        };
-        let record = |owner| metadata(&[b"token_record", &addresses::token_account(owner, mint).0]);
-        address
-            == match role {
-                Role::Unpinned => return true,
-                Role::Payer => return payers.contains(&address),
-                Role::RulesProgram => return [AUTH_RULES, METADATA].contains(&address),
-                Role::Is(fixed) => fixed,
-                Role::Seller => seller,
-                Role::Buyer => buyer,
-                Role::Card => mint,
-                Role::Listing => addresses::listing(mint, seller),
-                Role::Offer => addresses::offer(mint, buyer),
-                Role::Escrow => addresses::escrow(buyer),
-                Role::EscrowUsdc => addresses::token_account(addresses::escrow(buyer), USDC),
-                Role::SellerUsdc => addresses::token_account(seller, USDC),
-                Role::BuyerUsdc => addresses::token_account(buyer, USDC),
-                Role::SellerToken => addresses::token_account(seller, mint),
-                Role::BuyerToken => addresses::token_account(buyer, mint),
-                Role::Metadata => metadata(&[]),
-                Role::Edition => metadata(&[b"edition"]),
-                Role::SellerRecord => record(seller),
-                Role::BuyerRecord => record(buyer),
+impl Cast<'_> {
+    /// Every derived account is derived here, and none is taken on trust.
+    pub fn fits(&self, role: Role, address: Address) -> bool {
+        let Parties { mint, seller, buyer } = self.parties;
+        let record = |token_account: Address| addresses::metadata(mint, &[b"token_record", &token_account.0]);
+        let expected = match role {
+            Role::Unpinned => return true,
+            Role::Payer => return address == self.wallet || self.limits.sponsors.contains(&address),
+            Role::RulesProgram => return [AUTH_RULES, METADATA].contains(&address),
+            Role::PlainNftWhitelist => {
+                let entry_of = |collection: &Address| addresses::whitelist_entry("StandardNFT", *collection);
+                return self.limits.collections.iter().map(entry_of).any(|entry| entry == address);
             }
+            Role::Is(fixed) => fixed,
+            Role::Seller => seller,
+            Role::Buyer => buyer,
+            Role::Card => mint,
+            Role::Listing => addresses::listing(mint, seller),
+            Role::Offer => addresses::offer(mint, buyer),
+            Role::Escrow => addresses::escrow(buyer),
+            Role::EscrowUsdc => addresses::token_account(addresses::escrow(buyer), USDC),
+            Role::SellerUsdc => addresses::token_account(seller, USDC),
+            Role::BuyerUsdc => addresses::token_account(buyer, USDC),
+            Role::SellerToken => self.seller_token,
+            Role::BuyerToken => addresses::token_account(buyer, mint),
+            Role::Metadata => addresses::metadata(mint, &[]),
+            Role::Edition => addresses::metadata(mint, &[b"edition"]),
+            Role::SellerRecord => record(self.seller_token),
+            Role::BuyerRecord => record(addresses::token_account(buyer, mint)),
+        };
+        address == expected
     }
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use market::{Address, Fee, Intent, Operation, Percent, Usdc, time::Timestamp};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
-use venues::solana::addresses::{CORE_COLLECTION, PNFT_COLLECTION};
 
 use crate::{Limits, Refusal, RefusalKind};
 
@@ -38,7 +37,7 @@ pub struct Mandate {
 }
 
 fn both_collections() -> Vec<Address> {
-    vec![CORE_COLLECTION, PNFT_COLLECTION]
+    Limits::default().collections
 }
 
 /// Buying a pNFT pays the rent of a token account and its record, about 0.004 SOL.
@@ -83,10 +82,11 @@ impl Mandate {
         }
     }
 
-    pub(crate) fn limits(&self) -> Limits {
+    pub fn limits(&self) -> Limits {
         let usual = Limits::default();
         Limits {
             sponsors: [usual.sponsors, self.sponsors.clone()].concat(),
+            collections: self.collections.clone(),
             max_fee_lamports: usual.max_fee_lamports.min(self.max_lamports),
         }
     }

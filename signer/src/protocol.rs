@@ -23,6 +23,8 @@ pub(crate) enum Request {
     Status,
     /// Whether the mandate would allow all of these, one after the other.
     Check(Vec<Intent>),
+    /// Whether the intent's card is of a kind and a collection that could be signed for.
+    CheckCard(Intent),
     Sign {
         id: String,
         intent: Intent,
@@ -40,6 +42,9 @@ pub struct Status {
     pub mandate: Result<Mandate, String>,
     pub used_usdc: Usdc,
     pub used_trades: u32,
+    /// Why the signer's own node keeps failing, if it does.
+    #[serde(default)]
+    pub node_outage: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -95,11 +100,15 @@ impl From<venues::VenueError> for Refusal {
     }
 }
 
+pub(crate) fn mismatch(why: impl Into<String>) -> Refusal {
+    Refusal::new(RefusalKind::Mismatch, why)
+}
+
 /// Refuses the transaction as a mismatch unless the condition holds.
 macro_rules! require {
     ($condition:expr, $($why:tt)+) => {
         if !$condition {
-            return Err($crate::Refusal::new($crate::RefusalKind::Mismatch, format!($($why)+)));
+            return Err($crate::protocol::mismatch(format!($($why)+)));
         }
     };
 }
@@ -125,6 +134,10 @@ impl Client {
 
     pub async fn check(&self, intents: Vec<Intent>) -> Result<(), Refusal> {
         self.ask(Request::Check(intents)).await
+    }
+
+    pub async fn check_card(&self, intent: Intent) -> Result<(), Refusal> {
+        self.ask(Request::CheckCard(intent)).await
     }
 
     /// Asking again about the same trade and bytes gives the same signature, and spends nothing more.

@@ -14,14 +14,14 @@ use tokio::{
     net::{UnixListener, UnixStream},
     sync::Mutex,
 };
-use venues::solana::Node;
+use venues::solana::{Node, accounts::Standard};
 
 use crate::{
-    Mandate, Refusal, RefusalKind, Signed, SignerError, Status, Tables, Wallet, inspect,
+    Mandate, Refusal, RefusalKind, Signed, SignerError, Status, Tables, Wallet, cards, inspect,
     journal::{Entry, Journal, Verdict},
-    layouts,
     protocol::{MAX_REQUEST_BYTES, Request, read_line, require, write_line},
     simulate::simulate,
+    wire,
 };
 
 const APPROVAL_LIFE: Duration = Duration::from_mins(15);
@@ -154,6 +154,7 @@ impl Signer {
                 _ if !is_allowed => refuse(format!("user {uid} may not use this socket: see the signer's --allow-uid")),
                 Ok(Ok(Request::Status)) => Ok(json!(self.status().await)),
                 Ok(Ok(Request::Check(intents))) => self.check(&intents).await.map(|()| Value::Null),
+                Ok(Ok(Request::CheckCard(intent))) => self.check_card(&intent).await.map(|_| Value::Null),
                 Ok(Ok(Request::Sign { id, intent, expires_at, transaction })) => {
                     self.sign(&id, intent, expires_at, &transaction).await.map(|signed| json!(signed))
                 }
@@ -178,11 +179,16 @@ impl Signer {
             mandate: self.mandate().map_err(|refusal| refusal.why),
             used_usdc,
             used_trades,
+            node_outage: self.node.outage(),
         }
     }
 
     async fn check(&self, intents: &[Intent]) -> Result<(), Refusal> {
         self.books.lock().await.allow(&self.mandate()?, intents)
+    }
+
+    async fn check_card(&self, intent: &Intent) -> Result<Standard, Refusal> {
+        cards::check(&self.node, self.wallet.address(), intent, &self.mandate()?.collections).await
     }
 
     async fn approve(&self, intent: Intent, uid: u32) -> Result<(), Refusal> {
@@ -237,7 +243,7 @@ impl Signer {
         if expires_at <= Timestamp::now() {
             return forbid("the intent has expired".into());
         }
-        let mut transaction = inspect::parse(base64)?;
+        let mut transaction = wire::parse(base64)?;
         let trade = inspect::inspect(
             &transaction,
             &Tables::read(&self.node, &transaction).await?,
@@ -248,13 +254,18 @@ impl Signer {
         checks.push(format!("static: {} at ${}, fee {} lamports", trade.instruction, trade.price, trade.fee_lamports));
 
         let actual = Intent { price_usdc: trade.price, ..*intent };
-        if !mandate.collections.contains(&layouts::collection(trade.standard)) {
-            return forbid("the card's collection is not among the mandate's `collections`".into());
+        match cards::pinned_collection(trade.standard) {
+            Some(collection) if mandate.collections.contains(&collection) => {}
+            Some(_) => return forbid(cards::OTHER_COLLECTION.into()),
+            None => {
+                let standard = self.check_card(intent).await?;
+                require!(standard == trade.standard, "{} is not for this kind of card", trade.instruction);
+            }
         }
         books.allow(&mandate, &[actual])?;
         checks.push("mandate".into());
 
-        let effects = simulate(&self.node, base64, wallet, intent.operation, &trade).await?;
+        let effects = simulate(&self.node, base64, wallet, &trade).await?;
         require!(
             effects.lamports <= mandate.max_lamports.try_into().unwrap_or(i64::MAX),
             "it would cost {} lamports, above the mandate's {}",
@@ -270,7 +281,7 @@ impl Signer {
 
         self.wallet.sign(&mut transaction);
         let signed = Signed {
-            transaction: inspect::encode(&transaction),
+            transaction: wire::encode(&transaction),
             signature: transaction
                 .signatures
                 .first()

@@ -1,51 +1,72 @@
+//! Each Solana node: its socket, its calls, and the layouts of the accounts that it holds.
+
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{StreamExt, future::join_all};
 use ingest::chain::Census;
 use market::Event;
+use signer::Limits;
 use venues::{
     VenueError,
     solana::{
-        Node, NodeUrls, Notice, Settings, Socket, accounts::AccountFlaw, addresses::MARKETPLACE, instructions::Effect,
+        Node, NodeUrls, Notice, Settings, Socket, Urgency,
+        accounts::AccountFlaw,
+        addresses::{TREASURY, USDC},
     },
 };
 
-use super::{Finding, Status};
+use super::{Finding, Sample, Status, transactions};
 
-const SAMPLED_TRANSACTIONS: usize = 20;
+const SHOWN_ACCOUNTS: usize = 10;
 
-pub async fn check(settings: &Settings, http: &reqwest::Client) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for urls in settings.nodes().into_iter().filter(|_| settings.enabled) {
-        findings.push(Finding::of("Solana socket", socket(&urls).await));
-        let node = Node::new(http.clone(), &settings.only(urls.clone()));
-        match ingest::chain::survey(&node, None, &Default::default()).await {
-            Ok((harvest, census)) => {
-                let fee = harvest
-                    .events
-                    .iter()
-                    .find_map(|event| if let Event::Fee(fee) = event { Some(fee.0) } else { None });
-                let book = format!(
-                    "{} has {} listings and {} bids at slot {}",
-                    urls.rpc_url, census.listings, census.offers, census.slot
-                );
-                findings.push(match fee {
-                    Some(fee) => {
-                        Finding::new("Solana calls", Status::Ok, format!("{book}, and a fee of {fee} basis points"))
-                    }
-                    None => Finding::new(
-                        "Solana calls",
-                        Status::Failed,
-                        format!("{book}, but no Market account: is this mainnet?"),
-                    ),
-                });
-                findings.extend(layouts(&census));
-                findings.push(Finding::of("instructions", instructions(&node).await));
-            }
-            Err(error) => findings.push(Finding::new("Solana calls", Status::Failed, error)),
+pub async fn check(settings: &Settings, http: &reqwest::Client, limits: &Limits) -> Sample {
+    let mut all = Sample::default();
+    if !settings.enabled {
+        return all;
+    }
+    let nodes = settings.nodes();
+    for sample in join_all(nodes.iter().map(|urls| check_node(settings, urls, http, limits))).await {
+        all.findings.extend(sample.findings);
+        if all.orders.is_empty() {
+            all.orders = sample.orders;
         }
     }
-    findings
+    all
+}
+
+async fn check_node(settings: &Settings, urls: &NodeUrls, http: &reqwest::Client, limits: &Limits) -> Sample {
+    let mut findings = vec![Finding::of("Solana socket", socket(urls).await)];
+    let node = Node::new(http.clone(), &settings.only(urls.clone()));
+    let (harvest, census) = match ingest::chain::survey(&node, None, &Default::default()).await {
+        Ok(found) => found,
+        Err(error) => {
+            findings.push(Finding::new("Solana calls", Status::Failed, error));
+            return Sample { findings, orders: Vec::new() };
+        }
+    };
+    let fee = harvest.events.iter().find_map(|event| if let Event::Fee(fee) = event { Some(*fee) } else { None });
+    let fee = fee.unwrap_or(market::Fee::USUAL);
+    let Census { listings, offers, slot, .. } = census;
+    let book = format!("{} has {listings} listings and {offers} bids at slot {slot}", urls.rpc_url);
+    findings.push(Finding::new("Solana calls", Status::Ok, format!("{book}, and a fee of {} basis points", fee.0)));
+    if harvest.events.contains(&Event::MarketPaused(true)) {
+        findings.push(Finding::new(
+            "market",
+            Status::Warning,
+            "Collector Crypt has paused it, so nothing can be traded",
+        ));
+    }
+    findings.push(token_accounts(&node).await);
+    findings.extend(layouts(&census));
+    findings.extend(transactions::check(&node, fee, limits).await);
+    Sample { findings, orders: harvest.observations }
+}
+
+async fn token_accounts(node: &Node) -> Finding {
+    match node.token_accounts(TREASURY, USDC, 0, Urgency::Now).await {
+        Ok(_) => Finding::new("token accounts", Status::Ok, "the node finds a card in any account of its owner's"),
+        Err(error) => Finding::new("token accounts", Status::Warning, error),
+    }
 }
 
 async fn socket(urls: &NodeUrls) -> Result<(Status, String), VenueError> {
@@ -58,43 +79,34 @@ async fn socket(urls: &NodeUrls) -> Result<(Status, String), VenueError> {
 }
 
 fn layouts(census: &Census) -> [Finding; 2] {
-    let count = |wanted| census.flaws.iter().filter(|flaw| **flaw == wanted).count();
-    let expiry = match (census.expiring_offers, count(AccountFlaw::ImplausibleExpiry)) {
-        (0, 0) => (Status::Unseen, "no offer has an expiry now".into()),
-        (plausible, 0) => (Status::Ok, format!("all {plausible} are plausible times")),
-        (plausible, wrong) => (
-            Status::Warning,
-            format!("{wrong} of {} are no plausible time, so those bids are not used", plausible + wrong),
-        ),
+    let with = |wanted| -> Vec<_> {
+        census.flaws.iter().filter(|(_, flaw)| *flaw == wanted).map(|(address, _)| *address).collect()
     };
-    let sound = match count(AccountFlaw::Malformed) {
-        0 => (Status::Ok, "every listing, offer and escrow has a known layout and its derived address".into()),
-        wrong => (
-            Status::Warning,
-            format!("{wrong} accounts have an unknown layout and are skipped: the program may have changed"),
-        ),
-    };
-    [Finding::new("account layouts", sound.0, sound.1), Finding::new("offer expiries", expiry.0, expiry.1)]
-}
+    let malformed = with(AccountFlaw::Malformed);
+    let implausible = with(AccountFlaw::ImplausibleExpiry);
+    let examples = |addresses: &[market::Address]| addresses[..addresses.len().min(SHOWN_ACCOUNTS)].to_vec();
 
-async fn instructions(node: &Node) -> Result<(Status, String), VenueError> {
-    let (mut read, mut unknown) = (0, Vec::new());
-    for (signature, _) in node.signatures(MARKETPLACE, SAMPLED_TRANSACTIONS).await? {
-        let Some(transaction) = node.transaction(&signature).await? else { continue };
-        read += 1;
-        if transaction.effects().iter().any(|effect| matches!(effect, Effect::Unknown(_))) {
-            unknown.push(signature);
-        }
-    }
-    Ok(match unknown.first() {
-        None if read == 0 => (Status::Unseen, "the node gave no recent transaction".into()),
-        None => (Status::Ok, format!("all are known in the last {read} transactions")),
-        Some(example) => (
-            Status::Warning,
-            format!(
-                "{} of the last {read} transactions have an unknown one, such as {example}. Their accounts are read again instead",
-                unknown.len()
-            ),
+    let subject = "account layouts";
+    let layouts = match malformed.len() {
+        0 => Finding::new(
+            subject,
+            Status::Ok,
+            "every listing, offer and escrow has a known layout and its derived address",
         ),
-    })
+        wrong => {
+            let detail =
+                format!("{wrong} accounts have an unknown layout and are skipped: the program may have changed");
+            Finding::new(subject, Status::Warning, detail).showing(examples(&malformed))
+        }
+    };
+    let subject = "offer expiries";
+    let expiries = match (census.expiring_offers, implausible.len()) {
+        (0, 0) => Finding::new(subject, Status::Unseen, "no offer has an expiry now"),
+        (plausible, 0) => Finding::new(subject, Status::Ok, format!("all {plausible} are plausible times")),
+        (plausible, wrong) => {
+            let detail = format!("{wrong} of {} are no plausible time, so those bids are not used", plausible + wrong);
+            Finding::new(subject, Status::Warning, detail).showing(examples(&implausible))
+        }
+    };
+    [layouts, expiries]
 }

@@ -4,32 +4,48 @@ use market::{Action, Operation, Usdc, time::Timestamp};
 use notifier::render::dollars;
 use rules::RuleSet;
 use trader::{Caps, Mode};
-use venues::solana::{
-    Node, Urgency,
-    addresses::{self, USDC},
+use venues::{
+    grailswap::Account,
+    solana::{
+        Node, Urgency,
+        addresses::{self, USDC},
+    },
 };
 
 use super::{Finding, Status};
 use crate::config::Config;
 
-pub async fn check(config: &Config, rules: &RuleSet, http: &reqwest::Client, caps: Caps) -> Vec<Finding> {
+/// Nothing in paper mode.
+pub async fn signer_status(config: &Config, stored: &Caps) -> Option<Result<signer::Status, String>> {
+    let socket = config.trading.signer_socket.clone().filter(|_| config.trading.mode != Mode::Paper)?;
+    // A process that may not use the socket goes by what the trader has just heard.
+    Some(signer::Client(socket).status().await.or_else(|refusal| stored.signer_now().ok_or(refusal.why)))
+}
+
+pub async fn check(
+    config: &Config,
+    rules: &RuleSet,
+    http: &reqwest::Client,
+    signer: Option<Result<signer::Status, String>>,
+    account: Option<Account>,
+) -> Vec<Finding> {
     let finding = |status, detail: String| Finding::new("trading", status, detail);
-    let Some(socket) = config.trading.signer_socket.clone().filter(|_| config.trading.mode != Mode::Paper) else {
+    let Some(status) = signer else {
         return vec![finding(Status::Ok, "paper mode: nothing is spent, and no signer is needed".into())];
     };
-    // A process that may not use the socket goes by what the trader has just heard.
-    let status = signer::Client(socket).status().await.or_else(|refusal| caps.signer_now().ok_or(refusal.why));
     let (status, mandate) = match status.and_then(|status| Ok((status.clone(), status.mandate?))) {
         Ok((_, mandate)) if mandate.expires_at <= Timestamp::now() => {
             return vec![finding(Status::Failed, "the mandate has expired".into())];
         }
         Ok(found) => found,
-        Err(why) => return vec![finding(Status::Failed, why)],
+        Err(why) => {
+            return vec![finding(Status::Failed, why).then("Start `slabscout signer serve`, with a valid mandate.")];
+        }
     };
     let wallet = status.wallet;
     let mut findings =
         vec![finding(Status::Ok, format!("the signer holds {wallet}, with a mandate until {:.0}", mandate.expires_at))];
-    if caps.grailswap.and_then(|account| account.wallet).is_some_and(|keyed| keyed != wallet) {
+    if account.and_then(|account| account.wallet).is_some_and(|keyed| keyed != wallet) {
         findings.push(finding(Status::Failed, "GrailSwap's key belongs to another wallet than the signer's".into()));
     }
     if !config.wallets.contains(&wallet) {
@@ -55,7 +71,7 @@ pub async fn check(config: &Config, rules: &RuleSet, http: &reqwest::Client, cap
         ("the mandate's cap on a trade", mandate.max_trade_usdc),
         ("what the mandate leaves today", mandate.max_daily_usdc.saturating_sub(status.used_usdc)),
     ];
-    limits.extend(caps.grailswap.iter().flat_map(|account| {
+    limits.extend(account.iter().flat_map(|account| {
         [
             ("GrailSwap's cap on a trade", account.per_trade_usdc),
             ("what GrailSwap leaves today", account.remaining_usdc),

@@ -1,62 +1,130 @@
+//! Collector Crypt's and GrailSwap's APIs.
+
 use std::time::Duration;
 
 use ingest::Harvest;
-use market::{MatchQuery, Percent, Target, Usdc, time::Timestamp};
-use store::{Database, Store};
+use market::{
+    MatchQuery, Percent, Target, Usdc,
+    time::{self, Timestamp},
+};
 use venues::{
     VenueError,
-    collectorcrypt::{CollectorCrypt, Scope},
-    grailswap::{Account, Discovery, GrailSwap, Selection},
+    collectorcrypt::{CollectorCrypt, Page, Scope},
+    grailswap::{Discovery, GrailSwap, Selection},
 };
 
-use super::{Finding, Status};
+use super::{Finding, Sample, Status};
 use crate::config::Config;
 
 const FEED_POLLS: usize = 4;
 
-pub async fn collectorcrypt(config: &Config, http: &reqwest::Client) -> Option<Finding> {
-    let settings = Some(&config.collectorcrypt).filter(|settings| settings.enabled)?;
-    let page = CollectorCrypt::new(http.clone(), settings).page(Scope::Listed, 100, None).await;
-    let verdict = page.map(|page| match Harvest::of_page(&page, None).parked.first() {
-        None => (
-            Status::Ok,
-            format!("{} answers, and all {} rows of a page can be read", settings.url, page.body.rows.len()),
-        ),
-        Some(row) => (Status::Warning, format!("a row cannot be read: {}", row.cause)),
-    });
-    Some(Finding::of("Collector Crypt", verdict))
+pub async fn collectorcrypt(config: &Config, http: &reqwest::Client) -> Sample {
+    let subject = "Collector Crypt";
+    let settings = &config.collectorcrypt;
+    if !settings.enabled {
+        return Sample::default();
+    }
+    let client = CollectorCrypt::new(http.clone(), settings);
+    let page = match client.page(Scope::Listed, 100, None).await {
+        Ok(page) => page,
+        Err(error) => {
+            return Sample { findings: vec![Finding::new(subject, Status::Failed, error)], orders: Vec::new() };
+        }
+    };
+    let harvest = Harvest::of_page(&page, None);
+    let mut findings = vec![match harvest.parked.first() {
+        None => Finding::new(subject, Status::Ok, describe(&page, config)),
+        Some(row) => {
+            Finding::new(subject, Status::Warning, format!("a row cannot be read: {}", row.cause)).showing(&row.payload)
+        }
+    }];
+    let cards: Vec<_> = harvest.observations.iter().filter_map(|seen| seen.card.as_ref()).collect();
+    let seen = [
+        ("a name", cards.iter().any(|card| card.name.is_some())),
+        ("an insured value", cards.iter().any(|card| card.insured_usdc.is_some())),
+        ("a picture", cards.iter().any(|card| card.image.is_some())),
+    ];
+    let (status, detail) = compare(cards.len(), "rows", &seen);
+    findings.push(Finding::new("Collector Crypt's facts", status, detail));
+    if let Some(listed) = harvest.observations.first() {
+        findings.push(Finding::of("Collector Crypt's cards", look_up(&client, listed.mint, config).await));
+    }
+    Sample { findings, orders: harvest.observations }
+}
+
+fn describe(page: &Page, config: &Config) -> String {
+    format!(
+        "{} answers, all {} rows of a page can be read, and a page is cached for {}",
+        config.collectorcrypt.url,
+        page.body.rows.len(),
+        time::roughly(page.cache_life)
+    )
+}
+
+async fn look_up(
+    client: &CollectorCrypt,
+    mint: market::Address,
+    config: &Config,
+) -> Result<(Status, String), VenueError> {
+    let Some(checked_at) = client.card(mint).await?.and_then(|card| card.checked_at) else {
+        return Ok((Status::Warning, format!("the listed card {mint} cannot be looked up by itself")));
+    };
+    let age = time::between(checked_at, Timestamp::now());
+    let detail = format!("one card can be looked up, in a reply that is {} old", time::roughly(age));
+    if age > config.trading.max_value_age && config.trading.mode != trader::Mode::Paper {
+        return Ok((Status::Warning, format!("{detail}. A sale is skipped on a value older than `max_value_age`")));
+    }
+    Ok((Status::Ok, detail))
 }
 
 pub async fn grailswap(
     config: &Config,
     http: &reqwest::Client,
-    store: Option<&Store>,
+    client: Option<&GrailSwap>,
     seeks_matches: bool,
-) -> (Vec<Finding>, Option<Account>) {
-    let (mut findings, mut account) = (Vec::new(), None);
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
     if seeks_matches {
         findings.push(Finding::of("GrailSwap trade matches", matches(config, http).await));
     }
-    let keyed = async {
-        // The key's budget lives in the store. Before the first run there is none, and nothing to share it with.
-        let folder = tempfile::tempdir()?;
-        let store = match store {
-            Some(store) => store.clone(),
-            None => Store::open(&Database::Sqlite(folder.path().join("budget.db"))).await?,
-        };
-        let Some(client) = config.grailswap_client(http, &store) else { return Ok(Vec::new()) };
-        let mut findings = vec![Finding::of("GrailSwap feed", feed(&client, config.grailswap.poll_interval).await)];
-        if config.grailswap.webhook_listen.is_some() {
-            let verdict = ingest::subscription_fault(&client).await;
-            let verdict =
-                verdict.map(|fault| fault.map_or((Status::Ok, "it is active".into()), |fault| (Status::Failed, fault)));
-            findings.push(Finding::of("GrailSwap webhook", verdict));
+    let Some(client) = client else { return findings };
+    let market_feed = Finding::of("GrailSwap feed", feed(client, config.grailswap.poll_interval).await);
+    let does_key_work = market_feed.status != Status::Failed;
+    findings.push(market_feed);
+    if does_key_work {
+        findings.push(Finding::of("GrailSwap wallet", wallet(client).await));
+    }
+    if config.grailswap.webhook_listen.is_some() {
+        let verdict = ingest::subscription_fault(client).await;
+        let verdict =
+            verdict.map(|fault| fault.map_or((Status::Ok, "it is active".into()), |fault| (Status::Failed, fault)));
+        findings.push(Finding::of("GrailSwap webhook", verdict));
+    }
+    findings
+}
+
+/// The wallet's own feed, and the proposals that wait for it.
+async fn wallet(client: &GrailSwap) -> Result<(Status, String), VenueError> {
+    let page = client.events(&Selection::wallet(), None).await?;
+    let mut harvest = Harvest::default();
+    for event in &page.events {
+        harvest.add_grailswap_event(event.get().as_bytes(), Timestamp::now());
+    }
+    if let Some(event) = harvest.parked.first() {
+        return Ok((Status::Warning, format!("an event cannot be read: {}", event.cause)));
+    }
+    let events = page.events.len();
+    Ok(match client.pending_proposals().await {
+        Ok((proposals, 0)) if proposals.is_empty() && events == 0 => {
+            (Status::Unseen, "it answers, but has no event and no proposal to compare".into())
         }
-        account = client.account().await.ok();
-        anyhow::Ok(findings)
-    };
-    findings.extend(keyed.await.unwrap_or_else(|error| vec![Finding::new("GrailSwap feed", Status::Failed, error)]));
-    (findings, account)
+        Ok((proposals, 0)) => {
+            (Status::Ok, format!("its {events} events and {} proposals can be read", proposals.len()))
+        }
+        Ok((_, unreadable)) => (Status::Warning, format!("{unreadable} proposals lack an id or a side")),
+        // Only `proposal` rules need them.
+        Err(error) => (Status::Warning, format!("its proposals cannot be read: {error}")),
+    })
 }
 
 async fn matches(config: &Config, http: &reqwest::Client) -> Result<(Status, String), VenueError> {

@@ -57,9 +57,7 @@ impl Demo {
         let sources = Sources::without_config(rule_files);
         let mut loaded = sources.load()?;
 
-        let sandbox = Sandbox::start(sandbox::Options { node_calls_per_10s: 100, ..Default::default() })
-            .await
-            .context("cannot start the sandbox")?;
+        let sandbox = Sandbox::start(sandbox::Options::default()).await.context("cannot start the sandbox")?;
         sandbox.simulate(self.seed, CARDS);
         let (config, url) = (&mut loaded.config, sandbox.url.parse::<Endpoint>().map_err(|cause| anyhow!(cause))?);
         (config.listen, config.database) = (self.listen, Database::Sqlite(folder.path().join("demo.db")));
@@ -106,7 +104,7 @@ fn start_signer(
         admin_socket,
         allow_uid: Vec::new(),
         rpc_url: Some(sandbox.node_url()),
-        calls_per_10s: 36,
+        calls_per_10s: None,
     };
     serve.start(venues::http::loopback_client()?)
 }

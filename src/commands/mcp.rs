@@ -25,7 +25,8 @@ impl Mcp {
             )?);
         }
         let store = config.required_store().await?;
-        let service = config.service(&sources, &store, config.open_bus(&store).await?, venues::http::client()?);
+        let bus = config.open_bus(&store).await?;
+        let service = config.service(&sources, config.installation(&store), bus, venues::http::client()?);
         api::serve_stdio(service, level).await.map_err(anyhow::Error::msg)
     }
 }

@@ -34,7 +34,8 @@ impl MoveData {
             bus: Arc::new(EmbeddedLog::open(source.clone(), &tokio::runtime::Handle::current()).await?),
             library: rules::Library::new(source.clone()),
             routes: config.routes(),
-            rereads: tokio::sync::mpsc::channel(1).0,
+            live_rereads: tokio::sync::mpsc::channel(1).0,
+            standing_rereads: tokio::sync::mpsc::channel(1).0,
         };
         let at_once = CancellationToken::new();
         at_once.cancel();

@@ -137,7 +137,6 @@ pub fn read_page(path: &Path) -> anyhow::Result<Harvest> {
     let page: PageBody = serde_json::from_str(&rules::file::read_text(path)?).map_err(|cause| {
         anyhow!("{} is not a saved page of Collector Crypt's /marketplace: {cause}", path.display())
     })?;
-    // The values were checked no later than the page was saved.
     let saved_at =
         path.metadata()?.modified().ok().and_then(|at| Timestamp::try_from(at).ok()).unwrap_or_else(Timestamp::now);
     let mut harvest = Harvest::default();
@@ -146,6 +145,10 @@ pub fn read_page(path: &Path) -> anyhow::Result<Harvest> {
         if let Some(parked) = harvest.parked.pop() {
             anstream::eprintln!("{}, card {number} is skipped: {}", path.display(), parked.cause);
         }
+    }
+    // A copy or a download gives a file a new date, so the age of its insured values is unknown.
+    for card in harvest.observations.iter_mut().filter_map(|seen| seen.card.as_mut()) {
+        card.checked_at = None;
     }
     if harvest.observations.is_empty() && !page.rows.is_empty() {
         bail!("no card in {} can be read", path.display());

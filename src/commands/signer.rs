@@ -3,7 +3,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use clap::{Args, Subcommand};
 use market::{Address, Intent, Operation, Usdc};
 use notifier::render::dollars;
@@ -64,9 +64,9 @@ pub struct Serve {
     /// The signer's own Solana node [default: the public one]
     #[arg(long, value_name = "URL", env = "SLABSCOUT_SIGNER_RPC_URL", hide_env_values = true)]
     pub rpc_url: Option<String>,
-    /// That node's limit for one method
-    #[arg(long, default_value_t = 36, value_parser = clap::value_parser!(u32).range(4..=100_000))]
-    pub calls_per_10s: u32,
+    /// That node's limit for one method [default: the public node's, which differ by method]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(4..=100_000))]
+    pub calls_per_10s: Option<u32>,
 }
 
 #[derive(Args)]
@@ -106,7 +106,8 @@ fn read_mandate(path: &Path) -> Result<Mandate, String> {
 
 impl Serve {
     pub fn start(self, http: reqwest::Client) -> anyhow::Result<impl Future<Output = ()> + use<>> {
-        let mut settings = Settings { calls_per_10s: self.calls_per_10s as usize, ..Settings::default() };
+        let mut settings =
+            Settings { calls_per_10s: self.calls_per_10s.map(|calls| calls as usize), ..Settings::default() };
         if let Some(url) = &self.rpc_url {
             settings.rpc_url = url.parse::<Endpoint>().map_err(|cause| anyhow!("--rpc-url: {cause}"))?;
         }
@@ -140,6 +141,11 @@ impl Signer {
                     signer::inspect(&parsed, &Tables::default(), wallet, &intent, &Limits::default())
                 });
                 let trade = inspected.context("refused")?;
+                ensure!(
+                    !trade.has_unusual_holder(),
+                    "refused: {} is not the seller's usual token account, and only a node can show that it is theirs",
+                    trade.card_before
+                );
                 say!("passes: {}, and nothing else that moves value", trade.instruction)?;
                 say!("card   {}\nfrom   {}\nto     {}", trade.parties.mint, trade.parties.seller, trade.parties.buyer)?;
                 say!(

@@ -1,6 +1,7 @@
 //! `slabscout.toml`, and the parts that it describes.
 
 mod sources;
+pub mod token;
 
 use std::{
     net::SocketAddr,
@@ -120,10 +121,20 @@ impl Config {
         })
     }
 
+    /// As a process that runs no part of the pipeline sees it.
+    pub fn installation(&self, store: &Store) -> api::Installation {
+        api::Installation {
+            store: store.clone(),
+            health: Default::default(),
+            process: String::new(),
+            needs_signer: self.trading.mode != trader::Mode::Paper,
+        }
+    }
+
     pub fn service(
         &self,
         sources: &Sources,
-        store: &Store,
+        installation: api::Installation,
         bus: Arc<dyn bus::Bus>,
         http: reqwest::Client,
     ) -> api::Service {
@@ -138,7 +149,7 @@ impl Config {
             }
             .boxed()
         };
-        api::Service::new(self.desk(store), bus, discovery, Box::new(checkup))
+        api::Service::new(self.desk(&installation.store), installation, bus, discovery, Box::new(checkup))
     }
 
     pub fn source_names(&self) -> Vec<&'static str> {

@@ -4,10 +4,12 @@ mod clock;
 mod delivery;
 mod fast_lane;
 mod listener;
+mod monitor;
 mod sources;
 mod stage;
 mod trading;
 mod upkeep;
+mod watch;
 
 use std::{
     net::{SocketAddr, TcpListener},
@@ -18,6 +20,7 @@ use std::{
 use anyhow::{Context, bail};
 use bus::Bus;
 use ingest::{Catalogue, Sink, chain::Rereader};
+use market::Reread;
 use notifier::ConsoleStyle;
 use rules::{BandKeeper, Library, RuleSet};
 use stage::Stage;
@@ -29,7 +32,7 @@ use tokio::{
     sync::mpsc,
     time::sleep,
 };
-use venues::solana::Node;
+use venues::solana::{Node, Urgency};
 
 use crate::{
     config::{Config, Loaded, Sources},
@@ -56,6 +59,10 @@ impl Role {
 /// What the workers of one process have in common.
 struct Shared {
     config: Config,
+    roles: Vec<Role>,
+    /// Other processes share the work.
+    is_replica: bool,
+    installation: api::Installation,
     http: reqwest::Client,
     node: Node,
     sink: Sink,
@@ -158,7 +165,12 @@ impl Pipeline {
             config.channel_ids().join(", "),
             self.api_listener.local_addr()?,
         );
-        let service = has(Role::Api).then(|| config.service(&self.reloader.sources, &store, bus.clone(), http.clone()));
+        let is_replica = self.exclusive.is_none();
+        // A lone process takes over the reports of the one before it.
+        let process = if is_replica { uuid::Uuid::new_v4().to_string() } else { "only".into() };
+        let installation = api::Installation { process: process.clone(), ..config.installation(&store) };
+        let service = has(Role::Api)
+            .then(|| config.service(&self.reloader.sources, installation.clone(), bus.clone(), http.clone()));
         let desk = config.desk(&store);
         let shared = Arc::new(Shared {
             node: Node::new(http.clone(), &config.solana),
@@ -167,14 +179,15 @@ impl Pipeline {
                 bus: bus.clone(),
                 catalogue: Catalogue::new(store.clone()),
                 comparables: Default::default(),
+                has_chain: config.solana.enabled,
             },
             library: desk.library.clone(),
             desk,
-            health: Health::default(),
-            leases: match self.exclusive {
-                Some(_) => Leases::uncontested(),
-                None => Leases::shared(store.clone(), &uuid::Uuid::new_v4().to_string()),
-            },
+            health: installation.health.clone(),
+            installation,
+            leases: if is_replica { Leases::shared(store.clone(), &process) } else { Leases::uncontested() },
+            roles: roles.clone(),
+            is_replica,
             config,
             http,
             steady: clock::Steady::start(),
@@ -196,7 +209,9 @@ impl Pipeline {
         }
         if let Some(listener) = self.webhook_listener {
             tracing::info!("taking GrailSwap webhooks at http://{}/webhooks/grailswap", listener.local_addr()?);
-            let routes = ingest::webhook_router(shared.sink.clone(), shared.config.grailswap.webhook_secrets.clone());
+            let settings = &shared.config.grailswap;
+            let is_polled = settings.api_key.is_some();
+            let routes = ingest::webhook_router(shared.sink.clone(), settings.webhook_secrets.clone(), is_polled);
             intake.on(&shared.fast_lane, |stage| stage.serve(listener, routes))?;
         }
         if has(Role::Notifier) || has(Role::Api) {
@@ -206,8 +221,8 @@ impl Pipeline {
                 shared.task(async |shared| shared.sink.store.listen_for_others().await),
             );
         }
-        let probes =
-            api::Probes { store: store.clone(), bus, health: shared.health.clone(), stopping: intake.stop.clone() };
+        operator.spawn(monitor::run(shared.clone()));
+        let probes = api::Probes { installation: shared.installation.clone(), bus, stopping: intake.stop.clone() };
         let board = service.map(|service| api::router(service, shared.config.api.clone(), intake.stop.clone()));
         operator.serve(self.api_listener, probes.router().merge(board.unwrap_or_default()))?;
 
@@ -236,16 +251,23 @@ impl Pipeline {
     }
 }
 
-fn start_rules(intake: &mut Stage, matching: &mut Stage, shared: &Arc<Shared>) {
-    let Shared { config, sink, library, leases, .. } = &**shared;
-    let (rereads, requests) = mpsc::channel(QUEUED_REREADS);
-    if config.solana.enabled {
-        let rereader = Arc::new(Rereader { node: shared.node.clone(), sink: sink.clone(), requests: requests.into() });
+/// Returns its queue. With the chain off, nothing reads it.
+fn start_rereader(intake: &mut Stage, shared: &Shared, urgency: Urgency) -> mpsc::Sender<Reread> {
+    let (queue, requests) = mpsc::channel(QUEUED_REREADS);
+    if shared.config.solana.enabled {
+        let rereader =
+            Rereader { node: shared.node.clone(), sink: shared.sink.clone(), urgency, requests: requests.into() };
+        let rereader = Arc::new(rereader);
         intake.keep("the chain's re-reader", None, move || {
             let rereader = rereader.clone();
             async move { rereader.run().await }
         });
     }
+    queue
+}
+
+fn start_rules(intake: &mut Stage, matching: &mut Stage, shared: &Arc<Shared>) {
+    let Shared { config, sink, library, leases, .. } = &**shared;
     let keep_broadcasts = async |shared: Arc<Shared>| {
         let (Sink { store, bus, .. }, library) = (shared.sink.clone(), shared.library.clone());
         let keeper = BandKeeper { store, bus, library };
@@ -260,7 +282,8 @@ fn start_rules(intake: &mut Stage, matching: &mut Stage, shared: &Arc<Shared>) {
     let upkeep = async |shared: Arc<Shared>| upkeep::upkeep(&shared.sink, &shared.config, shared.steady).await;
     intake.keep("upkeep", Some(leases), shared.task(upkeep));
     let service = rules::Service {
-        rereads,
+        live_rereads: start_rereader(intake, shared, Urgency::Now),
+        standing_rereads: start_rereader(intake, shared, Urgency::Background),
         store: sink.store.clone(),
         bus: sink.bus.clone(),
         library: library.clone(),

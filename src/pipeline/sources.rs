@@ -61,8 +61,9 @@ async fn read_sources(shared: Arc<Shared>) -> anyhow::Result<()> {
 async fn follow_chain(shared: Arc<Shared>) -> ingest::Result<()> {
     let Shared { config, sink, node, health, .. } = &*shared;
     if !config.solana.enabled {
-        // An earlier run may have left the rules deferring to the chain.
-        return sink.deliver(Event::Chain { healthy: false }).await;
+        // An earlier run may have left the rules deferring to the chain, or waiting for the market to open.
+        sink.deliver(Event::Chain { healthy: false, connected: false }).await?;
+        return sink.deliver(Event::MarketPaused(false)).await;
     }
     Chain {
         node: node.clone(),

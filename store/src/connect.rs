@@ -13,7 +13,7 @@ use sqlx::{
 };
 use tokio::sync::watch;
 
-use crate::{Database, Result, StoreError, outbox::Couriers};
+use crate::{Database, Result, StoreError, files, outbox::Couriers};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// A large batch fits in the cache, and the pages that many commits touch are copied out of the write-ahead log once.
@@ -54,7 +54,16 @@ impl Store {
         let failed =
             |cause: &dyn fmt::Display| StoreError::Open { place: database.to_string(), cause: cause.to_string() };
         let url = match database {
-            Database::Sqlite(path) => sqlite_url(path).map_err(|cause| failed(&cause))?,
+            Database::Sqlite(path) => {
+                if let Some(trace) = files::trace_of_lost_database(path) {
+                    return Err(StoreError::Emptied {
+                        place: database.to_string(),
+                        trace: trace.display().to_string(),
+                    });
+                }
+                files::prepare(path).map_err(|cause| failed(&cause))?;
+                sqlite_url(path).map_err(|cause| failed(&cause))?
+            }
             Database::Postgres(url) => url.to_string(),
         };
         // A pool would hide why it cannot connect behind a timeout.
@@ -101,7 +110,7 @@ impl Store {
         };
         let failed =
             |cause: std::io::Error| StoreError::Open { place: self.database.to_string(), cause: cause.to_string() };
-        let lock = File::create(path.with_added_extension("lock")).map_err(failed)?;
+        let lock = files::private().create(true).truncate(true).open(files::lock_path(path)).map_err(failed)?;
         match lock.try_lock() {
             Ok(()) => Ok(ExclusiveRun::File(lock)),
             Err(TryLockError::WouldBlock) => Err(in_use()),

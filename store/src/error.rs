@@ -6,6 +6,11 @@ pub enum StoreError {
     Open { place: String, cause: String },
     #[error("the database at {place} was written by a newer slabscout (schema {version}). Upgrade this one")]
     Newer { place: String, version: i64 },
+    #[error(
+        "the database at {place} is empty, though {trace} shows that there was one. Starting afresh would forget every \
+         alert, trade and halt. Restore it from a backup, or delete the empty file to start afresh"
+    )]
+    Emptied { place: String, trace: String },
     #[error("another slabscout is running on {0}. Stop it, or give this one its own `database`")]
     InUse(String),
     #[error("the lease on {0} could not be renewed, so another replica may take it over")]

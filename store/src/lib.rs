@@ -8,6 +8,7 @@ mod checkpoints;
 mod connect;
 mod database;
 mod error;
+mod files;
 mod leases;
 mod log;
 mod outbox;

@@ -9,13 +9,18 @@ use crate::{
 };
 
 pub(crate) async fn insert(connection: &mut AnyConnection, sales: &[(Address, Timestamp, Sale)]) -> Result<()> {
-    let insert = "INSERT INTO sales (signature, mint, sold_at, price, seller, buyer, by_bid) VALUES {rows}
+    let insert = "INSERT INTO sales (signature, mint, sold_at, price, seller, buyer, by_bid, position) VALUES {rows}
                   ON CONFLICT DO NOTHING";
-    for_rows(connection, insert, 7, sales, |query, (mint, sold_at, sale)| {
+    for_rows(connection, insert, 8, sales, |query, (mint, sold_at, sale)| {
         let [seller, buyer] = [sale.seller, sale.buyer].map(|wallet| wallet.map(|wallet| wallet.to_string()));
         let query =
             query.bind(market::text::printable(&sale.signature)).bind(mint.to_string()).bind(sold_at.as_microsecond());
-        query.bind(micro(sale.price)).bind(seller).bind(buyer).bind(i64::from(sale.by_bid))
+        query
+            .bind(micro(sale.price))
+            .bind(seller)
+            .bind(buyer)
+            .bind(i64::from(sale.by_bid))
+            .bind(i64::from(sale.position))
     })
     .await
 }
@@ -23,14 +28,16 @@ pub(crate) async fn insert(connection: &mut AnyConnection, sales: &[(Address, Ti
 impl Store {
     /// A card's latest sales, newest first.
     pub async fn sales_of(&self, mint: Address) -> Result<Vec<(Timestamp, Sale)>> {
-        let select = "SELECT mint, signature, sold_at, price, seller, buyer, by_bid FROM sales WHERE mint = $1 ORDER BY sold_at DESC LIMIT 20";
+        let select = "SELECT mint, signature, sold_at, price, seller, buyer, by_bid, position FROM sales
+                      WHERE mint = $1 ORDER BY sold_at DESC, position DESC LIMIT 20";
         let rows = sqlx::query_as(select).bind(mint.to_string()).fetch_all(&self.reader).await?;
         Ok(rows.into_iter().filter_map(sale).map(|(at, _, sale)| (at, sale)).collect())
     }
 
     /// Oldest first.
     pub async fn sales_since(&self, since: Timestamp) -> Result<Vec<(Timestamp, Address, Sale)>> {
-        let select = "SELECT mint, signature, sold_at, price, seller, buyer, by_bid FROM sales WHERE sold_at >= $1 ORDER BY sold_at";
+        let select = "SELECT mint, signature, sold_at, price, seller, buyer, by_bid, position FROM sales
+                      WHERE sold_at >= $1 ORDER BY sold_at, position";
         Ok(sqlx::query_as(select)
             .bind(since.as_microsecond())
             .fetch_all(&self.reader)
@@ -49,14 +56,14 @@ impl Store {
     }
 }
 
-type Row = (String, String, i64, i64, Option<String>, Option<String>, i64);
+type Row = (String, String, i64, i64, Option<String>, Option<String>, i64, i64);
 
-fn sale((mint, signature, sold_at, price, seller, buyer, by_bid): Row) -> Option<(Timestamp, Address, Sale)> {
+fn sale((mint, signature, sold_at, price, seller, buyer, by_bid, position): Row) -> Option<(Timestamp, Address, Sale)> {
     let [seller, buyer] = [seller, buyer].map(|wallet| wallet?.parse().ok());
     Some((
         timestamp(sold_at),
         mint.parse().ok()?,
-        Sale { seller, buyer, price: usdc(price), signature, by_bid: by_bid == 1 },
+        Sale { seller, buyer, price: usdc(price), signature, by_bid: by_bid == 1, position: position.try_into().ok()? },
     ))
 }
 

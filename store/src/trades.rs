@@ -26,6 +26,10 @@ pub struct Attempt {
     pub blockhash: Option<String>,
     /// A slot in which the blockhash was valid.
     pub valid_slot: u64,
+    /// The last block that can hold the transaction, by GrailSwap's word.
+    pub stated_last_height: Option<u64>,
+    /// No later block can hold it, by our own node's count.
+    pub latest_possible_height: Option<u64>,
 }
 
 #[derive(Clone, Debug)]

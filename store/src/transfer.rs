@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Column, Row, any::AnyRow};
 
-use crate::{Result, Store, StoreError, connect::Durability, sql::to_json};
+use crate::{Result, Store, StoreError, connect::Durability, files, sql::to_json};
 
 const ROWS_PER_INSERT: usize = 1_000;
 
@@ -24,8 +24,15 @@ impl Store {
         let failed =
             |cause: std::io::Error| StoreError::Open { place: file.display().to_string(), cause: cause.to_string() };
         let target = std::path::absolute(file).map_err(failed)?;
-        sqlx::query("VACUUM INTO $1").bind(target.to_string_lossy().into_owned()).execute(&self.reader).await?;
-        std::fs::File::open(target).and_then(|copy| copy.sync_all()).map_err(failed)
+        // SQLite fills an empty file, and keeps its permissions.
+        let copy = files::private().create_new(true).open(&target).map_err(failed)?;
+        let vacuum = sqlx::query("VACUUM INTO $1").bind(target.to_string_lossy().into_owned());
+        if let Err(error) = vacuum.execute(&self.reader).await {
+            // A partial copy must not pass for a backup.
+            let _ = std::fs::remove_file(&target);
+            return Err(error.into());
+        }
+        copy.sync_all().map_err(failed)
     }
 
     /// Copies every table of this SQLite database into an empty Postgres one, all or nothing. Returns each one's rows.

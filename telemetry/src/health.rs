@@ -1,4 +1,4 @@
-//! Whether each source is answering, so that a dead one never looks like a quiet market.
+//! Whether each source is answering and each part of our own is working, so that blind never looks like quiet.
 
 use std::{
     collections::BTreeMap,
@@ -11,6 +11,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::METRICS;
 
+/// The names of our own parts.
+pub struct Part;
+
+impl Part {
+    pub const STORE: &str = "store";
+    pub const LOG: &str = "log";
+    pub const RULES: &str = "rules";
+    pub const NOTIFIER: &str = "notifier";
+    pub const SIGNER: &str = "signer";
+    /// The calls to the node of a replica that does not follow the chain itself.
+    pub const NODE_CALLS: &str = "solana_calls";
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SourceState {
@@ -21,6 +34,7 @@ pub enum SourceState {
     Down,
 }
 
+/// How a source or a part is doing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SourceStatus {
     pub state: SourceState,
@@ -29,22 +43,29 @@ pub struct SourceStatus {
     pub cause: Option<String>,
 }
 
-/// The sources of this process.
-#[derive(Clone, Default)]
-pub struct Health(Arc<Mutex<BTreeMap<&'static str, SourceStatus>>>);
+pub type Statuses = BTreeMap<String, SourceStatus>;
 
-/// One source's handle for reporting its reads.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Source,
+    Part,
+}
+
+/// The sources and parts of this process.
+#[derive(Clone, Default)]
+pub struct Health(Arc<Mutex<BTreeMap<(Kind, &'static str), SourceStatus>>>);
+
+/// The handle through which one source or part reports.
 pub struct SourceHealth {
     all: Health,
+    kind: Kind,
     name: &'static str,
 }
 
 impl Health {
     /// Lists a source whose worker may never run here.
     pub fn expect(&self, name: &'static str) {
-        let status =
-            SourceStatus { state: SourceState::Standby, since: Timestamp::now(), last_success: None, cause: None };
-        self.lock().entry(name).or_insert(status);
+        self.list(Kind::Source, name);
         METRICS.source_up.with_label_values(&[name]);
         METRICS.source_last_success.with_label_values(&[name]);
     }
@@ -52,16 +73,45 @@ impl Health {
     /// The source is this process's until the handle is dropped.
     pub fn source(&self, name: &'static str) -> SourceHealth {
         self.expect(name);
-        let source = SourceHealth { all: self.clone(), name };
-        source.enter(SourceState::Starting, None);
-        source
+        self.start(Kind::Source, name)
     }
 
-    pub fn report(&self) -> BTreeMap<&'static str, SourceStatus> {
-        self.lock().clone()
+    /// Likewise, for a [`Part`].
+    pub fn part(&self, name: &'static str) -> SourceHealth {
+        self.list(Kind::Part, name);
+        self.start(Kind::Part, name)
     }
 
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<&'static str, SourceStatus>> {
+    pub fn sources(&self) -> Statuses {
+        self.statuses(Kind::Source)
+    }
+
+    /// Those that run here now.
+    pub fn parts(&self) -> Statuses {
+        let mut parts = self.statuses(Kind::Part);
+        parts.retain(|_, status| status.state != SourceState::Standby);
+        parts
+    }
+
+    fn list(&self, kind: Kind, name: &'static str) {
+        let status =
+            SourceStatus { state: SourceState::Standby, since: Timestamp::now(), last_success: None, cause: None };
+        self.lock().entry((kind, name)).or_insert(status);
+    }
+
+    fn start(&self, kind: Kind, name: &'static str) -> SourceHealth {
+        let handle = SourceHealth { all: self.clone(), kind, name };
+        handle.enter(SourceState::Starting, None);
+        handle
+    }
+
+    fn statuses(&self, wanted: Kind) -> Statuses {
+        let all = self.lock();
+        let of_kind = all.iter().filter(|((kind, _), _)| *kind == wanted);
+        of_kind.map(|((_, name), status)| (name.to_string(), status.clone())).collect()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<(Kind, &'static str), SourceStatus>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -74,27 +124,47 @@ impl Drop for SourceHealth {
 
 impl SourceHealth {
     pub fn succeeded(&self) {
-        METRICS.source_last_success.with_label_values(&[self.name]).set(Timestamp::now().as_second());
+        let is_source = self.kind == Kind::Source;
+        if is_source {
+            METRICS.source_last_success.with_label_values(&[self.name]).set(Timestamp::now().as_second());
+        }
         match self.enter(SourceState::Up, None) {
             Some(SourceState::Down) => tracing::info!("{} is back", self.name),
-            Some(SourceState::Starting) => tracing::info!("{} is connected", self.name),
+            Some(SourceState::Starting) if is_source => tracing::info!("{} is connected", self.name),
             _ => {}
         }
     }
 
     /// Logs the first failure of an outage. Later ones only update the cause.
     pub fn failed(&self, cause: &dyn Display) {
-        if self.enter(SourceState::Down, Some(cause.to_string())) != Some(SourceState::Down) {
-            tracing::error!("{} is down, and gives no alerts until it is back: {cause}. Retrying.", self.name);
+        if self.enter(SourceState::Down, Some(cause.to_string())) == Some(SourceState::Down) {
+            return;
+        }
+        match self.kind {
+            Kind::Source => {
+                tracing::error!("{} is down, so deals may be missed until it is back: {cause}. Retrying.", self.name)
+            }
+            Kind::Part => tracing::error!("{} is down: {cause}", self.name),
+        }
+    }
+
+    /// Down if there is a `problem`, and otherwise up.
+    pub fn report(&self, problem: Option<impl Display>) {
+        match problem {
+            Some(cause) => self.failed(&cause),
+            None => self.succeeded(),
         }
     }
 
     /// Returns the state before.
     fn enter(&self, state: SourceState, cause: Option<String>) -> Option<SourceState> {
-        METRICS.source_up.with_label_values(&[self.name]).set((state == SourceState::Up).into());
+        if self.kind == Kind::Source {
+            METRICS.source_up.with_label_values(&[self.name]).set((state == SourceState::Up).into());
+        }
         let mut all = self.all.lock();
-        let status = all.get_mut(self.name)?;
-        let (before, now) = (std::mem::replace(&mut status.state, state), Timestamp::now());
+        let status = all.get_mut(&(self.kind, self.name))?;
+        let before = std::mem::replace(&mut status.state, state);
+        let now = Timestamp::now();
         if before != state {
             status.since = now;
         }

@@ -3,5 +3,5 @@
 mod health;
 mod metrics;
 
-pub use health::{Health, SourceHealth, SourceState, SourceStatus};
+pub use health::{Health, Part, SourceHealth, SourceState, SourceStatus, Statuses};
 pub use metrics::{Discard, METRICS, Metrics, render};

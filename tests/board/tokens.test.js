@@ -1,6 +1,7 @@
 // The board behind real tokens. The demo takes none, so this is `slabscout run` on the sandbox's market.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -54,6 +55,17 @@ scenario("the board is locked until it has a token, which it keeps", { expected:
   await page.locator("#link", { hasText: "live" }).waitFor();
   await page.reload();
   await page.locator(".tile").first().waitFor();
+});
+
+scenario("the printed link opens the board, and its token leaves the address bar", {}, async (page) => {
+  const args = ["board", "--listen", new URL(origin).host];
+  const link = execFileSync(process.env.SLABSCOUT_BINARY, args, { cwd: folder, env: {}, encoding: "utf8" });
+  await page.goto(link.trim());
+  await page.locator(".tile").first().waitFor();
+  assert.equal(page.url(), `${origin}/`);
+
+  await page.goto("/#/trades");
+  await page.getByRole("row", { name: "notifier" }).getByText("up", { exact: true }).waitFor();
 });
 
 scenario("only the operating token can halt trading", { expected: /status of 40[13]/ }, async (page) => {

@@ -1,14 +1,12 @@
 //! Following the chain: asks, closures, owners, and a node that misbehaves.
 
-use sandbox::{CardSpec, Sandbox, USD, address};
+use sandbox::{
+    CardSpec, Sandbox,
+    Standard::{Core, Pnft},
+    USD, address,
+};
 
 use crate::harness::{DEAL, GONE, Process, Site, eventually};
-
-async fn site(rules: &str) -> Site {
-    let mut site = Site::new(rules).await;
-    site.follow_chain();
-    site
-}
 
 /// Waits for the catalogue, then takes CC's pages away, so that only the chain can tell of what follows.
 async fn run_on_chain_alone(site: &Site, cards: u32) -> Process {
@@ -20,7 +18,7 @@ async fn run_on_chain_alone(site: &Site, cards: u32) -> Process {
 
 #[tokio::test]
 async fn a_listing_on_a_known_card_alerts_with_no_call() {
-    let site = site(DEAL).await;
+    let site = Site::on_chain(DEAL).await;
     let mint = site.mint("Mew");
     let _process = run_on_chain_alone(&site, 1).await;
     site.world().list(mint, 70 * USD);
@@ -33,7 +31,7 @@ async fn a_listing_on_a_known_card_alerts_with_no_call() {
 
 #[tokio::test]
 async fn three_sources_and_a_restart_give_one_alert() {
-    let mut site = site(DEAL).await;
+    let mut site = Site::on_chain(DEAL).await;
     site.poll_grailswap();
     let process = site.run().await;
     eventually("the feed's first page", async || !site.requests("market.listing").is_empty()).await;
@@ -51,7 +49,7 @@ async fn three_sources_and_a_restart_give_one_alert() {
 
 #[tokio::test]
 async fn closures_are_told_apart_and_sales_keep_their_price() {
-    let site = site(GONE).await;
+    let site = Site::on_chain(GONE).await;
     let [sold, delisted, forced] = ["Sold", "Delisted", "Forced"].map(|name| site.list(name, 90));
     let _process = run_on_chain_alone(&site, 3).await;
     site.world().buy(sold, address("buyer"));
@@ -67,12 +65,12 @@ async fn closures_are_told_apart_and_sales_keep_their_price() {
 
 #[tokio::test]
 async fn a_listing_whose_card_has_moved_is_no_deal() {
-    let site = site(DEAL).await;
-    for (name, is_pnft, moves) in
-        [("Core", false, true), ("Token", true, true), ("Kept core", false, false), ("Kept token", true, false)]
+    let site = Site::on_chain(DEAL).await;
+    for (name, standard, moves) in
+        [("Core", Core, true), ("Token", Pnft, true), ("Kept core", Core, false), ("Kept token", Pnft, false)]
     {
         let mut world = site.world();
-        let mint = world.mint(CardSpec { is_pnft, ..CardSpec::insured(name, 100) });
+        let mint = world.mint(CardSpec::insured(name, 100).of(standard));
         world.list(mint, 50 * USD);
         if moves {
             world.transfer(mint, address("someone else"));
@@ -85,9 +83,10 @@ async fn a_listing_whose_card_has_moved_is_no_deal() {
 
 #[tokio::test]
 async fn a_silent_socket_is_replaced_and_its_gap_filled() {
-    let site = site(&[DEAL, GONE].concat()).await;
+    let site = Site::on_chain(&[DEAL, GONE].concat()).await;
     let (listed, sold) = (site.mint("Listed"), site.list("Sold", 95));
     let process = run_on_chain_alone(&site, 2).await;
+    eventually("the check of owners", async || !site.requests("getMultipleAccounts").is_empty()).await;
     site.world().faults.silent_sockets = 1;
     site.world().list(listed, 60 * USD);
     site.world().buy(sold, address("buyer"));
@@ -99,7 +98,7 @@ async fn a_silent_socket_is_replaced_and_its_gap_filled() {
 
 #[tokio::test]
 async fn a_subscription_that_dies_alone_is_noticed() {
-    let site = site(DEAL).await;
+    let site = Site::on_chain(DEAL).await;
     let mint = site.mint("Mew");
     let process = run_on_chain_alone(&site, 1).await;
     site.world().faults.node_mutes = Some("program");
@@ -110,7 +109,7 @@ async fn a_subscription_that_dies_alone_is_noticed() {
 
 #[tokio::test]
 async fn a_lagging_node_revives_nothing() {
-    let mut site = site(DEAL).await;
+    let mut site = Site::on_chain(DEAL).await;
     site.configure("solana.reconcile_interval = '700ms'");
     let mint = site.list("Mew", 95);
     let process = run_on_chain_alone(&site, 1).await;
@@ -125,9 +124,9 @@ async fn a_lagging_node_revives_nothing() {
 
 #[tokio::test]
 async fn a_refused_snapshot_is_explained_and_a_fallback_serves_it() {
-    let mut site = site(DEAL).await;
+    let mut site = Site::on_chain(DEAL).await;
     let refusing = Sandbox::start(Default::default()).await.unwrap();
-    refusing.world().faults.node_refuses_snapshots = true;
+    refusing.world().faults.node_lacks = Some("getProgramAccounts");
     site.configure(&format!("solana.rpc_url = '{}?api-key=node-token'", refusing.node_url()));
     let process = site.spawn(&["run"]);
     process.wait_for_log("does not serve getProgramAccounts").await;
@@ -142,7 +141,7 @@ async fn a_refused_snapshot_is_explained_and_a_fallback_serves_it() {
 
 #[tokio::test]
 async fn it_works_over_tls() {
-    let mut site = site(DEAL).await;
+    let mut site = Site::on_chain(DEAL).await;
     let (url, certificate) = site.sandbox.serve_tls().await.unwrap();
     site.write("ca.pem", certificate);
     site.configure(&format!("solana.rpc_url = '{url}/solana'"));
@@ -155,7 +154,7 @@ async fn it_works_over_tls() {
 
 #[tokio::test]
 async fn an_unknown_card_is_retried_and_holds_up_no_other() {
-    let site = site(DEAL).await;
+    let site = Site::on_chain(DEAL).await;
     let _process = site.run().await;
     let late = site.mint("Late");
     site.world().faults.collectorcrypt_status = Some(503);
@@ -169,7 +168,7 @@ async fn an_unknown_card_is_retried_and_holds_up_no_other() {
 
 #[tokio::test]
 async fn a_new_value_is_a_new_look_at_the_card() {
-    let mut site = site(DEAL).await;
+    let mut site = Site::on_chain(DEAL).await;
     site.configure("collectorcrypt.refresh_interval = '1s'");
     let mint = site.list("Mew", 95);
     let _process = site.run().await;
@@ -180,7 +179,7 @@ async fn a_new_value_is_a_new_look_at_the_card() {
 
 #[tokio::test]
 async fn the_catalogue_crawl_resumes_where_it_stopped() {
-    let mut site = site(DEAL).await;
+    let mut site = Site::on_chain(DEAL).await;
     site.configure("collectorcrypt = { page_size = 2, page_interval = '150ms' }");
     (0..20).for_each(|number| _ = site.mint(&format!("Card {number}")));
     let process = site.run().await;
@@ -193,7 +192,7 @@ async fn the_catalogue_crawl_resumes_where_it_stopped() {
 
 #[tokio::test]
 async fn a_feed_that_is_silent_while_the_chain_is_busy_is_down() {
-    let mut site = site(DEAL).await;
+    let mut site = Site::on_chain(DEAL).await;
     site.poll_grailswap();
     site.configure("grailswap.silence_limit = '1s'");
     site.world().faults.grailswap_blind = true;

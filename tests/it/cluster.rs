@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rdkafka::producer::{FutureProducer, FutureRecord};
 
-use crate::harness::{Cluster, DEAL, Site, eventually, free_port, listing_event};
+use crate::harness::{Broker, Cluster, DEAL, Site, eventually, free_port, listing_event};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn replicas_share_the_work_and_take_over_from_a_killed_one() {
@@ -128,16 +128,34 @@ async fn a_wrong_set_up_is_refused_with_its_cause() {
     assert!(
         !site.command(&["run"]).await.failed_with(&["password authentication failed"]).stderr.contains("wrong-secret")
     );
-    // Nothing listens there. The client is made, so this build has TLS and SCRAM.
-    site.configure(&format!("database = 'sqlite://x.db'\nkafka = {{ brokers = '127.0.0.1:{}', tls = true, username = 'u', password = 'kafka-secret' }}", free_port()));
-    assert!(
-        !site
-            .command(&["run"])
-            .await
-            .failed_with(&["sasl_ssl://", "Connection refused"])
-            .stderr
-            .contains("kafka-secret")
-    );
     site.configure("kafka.options = { 'linger.msec' = '5' }");
     site.command(&["check"]).await.failed_with(&["linger.msec", "no such setting"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn it_works_over_tls_with_scram_and_says_why_a_login_fails() {
+    let mut site = Site::new(DEAL).await;
+    let broker = Broker::start().await;
+    let log_in = |site: &mut Site, password: &str, options: &str| {
+        let Broker { secure_address, .. } = &broker;
+        let login = format!("username = '{}', password = '{password}'", Broker::USER);
+        site.configure(&format!(
+            "kafka = {{ brokers = '{secure_address}', tls = true, {login}, options = {{ {options} }} }}"
+        ));
+    };
+    let trusting = format!("'ssl.ca.location' = '{}'", broker.certificate().display());
+
+    log_in(&mut site, Broker::PASSWORD, "");
+    site.command(&["run"]).await.failed_with(&["certificate verify failed", "[kafka]"]);
+    log_in(&mut site, "wrong-secret", &trusting);
+    let refused = site.command(&["run"]).await.failed_with(&["Authentication failed", "[kafka]"]);
+    assert!(!refused.stderr.contains("wrong-secret"));
+
+    log_in(&mut site, Broker::PASSWORD, &trusting);
+    let process = site.run().await;
+    site.push(&listing_event("Mew", "70")).await;
+    site.expect(&["deal: Mew"]).await;
+    assert!(broker.read("slabscout.alerts", 1).await[0].contains("Mew"));
+    assert_eq!(site.command(&["backtest", "--json"]).await.succeeded().alerts(), ["deal: Mew"]);
+    assert!(!process.terminate().await.succeeded().stderr.contains(Broker::PASSWORD));
 }

@@ -45,7 +45,14 @@ async fn a_batch_is_whole_or_nothing_and_a_lost_partition_commits_nothing() {
         batch.sales.push((
             MINT,
             Timestamp::UNIX_EPOCH,
-            Sale { seller: None, buyer: None, price: Usdc::from_micro(5), signature: "s\0".into(), by_bid: true },
+            Sale {
+                seller: None,
+                buyer: None,
+                price: Usdc::from_micro(5),
+                signature: "s\0".into(),
+                by_bid: true,
+                position: 0,
+            },
         ));
         batch.parked.push(Parked::new(Origin::Log, b"\0\xff", &"no JSON"));
         batch.progress = vec![(store::Progress { next_offset: 9, ..old }, None)];

@@ -4,7 +4,11 @@ use std::os::unix::fs::PermissionsExt;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use market::{Address, Intent, Operation, TradeState, Usdc, time::Timestamp};
-use sandbox::{AccountMeta, Instruction, Pubkey, USD, address};
+use sandbox::{
+    AccountMeta, Instruction, Mischief, Pubkey,
+    Standard::{self, Core, Pnft},
+    USD, address,
+};
 use serde_json::{Value, json};
 use signer::{Client, Refusal, RefusalKind, Signed};
 use venues::solana::addresses::{ASSOCIATED_TOKEN, CORE, TOKEN};
@@ -31,8 +35,8 @@ impl Bench {
     }
 
     /// Lists a new card at $70, and has GrailSwap build its purchase.
-    async fn build(&self, is_pnft: bool) -> (Intent, String) {
-        let (site, mint) = (&self.site, self.site.card("Card", is_pnft));
+    async fn build(&self, standard: Standard) -> (Intent, String) {
+        let (site, mint) = (&self.site, self.site.card("Card", standard));
         site.world().list(mint, 70 * USD);
         site.world().expire_blockhashes();
         let api = |path: &str| format!("{}/api/agent/v1/{path}", site.sandbox.url);
@@ -76,7 +80,17 @@ fn add(instructions: &mut Vec<Instruction>, program: Address, data: &[u8]) {
 async fn bytes_that_do_anything_else_are_refused() {
     const SYSTEM: Address = Address([0; 32]);
     let (bench, foreign) = (Bench::new().await, "is not allowed");
-    let cases: [(&str, Tamper); 20] = [
+    let cases: [(&str, Tamper); _] = [
+        ("its noop", |all| all[2].data.push(0)),
+        ("its noop", |all| all[2].accounts.clear()),
+        ("its noop", |all| all[2].accounts[0] = all[1].accounts[0].clone()),
+        ("its noop", |all| all[2].accounts[0].is_signer = false),
+        ("its noop", |all| {
+            let usdc = all[1].accounts[10].clone();
+            all[2].accounts.push(usdc);
+        }),
+        ("also signs it", |all| all[2].accounts[0].pubkey = address("a stranger")),
+        ("more than once", |all| all.push(all[2].clone())),
         ("priority fee", |all| all[0].data[5] = 1),
         ("more than once", |all| all.push(all[0].clone())),
         ("more than once", |all| all.push(all[1].clone())),
@@ -102,7 +116,7 @@ async fn bytes_that_do_anything_else_are_refused() {
     ];
     for (why, tamper) in cases {
         bench.site.world().faults.tamper = Some(tamper);
-        bench.refuses(&bench.build(false).await, RefusalKind::Mismatch, why).await;
+        bench.refuses(&bench.build(Core).await, RefusalKind::Mismatch, why).await;
     }
     assert_eq!(bench.client.status().await.unwrap().used_trades, 0);
 }
@@ -110,7 +124,7 @@ async fn bytes_that_do_anything_else_are_refused() {
 #[tokio::test]
 async fn no_damaged_or_unknown_encoding_passes_as_another_trade() {
     let bench = Bench::new().await;
-    let (intent, base64) = bench.build(true).await;
+    let (intent, base64) = bench.build(Pnft).await;
     let (bytes, wallet) = (BASE64_STANDARD.decode(&base64).unwrap(), Address(bench.site.world().wallet.to_bytes()));
     let inspect = |bytes: &[u8]| {
         let parsed = signer::parse(&BASE64_STANDARD.encode(bytes))?;
@@ -118,7 +132,7 @@ async fn no_damaged_or_unknown_encoding_passes_as_another_trade() {
     };
     let honest = inspect(&bytes).unwrap();
     assert!(inspect(&[&bytes[..], &[0]].concat()).is_err());
-    assert!(inspect(&[&bytes[..65], &[0x81], &bytes[66..]].concat()).is_err());
+    assert!(inspect(&[&bytes[..129], &[0x81], &bytes[129..]].concat()).is_err());
     assert!((0..bytes.len()).all(|length| inspect(&bytes[..length]).is_err()));
     for (at, flip) in (0..bytes.len()).flat_map(|at| [(at, 1), (at, 0x80)]) {
         let mut damaged = bytes.clone();
@@ -127,7 +141,7 @@ async fn no_damaged_or_unknown_encoding_passes_as_another_trade() {
             assert!(
                 trade.price <= honest.price
                     && trade.parties.seller == honest.parties.seller
-                    && trade.fee_lamports <= 1_005_000,
+                    && trade.fee_lamports <= 1_010_000,
                 "byte {at}"
             );
         }
@@ -141,14 +155,20 @@ async fn no_damaged_or_unknown_encoding_passes_as_another_trade() {
 #[tokio::test]
 async fn a_program_that_misbehaves_inside_is_caught_by_simulation() {
     let bench = Bench::new().await;
-    for (mischief, why) in
-        (1..).zip(["USDC would go from", "approve", "lamports, above", "assign", "the card would not end"])
-    {
-        bench.site.world().corrupt_program(mischief);
-        bench.refuses(&bench.build(false).await, RefusalKind::Mismatch, why).await;
+    for (mischief, why) in [
+        (Mischief::TakeMoreUsdc, "USDC would go from"),
+        (Mischief::ApproveItself, "approve"),
+        (Mischief::ApproveInBatch, "approve"),
+        (Mischief::TakeSol, "lamports, above"),
+        (Mischief::AssignWallet, "assigns or allocates the wallet"),
+        (Mischief::RecreateWallet, "assigns or allocates the wallet"),
+        (Mischief::KeepCard, "the card would not end"),
+    ] {
+        bench.site.world().corrupt_program(Some(mischief));
+        bench.refuses(&bench.build(Core).await, RefusalKind::Mismatch, why).await;
     }
-    bench.site.world().corrupt_program(0);
-    let request = bench.build(false).await;
+    bench.site.world().corrupt_program(None);
+    let request = bench.build(Core).await;
     bench.site.world().faults.node_status = Some(503);
     bench.refuses(&request, RefusalKind::Unavailable, "503").await;
     bench.site.world().faults.node_status = None;
@@ -159,7 +179,7 @@ async fn a_program_that_misbehaves_inside_is_caught_by_simulation() {
 #[tokio::test]
 async fn the_mandate_holds_whatever_the_caller_says_and_across_restarts() {
     let mut bench = Bench::new().await;
-    let request = bench.build(false).await;
+    let request = bench.build(Core).await;
     let cases = [
         ("['buy', ", "[", "`actions` lack buy"),
         ("max_trade_usdc = 200", "max_trade_usdc = 69.99", "a trade"),
@@ -184,7 +204,7 @@ async fn the_mandate_holds_whatever_the_caller_says_and_across_restarts() {
     bench.signer = bench.site.spawn_signer();
     eventually("the signer", async || bench.client.status().await.is_ok()).await;
     assert_eq!(bench.sign(&request).await.unwrap().transaction, signed.transaction);
-    let other = bench.build(false).await;
+    let other = bench.build(Core).await;
     bench.refuses(&(request.0, other.1.clone()), RefusalKind::Mismatch, "already signed").await;
     bench.refuses(&other, RefusalKind::Mandate, "last 24 hours to $140.00").await;
     bench.site.command(&["signer", "verify", "audit.log"]).await.succeeded().printed(&["1 of them signatures"]);
@@ -216,7 +236,7 @@ async fn a_key_that_others_can_read_is_refused() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_sale_for_less_or_to_another_account_is_refused() {
     let mut site = Site::trading(BUY, "auto").await;
-    let (mint, wallet) = (site.card("Mine", false), site.world().wallet);
+    let (mint, wallet) = (site.card("Mine", Core), site.world().wallet);
     site.world().transfer(mint, wallet);
     site.bid(mint, "bidder", 90);
     site.configure(&format!("trading.sellable = ['{mint}']"));
@@ -241,7 +261,7 @@ async fn an_unresolved_lookup_table_and_a_crowd_of_signers_are_refused() {
     let bench = Bench::new().await;
     let wallet = Address(bench.site.world().wallet.to_bytes());
     bench.site.world().faults.sponsored = true;
-    let (intent, base64) = bench.build(false).await;
+    let (intent, base64) = bench.build(Core).await;
     let offline =
         signer::inspect(&signer::parse(&base64).unwrap(), &Default::default(), wallet, &intent, &Default::default());
     assert!(offline.unwrap_err().why.contains("lookup table"));
@@ -251,5 +271,5 @@ async fn an_unresolved_lookup_table_and_a_crowd_of_signers_are_refused() {
             .zip(["a", "b"])
             .for_each(|(account, label)| *account = AccountMeta::new(address(label), true))
     });
-    bench.refuses(&bench.build(false).await, RefusalKind::Mismatch, "too many").await;
+    bench.refuses(&bench.build(Core).await, RefusalKind::Mismatch, "too many").await;
 }

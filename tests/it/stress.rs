@@ -77,7 +77,9 @@ async fn a_clock_that_jumps_a_year_ahead_and_back_loses_nothing() {
     site.write("rules.toml", format!("{DEAL}min_price_usdc = 1"));
     process.wait_for_log("reloaded").await;
     // The receiver refuses what is signed a year from now, so this alert waits.
-    assert_eq!(site.push_signed(&listing_event("During", "70").to_string(), SECRET_IN, -YEAR).await, 204);
+    let mut during = listing_event("During", "70");
+    during["created_at"] = (jiff::Timestamp::now().as_second() + YEAR).into();
+    assert_eq!(site.push_signed(&during.to_string(), SECRET_IN, -YEAR).await, 204);
     process.wait_for_log("channel team is failing").await;
     let store = site.store().await;
     eventually("a round of pruning", async || {

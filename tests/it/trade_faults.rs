@@ -4,7 +4,10 @@
 
 use market::{Operation, TradeState};
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
-use sandbox::{Trap, USD};
+use sandbox::{
+    Standard::{Core, PlainNft, Pnft},
+    Trap, USD,
+};
 
 use crate::harness::{
     Site, eventually,
@@ -39,7 +42,9 @@ async fn no_double_buy_no_cap_exceeded_and_a_ledger_equal_to_the_chain() {
     let count: usize = std::env::var("FAULT_TRADES").map_or(33, |count| count.parse().unwrap());
     let (mut rng, site) = (StdRng::seed_from_u64(1), Site::trading(BUY, "auto").await);
     let cards: Vec<_> = (0..count + 3)
-        .map(|number| (site.card(&format!("Card {number}"), rng.random()), rng.random_range(40..80) * USD))
+        .map(|number| {
+            (site.card(&format!("Card {number}"), [Core, Pnft, PlainNft][number % 3]), rng.random_range(40..80) * USD)
+        })
         .collect();
     let cap: u64 = cards[..count].iter().map(|(_, price)| price).sum();
     site.write("mandate.toml", MANDATE.replace("100000", &(cap / USD + 1).to_string()));

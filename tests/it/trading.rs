@@ -1,7 +1,10 @@
 //! The trader: its modes, its guards, and how it meets GrailSwap's answers.
 
 use market::TradeState::{Confirmed, Expired, Failed, Paper, Proposed, Skipped, Unknown};
-use sandbox::{Trap, USD, address};
+use sandbox::{
+    Standard::{Core, Pnft},
+    Trap, USD, address,
+};
 
 use crate::harness::{
     Site, eventually, listing_event,
@@ -34,7 +37,7 @@ async fn two_rules_buy_a_card_once_and_flips_settle_for_both_standards() {
     )
     .await;
     let [kept, core, pnft] =
-        [("Kept", true), ("Core", false), ("Token", true)].map(|(name, is_pnft)| site.card(name, is_pnft));
+        [("Kept", Pnft), ("Core", Core), ("Token", Pnft)].map(|(name, standard)| site.card(name, standard));
     let _processes = site.run_trading().await;
     site.world().list(kept, 50 * USD);
     for (mint, bidder) in [(core, "a"), (pnft, "b")] {
@@ -186,8 +189,8 @@ async fn failures_halt_trading_lost_races_do_not_and_a_halt_outlives_a_restart()
 #[tokio::test(flavor = "multi_thread")]
 async fn a_sale_needs_opting_in_and_its_floor_and_unlists_a_pnft_first() {
     let mut site = Site::trading("[[rule]]\nid = 'sell'\non = 'bid'\nheld = true\naction = 'accept_bid'", "auto").await;
-    let cards @ [core, pnft, low, private] = [("Core", false), ("Token", true), ("Low", false), ("Private", false)]
-        .map(|(name, is_pnft)| site.card(name, is_pnft));
+    let cards @ [core, pnft, low, private] = [("Core", Core), ("Token", Pnft), ("Low", Core), ("Private", Core)]
+        .map(|(name, standard)| site.card(name, standard));
     let wallet = site.world().wallet;
     cards.into_iter().for_each(|mint| site.world().transfer(mint, wallet));
     [core, pnft].into_iter().for_each(|mint| site.world().list(mint, 500 * USD));

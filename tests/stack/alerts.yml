@@ -52,6 +52,22 @@ tests:
               runbook: docs/monitoring.md#laggrowing
       - { alertname: LagGrowing, eval_time: 22m }
 
+  - name: one replica loses the store for a while
+    interval: 1m
+    input_series:
+      - { series: 'slabscout_part_up{instance="a", part="store"}', values: 1x9 0x4 1x5 }
+      - { series: 'slabscout_part_up{instance="b", part="store"}', values: 1x20 }
+    alert_rule_test:
+      - { alertname: PartDown, eval_time: 10m }
+      - alertname: PartDown
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: critical, part: store }
+            exp_annotations:
+              summary: "Part store is down"
+              runbook: docs/monitoring.md#partdown
+      - { alertname: PartDown, eval_time: 15m }
+
   - name: a channel fails and recovers
     interval: 1m
     input_series:

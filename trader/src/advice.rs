@@ -72,7 +72,7 @@ const TABLE: &[(Class, &str, &str)] = &[
     (
         Class::Declined,
         "GrailSwap will not trade this card now.",
-        "stale_value listing_unsupported list_ineligible crypt_listed not_owner asset_unavailable too_many_offers",
+        "stale_value listing_unsupported list_ineligible crypt_listed not_owner asset_unavailable asset_committed too_many_offers",
     ),
     (
         Class::Declined,

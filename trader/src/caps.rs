@@ -8,13 +8,14 @@ use market::{
 };
 use serde::{Deserialize, Serialize};
 use store::{Store, StoreError};
-use telemetry::METRICS;
-use tokio::time::sleep;
+use telemetry::{METRICS, Part};
+use tokio::time::{sleep, timeout};
 use venues::grailswap::Account;
 
 use crate::{Desk, Trader, desk::Result};
 
 const SIGNER_EVERY: Duration = Duration::from_secs(2);
+const SIGNER_PATIENCE: Duration = Duration::from_secs(10);
 const ACCOUNT_EVERY: Duration = Duration::from_mins(5);
 const BELIEVED_FOR: Duration = Duration::from_secs(15);
 
@@ -63,10 +64,13 @@ impl Desk {
 
 impl Trader {
     pub(crate) async fn watch_signer(&self) -> Result<()> {
+        let health = self.live.as_ref().map(|_| self.health.part(Part::SIGNER));
         loop {
             METRICS.halted.set(self.desk.halted().await?.is_some().into());
-            if let Some(live) = &self.live {
-                let status = live.signer.status().await.ok();
+            if let Some((live, health)) = self.live.as_ref().zip(health.as_ref()) {
+                let status = ask_status(&live.signer).await;
+                health.report(status.as_ref().map_or_else(|cause| Some(cause.clone()), why_it_cannot_sign));
+                let status = status.ok();
                 let mandate = status.as_ref().and_then(|status| status.mandate.as_ref().ok());
                 METRICS.mandate_expiry.set(mandate.map_or(0, |mandate| mandate.expires_at.as_second()));
                 report_cap(
@@ -88,12 +92,27 @@ impl Trader {
             self.desk.store.update_checkpoint(Caps::CHECKPOINT, |caps: &mut Caps| caps.grailswap = account).await?;
             // It shares the feed's budget.
             sleep(SIGNER_EVERY).await;
-            let _ = tokio::time::timeout(
+            let _ = timeout(
                 if account.is_some() { ACCOUNT_EVERY } else { SIGNER_EVERY * 15 },
                 self.holds_changed.notified(),
             )
             .await;
         }
+    }
+}
+
+async fn ask_status(signer: &signer::Client) -> std::result::Result<signer::Status, String> {
+    match timeout(SIGNER_PATIENCE, signer.status()).await {
+        Ok(status) => status.map_err(|refusal| refusal.why),
+        Err(_) => Err("the signer does not answer".into()),
+    }
+}
+
+fn why_it_cannot_sign(status: &signer::Status) -> Option<String> {
+    match &status.mandate {
+        Err(why) => Some(why.clone()),
+        Ok(mandate) if mandate.expires_at <= Timestamp::now() => Some("the signer's mandate has expired".into()),
+        Ok(_) => status.node_outage.as_ref().map(|cause| format!("the signer's node is failing: {cause}")),
     }
 }
 

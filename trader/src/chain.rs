@@ -34,8 +34,8 @@ impl Trader {
         seller: Option<Address>,
         bidder: Option<Address>,
     ) -> venues::Result<Option<Change>> {
-        let request = Reread { mint, seller, bidders: bidder.into_iter().collect(), min_slot: 0 };
-        let answer = ingest::chain::reread(&self.node, &[request], &HashMap::new()).await?.pop();
+        let request = Reread { mint, seller, bidders: bidder.into_iter().collect(), min_slot: 0, standing: false };
+        let answer = ingest::chain::reread(&self.node, &[request], &HashMap::new(), Urgency::Now).await?.pop();
         Ok(answer.and_then(|answer| if let Change::Reread(mut changes) = answer.change { changes.pop() } else { None }))
     }
 
@@ -44,11 +44,12 @@ impl Trader {
             && matches!(self.reread(buy.mint, buy.party, None).await?, Some(Change::Ask(ask)) if ask.price <= buy.price_usdc))
     }
 
-    pub(crate) async fn lists_pnft(&self, wallet: Address, mint: Address) -> venues::Result<bool> {
+    /// Whether the wallet lists the card, and it is of a standard that is held in a token account.
+    pub(crate) async fn lists_token(&self, wallet: Address, mint: Address) -> venues::Result<bool> {
         let address = addresses::listing(mint, wallet);
         let account = self.node.accounts(&[address], 0, Urgency::Now).await?.value.pop().flatten();
         Ok(
-            matches!(account.map(|account| account.decode(address)), Some(Ok(ProgramAccount::Listing(listing))) if listing.standard == Standard::Pnft),
+            matches!(account.map(|account| account.decode(address)), Some(Ok(ProgramAccount::Listing(listing))) if listing.standard != Standard::Core),
         )
     }
 

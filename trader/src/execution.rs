@@ -144,8 +144,8 @@ impl Trader {
                 Ok(status) => status.wallet,
                 Err(refusal) => return Ok(refused(refusal)),
             };
-            // Only Core has an instruction that sells a listed card into a bid.
-            if or_wait!(self.lists_pnft(wallet, mint)) {
+            // Only for Core do we know an instruction that sells a listed card into a bid.
+            if or_wait!(self.lists_token(wallet, mint)) {
                 trade.then = Some(trade.intent);
                 trade.intent = Intent { operation: Operation::Unlist, mint, party: None, price_usdc: Usdc::ZERO };
             }
@@ -154,7 +154,11 @@ impl Trader {
         let intents: Vec<_> = reserved(others).chain(trade.intents()).collect();
         match (live.signer.check(intents.clone()).await, assessment.needs_approval) {
             (Err(refusal), _) => return Ok(refused(refusal)),
-            (Ok(()), Some(why)) => return Ok(Step::Propose(why)),
+            // There can be thousands of standing matches, so their cards are read only once they are approved.
+            (Ok(()), Some(why)) if trade.standing => return Ok(Step::Propose(why)),
+            (Ok(()), Some(why)) => {
+                return Ok(live.signer.check_card(trade.intent).await.map_or_else(refused, |()| Step::Propose(why)));
+            }
             (Ok(()), None) => {}
         }
         if trade.intent.operation == Operation::Buy && trade.then.is_some() {
@@ -171,6 +175,10 @@ impl Trader {
         }
         if trade.intent.operation == Operation::Buy && others.iter().any(is_buying) {
             return Ok(Step::Wait(Some(BEHIND_A_PURCHASE), ANOTHER_PURCHASE.into()));
+        }
+        // The signer would refuse such a card's transaction as a forgery, and that halts trading.
+        if let Err(refusal) = live.signer.check_card(trade.intent).await {
+            return Ok(refused(refusal));
         }
         attempt.cleared = true;
         Ok(Step::To(TradeState::Intent, None))
@@ -195,7 +203,10 @@ impl Trader {
             // Likewise, it may not yet know that the first leg has landed.
             Err(error)
                 if trade.is_follow_up()
-                    && matches!(error.code(), Some("not_owner" | "asset_unavailable" | "crypt_listed")) =>
+                    && matches!(
+                        error.code(),
+                        Some("not_owner" | "asset_unavailable" | "asset_committed" | "crypt_listed")
+                    ) =>
             {
                 record.attempt.builds += 1;
                 return Ok(Step::Wait(Some(BEHIND_A_HOLD), error.to_string()));
@@ -204,11 +215,8 @@ impl Trader {
         };
         if trade.intent.operation == Operation::Buy {
             // GrailSwap's own guard cannot express a discount, so the rule runs again on what it has just read.
-            let Some((price, value)) = built.price.zip(built.insured_value) else {
-                return Ok(Step::end(
-                    Failed,
-                    "GrailSwap's build has no fresh price and insured value in `result.guard`",
-                ));
+            let Some((price, value)) = built.guard.price.zip(built.guard.insured_value) else {
+                return Ok(Step::end(Failed, "GrailSwap's build has no fresh price and insured value in its `guard`"));
             };
             let facts = self.desk.facts(trade).await?;
             let card = Card { insured_usdc: Some(value), ..facts.state.card.clone() };
@@ -234,6 +242,7 @@ impl Trader {
                 }
                 (Recovery::Sign, Some(transaction)) => {
                     (record.attempt.id, record.attempt.transaction) = (Some(built.id), Some(transaction));
+                    record.attempt.stated_last_height = built.last_valid_height;
                     return Ok(Step::To(Built, None));
                 }
                 (Recovery::Other(action), _) => {

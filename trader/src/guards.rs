@@ -64,6 +64,9 @@ impl Desk {
     }
 
     fn obstacle(&self, trade: &Trade, facts: &Facts) -> Option<String> {
+        if facts.context.market_paused {
+            return Some("Collector Crypt has paused its market".into());
+        }
         let is_buy = trade.intent.operation == Operation::Buy;
         if is_buy && facts.cost.is_some() && (self.settings.mode == Mode::Paper || trade.origin == Origin::Rule) {
             return Some("we have already bought this card".into());

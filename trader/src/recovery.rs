@@ -6,7 +6,10 @@ use market::{
 };
 use store::TradeRecord;
 use telemetry::METRICS;
-use venues::{grailswap::Attempt, solana::Landing};
+use venues::{
+    grailswap::Attempt,
+    solana::{Landing, Read},
+};
 
 use crate::{
     Live, Trader,
@@ -15,6 +18,15 @@ use crate::{
     desk::Result,
     runner::Step,
 };
+
+/// A blockhash is good for this many blocks after its own, however long they take.
+const BLOCKHASH_BLOCKS: u64 = 151;
+
+/// Whether a new block could still take the transaction.
+enum Life {
+    CanLand,
+    Over,
+}
 
 impl Trader {
     pub(crate) async fn submit(&self, live: &Live, record: &mut TradeRecord) -> Result<Step> {
@@ -44,19 +56,8 @@ impl Trader {
     }
 
     pub(crate) async fn recover(&self, live: &Live, record: &mut TradeRecord) -> Result<Step> {
+        let chain = promptly(self.look_on_chain(record)).await;
         let TradeRecord { trade, attempt, .. } = &*record;
-        // The order matters: only a transaction that is still unseen after its blockhash has expired can never land.
-        let chain = async {
-            let validity = self
-                .node
-                .is_blockhash_valid(attempt.blockhash.as_deref().unwrap_or_default(), attempt.valid_slot)
-                .await?;
-            match &trade.signature {
-                Some(signature) => Ok((validity.value, Some(self.node.landing(signature, validity.slot).await?))),
-                None => Ok::<_, venues::VenueError>((validity.value, None)),
-            }
-        };
-        let chain = promptly(chain).await;
         let can_resubmit = self.desk.halted().await?.is_none() && !trade.has_expired(Timestamp::now());
         match chain {
             Ok((_, Some(Landing::Succeeded))) => {
@@ -68,25 +69,45 @@ impl Trader {
                 return Ok(unmade(record, TradeState::Skipped, "it failed on chain, as when someone else is quicker"));
             }
 
-            Ok((true, Some(Landing::NotSeen))) if can_resubmit => return self.submit(live, record).await,
+            Ok((Life::CanLand, Some(Landing::NotSeen))) if can_resubmit => return self.submit(live, record).await,
             _ => {}
         }
         let answer = promptly(live.grailswap.attempt(attempt.id.as_deref().unwrap_or_default())).await;
         match (answer, chain) {
             (Ok(answer), _) if answer.is_confirmed => self.confirm(record, &answer).await,
             // Our node may have pruned it, so GrailSwap has had its say first.
-            (answer, Ok((false, Some(Landing::NotSeen))))
+            (answer, Ok((Life::Over, Some(Landing::NotSeen))))
                 if !answer.as_ref().is_err_and(|error| advice::classify(error) == Class::Retry) =>
             {
                 Ok(unmade(record, TradeState::Expired, "it never landed, and its blockhash has expired"))
             }
             // A sponsor signs last here, so we do not know its id on chain and must take GrailSwap's word.
-            (Ok(answer), Ok((false, None))) if answer.is_dead => {
+            (Ok(answer), Ok((Life::Over, None))) if answer.is_dead => {
                 Ok(unmade(record, TradeState::Expired, "GrailSwap gave it up, and its blockhash has expired"))
             }
             (_, Err(error)) => Ok(Step::end(TradeState::Unknown, error)),
-            (_, Ok((true, None))) if can_resubmit => self.submit(live, record).await,
+            (_, Ok((Life::CanLand, None))) if can_resubmit => self.submit(live, record).await,
             _ => Ok(Step::end(TradeState::Unknown, "it has not landed, and still may")),
+        }
+    }
+
+    /// The order matters: only a transaction that is still unseen after its life is over can never land. Its landing
+    /// is unknown if we do not know its signature.
+    async fn look_on_chain(&self, record: &mut TradeRecord) -> venues::Result<(Life, Option<Landing>)> {
+        let attempt = &mut record.attempt;
+        let Read { slot, value: height } = self.node.block_height(attempt.valid_slot).await?;
+        // The signer found the blockhash valid, so its block is no later than this one.
+        let latest_possible = *attempt.latest_possible_height.get_or_insert(height.saturating_add(BLOCKHASH_BLOCKS));
+        let mut is_over = height > latest_possible;
+        // GrailSwap knows the exact height, but its word alone must not let a second payment go out.
+        if !is_over && attempt.stated_last_height.is_some_and(|stated| height > stated) {
+            let validity = self.node.is_blockhash_valid(attempt.blockhash.as_deref().unwrap_or_default(), slot).await;
+            is_over = validity.is_ok_and(|validity| !validity.value);
+        }
+        let life = if is_over { Life::Over } else { Life::CanLand };
+        match &record.trade.signature {
+            Some(signature) => Ok((life, Some(self.node.landing(signature, slot).await?))),
+            None => Ok((life, None)),
         }
     }
 

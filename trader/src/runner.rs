@@ -8,7 +8,7 @@ use std::{
 use market::{Operation, Percent, Trade, TradeState, time::Timestamp};
 use signer::{Client, RefusalKind};
 use store::TradeRecord;
-use telemetry::METRICS;
+use telemetry::{Health, METRICS};
 use tokio::{
     sync::Notify,
     time::{Instant, sleep_until},
@@ -26,6 +26,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 pub struct Trader {
     pub desk: Desk,
     pub node: Node,
+    pub health: Health,
     pub catalogue: Option<CollectorCrypt>,
     /// Nothing in paper mode.
     pub live: Option<Live>,

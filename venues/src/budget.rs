@@ -13,6 +13,11 @@ use telemetry::METRICS;
 
 use crate::Result;
 
+/// How long a lower limit holds after the venue last showed it.
+const LOWERED_FOR: Duration = Duration::from_mins(5);
+/// A refusal after fewer requests than this is about something other than our rate.
+const FEWEST_TO_LEARN_FROM: usize = 3;
+
 #[derive(Clone)]
 pub struct Budget {
     label: &'static str,
@@ -32,14 +37,27 @@ struct Spending {
     spent: VecDeque<Timestamp>,
     /// When we were told to wait, and for how long.
     blocked: Option<(Timestamp, Duration)>,
+    /// When the venue showed a limit below ours, and that limit.
+    lowered: Option<(Timestamp, usize)>,
 }
 
 impl Spending {
+    fn limit(&self, now: Timestamp, configured: usize) -> usize {
+        match self.lowered {
+            Some((at, lower)) if time::between(at, now) < LOWERED_FOR => lower.min(configured),
+            _ => configured,
+        }
+    }
+
+    fn forget_older_than(&mut self, window: Duration, now: Timestamp) {
+        self.spent.retain(|at| time::between(*at, now) < window);
+    }
+
     /// Spends one request and returns how many are spent, or says how long to wait.
     fn take(&mut self, now: Timestamp, limit: usize, window: Duration) -> std::result::Result<usize, Duration> {
         // A clock that was set back must not lengthen any wait.
         self.spent.iter_mut().chain(self.blocked.as_mut().map(|(since, _)| since)).for_each(|at| *at = now.min(*at));
-        self.spent.retain(|at| time::between(*at, now) < window);
+        self.forget_older_than(window, now);
         let frees_a_slot =
             self.spent.len().checked_sub(limit).and_then(|index| self.spent.get(index)).map(|at| (*at, window));
         let left = |(since, span): (Timestamp, Duration)| span.saturating_sub(time::between(since, now));
@@ -67,19 +85,74 @@ impl Budget {
 
     /// Waits until a request may go, leaving `reserve` for more urgent callers.
     pub async fn take(&self, reserve: usize) -> Result<()> {
-        let limit = self.limit.saturating_sub(reserve).max(1);
+        self.wait_for_turn(|spending, now| {
+            let limit = spending.limit(now, self.limit).saturating_sub(reserve).max(1);
+            spending.take(now, limit, self.window)
+        })
+        .await
+    }
+
+    /// Waits until a request that is in no hurry may go. Those leave a third of the limit free, and never come in
+    /// bursts, since some venues also count by the second.
+    pub async fn take_spare(&self) -> Result<()> {
+        self.wait_for_turn(|spending, now| {
+            let limit = spending.limit(now, self.limit);
+            let gap = self.window / limit as u32;
+            if let Some(latest) = spending.spent.back_mut() {
+                *latest = now.min(*latest);
+                let rested = time::between(*latest, now);
+                if rested < gap {
+                    return Err(gap - rested);
+                }
+            }
+            spending.take(now, limit - limit / 3, self.window)
+        })
+        .await
+    }
+
+    async fn wait_for_turn(
+        &self,
+        try_to_spend: impl Fn(&mut Spending, Timestamp) -> std::result::Result<usize, Duration>,
+    ) -> Result<()> {
         loop {
-            match self.update(|spending| spending.take(Timestamp::now(), limit, self.window)).await? {
+            match self.update(|spending| try_to_spend(spending, Timestamp::now())).await? {
                 Ok(spent) => {
-                    METRICS
-                        .budget_remaining
-                        .with_label_values(&[self.label])
-                        .set(self.limit.saturating_sub(spent) as i64);
+                    let remaining = self.limit.saturating_sub(spent);
+                    METRICS.budget_remaining.with_label_values(&[self.label]).set(remaining as i64);
                     return Ok(());
                 }
                 Err(wait) => tokio::time::sleep(wait).await,
             }
         }
+    }
+
+    /// Takes the venue's word on its limit and on what is left of it, which other programs here may be spending too.
+    pub async fn follow_quota(&self, limit: usize, remaining: Option<usize>) -> Result<()> {
+        let now = Timestamp::now();
+        self.update(|spending| {
+            let limit = limit.clamp(1, self.limit);
+            spending.lowered = Some((now, limit));
+            spending.forget_older_than(self.window, now);
+            let spent_by_all = limit.saturating_sub(remaining.unwrap_or(limit));
+            while spending.spent.len() < spent_by_all {
+                spending.spent.push_back(now);
+            }
+        })
+        .await
+    }
+
+    /// The latest request was one too many, so the venue's limit is what it took before that one.
+    pub async fn learn_from_refusal(&self) -> Result<()> {
+        let now = Timestamp::now();
+        self.update(|spending| {
+            spending.spent.pop_back();
+            spending.forget_older_than(self.window, now);
+            let accepted = spending.spent.len();
+            if accepted >= FEWEST_TO_LEARN_FROM {
+                spending.lowered = Some((now, accepted.min(spending.limit(now, self.limit))));
+            }
+        })
+        .await
     }
 
     /// Holds every caller back for at least `wait`.

@@ -16,6 +16,17 @@ pub enum VenueError {
     /// An error inside a reply that is otherwise sound, as JSON-RPC gives them.
     #[error("{place} refused {call}: {detail}")]
     Rejected { place: String, call: &'static str, code: i64, detail: String },
+    #[error(
+        "{place} does not serve {call} ({said}), which slabscout needs {purpose}. \
+         Put a node that does in `rpc_url` or `fallbacks` under [solana]"
+    )]
+    Unserved { place: String, call: &'static str, purpose: &'static str, said: String },
+    #[error("{place} takes fewer keys in one call: {said}")]
+    TooManyKeys { place: String, said: String },
+    #[error("{place} is not on Solana's mainnet, so it is not used: {sign}. Check its URL under [solana]")]
+    OtherCluster { place: String, sign: String },
+    #[error("the Solana node's snapshot is incomplete, so nothing is removed from the book: {0}")]
+    Incomplete(String),
     #[error("{place} is at slot {slot}, behind slot {needed}, which was already seen")]
     Lagging { place: String, slot: u64, needed: u64 },
     #[error("cannot set up HTTPS: {0}. Install the system's CA certificates")]
@@ -32,6 +43,17 @@ impl VenueError {
     /// The venue's own name for the error.
     pub fn code(&self) -> Option<&str> {
         if let Self::Refused { code, .. } = self { code.as_deref() } else { None }
+    }
+
+    /// Whether asking again would only get the same answer.
+    pub fn is_final(&self) -> bool {
+        const UNKNOWN_TRANSACTION_VERSION: i64 = -32_015;
+        matches!(
+            self,
+            Self::Unserved { .. }
+                | Self::OtherCluster { .. }
+                | Self::Rejected { code: UNKNOWN_TRANSACTION_VERSION, .. }
+        )
     }
 
     pub fn retry_after(&self) -> Option<Duration> {

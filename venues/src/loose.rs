@@ -8,6 +8,7 @@ use serde::{
     Deserialize, Deserializer,
     de::{IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
+use serde_json::value::RawValue;
 
 use crate::PayloadError;
 
@@ -127,6 +128,17 @@ impl<'de> Visitor<'de> for AnyValue {
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Self::Value, A::Error> {
         IgnoredAny.visit_map(entries).map(|_| None)
     }
+}
+
+/// For `deserialize_with`: a number or a text that parses, and otherwise nothing.
+pub(crate) fn parsed<'de, D: Deserializer<'de>, T: std::str::FromStr>(deserializer: D) -> Result<Option<T>, D::Error> {
+    Ok(Loose::deserialize(deserializer)?.parse())
+}
+
+/// For `deserialize_with`: an object that reads as a `T`, and otherwise nothing.
+pub(crate) fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    let json = <&RawValue>::deserialize(deserializer)?.get();
+    Ok(json.starts_with('{').then(|| serde_json::from_str(json).ok()).flatten())
 }
 
 pub(crate) fn loose(value: &serde_json::Value) -> Loose<'_> {

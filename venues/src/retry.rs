@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 
+use crate::Result;
+
 const FIRST: Duration = Duration::from_millis(250);
 /// Jitter adds up to as much again.
 const LONGEST: Duration = Duration::from_secs(8);
@@ -14,6 +16,36 @@ pub fn delay(failures: u32, retry_after: Option<Duration>) -> Duration {
         ExponentialBuilder::new().with_min_delay(FIRST).with_max_delay(LONGEST).with_jitter().without_max_times();
     let backoff = policy.build().nth(failures.clamp(1, 16) as usize - 1).unwrap_or(LONGEST);
     backoff.max(retry_after.unwrap_or_default())
+}
+
+/// Makes a request up to `tries` times. An answer that cannot change, or a long wait, ends it at once.
+pub async fn up_to<T, Request: Future<Output = Result<T>>>(tries: u32, request: impl Fn() -> Request) -> Result<T> {
+    let mut backoff = Backoff::default();
+    loop {
+        let error = match request().await {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+        let wait = backoff.failed(error.retry_after());
+        if error.is_final() || backoff.failures() >= tries || wait > LONGEST * 2 {
+            return Err(error);
+        }
+        tokio::time::sleep(wait).await;
+    }
+}
+
+/// Makes a request again and again, until it succeeds.
+pub async fn until_done<T, Request: Future<Output = Result<T>>>(request: impl Fn() -> Request) -> T {
+    let mut backoff = Backoff::default();
+    loop {
+        match request().await {
+            Ok(value) => return value,
+            Err(error) => {
+                tracing::debug!("trying again: {error}");
+                tokio::time::sleep(backoff.failed(error.retry_after())).await;
+            }
+        }
+    }
 }
 
 /// Counts failures in a row.

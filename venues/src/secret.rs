@@ -2,6 +2,8 @@
 
 use std::{fmt, sync::Arc};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+use percent_encoding::percent_decode_str;
 use reqwest::header::HeaderMap;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer, de};
@@ -36,7 +38,8 @@ impl Secret {
         Self::literal(&String::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 
-    fn literal(text: &str) -> Result<Self, String> {
+    /// For text that is not the configuration's, and so names no variable.
+    pub fn literal(text: &str) -> Result<Self, String> {
         match text.trim() {
             "" => Err("it is empty: give it a value or remove the key".into()),
             value if value.contains(char::is_control) => Err("it holds a line break or a control character".into()),
@@ -109,12 +112,37 @@ impl Endpoint {
         &self.0
     }
 
+    /// The user and password of this URL, as a value for `Authorization`.
+    pub(crate) fn basic_login(&self) -> Option<String> {
+        let (user, password) = (self.0.username(), self.0.password());
+        if user.is_empty() && password.is_none() {
+            return None;
+        }
+        let encoded = format!("{user}:{}", password.unwrap_or_default());
+        let login: Vec<u8> = percent_decode_str(&encoded).collect();
+        Some(format!("Basic {}", BASE64_STANDARD.encode(login)))
+    }
+
     /// `text` without the parts of this URL that may be a token, since some servers quote the request in an error.
     pub fn redact(&self, text: &str) -> String {
-        let queried = self.0.query_pairs().map(|(_, value)| value.into_owned());
-        let parts =
-            self.0.path_segments().into_iter().flatten().chain(self.0.password()).map(String::from).chain(queried);
-        parts.filter(|part| part.len() >= 8).fold(text.to_owned(), |text, part| text.replace(&part, "…"))
+        let mut parts: Vec<&str> = self.0.path_segments().into_iter().flatten().collect();
+        parts.push(self.0.username());
+        for pair in self.0.query().unwrap_or_default().split('&') {
+            parts.push(pair.split_once('=').map_or(pair, |(_, value)| value));
+        }
+        // Shorter parts are words such as `v1`, but a password is secret however short it is.
+        parts.retain(|part| part.len() >= 8);
+        parts.extend(self.0.password().filter(|password| !password.is_empty()));
+        let login = self.basic_login();
+        parts.extend(login.as_deref().and_then(|login| login.strip_prefix("Basic ")));
+        parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
+
+        let mut text = text.to_owned();
+        for part in parts {
+            text = text.replace(part, "…");
+            text = text.replace(&*percent_decode_str(part).decode_utf8_lossy(), "…");
+        }
+        text
     }
 
     /// This URL with path segments added. Each is escaped, so none can climb out of the path.
@@ -207,6 +235,15 @@ mod tests {
         let written = serde_json::json!("${PATH}");
         assert_eq!(Secret::deserialize(&written).unwrap().expose(), std::env::var("PATH").unwrap());
         assert_eq!(Secret::from_reply(&written).unwrap().expose(), "${PATH}");
+    }
+
+    #[test]
+    fn a_quoted_request_loses_its_secrets_in_every_spelling() {
+        let endpoint: Endpoint = "https://scout:p%40ss@rpc.example/v1/path-token?key=query%2Btoken".parse().unwrap();
+        let login = endpoint.basic_login().unwrap();
+        assert_eq!(login, format!("Basic {}", BASE64_STANDARD.encode("scout:p@ss")));
+        let quoted = format!("v1 path-token query%2Btoken query+token p%40ss p@ss {login}");
+        assert_eq!(endpoint.redact(&quoted), "v1 … … … … … Basic …");
     }
 
     #[test]

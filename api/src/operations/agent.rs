@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use ingest::SourceReport;
 use market::{
     Origin, Usdc,
     time::{self, Timestamp},
@@ -13,7 +12,7 @@ use signer::Mandate;
 use trader::{Caps, Mode, advice};
 
 use super::{Nothing, input, market::listing, trading::Terms};
-use crate::{Level, Module, Operation, Service, registry::Reply, service::Failure, tools};
+use crate::{Level, Module, Operation, Overview, Service, registry::Reply, service::Failure, tools};
 
 const GUIDE: &str = include_str!("../../skill/SKILL.md");
 /// Their replies hold no outside text.
@@ -46,8 +45,8 @@ pub(super) fn module() -> Module {
             Operation::new(
                 "runtime_status",
                 "GET /status",
-                "Sources, lag, channels, the trading mode and the tools on offer.",
-                "mode:string halt:object|null sources:object channels:array unread_events:integer|null signer:string tools:array checks:array|null",
+                "Sources, parts, lag, channels, the trading mode and the tools on offer.",
+                "mode:string halt:object|null sources:object parts:object channels:array unread_events:integer|null signer:string tools:array checks:array|null",
                 status,
             ),
             Operation::new(
@@ -133,6 +132,7 @@ async fn status(service: Service, level: Level, Status { deep }: Status) -> Repl
         channels
             .push(json!({"id": id, "failure": ChannelStatus::stored(store, id).await?.failure, "waiting": waiting}));
     }
+    let Overview { sources, parts } = service.installation.overview().await;
     let checks = match deep {
         Some(true) => {
             let _turn = service.heavy_turn()?;
@@ -141,25 +141,15 @@ async fn status(service: Service, level: Level, Status { deep }: Status) -> Repl
         _ => None,
     };
     Ok(json!({
-        "mode": mode, "halt": service.desk.halted().await?, "sources": SourceReport::stored(store).await?.sources, "channels": channels,
+        "mode": mode, "halt": service.desk.halted().await?, "sources": sources, "parts": parts, "channels": channels,
         "unread_events": unread_events(&service).await, "signer": signer_note(&service), "checks": checks,
         "tools": tools(level, mode).map(|(module, tool)| json!({"module": module.id, "name": tool.name, "policy": tool.policy()})).collect::<Value>(),
     }))
 }
 
 async fn unread_events(service: &Service) -> Option<i64> {
-    let offsets = service.store.offsets().await.ok()?;
-    if service.bus.stream() == bus::EMBEDDED {
-        // Its offsets run across all partitions, and are read in one order.
-        return Some(
-            service.store.next_log_offset(bus::EMBEDDED).await.ok()?
-                - offsets.iter().map(|(_, offset)| *offset).max()?,
-        );
-    }
-    let ends = futures::future::try_join_all(offsets.iter().map(|(partition, _)| service.bus.end(*partition as u32)))
-        .await
-        .ok()?;
-    Some(ends.into_iter().zip(offsets).map(|(end, (_, offset))| (end - offset).max(0)).sum())
+    let positions = bus::positions(&*service.bus, &service.store).await.ok()?;
+    Some(positions.iter().map(|position| (position.end - position.read).max(0)).sum())
 }
 
 /// What the trader has just heard from the signer, or why there is nothing.

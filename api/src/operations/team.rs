@@ -23,8 +23,9 @@ pub(super) fn module() -> Module {
                 "silence:object",
                 add,
             )
-            .changing(),
-            Operation::new("end_silence", "POST /silences/end", "Ends a silence.", "", end).for_people(),
+            .changing()
+            .harmless(),
+            Operation::new("end_silence", "POST /silences/end", "Ends a silence.", "", end).for_people().harmless(),
             Operation::new(
                 "claim",
                 "POST /claims",
@@ -32,7 +33,8 @@ pub(super) fn module() -> Module {
                 "mint:string by:string at:string",
                 claim,
             )
-            .for_people(),
+            .for_people()
+            .harmless(),
         ],
     }
 }

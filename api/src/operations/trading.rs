@@ -16,7 +16,7 @@ pub(super) fn ledger() -> Module {
         applies: |_, _| true,
         operations: vec![
             Operation::new("list_trades", "GET /trades", "Trades, newest first, with positions and profit.", "trades:array next:integer|null mode:string halt:object|null real:object paper:object", list),
-            Operation::new("halt", "POST /halt", "Stops all trading. Only a person can resume it.", "halt:object", halt).changing(),
+            Operation::new("halt", "POST /halt", "Stops all trading. Only a person can resume it.", "halt:object", halt).changing().harmless(),
             Operation::new("resume", "POST /resume", "Starts trading again after a halt.", "", resume).for_people(),
             Operation::new("decide", "POST /trades/decide", "Approves or rejects a proposed trade. Above the mandate's threshold the signer's admin must approve it too.", "trade:object", decide).for_people(),
         ],

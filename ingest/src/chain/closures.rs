@@ -1,105 +1,149 @@
 //! Reads the transactions that may have closed a listing or an offer.
+//!
+//! The public node gives one a second. Sales are read first and from a share of their own, so that no flood of other
+//! instructions can hold one up.
 
 use std::{
     collections::VecDeque,
-    convert::Infallible,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
+use foldhash::HashSet;
 use futures::{StreamExt, TryStreamExt, stream};
 use market::{Address, Change, RemovalReason};
 use telemetry::Discard;
 use tokio::sync::Notify;
 use venues::{
-    retry,
+    retry::{self, Backoff},
     solana::{
-        MAX_ACCOUNTS, Urgency,
-        addresses::TREASURY,
+        Urgency,
         instructions::{Effect, Interest, Transaction},
     },
 };
 
-use super::{Fault, Follower, mirror::sighting};
+use super::{Follower, mirror::sighting};
+use crate::Result;
 
-/// Five minutes' worth at the public endpoint's limit. The next snapshot finds what the oldest closed.
+/// In each lane. The next snapshot finds what the oldest closed, and the search for missed sales what it sold.
 const MOST_WAITING: usize = 1_000;
-const READS_AT_ONCE: usize = 4;
-const TRIES: u32 = 5;
-
-/// A stale ask makes a false alert, while a bid is read again before one rests on it.
-enum Lane {
-    Listings,
-    MissedSales,
-    Bids,
-}
+const SALES_AT_ONCE: usize = 4;
+/// Few, since one that has left its lane can no longer be overtaken.
+const OTHERS_AT_ONCE: usize = 2;
+/// About half a minute of them.
+const TRIES: u32 = 8;
 
 #[derive(Default)]
 pub(super) struct Queue {
-    /// By [`Lane`].
-    waiting: Mutex<[VecDeque<String>; 3]>,
-    filled: Notify,
+    lanes: Mutex<Lanes>,
+    has_sale: Notify,
+    has_other: Notify,
+}
+
+#[derive(Default)]
+struct Lanes {
+    sales: VecDeque<String>,
+    /// The sales that wait, and those that are being read.
+    open_sales: HashSet<String>,
+    /// A stale ask makes a false alert, while a bid is read again before one rests on it. So these go in this order.
+    listings: VecDeque<String>,
+    unknown: VecDeque<String>,
+    bids: VecDeque<String>,
 }
 
 impl Queue {
-    fn lock(&self) -> MutexGuard<'_, [VecDeque<String>; 3]> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lanes(&self) -> MutexGuard<'_, Lanes> {
+        self.lanes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn push(&self, signature: String, interest: Interest) {
-        if interest >= Interest::ClosesOffer {
-            self.push_to(if interest == Interest::ClosesOffer { Lane::Bids } else { Lane::Listings }, signature);
-        }
-    }
-
-    fn push_to(&self, lane: Lane, signature: String) {
-        let lane = &mut self.lock()[lane as usize];
+        let lanes = &mut *self.lanes();
+        let (lane, filled) = match interest {
+            Interest::None | Interest::Writes => return,
+            Interest::Sells => {
+                lanes.open_sales.insert(signature.clone());
+                (&mut lanes.sales, &self.has_sale)
+            }
+            Interest::ClosesListing => (&mut lanes.listings, &self.has_other),
+            Interest::Unknown => (&mut lanes.unknown, &self.has_other),
+            Interest::ClosesOffer => (&mut lanes.bids, &self.has_other),
+        };
         lane.push_back(signature);
-        if lane.len() > MOST_WAITING {
-            lane.pop_front();
+        if lane.len() > MOST_WAITING
+            && let Some(dropped) = lane.pop_front()
+        {
+            lanes.open_sales.remove(&dropped);
             Discard::UnreadTransaction.count();
         }
-        self.filled.notify_one();
+        filled.notify_one();
     }
 
-    pub fn may_hold_sales(&self) -> bool {
-        self.lock()[..Lane::Bids as usize].iter().any(|lane| !lane.is_empty())
+    pub fn is_reading_sale(&self, signature: &str) -> bool {
+        self.lanes().open_sales.contains(signature)
     }
 
-    async fn pop(&self) -> String {
+    async fn next(&self, filled: &Notify, take: fn(&mut Lanes) -> Option<String>) -> String {
         loop {
-            if let Some(signature) = self.lock().iter_mut().find_map(VecDeque::pop_front) {
+            if let Some(signature) = take(&mut self.lanes()) {
                 return signature;
             }
-            self.filled.notified().await;
+            filled.notified().await;
         }
+    }
+}
+
+impl Lanes {
+    fn take_sale(&mut self) -> Option<String> {
+        self.sales.pop_front()
+    }
+
+    fn take_other(&mut self) -> Option<String> {
+        [&mut self.listings, &mut self.unknown, &mut self.bids].into_iter().find_map(VecDeque::pop_front)
     }
 }
 
 impl Follower {
-    pub(super) async fn read_closures(&self) -> Result<Infallible, Fault> {
-        let signatures = stream::repeat(()).then(|()| self.closures.pop()).map(Ok);
-        signatures.try_for_each_concurrent(READS_AT_ONCE, |signature| self.read_closure(signature)).await?;
-        std::future::pending().await
+    pub(super) async fn read_sales(&self) -> Result<()> {
+        let queue = &self.closures;
+        let signatures = stream::repeat(()).then(|()| queue.next(&queue.has_sale, Lanes::take_sale));
+        let read = |signature: String| async move {
+            self.read_transaction(&signature, Urgency::Now).await?;
+            queue.lanes().open_sales.remove(&signature);
+            Ok(())
+        };
+        signatures.map(Ok).try_for_each_concurrent(SALES_AT_ONCE, read).await
     }
 
-    async fn read_closure(&self, signature: String) -> Result<(), Fault> {
-        for failures in 1..=TRIES {
-            // The node that answers calls may be a moment behind the one that notified.
-            let wait = match self.chain.node.transaction(&signature).await {
-                Ok(Some(transaction)) => match self.apply(&transaction).await {
-                    Err(Fault::Node(error)) => error.retry_after(),
-                    done => return done,
-                },
-                outcome => outcome.err().and_then(|error| error.retry_after()),
+    pub(super) async fn read_other_closures(&self) -> Result<()> {
+        let queue = &self.closures;
+        let signatures = stream::repeat(()).then(|()| queue.next(&queue.has_other, Lanes::take_other));
+        let read =
+            |signature: String| async move { self.read_transaction(&signature, Urgency::Background).await.map(drop) };
+        signatures.map(Ok).try_for_each_concurrent(OTHERS_AT_ONCE, read).await
+    }
+
+    /// Fetches a transaction and applies it. Returns whether the node gave it.
+    pub(super) async fn read_transaction(&self, signature: &str, urgency: Urgency) -> Result<bool> {
+        let mut backoff = Backoff::default();
+        while backoff.failures() < TRIES {
+            let retry_after = match self.chain.node.transaction(signature, urgency).await {
+                Ok(Some(transaction)) => {
+                    self.apply(&transaction).await?;
+                    return Ok(true);
+                }
+                // The node that answers calls may be behind the one that notified.
+                Ok(None) => None,
+                Err(error) if error.is_final() => break,
+                Err(error) => error.retry_after(),
             };
-            tokio::time::sleep(retry::delay(failures, wait)).await;
+            tokio::time::sleep(backoff.failed(retry_after)).await;
         }
         Discard::UnreadTransaction.count();
-        Ok(())
+        Ok(false)
     }
 
-    async fn apply(&self, transaction: &Transaction) -> Result<(), Fault> {
-        let (slot, mut doubted) = (transaction.slot, Vec::new());
+    async fn apply(&self, transaction: &Transaction) -> Result<()> {
+        let slot = transaction.slot;
+        let mut doubted = Vec::new();
         for effect in transaction.effects() {
             let mut mirror = self.mirror();
             match effect {
@@ -109,7 +153,9 @@ impl Follower {
                     let mut seen = sighting(mint, slot, Change::Sale(sale));
                     seen.observed_at = transaction.time().map_or(seen.observed_at, |time| time.min(seen.observed_at));
                     mirror.news.observations.push(seen);
-                    closed.into_iter().for_each(|address| mirror.close(slot, address, None));
+                    for address in closed {
+                        mirror.close(slot, address, None);
+                    }
                 }
                 Effect::Unknown(accounts) => {
                     Discard::UnknownInstruction.count();
@@ -121,33 +167,20 @@ impl Follower {
         self.close_missing(&doubted, slot).await
     }
 
-    async fn close_missing(&self, addresses: &[Address], min_slot: u64) -> Result<(), Fault> {
-        for addresses in addresses.chunks(MAX_ACCOUNTS) {
-            let read = self.chain.node.accounts(addresses, min_slot, Urgency::Background).await?;
-            for (address, account) in addresses.iter().zip(read.value) {
-                if account.is_none_or(|account| account.decode(*address).is_err()) {
-                    self.mirror().close(read.slot, *address, Some(RemovalReason::Unknown));
-                }
-            }
-            self.flush().await?;
+    async fn close_missing(&self, addresses: &[Address], min_slot: u64) -> Result<()> {
+        if addresses.is_empty() {
+            return Ok(());
         }
-        Ok(())
-    }
-
-    /// A snapshot shows that a listing went during a gap. Only its transaction says that it sold, and for how much.
-    /// Every sale pays the treasury, whose history is far shorter than the program's.
-    pub(super) async fn backfill_sales(&self) {
-        let Some(gap_from) = *self.gap() else { return };
-        // A first run has missed nothing.
-        let found =
-            if gap_from == 0 { Ok(Vec::new()) } else { self.chain.node.signatures(TREASURY, MOST_WAITING).await };
-        match found {
-            Ok(signatures) => {
-                let missed = signatures.into_iter().rev().filter(|(_, slot)| *slot >= gap_from);
-                missed.for_each(|(signature, _)| self.closures.push_to(Lane::MissedSales, signature));
-                *self.gap() = None;
+        let read = retry::up_to(TRIES, || self.chain.node.accounts(addresses, min_slot, Urgency::Background)).await;
+        let Ok(read) = read else {
+            Discard::UnreadTransaction.count();
+            return Ok(());
+        };
+        for (address, account) in addresses.iter().zip(read.value) {
+            if account.is_none_or(|account| account.decode(*address).is_err()) {
+                self.mirror().close(read.slot, *address, Some(RemovalReason::Unknown));
             }
-            Err(error) => tracing::warn!("sales made while the chain was not followed have no price yet: {error}"),
         }
+        self.flush().await
     }
 }

@@ -1,28 +1,40 @@
 //! Follows the marketplace program on Solana.
 //!
-//! A session subscribes, then takes a snapshot, and the [`mirror`] merges the two by slot. Transactions tell what has
-//! closed, and later snapshots catch whatever was missed.
+//! A [`session`] subscribes, then takes a [`snapshot`], and the [`mirror`] merges the two by slot. Beside the sessions,
+//! and whether or not one is up, these loops make calls:
+//!
+//! - [`funds`] reads what stands behind each bid.
+//! - [`closures`] reads the transactions that closed a listing or a bid.
+//! - [`missed_sales`] finds the sales that the socket did not show.
+//! - [`owners`] finds the listings whose card has moved.
+//! - [`status`] tells health and the rules how all of this is going.
 
 mod closures;
+mod differences;
+mod funds;
 mod mirror;
+mod missed_sales;
 mod owners;
 mod reread;
 mod session;
 mod snapshot;
+mod status;
+mod survey;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicBool};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use market::Event;
 use mirror::Mirror;
 pub use reread::{Rereader, reread};
 use serde::{Deserialize, Serialize};
-pub use snapshot::{Census, survey};
+pub use snapshot::Census;
+use status::Link;
 use store::Store;
+pub use survey::survey;
 use telemetry::SourceHealth;
+use tokio::sync::{Notify, watch};
 use venues::{
     VenueError,
-    retry::Backoff,
-    solana::{Node, Settings},
+    solana::{Node, Settings, Urgency},
 };
 
 use crate::{IngestError, Result, Sink};
@@ -39,10 +51,13 @@ pub struct Chain {
 /// How far the chain has been followed, for the next start and for other workers.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pulse {
-    /// The newest confirmed slot that was seen while no transaction was waiting to be read.
+    /// The newest confirmed slot up to which the book was whole.
     pub slot: u64,
     /// Counts new and repriced listings.
     pub asks: u64,
+    /// Every sale before this slot is recorded. Without it, `slot` says that too.
+    #[serde(default)]
+    sales_slot: Option<u64>,
 }
 
 impl Pulse {
@@ -53,7 +68,7 @@ impl Pulse {
     }
 }
 
-/// Why part of a session stopped.
+/// Why a piece of work stopped.
 #[derive(Debug, thiserror::Error)]
 enum Fault {
     #[error(transparent)]
@@ -68,49 +83,48 @@ impl From<store::StoreError> for Fault {
     }
 }
 
-/// What lasts from one session to the next.
+/// What the sessions and the loops share.
 struct Follower {
     chain: Chain,
     mirror: Mutex<Mirror>,
+    link: watch::Sender<Link>,
     closures: closures::Queue,
-    wallets_changed: tokio::sync::Notify,
-    /// What the first snapshot shows was already up. What a later one adds is new.
-    has_snapshot: AtomicBool,
-    /// The slot from which sales may have been missed, until they have been looked for.
-    gap: Mutex<Option<u64>>,
+    awaited_funds: Notify,
+    other_funds: Notify,
+    snapshot_taken: Notify,
+    subscribed: Notify,
     /// So that an older sum of bids is never written over a newer one.
     saving_commitments: tokio::sync::Mutex<()>,
-    /// What the rules were last told.
-    healthy: tokio::sync::Mutex<Option<bool>>,
 }
 
 impl Chain {
     pub async fn run(self) -> Result<()> {
-        let pulse = Pulse::stored(&self.sink.store).await?.unwrap_or_default();
+        let mut pulse = Pulse::stored(&self.sink.store).await?.unwrap_or_default();
+        if pulse.slot > 0 {
+            pulse.sales_slot.get_or_insert(pulse.slot);
+        }
         let follower = Arc::new(Follower {
             chain: self,
             mirror: Mutex::new(Mirror::resuming(pulse)),
+            link: watch::Sender::new(Link::Connecting),
             closures: closures::Queue::default(),
-            wallets_changed: tokio::sync::Notify::new(),
-            has_snapshot: AtomicBool::new(false),
-            gap: Mutex::default(),
+            awaited_funds: Notify::new(),
+            other_funds: Notify::new(),
+            snapshot_taken: Notify::new(),
+            subscribed: Notify::new(),
             saving_commitments: Default::default(),
-            healthy: tokio::sync::Mutex::new(None),
         });
-        follower.announce(false).await?;
-        let mut backoff = Backoff::default();
-        for node in follower.chain.settings.nodes().iter().cycle() {
-            let error = match follower.session(node.socket_url()).await {
-                Fault::Node(error) => error,
-                Fault::Ours(error) => return Err(error),
-            };
-            if *follower.healthy.lock().await == Some(true) {
-                backoff.reset();
-            }
-            follower.chain.health.failed(&error);
-            follower.announce(false).await?;
-            tokio::time::sleep(backoff.failed(error.retry_after())).await;
-        }
+        tokio::try_join!(
+            follower.report_status(),
+            follower.keep_pulse(),
+            follower.keep_connected(),
+            follower.read_funds(Urgency::Now),
+            follower.read_funds(Urgency::Background),
+            follower.read_sales(),
+            follower.read_other_closures(),
+            follower.find_missed_sales(),
+            follower.keep_checking_owners(),
+        )?;
         Ok(())
     }
 }
@@ -120,31 +134,10 @@ impl Follower {
         self.mirror.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn gap(&self) -> MutexGuard<'_, Option<u64>> {
-        self.gap.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    async fn announce(&self, healthy: bool) -> Result<()> {
-        let mut told = self.healthy.lock().await;
-        // Unknown while it is on its way, in case this is cancelled.
-        if told.take() != Some(healthy) {
-            self.chain.sink.deliver(Event::Chain { healthy }).await?;
-        }
-        *told = Some(healthy);
-        Ok(())
-    }
-
-    /// Hands on what the mirror has found since the last time.
+    /// Hands on what the mirror has found since the last time, and stores the sums of bids that have changed.
     async fn flush(&self) -> Result<()> {
-        let (news, has_commitments, needs_funding) = {
-            let mut mirror = self.mirror();
-            (std::mem::take(&mut mirror.news), mirror.has_new_commitments(), mirror.needs_funding())
-        };
-        if needs_funding {
-            self.wallets_changed.notify_one();
-        }
-        self.chain.sink.deliver(news).await?;
-        if has_commitments {
+        self.flush_news().await?;
+        if self.mirror().has_new_commitments() {
             let _turn = self.saving_commitments.lock().await;
             let commitments = self.mirror().take_commitments();
             if !commitments.is_empty() {
@@ -152,5 +145,15 @@ impl Follower {
             }
         }
         Ok(())
+    }
+
+    async fn flush_news(&self) -> Result<()> {
+        let news = std::mem::take(&mut self.mirror().news);
+        for urgency in [Urgency::Now, Urgency::Background] {
+            if self.mirror().has_unread(urgency) {
+                self.funds_wanted(urgency).notify_one();
+            }
+        }
+        self.chain.sink.deliver(news).await
     }
 }

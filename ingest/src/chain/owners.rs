@@ -1,58 +1,114 @@
-//! Checks that each seller still holds the card.
+//! Checks that each seller still holds the card. A listing outlives a transfer, and no notification tells of one.
 
 use foldhash::HashMap;
-use market::{Ask, Change, RemovalReason, Reread};
-use venues::solana::{
-    MAX_ACCOUNTS, Urgency,
-    accounts::{ListingAccount, Standard},
-    addresses,
+use market::{Address, Ask, Change, Observation, RemovalReason, Reread};
+use venues::{
+    VenueError, retry,
+    solana::{
+        Node, Urgency,
+        accounts::{ListingAccount, Standard},
+        addresses,
+    },
 };
 
 use super::{
-    Fault, Follower,
+    Follower,
     mirror::{ask_of, removal, sighting},
     reread,
 };
+use crate::Result;
+
+const TRIES: u32 = 4;
+
+/// The account that shows the owner of nearly every card.
+fn usual_proof(listing: &ListingAccount) -> Address {
+    match listing.standard {
+        Standard::Core => listing.mint,
+        Standard::Pnft | Standard::PlainNft => addresses::token_account(listing.seller, listing.mint),
+    }
+}
+
+/// Whether a seller whose usual token account lacks the card keeps it in another. That takes a call of its own.
+pub(super) async fn is_held_elsewhere(
+    node: &Node,
+    listing: &ListingAccount,
+    min_slot: u64,
+    urgency: Urgency,
+) -> std::result::Result<bool, VenueError> {
+    if listing.standard == Standard::Core {
+        return Ok(false);
+    }
+    match retry::up_to(TRIES, || node.token_accounts(listing.seller, listing.mint, min_slot, urgency)).await {
+        Ok(found) => Ok(found.value.iter().any(|(_, account)| account.proves_owner(listing.seller, listing.mint))),
+        // What cannot be proven raises no alert.
+        Err(VenueError::Unserved { .. }) => Ok(false),
+        Err(error) => Err(error),
+    }
+}
 
 impl Follower {
-    /// A listing outlives a transfer of its card, and no notification tells of one.
-    pub(super) async fn check_owners(&self) -> Result<(), Fault> {
-        let (node, sink) = (&self.chain.node, &self.chain.sink);
-        let addresses: Vec<_> = self.mirror().listings.keys().copied().collect();
-        for addresses in addresses.chunks(MAX_ACCOUNTS) {
-            let listings: Vec<_> =
-                addresses.iter().filter_map(|address| self.mirror().listings.get(address).copied()).collect();
-            let Some(min_slot) = listings.iter().map(|(slot, _)| *slot).max() else { continue };
-            let proof = |(_, listing): &(u64, ListingAccount)| match listing.standard {
-                Standard::Core => listing.mint,
-                Standard::Pnft => addresses::token_account(listing.seller, listing.mint),
-            };
-            let proofs =
-                node.accounts(&listings.iter().map(proof).collect::<Vec<_>>(), min_slot, Urgency::Background).await?;
-            let mints: Vec<_> = listings.iter().map(|(_, listing)| listing.mint).collect();
-            let book: HashMap<_, _> = sink.store.card_states(&mints).await?.into_iter().collect();
-            let (mut news, mut returned) = (Vec::new(), Vec::new());
-            for ((slot, listing), proof) in listings.iter().zip(proofs.value) {
-                let (mint, seller) = (listing.mint, Some(listing.seller));
-                let known =
-                    book.get(&mint).and_then(|state| state.listings.iter().find(|known| known.seller == seller));
-                let owns = proof.is_some_and(|proof| proof.proves_owner(listing.seller, mint));
-                match (owns, known.map(|known| (known.is_open(), known.proven_at.is_some()))) {
-                    (true, Some((true, true))) | (false, Some((false, _))) => {}
-                    (true, Some((true, false)) | None) => {
-                        news.push(sighting(mint, *slot, Change::Ask(Ask { standing: true, ..ask_of(listing) })))
-                    }
-                    // The listing itself may have changed since, so a whole card is read to open one.
-                    (true, Some((false, _))) => {
-                        returned.push(Reread { mint, seller, bidders: Vec::new(), min_slot: proofs.slot })
-                    }
-                    (false, _) => news.push(sighting(mint, proofs.slot, removal(seller, RemovalReason::Transferred))),
-                }
+    pub(super) async fn keep_checking_owners(&self) -> Result<()> {
+        loop {
+            self.snapshot_taken.notified().await;
+            let addresses: Vec<_> = self.mirror().listings.keys().copied().collect();
+            for batch in self.chain.node.batches(&addresses) {
+                self.check_owners(batch).await?;
             }
-            news.extend(reread(node, &returned, &Default::default()).await?);
-            sink.deliver_as_is(news.into()).await?;
-            tokio::time::sleep(node.background_pace() * 2).await;
         }
-        Ok(())
     }
+
+    async fn check_owners(&self, addresses: &[Address]) -> Result<()> {
+        let node = &self.chain.node;
+        let listings: Vec<_> =
+            addresses.iter().filter_map(|address| self.mirror().listings.get(address).copied()).collect();
+        let Some(min_slot) = listings.iter().map(|(slot, _)| *slot).max() else { return Ok(()) };
+        let proofs: Vec<_> = listings.iter().map(|(_, listing)| usual_proof(listing)).collect();
+        let proofs = retry::until_done(|| node.accounts(&proofs, min_slot, Urgency::Background)).await;
+
+        let mut verdicts = Vec::new();
+        for ((slot, listing), proof) in listings.into_iter().zip(proofs.value) {
+            let is_held = match proof {
+                Some(proof) if proof.proves_owner(listing.seller, listing.mint) => Ok(true),
+                _ => is_held_elsewhere(node, &listing, proofs.slot, Urgency::Background).await,
+            };
+            // A card that cannot be checked now stays as it is until the next round.
+            if let Ok(is_held) = is_held {
+                verdicts.push(Verdict { listing, listing_slot: slot, is_held });
+            }
+        }
+        self.correct_book(&verdicts, proofs.slot).await
+    }
+
+    async fn correct_book(&self, verdicts: &[Verdict], proof_slot: u64) -> Result<()> {
+        let sink = &self.chain.sink;
+        let mints: Vec<_> = verdicts.iter().map(|verdict| verdict.listing.mint).collect();
+        let book: HashMap<_, _> = sink.store.card_states(&mints).await?.into_iter().collect();
+        let mut news: Vec<Observation> = Vec::new();
+        let mut returned = Vec::new();
+        for Verdict { listing, listing_slot, is_held } in verdicts {
+            let mint = listing.mint;
+            let seller = Some(listing.seller);
+            let known = book.get(&mint).and_then(|state| state.listings.iter().find(|known| known.seller == seller));
+            let is_removed = known.is_some_and(|known| !known.is_open());
+            let is_proven = known.is_some_and(|known| known.proven_at.is_some());
+            if !is_held && !is_removed {
+                news.push(sighting(mint, proof_slot, removal(seller, RemovalReason::Transferred)));
+            } else if *is_held && is_removed {
+                // The listing itself may have changed since, so the whole card is read to open it again.
+                returned.push(Reread { mint, seller, bidders: Vec::new(), min_slot: proof_slot, standing: true });
+            } else if *is_held && !is_proven {
+                news.push(sighting(mint, *listing_slot, Change::Ask(Ask { standing: true, ..ask_of(listing) })));
+            }
+        }
+        // If these fail, the next round finds them again.
+        let answers = reread(&self.chain.node, &returned, &Default::default(), Urgency::Background).await;
+        news.extend(answers.unwrap_or_default());
+        sink.deliver_as_is(news.into()).await
+    }
+}
+
+struct Verdict {
+    listing: ListingAccount,
+    listing_slot: u64,
+    is_held: bool,
 }

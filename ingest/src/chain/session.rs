@@ -1,7 +1,8 @@
-//! One connection to a node, and the work that goes on beside it.
+//! The socket: one connection at a time, to each node in turn.
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
+use foldhash::HashSet;
 use futures::{
     FutureExt, StreamExt, TryStreamExt,
     future::BoxFuture,
@@ -14,12 +15,12 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 use venues::{
-    SocketUrl,
+    SocketUrl, VenueError,
     retry::Backoff,
-    solana::{MAX_ACCOUNTS, Notice, Socket, instructions::Interest},
+    solana::{Notice, Socket, instructions::Interest},
 };
 
-use super::{Fault, Follower, Pulse, snapshot};
+use super::{Fault, Follower, mirror::Origin, status::Link};
 
 /// A slot passes every 400 ms.
 const SILENCE_LIMIT: Duration = Duration::from_secs(5);
@@ -28,44 +29,90 @@ const ACCOUNT_LAG_LIMIT: Duration = Duration::from_secs(8);
 const NOTICES_PER_BATCH: usize = 512;
 /// A notice does not wait for the one before it to reach the disk.
 const FLUSHES_AT_ONCE: usize = 16;
-const PULSE_EVERY: Duration = Duration::from_secs(2);
+/// Hours of slots. Two clusters are millions apart.
+const SAME_CLUSTER_SLOTS: u64 = 50_000;
+/// Twice what the chain aims for.
+const MOST_SLOTS_A_SECOND: u64 = 10;
 
 type Flushes<'a> = FuturesUnordered<BoxFuture<'a, crate::Result<()>>>;
-type Never = Result<std::convert::Infallible, Fault>;
+type Never = Result<Infallible, Fault>;
 
-impl Follower {
-    /// Runs until the socket or our own side fails.
-    pub(super) async fn session(self: &Arc<Self>, url: SocketUrl) -> Fault {
-        let Err(fault) = self.try_session(url).await;
-        fault
+/// A slot that mainnet is known to have reached. A socket cannot be asked for its cluster, so its slots must tell.
+#[derive(Clone, Copy)]
+pub(super) struct Landmark {
+    slot: u64,
+    at: Instant,
+}
+
+impl Landmark {
+    fn now(slot: u64) -> Self {
+        Self { slot, at: Instant::now() }
     }
 
-    async fn try_session(self: &Arc<Self>, url: SocketUrl) -> Never {
-        let (follower, (subscribed, is_subscribed), last_slot) =
-            (self.clone(), oneshot::channel(), self.mirror().pulse.slot);
-        self.gap().get_or_insert(last_slot);
+    fn is_near(self, slot: u64) -> bool {
+        self.slot.abs_diff(slot) <= SAME_CLUSTER_SLOTS + self.at.elapsed().as_secs() * MOST_SLOTS_A_SECOND
+    }
+}
+
+impl Follower {
+    pub(super) async fn keep_connected(self: &Arc<Self>) -> crate::Result<()> {
+        let nodes = self.chain.settings.nodes();
+        let mut on_mainnet = HashSet::default();
+        let mut backoff = Backoff::default();
+        for (number, urls) in nodes.iter().enumerate().cycle() {
+            let session = async {
+                // Only once, so that a socket can reconnect while calls are failing.
+                if !on_mainnet.contains(&number) {
+                    self.check_node(number).await?;
+                    on_mainnet.insert(number);
+                }
+                self.session(urls.socket_url()).await
+            };
+            let error = match session.await {
+                Err(Fault::Node(error)) => error,
+                Err(Fault::Ours(error)) => return Err(error),
+            };
+            if self.link.send_replace(Link::Broken(error.to_string())) == Link::Loaded {
+                backoff.reset();
+            }
+            sleep(backoff.failed(error.retry_after())).await;
+        }
+        Ok(())
+    }
+
+    async fn check_node(&self, number: usize) -> Result<(), VenueError> {
+        let slot = self.chain.node.check_provider(number).await?;
+        let mut mirror = self.mirror();
+        mirror.landmark = Some(Landmark::now(slot));
+        // A first run has missed no sale.
+        mirror.pulse.sales_slot.get_or_insert(slot);
+        Ok(())
+    }
+
+    /// Runs until the socket or our own side fails.
+    async fn session(self: &Arc<Self>, url: SocketUrl) -> Never {
+        let last_slot = self.mirror().open_gap();
+        let follower = self.clone();
+        let (subscribed, is_subscribed) = oneshot::channel();
         let live = AbortOnDropHandle::new(self.chain.fast_lane.spawn(async move {
             let socket = Socket::connect(url).await?;
             let notices = socket.subscribe().await?;
             let _ = subscribed.send(());
             follower.follow(&socket, notices).await
         }));
-        let beside = async {
+        let snapshots = async {
             // A snapshot from before the subscription would leave a hole.
             if is_subscribed.await.is_err() {
                 return std::future::pending().await;
             }
-            tokio::select! {
-                never = self.fund_wallets() => never,
-                never = self.read_closures() => never,
-                never = self.keep_reconciling(last_slot) => never,
-                never = self.keep_pulse() => never,
-            }
+            self.link.send_replace(Link::Subscribed);
+            self.subscribed.notify_one();
+            self.keep_reconciling(last_slot).await
         };
         tokio::select! {
             biased;
             never = live => bus::joined(never),
-            never = beside => never,
+            never = snapshots => never,
         }
     }
 
@@ -98,13 +145,20 @@ impl Follower {
             };
             let batch = batch.map_err(|_| socket.broken("it has been silent for 5 s"))?;
             for notice in batch.ok_or_else(|| socket.broken("the connection was closed"))? {
+                if head == 0 {
+                    self.check_cluster(socket, notice.slot())?;
+                }
                 match notice {
-                    Notice::Slot(slot) if slot > head => (head, advanced_at) = (slot, Instant::now()),
+                    Notice::Slot(slot) if slot > head => {
+                        head = slot;
+                        advanced_at = Instant::now();
+                        self.mirror().landmark = Some(Landmark::now(slot));
+                    }
                     Notice::Slot(_) => {}
                     Notice::Account { slot, address, account } => {
                         (account_at, owed_since) = (Some(Instant::now()), None);
                         match account.decode(address) {
-                            Ok(account) => self.mirror().put(slot, address, account, false),
+                            Ok(account) => self.mirror().put(slot, address, account, Origin::Socket),
                             Err(flaw) => {
                                 flaw.discard().count();
                                 // What we held at this address is not there any more.
@@ -120,7 +174,7 @@ impl Follower {
                             owed_since.get_or_insert_with(Instant::now);
                         }
                     }
-                    Notice::Transaction { signature, interest } => self.closures.push(signature, interest),
+                    Notice::Transaction { signature, interest, .. } => self.closures.push(signature, interest),
                 }
             }
             METRICS.slots.with_label_values(&["socket"]).set(head as i64);
@@ -134,77 +188,13 @@ impl Follower {
         }
     }
 
-    /// Reads the USDC account behind each escrow that is new or has changed.
-    async fn fund_wallets(&self) -> Never {
-        let mut backoff = Backoff::default();
-        loop {
-            let (wallets, min_slot) = self.mirror().take_unread(MAX_ACCOUNTS);
-            if wallets.is_empty() {
-                self.wallets_changed.notified().await;
-                continue;
-            }
-            match snapshot::read_funds(&self.chain.node, &wallets, min_slot).await {
-                Ok(funds) => {
-                    backoff.reset();
-                    wallets
-                        .iter()
-                        .zip(funds.value)
-                        .for_each(|(wallet, held)| self.mirror().fund(funds.slot, *wallet, held));
-                    self.flush().await?;
-                    sleep(self.chain.node.background_pace() / 4).await;
-                }
-                Err(error) => {
-                    tracing::debug!("could not read escrows: {error}");
-                    wallets.into_iter().for_each(|wallet| self.mirror().mark_unread(wallet));
-                    sleep(backoff.failed(error.retry_after())).await;
-                }
-            }
-        }
-    }
-
-    /// A failed call leaves the socket up, since new listings need nothing else.
-    async fn keep_reconciling(&self, mut previous: u64) -> Never {
-        let mut backoff = Backoff::default();
-        loop {
-            let reconciled = async {
-                previous = self.reconcile(previous).await?;
-                self.announce(true).await?;
-                self.chain.health.succeeded();
-                self.backfill_sales().await;
-                self.check_owners().await
-            };
-            match reconciled.await {
-                Ok(()) => {
-                    backoff.reset();
-                    sleep(self.chain.settings.reconcile_interval).await;
-                }
-                Err(Fault::Node(error)) => {
-                    self.chain.health.failed(&error);
-                    self.announce(false).await?;
-                    sleep(backoff.failed(error.retry_after())).await;
-                }
-                Err(fault) => return Err(fault),
-            }
-        }
-    }
-
-    async fn keep_pulse(&self) -> Never {
-        let store = &self.chain.sink.store;
-        let mut saved = Pulse::stored(store).await?.unwrap_or_default();
-        loop {
-            sleep(PULSE_EVERY).await;
-            let mut pulse = self.mirror().pulse;
-            if *self.healthy.lock().await != Some(true) {
-                continue;
-            }
-            self.chain.health.succeeded();
-            if self.gap().is_some() || self.closures.may_hold_sales() {
-                pulse.slot = saved.slot;
-            }
-            if pulse != saved {
-                store.update_checkpoint(Pulse::CHECKPOINT, |stored| *stored = pulse).await?;
-                saved = pulse;
-            }
+    fn check_cluster(&self, socket: &Socket, slot: u64) -> Result<(), VenueError> {
+        match self.mirror().landmark {
+            Some(landmark) if !landmark.is_near(slot) => Err(socket.broken(&format!(
+                "it is at slot {slot} and mainnet near {}, so it is of another cluster. Check `ws_url` under [solana]",
+                landmark.slot
+            ))),
+            _ => Ok(()),
         }
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod console;
 pub(crate) mod discord;
 pub(crate) mod ntfy;
+pub(crate) mod probe;
 mod relay;
 pub(crate) mod slack;
 pub(crate) mod telegram;
@@ -13,11 +14,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 pub use console::ConsoleStyle;
 use market::text;
+pub use probe::Probe;
 pub use relay::Relay;
 use reqwest::RequestBuilder;
 use serde_json::Value;
 use store::Delivery;
-use venues::{Endpoint, http};
+use venues::{Endpoint, Secret, http};
 
 use crate::message::Message;
 
@@ -46,7 +48,7 @@ pub struct SendError {
     pub cause: String,
     pub(crate) fault: Fault,
     /// How long the receiver wants the whole channel to wait.
-    pub(crate) retry_after: Option<Duration>,
+    pub retry_after: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,6 +64,11 @@ impl SendError {
     /// A failure that the next try may not meet.
     pub fn passing(cause: impl std::fmt::Display) -> Self {
         Self { cause: cause.to_string(), fault: Fault::Passing, retry_after: None }
+    }
+
+    /// For a service that may quote our token.
+    pub(crate) fn without(self, token: &Secret) -> Self {
+        Self { cause: self.cause.replace(token.expose(), "…"), ..self }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use reqwest::RequestBuilder;
 use serde_json::json;
 use venues::{Endpoint, Secret};
 
@@ -45,10 +46,23 @@ impl Chat for Ntfy {
             "priority": if message.is_urgent { 4 } else { 3 }, "click": message.url, "attach": message.image, "actions": actions,
         });
         // JSON goes to the server's root.
+        self.send(self.http.post(self.root()).json(&body)).await?;
+        Ok(None)
+    }
+}
+
+impl Ntfy {
+    pub(super) fn root(&self) -> reqwest::Url {
         let mut root = self.url.expose().clone();
-        root.path_segments_mut().into_iter().for_each(|mut path| _ = path.pop_if_empty().pop());
-        let request =
-            self.token.iter().fold(self.http.post(root), |request, token| request.bearer_auth(token.expose()));
-        exchange("ntfy", &self.url, request.json(&body)).await.map(|_| None)
+        if let Ok(mut path) = root.path_segments_mut() {
+            path.pop_if_empty().pop();
+        }
+        root
+    }
+
+    pub(super) async fn send(&self, mut request: RequestBuilder) -> Result<(), SendError> {
+        let Some(token) = &self.token else { return exchange("ntfy", &self.url, request).await.map(drop) };
+        request = request.bearer_auth(token.expose());
+        exchange("ntfy", &self.url, request).await.map(drop).map_err(|error| error.without(token))
     }
 }

@@ -22,14 +22,8 @@ impl Telegram {
     pub(crate) async fn call(&self, method: &str, body: &Value) -> Result<Value, SendError> {
         let request =
             self.http.post(self.url.join([format!("bot{}", self.token.expose()).as_str(), method])).json(body);
-        let hide_token =
-            |error: SendError| SendError { cause: error.cause.replace(self.token.expose(), "…"), ..error };
-        Ok(exchange("Telegram", &self.url, request)
-            .await
-            .map_err(hide_token)?
-            .get_mut("result")
-            .map(Value::take)
-            .unwrap_or_default())
+        let mut reply = exchange("Telegram", &self.url, request).await.map_err(|error| error.without(&self.token))?;
+        Ok(reply.get_mut("result").map(Value::take).unwrap_or_default())
     }
 }
 

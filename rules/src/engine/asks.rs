@@ -41,6 +41,7 @@ impl Turn<'_> {
         due.retain(|(rule, _)| is_news(rule, listing, price));
         if !due.is_empty() && self.doubts(listing) {
             self.wanted.seller = listing.seller;
+            self.is_live_waiting |= !self.is_standing(listing.standing, listing.received_at);
             return;
         }
         due.into_iter().for_each(|(rule, band)| self.alert_on_ask(index, rule, band));

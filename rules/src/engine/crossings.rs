@@ -27,6 +27,9 @@ pub fn crossing<'a>(state: &'a CardState, listing: &Listing, wallets: &[Address]
 
 impl Turn<'_> {
     pub(super) fn evaluate_arbitrage(&mut self, index: usize) {
+        if self.context.market_paused {
+            return;
+        }
         let (rules, state, listing) = (self.rules, &*self.state, &self.state.listings[index]);
         let Some((bid, price)) = crossing(state, listing, &self.context.wallets, self.now).zip(listing.price) else {
             return;
@@ -47,11 +50,13 @@ impl Turn<'_> {
         if due.is_empty() {
             return;
         }
+        let standing = self.is_standing(bid.offer.standing, bid.received_at);
         if self.confirmed.seller != listing.seller || !self.confirmed.bidders.contains(&bid.offer.bidder) {
             self.wanted.seller = listing.seller;
+            self.is_live_waiting |= !standing || !self.is_standing(listing.standing, listing.received_at);
             return self.wanted.bidders.push(bid.offer.bidder);
         }
-        let (offer, standing) = (bid.offer.clone(), self.is_standing(bid.offer.standing, bid.received_at));
+        let offer = bid.offer.clone();
         for rule in due {
             let mut alert = self.listing_alert(rule, &self.state.listings[index], Some(&offer), "");
             alert.data.profit_usdc = Some(profit);
@@ -86,6 +91,7 @@ impl Turn<'_> {
             && self.has_aged(bid.seen_at)
             && !self.confirmed.bidders.contains(&bidder)
         {
+            self.is_live_waiting |= !self.is_standing(bid.offer.standing, bid.received_at);
             return self.wanted.bidders.extend(Some(bidder).filter(|bidder| !self.wanted.bidders.contains(bidder)));
         }
         for rule in due {

@@ -14,6 +14,8 @@ const REPRICE_COOLDOWN: Duration = Duration::from_secs(60);
 pub const DELIST_HOLD: Duration = Duration::from_secs(5);
 /// How far one source's idea of when something happened may trail another's.
 pub(super) const SOURCE_SKEW: Duration = Duration::from_secs(60);
+/// A removal that reaches us later than this is history, and raises no alert.
+const LONG_AGO: Duration = Duration::from_hours(1);
 /// Longer than any source replays, and than the store keeps alerts.
 const TOMBSTONE_LIFE: Duration = Duration::from_hours(35 * 24);
 
@@ -86,7 +88,12 @@ pub(super) fn apply_ask(state: &mut CardState, seen: &Sighting, ask: &Ask) -> Re
         listing.previous_price = ask.previous_price.or(listing.price);
     }
     (listing.price, listing.standing) = (Some(ask.price), ask.standing);
-    listing.proven_at = (!ask.unproven).then_some(seen.received_at).or(listing.proven_at);
+    if !ask.unproven {
+        listing.proven_at = Some(seen.received_at);
+    } else if seen.source != Source::Chain {
+        // A late report, which does not even show that the listing still stands.
+        listing.proven_at = None;
+    }
     stamp(listing, seen, began_at);
     *listing.versions.of(seen.source) = seen.version(began_at);
     name_seller(state, index, ask.seller);
@@ -153,18 +160,23 @@ pub(super) fn apply_removal(
         *version = seen.version(seen.observed_at).max(*version);
     }
     let is_vague = |reason| matches!(reason, RemovalReason::Unknown | RemovalReason::Transferred);
+    let is_recent = !removed.is_past && time::between(seen.observed_at, seen.received_at) <= LONG_AGO;
     match &mut listing.removal {
         None if !newer => return Err(Discard::Stale),
         None => {
             // A listing that turns out never to have been real has not been removed.
-            let was_real = removed.reason != RemovalReason::Transferred || listing.proven_at.is_some();
-            listing.removal = Some(Removal { sale_price, ..Removal::new(removed.reason, was_real) });
+            let was_late_report = listing.price.is_some() && listing.source != Source::Chain;
+            let was_dead =
+                removed.reason == RemovalReason::Transferred || (was_late_report && is_vague(removed.reason));
+            let was_real = listing.proven_at.is_some() || !was_dead;
+            listing.removal = Some(Removal { sale_price, ..Removal::new(removed.reason, was_real && is_recent) });
             listing.price = removed.previous_price.or(listing.price);
             stamp(listing, seen, seen.observed_at);
         }
         Some(removal) if is_vague(removal.reason) && !is_vague(removed.reason) => {
             // Closing the account of a listing whose card had already moved is no news.
-            removal.pending |= removal.reason == RemovalReason::Unknown || removed.reason == RemovalReason::Sold;
+            let is_news = removal.reason == RemovalReason::Unknown || removed.reason == RemovalReason::Sold;
+            removal.pending |= is_news && is_recent;
             (removal.reason, removal.sale_price) = (removed.reason, sale_price);
             listing.price = listing.price.or(removed.previous_price);
             listing.source = listing.source.max(seen.source);

@@ -62,7 +62,9 @@ pub struct Context {
     pub rules_since: Option<Timestamp>,
     pub wallets: Vec<Address>,
     pub chain_healthy: bool,
+    pub chain_connected: bool,
     pub fee: Option<Fee>,
+    pub market_paused: bool,
     pub bands: Vec<Band>,
 }
 
@@ -100,9 +102,6 @@ impl Engine {
         while let Some(&(_, mint)) = self.timers.first().filter(|(due, _)| *due <= now) {
             self.turn(now, mint, output, |turn| turn.pass_time());
         }
-        fn set<T: PartialEq>(known: &mut T, value: T) -> bool {
-            *known != value && (*known = value, true).1
-        }
         let changed = match input {
             Input::Event(Event::Observation(seen)) => return self.observe(now, *seen, output),
             Input::Event(Event::Proposal(proposal)) => return swaps::weigh(&self.rules, &proposal, now, output),
@@ -112,7 +111,12 @@ impl Engine {
             Input::Event(Event::Band(update)) => return self.update_band(now, *update, output),
             Input::Event(Event::ClockSetBack) => return self.rewind(now, output),
             Input::Event(Event::Wallets(wallets)) => set(&mut self.context.wallets, wallets),
-            Input::Event(Event::Chain { healthy }) => set(&mut self.context.chain_healthy, healthy),
+            Input::Event(Event::Chain { healthy, connected }) => {
+                let health_changed = set(&mut self.context.chain_healthy, healthy);
+                let connection_changed = set(&mut self.context.chain_connected, connected);
+                health_changed || connection_changed
+            }
+            Input::Event(Event::MarketPaused(paused)) => set(&mut self.context.market_paused, paused),
             Input::Event(Event::Fee(fee)) => set(&mut self.context.fee, Some(fee)),
             Input::Event(Event::Tick | Event::Rules { .. }) => false,
             Input::Rules { id, rules } => {
@@ -229,4 +233,11 @@ impl Engine {
             output.touched.push(mint);
         }
     }
+}
+
+/// Returns whether the value has changed.
+fn set<T: PartialEq>(known: &mut T, value: T) -> bool {
+    let changed = *known != value;
+    *known = value;
+    changed
 }

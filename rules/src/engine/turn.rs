@@ -42,6 +42,8 @@ pub(super) struct Turn<'a> {
     answered: Parties,
     /// What an alert is waiting to have re-read.
     pub wanted: Parties,
+    /// Whether one of those alerts is on a new deal, and not a standing one.
+    pub is_live_waiting: bool,
 }
 
 impl<'a> Turn<'a> {
@@ -54,7 +56,7 @@ impl<'a> Turn<'a> {
         output: &'a mut Output,
     ) -> Self {
         let [confirmed, answered, wanted] = std::array::from_fn(|_| Parties::default());
-        Self { now, mint, state, rules, context, output, confirmed, answered, wanted }
+        Self { now, mint, state, rules, context, output, confirmed, answered, wanted, is_live_waiting: false }
     }
 
     pub fn observe(&mut self, seen: Observation) {
@@ -126,7 +128,7 @@ impl<'a> Turn<'a> {
         // A sale into a bid needs no listing, and then there is no removal to tell of.
         if !sale.by_bid || self.state.listings.iter().any(|listing| listing.is_open() && listing.seller == sale.seller)
         {
-            let removed = Removed { seller: sale.seller, reason: RemovalReason::Sold, previous_price: None };
+            let removed = Removed { seller: sale.seller, reason: RemovalReason::Sold, ..Removed::default() };
             let _ = listings::apply_removal(self.state, seen, &removed, Some(sale.price));
         }
         if let Some(bidder) = sale.buyer.filter(|_| sale.by_bid) {
@@ -174,10 +176,13 @@ impl<'a> Turn<'a> {
         time::between(seen_at, self.now) > TRUSTED_FOR
     }
 
-    /// Whether the seller may no longer own the card. With the chain down, an old proof is the best there is.
+    /// Whether the listing may be gone, or its seller may no longer own the card.
     pub fn doubts(&self, listing: &Listing) -> bool {
-        listing.source == Source::Chain
-            && listing.proven_at.is_none_or(|proven_at| self.context.chain_healthy && self.has_aged(proven_at))
+        let Some(proven_at) = listing.proven_at else { return true };
+        // With the chain down, an old proof is the best there is for an ask that has just come in. An ask that is old
+        // too may have sold while nobody looked.
+        let must_do = !self.context.chain_healthy && !self.has_aged(listing.received_at);
+        listing.source == Source::Chain && self.has_aged(proven_at) && !must_do
     }
 
     /// Whether a match is on something that was up before the source was first read, or before the rules changed.
@@ -187,7 +192,8 @@ impl<'a> Turn<'a> {
 
     fn ask_for_reread(&mut self) {
         let Parties { seller, mut bidders } = std::mem::take(&mut self.wanted);
-        let waits = self.context.chain_healthy && (seller.is_some() || !bidders.is_empty());
+        let can_read = self.context.chain_healthy || self.context.chain_connected;
+        let waits = can_read && (seller.is_some() || !bidders.is_empty());
         self.state.reread_due = waits.then(|| time::after(self.now, REREAD_RETRY));
         // If an answer has just failed to settle it, asking again at once would only spin.
         let is_new = (seller.is_some() && seller != self.answered.seller)
@@ -197,7 +203,8 @@ impl<'a> Turn<'a> {
             let asks = self.state.listings.iter().map(|listing| listing.versions.chain);
             let bids = self.state.bids.iter().map(|bid| bid.slot.max(bid.offer.funding.slot));
             let min_slot = asks.chain(bids).max().unwrap_or_default();
-            self.output.requests.push(Reread { mint: self.mint, seller, bidders, min_slot });
+            let standing = !self.is_live_waiting;
+            self.output.requests.push(Reread { mint: self.mint, seller, bidders, min_slot, standing });
         }
     }
 }

@@ -12,7 +12,7 @@ fn on_chain(second: i64, slot: u64, change: Change) -> Observation {
 
 fn driver(healthy: bool) -> Driver {
     let mut driver = Driver::new(DEAL);
-    driver.step(at(0), Event::Chain { healthy });
+    driver.step(at(0), Event::Chain { healthy, connected: healthy });
     driver
 }
 

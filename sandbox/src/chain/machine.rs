@@ -9,8 +9,8 @@ use solana_pubkey::Pubkey;
 use solana_transaction::versioned::VersionedTransaction;
 
 use super::{
-    Account, Call, Ledger, builder, natives,
-    program::{ASSOCIATED_TOKEN, CORE, MARKETPLACE, SYSTEM, TOKEN},
+    Account, Call, Ledger, Mischief, builder, natives,
+    program::{ASSOCIATED_TOKEN, CORE, MARKETPLACE, NOOP, SYSTEM, TOKEN},
 };
 use crate::World;
 
@@ -36,6 +36,8 @@ impl Machine {
                 LiteSVM::new().with_sigverify(false).with_blockhash_check(false).with_transaction_history(0);
             machine.add_builtin(MARKETPLACE, natives::Marketplace::register);
             machine.add_builtin(CORE, natives::Core::register);
+            machine.add_builtin(ASSOCIATED_TOKEN, natives::AssociatedToken::register);
+            machine.add_builtin(NOOP, natives::Noop::register);
             Box::new(machine)
         });
         let mut keys = transaction.message.static_account_keys().to_vec();
@@ -83,7 +85,7 @@ impl Machine {
             let accounts = instruction.accounts.iter().map(|index| keys[usize::from(*index)]).collect();
             let amount =
                 instruction.data.get(8..).and_then(<[u8]>::first_chunk).map(|bytes| u64::from_le_bytes(*bytes));
-            Some(Call { name: builder::identify(&instruction.data)?.0, accounts, amount })
+            Some(Call { name: builder::identify(&instruction.data)?.0.into(), accounts, amount })
         };
         Ok(Executed {
             accounts: accounts.collect(),
@@ -97,29 +99,46 @@ impl Machine {
 fn describe(call: &CompiledInstruction, keys: &[Pubkey]) -> Value {
     let program = keys[usize::from(call.program_id_index)];
     let accounts: Vec<_> = call.accounts.iter().map(|index| keys[usize::from(*index)].to_string()).collect();
-    let (kind, roles) = match (program, call.data.first()) {
-        (TOKEN, Some(3)) => ("transfer", "source destination authority"),
-        (TOKEN, Some(4)) => ("approve", "source delegate owner"),
-        (TOKEN, Some(5)) => ("revoke", "source owner"),
-        (TOKEN, Some(18)) => ("initializeAccount3", "account mint"),
-        (TOKEN, Some(21)) => ("getAccountDataSize", "mint"),
-        (TOKEN, Some(22)) => ("initializeImmutableOwner", "account"),
-        (SYSTEM, Some(0)) => ("createAccount", "source newAccount"),
-        (SYSTEM, Some(1)) => ("assign", "account"),
-        (SYSTEM, Some(2)) => ("transfer", "source destination"),
-        (ASSOCIATED_TOKEN, _) => ("createIdempotent", "source account wallet mint"),
-        _ => {
-            return json!({"programId": program.to_string(), "accounts": accounts, "data": bs58::encode(&call.data).into_string()});
+    match parse(program, &accounts, &call.data) {
+        Some(parsed) => json!({"programId": program.to_string(), "parsed": parsed}),
+        None => {
+            json!({"programId": program.to_string(), "accounts": accounts, "data": bs58::encode(&call.data).into_string()})
         }
+    }
+}
+
+fn parse(program: Pubkey, accounts: &[String], data: &[u8]) -> Option<Value> {
+    let (kind, roles) = match (program, data.first()?) {
+        (TOKEN, 3) => ("transfer", "source destination authority"),
+        (TOKEN, 4) => ("approve", "source delegate owner"),
+        (TOKEN, 5) => ("revoke", "source owner"),
+        (TOKEN, 18) => ("initializeAccount3", "account mint"),
+        (TOKEN, 22) => ("initializeImmutableOwner", "account"),
+        (TOKEN, 255) => return parse_batch(accounts, &data[1..]),
+        (SYSTEM, 1) => ("assign", "account"),
+        (SYSTEM, 2) => ("transfer", "source destination"),
+        (SYSTEM, 13) => ("createAccountAllowPrefund", "newAccount source"),
+        (ASSOCIATED_TOKEN, _) => ("createIdempotent", "source account wallet mint"),
+        _ => return None,
     };
-    json!({"programId": program.to_string(), "parsed": {"type": kind, "info": roles.split(' ').zip(accounts).collect::<Value>()}})
+    Some(json!({"type": kind, "info": roles.split(' ').zip(accounts.iter().cloned()).collect::<Value>()}))
+}
+
+fn parse_batch(mut accounts: &[String], mut data: &[u8]) -> Option<Value> {
+    let mut calls = Vec::new();
+    while let [account_count, length, rest @ ..] = data {
+        let (call, rest) = rest.split_at_checked(usize::from(*length))?;
+        calls.push(parse(TOKEN, accounts.split_off(..usize::from(*account_count))?, call)?);
+        data = rest;
+    }
+    Some(json!({"type": "batch", "info": {"instructions": calls}}))
 }
 
 impl World {
-    /// Makes the marketplace program misbehave in a purchase. From 1 to 5, it takes a little more USDC, has itself
-    /// approved to spend USDC, takes SOL, takes over the wallet, or keeps the card.
-    pub fn corrupt_program(&mut self, mischief: u8) {
+    /// Makes the marketplace program misbehave in a purchase, as after a hostile upgrade.
+    pub fn corrupt_program(&mut self, mischief: Option<Mischief>) {
         let market = super::program::pda("market", &[]).0;
-        self.ledger.accounts.entry(market).and_modify(|market| market.data[natives::MISCHIEF_AT] = mischief);
+        let byte = mischief.map_or(0, |mischief| mischief as u8);
+        self.ledger.accounts.entry(market).and_modify(|market| market.data[natives::MISCHIEF_AT] = byte);
     }
 }

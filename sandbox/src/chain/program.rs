@@ -4,6 +4,7 @@ use sha2::{Digest, Sha256};
 use solana_pubkey::Pubkey;
 
 use super::Account;
+use crate::{CardSpec, Standard};
 
 pub const MARKETPLACE: Pubkey = Pubkey::from_str_const("CcmRKTuZCGJBWQwMHvDYApBRvSZNHqGJXkznqpDTSQUr");
 pub const TREASURY: Pubkey = Pubkey::from_str_const("8373hLiAEXxaJ3oV7SRzx4KHwurEg9rEG98tUPj1sdtX");
@@ -16,6 +17,11 @@ pub const CORE: Pubkey = Pubkey::from_str_const("CoREENxT6tW1HoK8ypY1SxRMZTcVPm7
 
 pub const METADATA: Pubkey = Pubkey::from_str_const("metaqbxxUerdq28cj1RbAWkYQm3ybzjb6a8bt518x1s");
 pub const SYSTEM: Pubkey = Pubkey::new_from_array([0; 32]);
+pub const CO_SIGNER: Pubkey = Pubkey::from_str_const("cc3novbXuNSe292qKH2gGhxToaWjuBvJbA7zQf8NVxi");
+pub const NOOP: Pubkey = Pubkey::from_str_const("noopb9bkMVfRPU8AsbpTUg8AQkHtKwMYZiFUjNRtMmV");
+pub const COMPUTE_BUDGET: Pubkey = Pubkey::from_str_const("ComputeBudget111111111111111111111111111111");
+pub const MARKET_FEE_AT: usize = 141;
+pub const MARKET_PAUSED_AT: usize = 151;
 
 pub fn pda(label: &str, keys: &[Pubkey]) -> (Pubkey, u8) {
     let seeds: Vec<_> = [label.as_bytes()].into_iter().chain(keys.iter().map(AsRef::as_ref)).collect();
@@ -26,8 +32,10 @@ pub fn token_address(owner: Pubkey, mint: Pubkey) -> Pubkey {
     Pubkey::find_program_address(&[owner.as_ref(), TOKEN.as_ref(), mint.as_ref()], &ASSOCIATED_TOKEN).0
 }
 
-pub fn collection(is_pnft: bool) -> Pubkey {
-    if is_pnft { PNFT_COLLECTION } else { CORE_COLLECTION }
+/// Token Metadata's account for a mint, or with `more` seeds one of those that go with it.
+pub fn metadata_address(mint: Pubkey, more: &[&[u8]]) -> Pubkey {
+    let seeds: &[&[u8]] = &[b"metadata", METADATA.as_ref(), mint.as_ref()];
+    Pubkey::find_program_address(&[seeds, more].concat(), &METADATA).0
 }
 
 fn anchored(name: &str, fields: &[&[u8]]) -> Account {
@@ -37,13 +45,14 @@ fn anchored(name: &str, fields: &[&[u8]]) -> Account {
 pub fn listing(
     mint: Pubkey,
     seller: Pubkey,
-    is_pnft: bool,
+    spec: &CardSpec,
     price: u64,
     [created, updated]: [i64; 2],
 ) -> (Pubkey, Account) {
-    let ((address, bump), kind) = (pda("listing", &[mint, seller]), if is_pnft { 0 } else { 3 });
+    let (address, bump) = pda("listing", &[mint, seller]);
+    let kind = spec.standard as u8;
     let (keys, times) =
-        ([seller, mint, collection(is_pnft)].map(|key| key.to_bytes()), [created, updated].map(i64::to_le_bytes));
+        ([seller, mint, spec.collection()].map(|key| key.to_bytes()), [created, updated].map(i64::to_le_bytes));
     (
         address,
         anchored(
@@ -57,14 +66,14 @@ pub fn listing(
 pub fn offer(
     mint: Pubkey,
     bidder: Pubkey,
-    is_pnft: bool,
+    spec: &CardSpec,
     price: u64,
     created: i64,
     expiry: Option<i64>,
 ) -> (Pubkey, Account) {
     let (address, bump) = pda("offer", &[mint, bidder]);
     let (keys, times) =
-        ([mint, collection(is_pnft), bidder].map(|key| key.to_bytes()), [created; 2].map(i64::to_le_bytes));
+        ([mint, spec.collection(), bidder].map(|key| key.to_bytes()), [created; 2].map(i64::to_le_bytes));
     let expiry = expiry.map(i64::to_le_bytes);
     let fields = [
         keys.as_flattened(),
@@ -113,8 +122,26 @@ pub fn token_mint(decimals: u8) -> Account {
     Account::new(TOKEN, [&[0; 36][..], &[0xff; 8], &[decimals, 1], &[0; 36]].concat())
 }
 
-pub fn core_asset(mint: Pubkey, owner: Pubkey) -> (Pubkey, Account) {
+pub fn metadata(mint: Pubkey, spec: &CardSpec) -> (Pubkey, Account) {
+    let standard = if spec.standard == Standard::Pnft { 4 } else { 0 };
+    let collection = spec.collection();
+    let fields: [&[u8]; _] = [
+        &[4],
+        CO_SIGNER.as_ref(),
+        mint.as_ref(),
+        // An empty name, symbol and link, a royalty of 2%, no creators, two flags, and a nonce.
+        &[0; 12],
+        &[200, 0, 0, 0, 1, 1, 255],
+        &[1, standard],
+        &[1, spec.is_verified.into()],
+        collection.as_ref(),
+        &[0; 3],
+    ];
+    (metadata_address(mint, &[]), Account::new(METADATA, fields.concat()))
+}
+
+pub fn core_asset(mint: Pubkey, owner: Pubkey, collection: Pubkey) -> (Pubkey, Account) {
     // An asset, its owner, its collection, an empty name and link, and no sequence number.
-    let fields: [&[u8]; _] = [&[1], owner.as_ref(), &[2], CORE_COLLECTION.as_ref(), &[0; 9]];
+    let fields: [&[u8]; _] = [&[1], owner.as_ref(), &[2], collection.as_ref(), &[0; 9]];
     (mint, Account::new(CORE, fields.concat()))
 }

@@ -1,142 +1,205 @@
-//! The node's JSON-RPC calls, with the public endpoint's limits.
+//! The node's JSON-RPC calls.
 
-use axum::{
-    Json,
-    extract::State,
-    http::{StatusCode, Uri, header},
-    response::{IntoResponse, Response},
-};
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 use solana_pubkey::Pubkey;
 
-use super::Account;
-use crate::{Shared, World, limit::Limit};
+use super::{
+    Account, Ledger,
+    ledger::Transaction,
+    program::{MARKETPLACE, TOKEN},
+};
+use crate::{Faults, World};
 
 /// About 13 seconds.
 const FINALITY_SLOTS: u64 = 32;
+const MAINNET: &str = "5eykt4UsFv8P8NJdTREpY1vzqKqZKvdpKuc147dw2N9d";
+const DEVNET: &str = "EtWTRABZaYq6iMfeYKouRu166VU2xqa1wcaWoxPkrZBG";
+/// Listings and offers are longer than escrows, and shorter than the market's own account.
+const ORDER_BYTES: std::ops::RangeInclusive<usize> = 161..=169;
 
-pub(crate) type Refusal = (i64, &'static str);
-pub(crate) const INVALID: Refusal = (-32_602, "Invalid params");
+pub(super) type Refusal = (i64, &'static str);
+const INVALID: Refusal = (-32_602, "Invalid params");
 
-pub(super) async fn answer(State(world): State<Shared>, Json(call): Json<Value>) -> Response {
-    let method = call["method"].as_str().unwrap_or_default();
-    if world.lock().spring_trap(method).is_some() {
-        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
-    }
-    let world = &mut *world.lock();
-    let response = refusal(world, method).unwrap_or_else(|| {
-        let mut reply = json!({"jsonrpc": "2.0", "id": call["id"]});
-        match result(world, method, &call["params"]) {
-            Ok(result) => reply["result"] = result,
-            Err((code, message)) => reply["error"] = json!({"code": code, "message": message}),
+pub(super) enum Answer {
+    Json(Value),
+    /// With their slot, if it was asked for.
+    Accounts(Option<u64>, Vec<(Pubkey, Account)>),
+}
+
+impl Answer {
+    pub fn into_json(self) -> Value {
+        let (slot, accounts) = match self {
+            Self::Json(value) => return value,
+            Self::Accounts(slot, accounts) => (slot, accounts),
+        };
+        let keyed = |(address, account): (Pubkey, Account)| {
+            Value::from_iter([("pubkey", address.to_string().into()), ("account", account.to_json())])
+        };
+        let list = accounts.into_iter().map(keyed).collect();
+        match slot {
+            Some(slot) => in_slot(slot, list),
+            None => list,
         }
-        Json(reply).into_response()
-    });
-    world.note_request(&format!("/solana/{method}").parse::<Uri>().unwrap_or_default(), response.status());
-    response
-}
-
-fn refusal(world: &mut World, method: &str) -> Option<Response> {
-    if let Some(status) = world.faults.node_status.and_then(|status| StatusCode::from_u16(status).ok()) {
-        return Some(status.into_response());
     }
-    let per_method = world.options.node_calls_per_10s;
-    let mut admit = |name: &str, most| {
-        let window = std::time::Duration::from_secs(10);
-        world.node_limits.entry(name.into()).or_insert_with(|| Limit::new(most, window)).admit()
-    };
-    let wait = admit(method, per_method).and_then(|()| admit("", per_method * 5 / 2)).err()?;
-    Some((StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, wait)]).into_response())
 }
 
-fn result(world: &mut World, method: &str, params: &Value) -> Result<Value, Refusal> {
-    let (ledger, config) = (&world.ledger, &params[1]);
+fn in_slot(slot: u64, value: Value) -> Value {
+    let mut reply = json!({"context": {"slot": slot}});
+    reply["value"] = value;
+    reply
+}
+
+fn key(text: &Value) -> Result<Pubkey, Refusal> {
+    text.as_str().and_then(|text| text.parse().ok()).ok_or(INVALID)
+}
+
+/// The ledger as one call sees it.
+struct View<'a> {
+    ledger: &'a Ledger,
+    faults: &'a Faults,
+    slot: u64,
+    /// The accounts that have changed since.
+    earlier: HashMap<Pubkey, Option<&'a Account>>,
+    params: &'a Value,
+    config: &'a Value,
+}
+
+pub(super) fn result(world: &mut World, method: &str, params: &Value) -> Result<Answer, Refusal> {
+    let ledger = &world.ledger;
+    let config = params.as_array().and_then(|params| params.last()).unwrap_or(&Value::Null);
     let is_final =
         method != "getSignatureStatuses" && !matches!(config["commitment"].as_str(), Some("confirmed" | "processed"));
     let slot = ledger.slot - world.faults.node_lag - if is_final { FINALITY_SLOTS } else { 0 };
     if config["minContextSlot"].as_u64() > Some(slot) {
         return Err((-32_016, "Minimum context slot has not been reached"));
     }
-    let then = ledger.as_of(slot);
-    let account = |address: &Pubkey| then.get(address).copied().unwrap_or_else(|| ledger.accounts.get(address));
-    let key = |text: &Value| text.as_str().and_then(|text| text.parse::<Pubkey>().ok()).ok_or(INVALID);
-    let mut transactions = ledger.transactions.iter().rev().filter(|transaction| transaction.slot <= slot);
-    let in_context = |value: Value| {
-        let mut reply = json!({"context": {"slot": slot}});
-        reply["value"] = value;
-        reply
-    };
-    match method {
-        "getProgramAccounts" if world.faults.node_refuses_snapshots => {
-            Err((-32_010, "excluded from account secondary indexes"))
+    let view = View { ledger, faults: &world.faults, slot, earlier: ledger.as_of(slot), params, config };
+    let value = match method {
+        "getProgramAccounts" | "getMultipleAccounts" | "getTokenAccountsByOwner" | "simulateTransaction"
+            if config["encoding"] != "base64" =>
+        {
+            return Err(INVALID);
         }
-        "getProgramAccounts" | "getMultipleAccounts" if config["encoding"] != "base64" => Err(INVALID),
-        "getProgramAccounts" => {
-            let (program, filter) = (key(&params[0])?, &config["filters"][0]["memcmp"]);
-            let filter =
-                filter["offset"].as_u64().map(|offset| Ok((offset as usize, key(&filter["bytes"])?))).transpose()?;
-            let passes = |account: &&Account| {
-                account.owner == program
-                    && filter.is_none_or(|(at, key)| account.data.get(at..at + 32) == Some(key.as_ref()))
-            };
-            let closed = then.keys().filter(|address| !ledger.accounts.contains_key(address));
-            let keyed = |address: &Pubkey| {
-                let found = account(address).filter(passes)?.to_json();
-                Some(Value::from_iter([("pubkey", address.to_string().into()), ("account", found)]))
-            };
-            let found = ledger.accounts.keys().chain(closed).filter_map(keyed).collect();
-            Ok(if config["withContext"] == true { in_context(found) } else { found })
-        }
-        "getMultipleAccounts" => {
-            let keys = params[0].as_array().filter(|keys| keys.len() <= 100).ok_or(INVALID)?;
-            let found = keys.iter().map(|text| Ok(account(&key(text)?).map_or(Value::Null, Account::to_json)));
-            Ok(in_context(found.collect::<Result<_, _>>()?))
-        }
-        "getTransaction" => {
-            Ok(transactions.find(|found| params[0] == found.signature).map_or(Value::Null, |found| found.to_json()))
-        }
-        "isBlockhashValid" => Ok(in_context(ledger.is_recent(params[0].as_str().unwrap_or_default()).into())),
+        "getProgramAccounts" => return view.program_accounts(),
+        "getTokenAccountsByOwner" => return view.token_accounts(),
+        "getMultipleAccounts" => view.multiple_accounts()?,
+        "getTransaction" => view.transaction()?,
+        "getSignaturesForAddress" => view.signatures()?,
         "getSignatureStatuses" => {
-            let found = transactions.find(|found| params[0][0] == found.signature);
-            Ok(in_context(json!([
-                found.map(|found| json!({"slot": found.slot, "err": null, "confirmationStatus": "confirmed"}))
-            ])))
+            let found = view.history().find(|found| params[0][0] == found.signature);
+            in_slot(
+                slot,
+                json!([found.map(|found| json!({"slot": found.slot, "err": null, "confirmationStatus": "confirmed"}))]),
+            )
         }
-        "simulateTransaction" => {
-            let transaction = params[0]
-                .as_str()
-                .and_then(crate::trading::decode)
-                .filter(|_| config["encoding"] == "base64")
-                .ok_or(INVALID)?;
-            let executed = match world.machine.run(ledger, &transaction) {
-                Ok(executed) => executed,
-                Err(error) => return Ok(in_context(json!({"err": error, "accounts": null}))),
-            };
-            let after = |text: &Value| {
-                let address = key(text)?;
-                let written =
-                    executed.accounts.iter().find(|(key, _)| *key == address).map(|(_, account)| account.as_ref());
-                Ok(written.unwrap_or_else(|| ledger.accounts.get(&address)).map_or(Value::Null, Account::to_json))
-            };
-            let accounts: Value = config["accounts"]["addresses"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(after)
-                .collect::<Result<_, _>>()?;
-            Ok(in_context(
-                json!({"err": null, "accounts": accounts, "innerInstructions": Some(executed.inner).filter(|_| config["innerInstructions"] == true)}),
-            ))
+        "isBlockhashValid" => {
+            let is_recent = ledger.is_recent(params[0].as_str().unwrap_or_default());
+            in_slot(slot, (is_recent && !world.faults.node_denies_blockhashes).into())
         }
-        "getSignaturesForAddress" => {
-            let address = key(&params[0])?;
-            let named = transactions.filter(|found| {
-                address == super::program::MARKETPLACE
-                    || found.calls.iter().any(|call| call.accounts.contains(&address))
-            });
-            let named = named.take(config["limit"].as_u64().unwrap_or(1_000) as usize);
-            Ok(named.map(|found| json!({"signature": found.signature, "slot": found.slot, "err": null, "memo": null, "blockTime": found.time})).collect())
-        }
-        _ => Err((-32_601, "Method not found")),
+        "getEpochInfo" => json!({"absoluteSlot": slot, "blockHeight": ledger.height_at(slot), "epoch": slot / 432_000}),
+        "getGenesisHash" => (if world.faults.node_is_devnet { DEVNET } else { MAINNET }).into(),
+        "simulateTransaction" => in_slot(slot, simulate(world, &params[0], config)?),
+        _ => return Err((-32_601, "Method not found")),
+    };
+    Ok(Answer::Json(value))
+}
+
+impl View<'_> {
+    fn account(&self, address: &Pubkey) -> Option<&Account> {
+        self.earlier.get(address).copied().unwrap_or_else(|| self.ledger.accounts.get(address))
     }
+
+    fn accounts_where(&self, is_wanted: impl Fn(&Pubkey, &Account) -> bool) -> Vec<(Pubkey, Account)> {
+        let unchanged = self.ledger.accounts.iter().filter(|(address, _)| !self.earlier.contains_key(address));
+        let changed = self.earlier.iter().filter_map(|(address, account)| Some((address, (*account)?)));
+        let wanted = unchanged.chain(changed).filter(|(address, account)| is_wanted(address, account));
+        wanted.map(|(address, account)| (*address, account.clone())).collect()
+    }
+
+    /// Newest first.
+    fn history(&self) -> impl Iterator<Item = &Transaction> {
+        let all = self.ledger.transactions.iter().rev().map(|transaction| &**transaction);
+        all.filter(|transaction| transaction.slot <= self.slot)
+    }
+
+    fn program_accounts(&self) -> Result<Answer, Refusal> {
+        let program = key(&self.params[0])?;
+        let mut filters = Vec::new();
+        for filter in self.config["filters"].as_array().into_iter().flatten() {
+            let offset = filter["memcmp"]["offset"].as_u64().ok_or(INVALID)? as usize;
+            let bytes = filter["memcmp"]["bytes"].as_str().and_then(|bytes| bs58::decode(bytes).into_vec().ok());
+            filters.push((offset, bytes.ok_or(INVALID)?));
+        }
+        let is_indexed = |address: &Pubkey, account: &Account| {
+            let place_pct = u32::from(address.as_ref()[0]) * 100 / 256;
+            self.faults
+                .node_snapshot_pct
+                .is_none_or(|pct| !ORDER_BYTES.contains(&account.data.len()) || place_pct < pct.into())
+        };
+        let found = self.accounts_where(|address, account| {
+            let has = |(offset, bytes): &(usize, Vec<u8>)| {
+                account.data.get(*offset..).is_some_and(|data| data.starts_with(bytes))
+            };
+            account.owner == program && filters.iter().all(has) && is_indexed(address, account)
+        });
+        Ok(Answer::Accounts((self.config["withContext"] == true).then_some(self.slot), found))
+    }
+
+    fn token_accounts(&self) -> Result<Answer, Refusal> {
+        let start = [key(&self.params[1]["mint"])?.to_bytes(), key(&self.params[0])?.to_bytes()].concat();
+        let found = self.accounts_where(|_, account| account.owner == TOKEN && account.data.starts_with(&start));
+        Ok(Answer::Accounts(Some(self.slot), found))
+    }
+
+    fn multiple_accounts(&self) -> Result<Value, Refusal> {
+        let keys = self.params[0].as_array().filter(|keys| keys.len() <= 100).ok_or(INVALID)?;
+        let found = keys.iter().map(|text| Ok(self.account(&key(text)?).map_or(Value::Null, Account::to_json)));
+        Ok(in_slot(self.slot, found.collect::<Result<_, _>>()?))
+    }
+
+    fn transaction(&self) -> Result<Value, Refusal> {
+        let found = self.history().find(|found| self.params[0] == found.signature);
+        let Some(found) = found.filter(|_| !self.faults.node_lacks_transactions) else { return Ok(Value::Null) };
+        let mut reply = found.to_json();
+        if self.faults.version_one_sales && found.calls.iter().any(|call| call.is_sale()) {
+            if self.config["maxSupportedTransactionVersion"].as_u64() < Some(1) {
+                return Err((-32_015, "Transaction version (1) is not supported by the requesting client"));
+            }
+            reply["version"] = 1.into();
+            reply["transaction"]["message"]["transactionConfig"] =
+                json!({"computeUnitLimit": 200_000, "priorityFee": 10});
+        }
+        Ok(reply)
+    }
+
+    fn signatures(&self) -> Result<Value, Refusal> {
+        let address = key(&self.params[0])?;
+        let names_it = |found: &&Transaction| {
+            address == MARKETPLACE || found.calls.iter().any(|call| call.accounts.contains(&address))
+        };
+        let mut named = self.history().filter(names_it);
+        if let Some(before) = self.config["before"].as_str() {
+            named.find(|found| found.signature == before);
+        }
+        let entry = |found: &Transaction| json!({"signature": found.signature, "slot": found.slot, "err": null, "memo": null, "blockTime": found.time});
+        Ok(named.take(self.config["limit"].as_u64().unwrap_or(1_000) as usize).map(entry).collect())
+    }
+}
+
+fn simulate(world: &mut World, base64: &Value, config: &Value) -> Result<Value, Refusal> {
+    let transaction = base64.as_str().and_then(crate::trading::decode).ok_or(INVALID)?;
+    let executed = match world.machine.run(&world.ledger, &transaction) {
+        Ok(executed) => executed,
+        Err(error) => return Ok(json!({"err": error, "accounts": null})),
+    };
+    let mut accounts = Vec::new();
+    for text in config["accounts"]["addresses"].as_array().into_iter().flatten() {
+        let address = key(text)?;
+        let written = executed.accounts.iter().find(|(key, _)| *key == address).map(|(_, account)| account.as_ref());
+        accounts.push(written.unwrap_or_else(|| world.ledger.accounts.get(&address)).map(Account::to_json));
+    }
+    let inner = (config["innerInstructions"] == true).then_some(executed.inner);
+    Ok(json!({"err": null, "accounts": accounts, "innerInstructions": inner}))
 }

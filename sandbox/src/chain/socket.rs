@@ -7,8 +7,10 @@ use axum::{
         State, WebSocketUpgrade,
         ws::{Message, WebSocket},
     },
-    response::Response,
+    http::{HeaderMap, StatusCode, header::AUTHORIZATION},
+    response::{IntoResponse, Response},
 };
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
@@ -18,7 +20,11 @@ use crate::Shared;
 /// How late a subscriber hears who did not ask for `confirmed`.
 const FINALITY: Duration = Duration::from_secs(13);
 
-pub(super) async fn accept(State(world): State<Shared>, upgrade: WebSocketUpgrade) -> Response {
+pub(super) async fn accept(State(world): State<Shared>, headers: HeaderMap, upgrade: WebSocketUpgrade) -> Response {
+    let login = world.lock().faults.node_login.map(|login| format!("Basic {}", BASE64_STANDARD.encode(login)));
+    if login.is_some_and(|login| headers.get(AUTHORIZATION).is_none_or(|given| *given != *login)) {
+        return StatusCode::UNAUTHORIZED.into_response();
+    }
     upgrade.on_upgrade(async move |socket| serve(world, socket).await.unwrap_or_default())
 }
 

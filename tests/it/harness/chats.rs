@@ -118,10 +118,26 @@ fn fits(service: &str, target: &str, body: &Value) -> bool {
     }
 }
 
-async fn receive(State(log): State<Arc<Mutex<Log>>>, method: Method, uri: Uri, Json(body): Json<Value>) -> Response {
+/// A request that only asks about the destination.
+fn describe(service: &str, is_revoked: bool) -> Response {
+    match (service, is_revoked) {
+        ("slack", false) => (StatusCode::BAD_REQUEST, "invalid_payload").into_response(),
+        ("slack", true) => (StatusCode::NOT_FOUND, "no_service").into_response(),
+        (_, false) => Json(json!({"id": "1", "ok": true, "result": {"id": -100}, "healthy": true})).into_response(),
+        (_, true) => {
+            (StatusCode::NOT_FOUND, Json(json!({"message": "Unknown Webhook", "code": 10015}))).into_response()
+        }
+    }
+}
+
+async fn receive(State(log): State<Arc<Mutex<Log>>>, method: Method, uri: Uri, body: String) -> Response {
     let target = format!("{method} {uri}");
     let service =
         ["discord", "slack", "ntfy"].into_iter().find(|service| target.contains(service)).unwrap_or("telegram");
+    if method == Method::GET || target.ends_with("getChat") {
+        return describe(service, log.lock().unwrap().revoked);
+    }
+    let body: Value = body.parse().unwrap();
     if target.ends_with("getUpdates") {
         tokio::time::sleep(Duration::from_millis(100)).await;
         let updates = log

@@ -1,10 +1,11 @@
 //! One installation in a temporary folder, with a sandbox for the outside world and a receiver for its alerts.
 
+mod broker;
 pub mod chats;
 mod cluster;
+mod postgres;
 mod process;
 mod receiver;
-mod servers;
 pub mod trading;
 
 use std::{
@@ -16,17 +17,19 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use broker::Broker;
 pub use cluster::{Cluster, Replica};
+pub use postgres::Postgres;
 pub use process::{Finished, Process};
 pub use receiver::Receiver;
 use sandbox::{CardSpec, Pubkey, Sandbox, World, address};
 use serde_json::{Value, json};
-pub use servers::{Broker, Postgres};
 use tempfile::TempDir;
 
 pub const SECRET_IN: &str = "whsec_aW5jb21pbmctd2ViaG9vay1rZXktMDAw";
 pub const SECRET_OUT: &str = "whsec_b3V0Z29pbmctd2ViaG9vay1rZXktMDAw";
 pub const DEAL: &str = "[[rule]]\nid = 'deal'\nmax_price_to_insured_pct = 80\n";
+pub const FLIP: &str = "[[rule]]\nid = 'flip'\non = 'arbitrage'\n";
 pub const GONE: &str = "[[rule]]\nid = 'gone'\non = 'removal'\n";
 /// Generous, since it is only ever spent by a test that fails.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -70,6 +73,13 @@ impl Site {
     /// Only the webhook listener is on. Every URL points at the sandbox.
     pub async fn new(rules: &str) -> Self {
         Self::with_options(rules, sandbox::Options::default()).await
+    }
+
+    /// It follows the chain too.
+    pub async fn on_chain(rules: &str) -> Self {
+        let mut site = Self::new(rules).await;
+        site.follow_chain();
+        site
     }
 
     pub async fn with_options(rules: &str, options: sandbox::Options) -> Self {
@@ -159,6 +169,21 @@ impl Site {
     pub fn requests(&self, part: &str) -> Vec<(Instant, u16)> {
         let world = self.world();
         world.requests.iter().filter(|(_, target, _)| target.contains(part)).map(|(at, _, code)| (*at, *code)).collect()
+    }
+
+    /// How many calls the node has refused as too many.
+    pub fn throttled_calls(&self) -> usize {
+        self.requests("/solana/").iter().filter(|(_, status)| *status == 429).count()
+    }
+
+    pub async fn wait_for_listings(&self, count: u32) {
+        self.wait_for_metric("inventory{item=\"listings\"}", count).await;
+    }
+
+    /// Waits for an alert of this type whose message holds `part`.
+    pub async fn hears(&self, kind: &str, part: &str) {
+        let fits = |alert: &Value| alert["type"] == kind && alert["data"]["message"].to_string().contains(part);
+        eventually(&format!("{kind} with {part:?}"), async || self.receiver.inbox().accepted.iter().any(fits)).await;
     }
 
     pub fn spawn(&self, arguments: &[&str]) -> Process {

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use market::{Trade, TradeState};
-use sandbox::{CardSpec, Options, Pubkey, USD};
+use sandbox::{CardSpec, Options, Pubkey, Standard, USD};
 use store::{Database, Store};
 
 use super::{Process, Site, eventually};
@@ -15,11 +15,16 @@ pub const MANDATE: &str = "actions = ['buy', 'accept_bid', 'unlist']\nmax_trade_
 
 impl Site {
     pub async fn trading(rules: &str, mode: &str) -> Self {
-        let mut site = Self::with_options(
-            rules,
-            Options { grailswap_reads: 10_000, node_calls_per_10s: 10_000, ..Options::default() },
-        )
-        .await;
+        Self::trading_on(rules, mode, Some(2_000)).await
+    }
+
+    /// Without `calls_per_10s`, the node has the public one's limits, and nothing is told of them.
+    pub async fn trading_on(rules: &str, mode: &str, calls_per_10s: Option<usize>) -> Self {
+        let options = Options { grailswap_reads: 10_000, node_calls_per_10s: calls_per_10s, ..Options::default() };
+        let mut site = Self::with_options(rules, options).await;
+        if let Some(calls) = calls_per_10s {
+            site.configure(&format!("solana.calls_per_10s = {calls}"));
+        }
         let (keypair, wallet) = {
             let mut world = site.world();
             world.set_caps(200 * USD, FUNDS);
@@ -31,7 +36,6 @@ impl Site {
         site.follow_chain();
         site.configure(&format!(
             "wallets = ['{wallet}']
-             solana.calls_per_10s = 2000
              grailswap = {{ api_key = '{}', poll_interval = '1h', reads_per_minute = 2000, writes_per_minute = 2000, route_calls_per_minute = 2000 }}
              trading = {{ mode = '{mode}', signer_socket = 'signer.sock' }}",
             sandbox::API_KEY
@@ -41,7 +45,10 @@ impl Site {
 
     pub fn spawn_signer(&self) -> Process {
         let files = "--key wallet.json --mandate mandate.toml --audit-log audit.log --socket signer.sock --admin-socket admin.sock";
-        let line = format!("signer serve {files} --calls-per-10s 2000 --rpc-url {}", self.sandbox.node_url());
+        let mut line = format!("signer serve {files} --rpc-url {}", self.sandbox.node_url());
+        if let Some(calls) = self.config["solana"].get("calls_per_10s") {
+            line += &format!(" --calls-per-10s {calls}");
+        }
         self.spawn(&line.split(' ').collect::<Vec<_>>())
     }
 
@@ -53,8 +60,8 @@ impl Site {
     }
 
     /// An unlisted card that is insured at $100.
-    pub fn card(&self, name: &str, is_pnft: bool) -> Pubkey {
-        self.world().mint(CardSpec { is_pnft, ..CardSpec::insured(name, 100) })
+    pub fn card(&self, name: &str, standard: Standard) -> Pubkey {
+        self.world().mint(CardSpec::insured(name, 100).of(standard))
     }
 
     pub async fn store(&self) -> Store {

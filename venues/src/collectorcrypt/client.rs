@@ -21,6 +21,8 @@ use crate::{
 /// What CC's CDN was seen to do, for a reply that does not say.
 const USUAL_CACHE_LIFE: Duration = Duration::from_secs(30);
 const LONGEST_CACHE_LIFE: Duration = Duration::from_mins(5);
+/// How long CC's edge may hold a single card.
+const LONGEST_CARD_CACHE: Duration = Duration::from_hours(1);
 /// A 403 or a 429 that names no delay costs this many page intervals.
 const PENALTY_PAGES: u32 = 3;
 /// Single cards that may be looked up in one page interval.
@@ -61,28 +63,38 @@ impl CollectorCrypt {
     /// One card's facts. Nothing if CC does not know the card, as happens for a while with a new one.
     pub async fn card(&self, mint: Address) -> Result<Option<Card>> {
         self.lookups.take(0).await?;
-        let reply = match self
-            .send(self.http.get(self.url.join(["cards", "publicNft", &mint.to_string()])), &self.lookups)
-            .await
-        {
-            Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => return Ok(None),
-            reply => reply?,
+        let Some((reply, as_of)) = self.look_up(&["cards", "publicNft", &mint.to_string()]).await? else {
+            return Ok(None);
         };
-        let row = decode_row(&String::from_utf8_lossy(&reply.body), Timestamp::now())
-            .map_err(|cause| reply.unreadable(&cause))?;
+        let row = decode_row(&String::from_utf8_lossy(&reply.body), as_of).map_err(|cause| reply.unreadable(&cause))?;
         Ok(row.filter(|row| row.mint == mint).map(|row| row.card))
     }
 
-    /// One card with its listing, as a row of `/marketplace` would give them. Nothing if CC does not know the card.
-    pub async fn card_with_listing(&self, mint: Address) -> Result<Option<String>> {
-        let (mint, mut row) = (mint.to_string(), serde_json::Map::new());
+    /// One card with its listing, as a row of `/marketplace` would give them, and the time of its older half.
+    /// Nothing if CC does not know the card.
+    pub async fn card_with_listing(&self, mint: Address) -> Result<Option<(String, Timestamp)>> {
+        let mint = mint.to_string();
+        let mut row = serde_json::Map::new();
+        let mut oldest = Timestamp::MAX;
         for path in [&["cards", "publicNft", &mint][..], &["cards", "publicNft", &mint, "market"]] {
-            match self.send(self.http.get(self.url.join(path.iter().copied())), &self.lookups).await {
-                Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => return Ok(None),
-                reply => row.append(&mut reply?.json()?),
-            }
+            let Some((reply, as_of)) = self.look_up(path).await? else { return Ok(None) };
+            row.append(&mut reply.json()?);
+            oldest = oldest.min(as_of);
         }
-        Ok(Some(serde_json::Value::Object(row).to_string()))
+        Ok(Some((serde_json::Value::Object(row).to_string(), oldest)))
+    }
+
+    /// The reply, and when the origin made it. Nothing if CC does not know the card.
+    async fn look_up(&self, path: &[&str]) -> Result<Option<(Reply, Timestamp)>> {
+        let asked_at = Timestamp::now();
+        match self.send(self.http.get(self.url.join(path.iter().copied())), &self.lookups).await {
+            Ok(reply) => {
+                let as_of = time::before(asked_at, age(&reply));
+                Ok(Some((reply, as_of)))
+            }
+            Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
     pub async fn page(&self, scope: Scope, size: u16, cursor: Option<&str>) -> Result<Page> {
@@ -99,10 +111,9 @@ impl CollectorCrypt {
         let reply = self.send(request.query(&[("step", size)]).query(&[("cursor", cursor)]), &self.pages).await?;
         let cache = reply.headers.typed_get::<CacheControl>();
         let cache_life = cache.and_then(|cache| cache.s_max_age().or(cache.max_age())).unwrap_or(USUAL_CACHE_LIFE);
-        let age = reply.headers.typed_get::<Age>().map_or(Duration::ZERO, Duration::from);
         Ok(Page {
             body: reply.json()?,
-            as_of: time::before(asked_at, age),
+            as_of: time::before(asked_at, age(&reply)),
             cache_life: cache_life.min(LONGEST_CACHE_LIFE),
         })
     }
@@ -124,6 +135,14 @@ impl CollectorCrypt {
             budget.block(wait).await?;
         }
         Err(refusal)
+    }
+}
+
+/// How long a cache had held the reply. One that comes straight from the origin has no `Age`.
+fn age(reply: &Reply) -> Duration {
+    match reply.headers.typed_try_get::<Age>() {
+        Ok(age) => age.map_or(Duration::ZERO, Duration::from),
+        Err(_) => LONGEST_CARD_CACHE,
     }
 }
 

@@ -5,7 +5,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use telemetry::Discard;
 
-use crate::{PayloadError, loose::Loose};
+use crate::{
+    PayloadError,
+    loose::{self, Loose},
+};
 
 /// Rows stay raw here, so that one bad row does not spoil its page.
 #[derive(Deserialize)]
@@ -13,8 +16,10 @@ use crate::{PayloadError, loose::Loose};
 pub struct PageBody {
     #[serde(rename = "filterNFtCard")]
     pub rows: Vec<Box<RawValue>>,
+    #[serde(default, deserialize_with = "loose::parsed")]
     pub next_cursor: Option<String>,
     /// How many rows the whole query has.
+    #[serde(default, deserialize_with = "loose::parsed")]
     pub find_total: Option<usize>,
 }
 
@@ -46,6 +51,7 @@ struct Wire<'a> {
     #[serde(borrow)]
     images: Option<&'a RawValue>,
     listed_at: Loose<'a>,
+    #[serde(deserialize_with = "loose::object")]
     owner: Option<Owner<'a>>,
     listing: Option<Listing<'a>>,
 }
@@ -158,6 +164,19 @@ mod tests {
     fn the_seller_is_the_owners_wallet() {
         let ask = row(|_| {}).ask.unwrap().unwrap();
         assert_eq!((ask.seller, ask.price.micro()), (Some(Address([2; 32])), 19_990_000));
+    }
+
+    #[test]
+    fn a_minor_field_of_any_shape_leaves_the_page_and_the_row_readable() {
+        for odd in [json!(null), json!("3"), json!(3), json!(-1.5), json!(true), json!([1]), json!({"a": 1})] {
+            let page = json!({"filterNFtCard": [{}], "findTotal": odd, "nextCursor": odd, "total": odd});
+            let page: PageBody = serde_json::from_str(&page.to_string()).unwrap();
+            assert_eq!(page.rows.len(), 1);
+            assert_eq!(page.find_total, (odd == json!(3) || odd == json!("3")).then_some(3));
+            for key in ["owner", "images", "year", "listedAt", "offers", "language"] {
+                assert!(row(|row| row[key] = odd.clone()).ask.unwrap().is_ok(), "{key} as {odd}");
+            }
+        }
     }
 
     #[test]

@@ -150,7 +150,7 @@ fn observe(event: &Wire<'_, MarketData<'_>>, fallback_time: Timestamp) -> Result
         event.kind.is(REMOVED) || data.listing_event_type.is(REMOVED) || data.listing_event_type.is("removed");
     let change = if removed {
         let reason = data.reason.text().and_then(|reason| reason.to_owned().try_into().ok()).unwrap_or_default();
-        Change::Removed(Removed { seller, reason, previous_price })
+        Change::Removed(Removed { seller, reason, previous_price, is_past: false })
     } else {
         let price = data.price_usdc.required_price("data.price_usdc")?;
         Change::Ask(Ask { seller, price, previous_price, ..Ask::default() })
@@ -164,7 +164,7 @@ fn observe(event: &Wire<'_, MarketData<'_>>, fallback_time: Timestamp) -> Result
         grade: data.grade.fact(),
         insured_usdc,
         // A null here means that GrailSwap does not know, which says nothing against a value that we hold.
-        checked_at: insured_usdc.map(|_| data.insured_value_as_of.timestamp().unwrap_or(observed_at)),
+        checked_at: insured_usdc.and(data.insured_value_as_of.timestamp()),
         ..Card::default()
     };
     Ok(Observation { mint, source: Source::GrailSwap, observed_at, slot: 0, card: Some(card), change })

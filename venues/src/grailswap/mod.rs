@@ -2,6 +2,7 @@
 
 mod client;
 mod discovery;
+mod dry_run;
 mod events;
 mod keys;
 mod subscriptions;
@@ -13,6 +14,7 @@ use std::{net::SocketAddr, time::Duration};
 
 pub use client::{FeedPage, GrailSwap, PAGE_SIZE};
 pub use discovery::Discovery;
+pub use dry_run::DryRun;
 pub use events::{FeedEvent, Filters, Selection, decode_event};
 pub use keys::KeyRequest;
 use serde::Deserialize;

@@ -1,6 +1,6 @@
 //! Card-for-card trading: the proposals that wait for the wallet.
 
-use market::{Address, Card, Proposal, Side, time::Timestamp};
+use market::{Address, Card, Proposal, Side};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value;
@@ -26,6 +26,7 @@ struct WireCard<'a> {
     grader: Loose<'a>,
     insured_value_micro_usdc: Loose<'a>,
     insured_value_usd: Loose<'a>,
+    insured_value_as_of: Loose<'a>,
     market_value_micro_usdc: Loose<'a>,
     market_value_usd: Loose<'a>,
 }
@@ -41,7 +42,7 @@ impl WireCard<'_> {
             grade: self.grade.fact(),
             insured_usdc,
             market_usdc: self.market_value_micro_usdc.micro_usdc().or_else(|| self.market_value_usd.usdc()),
-            checked_at: insured_usdc.map(|_| Timestamp::now()),
+            checked_at: insured_usdc.and(self.insured_value_as_of.timestamp()),
             ..Card::default()
         };
         (self.mint.parse(), card)

@@ -20,10 +20,34 @@ pub struct Attempt {
     /// The amounts that landed are not those that were quoted.
     pub has_mismatch: bool,
     pub transaction: Option<String>,
+    /// The last block that can hold the transaction, by GrailSwap's word.
+    pub last_valid_height: Option<u64>,
     pub recovery: Recovery,
-    /// The live ask and insured value that a buy was built on. Their keys in `result.guard` are inferred.
+    pub guard: Guard,
+}
+
+/// The live ask and insured value that a buy was built on. Their keys are inferred.
+#[derive(Debug, Default)]
+pub struct Guard {
     pub price: Option<Usdc>,
     pub insured_value: Option<Usdc>,
+}
+
+impl Guard {
+    /// A real build is said to hold it in `result.guard`, and a dry run in `guard`.
+    pub(super) fn of(body: &Value) -> Self {
+        let guard = if body["result"]["guard"].is_object() { &body["result"]["guard"] } else { &body["guard"] };
+        let amount = |stem: &str| {
+            let micro = loose(&guard[format!("{stem}_micro_usdc")]).micro_usdc();
+            micro
+                .or_else(|| ["_usdc", "_usd", ""].iter().find_map(|unit| loose(&guard[format!("{stem}{unit}")]).usdc()))
+        };
+        let price = amount("price").or_else(|| amount("current_price"));
+        Self {
+            price: price.or_else(|| loose(&body["amount_micro_usdc"]).micro_usdc()),
+            insured_value: amount("insured_value"),
+        }
+    }
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -47,15 +71,11 @@ pub struct Account {
 
 fn attempt(reply: &Reply) -> Result<Attempt> {
     let body: Value = reply.json()?;
-    let (transactions, guard) =
-        (body["transactions"].as_array().map_or(&[][..], Vec::as_slice), &body["result"]["guard"]);
+    let transactions = body["transactions"].as_array().map_or(&[][..], Vec::as_slice);
     if transactions.len() > 1 {
         return Err(reply.unreadable(&"it holds several transactions where one is expected"));
     }
-    let amount = |stem: &str| {
-        let micro = loose(&guard[format!("{stem}_micro_usdc")]).micro_usdc();
-        micro.or_else(|| ["_usdc", "_usd", ""].iter().find_map(|unit| loose(&guard[format!("{stem}{unit}")]).usdc()))
-    };
+    let height = |key: &str| loose(&body["transactions"][0][key]).parse::<u64>();
     let asks_for_refresh = body["next_step"]["tool"] == "get_sign_ready_attempt";
     let recovery = match body["recovery"]["action"].as_str() {
         Some("refresh_blockhash") => Recovery::RefreshBlockhash,
@@ -74,25 +94,28 @@ fn attempt(reply: &Reply) -> Result<Attempt> {
         has_mismatch: statuses.iter().any(|status| **status == "confirmed_with_mismatch"),
         transaction: body["transactions"][0]["unsigned_transaction"].as_str().map(String::from),
         recovery,
-        price: amount("price")
-            .or_else(|| amount("current_price"))
-            .or_else(|| loose(&body["amount_micro_usdc"]).micro_usdc()),
-        insured_value: amount("insured_value"),
+        last_valid_height: height("last_valid_block_height").max(height("blockhash_last_valid_block_height")),
+        guard: Guard::of(&body),
     })
+}
+
+/// The route under `/market` that builds a trade, and what it takes.
+pub(super) fn order(intent: &Intent) -> (&'static str, Value) {
+    let Intent { mint, price_usdc, .. } = *intent;
+    match intent.operation {
+        Operation::Buy => ("buy", json!({"mint": mint, "max_price_micro_usdc": price_usdc.micro().to_string()})),
+        Operation::Unlist => ("unlist", json!({"mint": mint})),
+        Operation::AcceptBid => {
+            let offer = intent.party.map(|bidder| addresses::offer(mint, bidder));
+            ("accept-bid", json!({"mint": mint, "offer": offer, "min_price_usd": price_usdc}))
+        }
+    }
 }
 
 impl GrailSwap {
     /// The same `key` and intent always give the same attempt.
     pub async fn build(&self, intent: &Intent, key: &str) -> Result<Attempt> {
-        let Intent { mint, price_usdc, .. } = *intent;
-        let (route, body) = match intent.operation {
-            Operation::Buy => ("buy", json!({"mint": mint, "max_price_micro_usdc": price_usdc.micro().to_string()})),
-            Operation::Unlist => ("unlist", json!({"mint": mint})),
-            Operation::AcceptBid => {
-                let offer = intent.party.map(|bidder| addresses::offer(mint, bidder));
-                ("accept-bid", json!({"mint": mint, "offer": offer, "min_price_usd": price_usdc}))
-            }
-        };
+        let (route, body) = order(intent);
         // A build leaves room for its own submission.
         self.write(
             self.request(Method::POST, &["market", route]).header("idempotency-key", key).json(&body),

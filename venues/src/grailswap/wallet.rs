@@ -33,7 +33,14 @@ pub(super) fn decode(json: &str, fallback_time: Timestamp) -> Result<FeedEvent, 
     let price = price.ok_or(PayloadError::Missing("data.price_micro_usdc"))?;
     let changes = if kind.is(SOLD) {
         let signature = data.tx_signature.fact().ok_or(PayloadError::Missing("data.tx_signature"))?.into();
-        vec![Change::Sale(Sale { seller: None, buyer: data.buyer_wallet.parse(), price, signature, by_bid: false })]
+        vec![Change::Sale(Sale {
+            seller: None,
+            buyer: data.buyer_wallet.parse(),
+            price,
+            signature,
+            by_bid: false,
+            position: 0,
+        })]
     } else {
         // GrailSwap sends this only once it has checked the funding, and that the card is the wallet's.
         let offer = Offer {

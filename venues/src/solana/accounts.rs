@@ -11,8 +11,8 @@ const LISTING: u64 = 0xda20_3249_2b86_1a3a;
 const OFFER: u64 = 0xd758_3c47_aaa2_49e5;
 const ESCROW: u64 = 0xf2e9_5526_1a05_8e6d;
 const MARKET_STATE: u64 = 0xdbbe_d537_00e3_c69a;
-pub const LISTING_MINT_AT: usize = 40;
-pub const OFFER_MINT_AT: usize = 8;
+const LISTING_MINT_AT: usize = 40;
+const OFFER_MINT_AT: usize = 8;
 /// An expiry further than this after an offer's creation is taken as a sign that the bytes mean something else.
 const LONGEST_OFFER_SECONDS: i64 = 10 * 366 * 86_400;
 
@@ -25,9 +25,43 @@ pub struct Account {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standard {
+    /// The card is one account, which names its owner.
     Core,
-    /// Held in a token account.
+    /// Held in a token account, which only Token Metadata can thaw.
     Pnft,
+    /// Held in a token account, like any token.
+    PlainNft,
+}
+
+/// The marketplace's kinds of account that we read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Market,
+    Listing,
+    Offer,
+    Escrow,
+}
+
+impl Kind {
+    /// The bytes that such an account begins with.
+    pub(super) fn tag(self) -> [u8; 8] {
+        let tag = match self {
+            Self::Market => MARKET_STATE,
+            Self::Listing => LISTING,
+            Self::Offer => OFFER,
+            Self::Escrow => ESCROW,
+        };
+        tag.to_be_bytes()
+    }
+
+    /// Where it names its card, if it does.
+    pub(super) fn mint_offset(self) -> Option<usize> {
+        match self {
+            Self::Listing => Some(LISTING_MINT_AT),
+            Self::Offer => Some(OFFER_MINT_AT),
+            Self::Market | Self::Escrow => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,6 +97,8 @@ pub enum ProgramAccount {
     },
     Market {
         fee: Fee,
+        /// Nothing can be bought or sold.
+        is_paused: bool,
     },
 }
 
@@ -135,7 +171,8 @@ impl Account {
         self.is_derived(address, &[b"listing", &mint.0, &seller.0], 104).filter(|()| self.data.len() >= 162)?;
         let standard = match (self.address(72)?, self.data.get(113)?) {
             (CORE_COLLECTION, 3) => Standard::Core,
-            (PNFT_COLLECTION, 0 | 2) => Standard::Pnft,
+            (PNFT_COLLECTION, 0) => Standard::Pnft,
+            (PNFT_COLLECTION, 2) => Standard::PlainNft,
             _ => return Some(ProgramAccount::ForeignListing { mint }),
         };
         let price = self.amount(105).filter(|price| *price != Usdc::ZERO)?;
@@ -174,7 +211,8 @@ impl Account {
 
     fn market(&self, address: Address) -> Option<ProgramAccount> {
         let basis_points = self.bytes(141).map(u16::from_le_bytes).filter(|fee| *fee <= 10_000)?;
-        (address == MARKET).then_some(ProgramAccount::Market { fee: Fee(basis_points) })
+        let is_paused = *self.data.get(151)? != 0;
+        (address == MARKET).then_some(ProgramAccount::Market { fee: Fee(basis_points), is_paused })
     }
 
     /// How many units of `mint` this token account holds for `owner`, if it is such an account.

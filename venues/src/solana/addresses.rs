@@ -16,6 +16,12 @@ pub const USDC: Address = known("EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v");
 pub const TOKEN: Address = known("TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA");
 pub const ASSOCIATED_TOKEN: Address = known("ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efTNsLJA8knL");
 pub const CORE: Address = known("CoREENxT6tW1HoK8ypY1SxRMZTcVPm7R94rH4PZNhX7d");
+pub const METADATA: Address = known("metaqbxxUerdq28cj1RbAWkYQm3ybzjb6a8bt518x1s");
+pub const SYSTEM: Address = Address([0; 32]);
+/// Collector Crypt signs the purchases that it builds with this key, and pays for those of a wallet short of SOL.
+pub const CO_SIGNER: Address = known("cc3novbXuNSe292qKH2gGhxToaWjuBvJbA7zQf8NVxi");
+/// A program that does nothing. A call to it is what makes the co-signer's signature part of a transaction.
+pub const NOOP: Address = known("noopb9bkMVfRPU8AsbpTUg8AQkHtKwMYZiFUjNRtMmV");
 
 pub fn derive(seeds: &[&[u8]], program: Address) -> Address {
     Address(Pubkey::find_program_address(seeds, &program.0.into()).0.to_bytes())
@@ -37,6 +43,17 @@ pub fn token_account(owner: Address, mint: Address) -> Address {
     derive(&[&owner.0, &TOKEN.0, &mint.0], ASSOCIATED_TOKEN)
 }
 
+/// Token Metadata's account for a mint, or with `more` seeds one of those that go with it.
+pub fn metadata(mint: Address, more: &[&[u8]]) -> Address {
+    let seeds: &[&[u8]] = &[b"metadata", &METADATA.0, &mint.0];
+    derive(&[seeds, more].concat(), METADATA)
+}
+
+/// The marketplace's permission to trade a collection. `standard` is `CoreNFT`, `PNFT` or `StandardNFT`.
+pub fn whitelist_entry(standard: &str, collection: Address) -> Address {
+    derive(&[b"whitelist_entry", &MARKET.0, standard.as_bytes(), &collection.0], MARKETPLACE)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -44,6 +61,7 @@ mod tests {
     #[test]
     fn derivations_give_the_published_addresses() {
         assert_eq!(derive(&[b"market"], MARKETPLACE), MARKET);
+        assert_eq!(whitelist_entry("PNFT", PNFT_COLLECTION), known("DXiWV3HdZzSNKFAD82YvH4LpxSmY2K18SgaU8WPe15ke"));
         assert_eq!(token_account(TREASURY, USDC), known("8YgmKPVmnnf4emLHVTbbyJKDXBLHWnf6NoajF6ELQRZK"));
     }
 }

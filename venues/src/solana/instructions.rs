@@ -4,9 +4,10 @@ use std::{collections::HashMap, sync::LazyLock};
 
 use market::{Address, Sale, Usdc, time::Timestamp};
 use serde::Deserialize;
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::addresses::MARKETPLACE;
+use super::addresses::{MARKETPLACE, USDC};
 
 /// More than a whole transaction holds, in base58.
 const MAX_DATA_CHARS: usize = 6_000;
@@ -46,12 +47,15 @@ const INSTRUCTIONS: &[(&[&str], Kind)] = &[
     (&["cancel_offer", "cancel_offer_n_withdraw"], Kind::ClosesOffer(4)),
     (&["admin_cancel_offer", "admin_cancel_offer_n_withdraw"], Kind::ClosesOffer(5)),
     (&["buy_core"], Kind::Buys { mint: 6, listing: 8 }),
-    (&["buy_pnft", "buy_nft"], Kind::Buys { mint: 6, listing: 7 }),
+    (&["buy_pnft", "buy_nft", "buy_cnft"], Kind::Buys { mint: 6, listing: 7 }),
     (&["accept_offer_for_core"], Kind::Accepts { mint: 5, listing: None, offer: 7 }),
     (&["accept_offer_for_pnft", "accept_offer_for_nft"], Kind::Accepts { mint: 5, listing: None, offer: 8 }),
     (&["accept_offer_for_cnft"], Kind::Accepts { mint: 6, listing: None, offer: 7 }),
     (&["accept_offer_for_listed_core"], Kind::Accepts { mint: 7, listing: Some(9), offer: 10 }),
-    (&["accept_offer_for_listed_nft"], Kind::Accepts { mint: 7, listing: Some(8), offer: 9 }),
+    (
+        &["accept_offer_for_listed_nft", "accept_offer_for_listed_cnft"],
+        Kind::Accepts { mint: 7, listing: Some(8), offer: 9 },
+    ),
 ];
 
 /// Anchor's first eight bytes for an instruction.
@@ -77,8 +81,10 @@ pub enum Interest {
     /// It needs no fetch, but a notification must follow.
     Writes,
     ClosesOffer,
-    /// Also for an instruction that the logs do not name, or that is unknown.
+    /// The logs do not name its instruction, or name one that we do not know.
+    Unknown,
     ClosesListing,
+    Sells,
 }
 
 impl Interest {
@@ -90,7 +96,9 @@ impl Interest {
         {
             Some(Kind::Writes) => Self::Writes,
             Some(Kind::ClosesOffer(_)) => Self::ClosesOffer,
-            _ => Self::ClosesListing,
+            Some(Kind::ClosesListing(_)) => Self::ClosesListing,
+            Some(Kind::Buys { .. } | Kind::Accepts { .. }) => Self::Sells,
+            None => Self::Unknown,
         };
         names.chain(logs.last().filter(|line| *line == "Log truncated")).map(interest).max().unwrap_or(Self::None)
     }
@@ -145,6 +153,39 @@ struct Meta {
     err: Option<serde::de::IgnoredAny>,
     inner_instructions: Option<Vec<Inner>>,
     loaded_addresses: Option<Loaded>,
+    /// Only `doctor` reads these, so they are left in whatever shape they come.
+    #[serde(default)]
+    pre_token_balances: Value,
+    #[serde(default)]
+    post_token_balances: Value,
+}
+
+/// An instruction, with its program and its accounts looked up.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub program: Address,
+    pub accounts: Vec<Address>,
+    pub data: Vec<u8>,
+}
+
+impl Call {
+    /// Whether it is one of the marketplace's instructions that sell a card.
+    pub fn is_sale(&self) -> bool {
+        matches!(self.kind(), Some(Kind::Buys { .. } | Kind::Accepts { .. }))
+    }
+
+    fn kind(&self) -> Option<Kind> {
+        let kind = BY_DISCRIMINATOR.get(self.data.first_chunk()?)?;
+        (self.program == MARKETPLACE).then_some(*kind)
+    }
+}
+
+/// Decoding takes quadratic time, so text that is longer than any instruction counts as no data.
+pub(super) fn decode_data(base58: &str) -> Vec<u8> {
+    if base58.len() > MAX_DATA_CHARS {
+        return Vec::new();
+    }
+    bs58::decode(base58).into_vec().unwrap_or_default()
 }
 
 #[derive(Deserialize)]
@@ -163,23 +204,70 @@ impl Transaction {
         Timestamp::from_second(self.block_time?).ok()
     }
 
-    pub fn effects(&self) -> Vec<Effect> {
-        let (message, meta) = (&self.transaction.message, &self.meta);
-        let loaded = meta.loaded_addresses.iter().flat_map(|loaded| loaded.writable.iter().chain(&loaded.readonly));
-        let keys: Vec<_> = message.account_keys.iter().chain(loaded).copied().collect();
-        let inner = meta.inner_instructions.iter().flatten().flat_map(|inner| &inner.instructions);
-        let ours = |call: &&Instruction| meta.err.is_none() && keys.get(call.program_id_index) == Some(&MARKETPLACE);
-        let effect = |call: &Instruction| {
-            let accounts: Vec<_> = call.accounts.iter().map_while(|index| keys.get(*index).copied()).collect();
-            // Decoding takes quadratic time, and what is too long stays an unknown instruction.
-            let text = Some(&call.data).filter(|text| text.len() <= MAX_DATA_CHARS);
-            let data = text.and_then(|text| bs58::decode(text).into_vec().ok()).unwrap_or_default();
-            match data.first_chunk().and_then(|first| BY_DISCRIMINATOR.get(first)) {
-                Some(Kind::Writes) => None,
-                kind => kind.and_then(|kind| self.effect(*kind, &accounts, &data)).or(Some(Effect::Unknown(accounts))),
-            }
+    /// Those who signed it, the fee's payer first.
+    pub fn signers(&self) -> &[Address] {
+        let signed = &self.transaction;
+        signed.message.account_keys.get(..signed.signatures.len()).unwrap_or_default()
+    }
+
+    /// The instructions that its signers wrote.
+    pub fn calls(&self) -> Vec<Call> {
+        self.resolve(self.transaction.message.instructions.iter())
+    }
+
+    /// The calls that its programs made.
+    pub fn inner_calls(&self) -> Vec<Call> {
+        self.resolve(self.meta.inner_instructions.iter().flatten().flat_map(|inner| &inner.instructions))
+    }
+
+    fn resolve<'a>(&self, instructions: impl Iterator<Item = &'a Instruction>) -> Vec<Call> {
+        let mut keys = self.transaction.message.account_keys.clone();
+        if let Some(loaded) = &self.meta.loaded_addresses {
+            keys.extend(&loaded.writable);
+            keys.extend(&loaded.readonly);
+        }
+        let resolve = |instruction: &Instruction| {
+            Some(Call {
+                program: *keys.get(instruction.program_id_index)?,
+                accounts: instruction.accounts.iter().map_while(|index| keys.get(*index).copied()).collect(),
+                data: decode_data(&instruction.data),
+            })
         };
-        message.instructions.iter().chain(inner).filter(ours).filter_map(effect).collect()
+        instructions.filter_map(resolve).collect()
+    }
+
+    /// How much USDC `owner` gained by it, if the node says.
+    pub fn usdc_gained_by(&self, owner: Address) -> Option<Usdc> {
+        let held = |balances: &Value| {
+            let is_theirs =
+                |balance: &&Value| balance["owner"] == owner.to_string() && balance["mint"] == USDC.to_string();
+            let balance = balances.as_array()?.iter().find(is_theirs)?;
+            balance["uiTokenAmount"]["amount"].as_str()?.parse::<u64>().ok()
+        };
+        let before = held(&self.meta.pre_token_balances)?;
+        let after = held(&self.meta.post_token_balances)?;
+        after.checked_sub(before).map(Usdc::from_micro)
+    }
+
+    pub fn effects(&self) -> Vec<Effect> {
+        let mut effects = Vec::new();
+        if self.meta.err.is_some() {
+            return effects;
+        }
+        for call in self.calls().into_iter().chain(self.inner_calls()) {
+            if call.program != MARKETPLACE || call.kind() == Some(Kind::Writes) {
+                continue;
+            }
+            let known = call.kind().and_then(|kind| self.effect(kind, &call.accounts, &call.data));
+            let mut effect = known.unwrap_or(Effect::Unknown(call.accounts));
+            if let Effect::Sold { mint, sale, .. } = &mut effect {
+                let is_same_card =
+                    |earlier: &&Effect| matches!(earlier, Effect::Sold { mint: sold, .. } if sold == mint);
+                sale.position = effects.iter().filter(is_same_card).count() as u32;
+            }
+            effects.push(effect);
+        }
+        effects
     }
 
     fn effect(&self, kind: Kind, accounts: &[Address], data: &[u8]) -> Option<Effect> {
@@ -193,7 +281,7 @@ impl Transaction {
         // The program refuses a sale at any price but this expected one.
         let price = Usdc::from_micro(u64::from_le_bytes(*data.get(8..)?.first_chunk()?));
         let signature = self.transaction.signatures.first()?.clone();
-        let sale = Sale { seller: Some(at(seller)?), buyer: Some(at(buyer)?), price, signature, by_bid };
+        let sale = Sale { seller: Some(at(seller)?), buyer: Some(at(buyer)?), price, signature, by_bid, position: 0 };
         Some(Effect::Sold {
             mint: at(mint)?,
             sale,
@@ -231,7 +319,14 @@ mod tests {
     fn a_purchase_seen_on_mainnet_reads_as_a_sale() {
         let data = "a9e357ff4c56ff19e0a6e00100000000";
         let price = "31.5".parse().unwrap();
-        let sale = Sale { seller: Some(key(1)), buyer: Some(key(0)), price, signature: "sig".into(), by_bid: false };
+        let sale = Sale {
+            seller: Some(key(1)),
+            buyer: Some(key(0)),
+            price,
+            signature: "sig".into(),
+            by_bid: false,
+            position: 0,
+        };
         assert_eq!(inner_call(data, false), [Effect::Sold { mint: key(6), sale, closed: vec![key(8)] }]);
         assert_eq!(inner_call(data, true), []);
     }
@@ -253,6 +348,7 @@ mod tests {
         };
         assert_eq!((interest(&[]), interest(&["MakeOfferNDeposit"])), (Interest::None, Interest::Writes));
         assert_eq!(interest(&["UpdateOffer", "CancelOffer"]), Interest::ClosesOffer);
-        assert_eq!(interest(&["AdminCancelListing"]), Interest::ClosesListing);
+        assert_eq!(interest(&["AdminCancelListing"]), Interest::Unknown);
+        assert_eq!(interest(&["AdminCancelListing", "BuyNft", "CancelCoreListing"]), Interest::Sells);
     }
 }

@@ -3,13 +3,18 @@
 pub mod accounts;
 pub mod addresses;
 pub mod instructions;
+mod limits;
+pub mod metadata;
 mod node;
+mod outages;
+mod provider;
 mod simulation;
 mod socket;
 
 use std::time::Duration;
 
-pub use node::{AccountFilter, MAX_ACCOUNTS, Node, Read, Urgency};
+pub use limits::Urgency;
+pub use node::{Node, Read, Signature};
 use serde::Deserialize;
 pub use simulation::{InnerCall, Landing, Simulation};
 pub use socket::{Notice, Socket};
@@ -25,8 +30,8 @@ pub struct Settings {
     pub ws_url: Option<SocketUrl>,
     /// Tried in turn when the node before fails.
     pub fallbacks: Vec<NodeUrls>,
-    /// For one method on one node. The public endpoint allows 40.
-    pub calls_per_10s: usize,
+    /// For one method on one node. Without it, each method has the public node's limit.
+    pub calls_per_10s: Option<usize>,
     /// How often the whole program is read again, to find what no notification told.
     #[serde(deserialize_with = "duration")]
     pub reconcile_interval: Duration,
@@ -46,7 +51,7 @@ impl Default for Settings {
             rpc_url: Endpoint::builtin("https://api.mainnet-beta.solana.com"),
             ws_url: None,
             fallbacks: Vec::new(),
-            calls_per_10s: 36,
+            calls_per_10s: None,
             reconcile_interval: Duration::from_mins(10),
         }
     }
@@ -55,7 +60,8 @@ impl Default for Settings {
 impl Settings {
     /// The first key that makes no sense, and why.
     pub fn flaw(&self) -> Option<(&'static str, &'static str)> {
-        (!(4..=100_000).contains(&self.calls_per_10s)).then_some(("calls_per_10s", "it runs from 4 to 100000"))
+        let is_wrong = self.calls_per_10s.is_some_and(|calls| !(4..=100_000).contains(&calls));
+        is_wrong.then_some(("calls_per_10s", "it runs from 4 to 100000"))
     }
 
     pub fn nodes(&self) -> Vec<NodeUrls> {

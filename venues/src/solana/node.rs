@@ -1,59 +1,33 @@
-//! JSON-RPC calls, inside each node's limits and on to the next node when one fails.
-//!
-//! The library's own client would retry a 429 unseen, read a reply of any size and put the URL in its errors. So its
-//! types are used, over our transport.
+//! JSON-RPC calls, to the node that last answered and on to the next when that one fails.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::Duration,
+use std::sync::{
+    Arc, Mutex, MutexGuard, PoisonError,
+    atomic::{AtomicUsize, Ordering},
 };
 
-use market::{Address, text};
-use reqwest::StatusCode;
+use market::{Address, time::Timestamp};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use solana_account_decoder_client_types::UiAccount;
-use solana_rpc_client_types::response::{Response, RpcConfirmedTransactionStatusWithSignature, RpcKeyedAccount};
+use solana_rpc_client_types::response::{Response, RpcKeyedAccount};
 
-use super::{Settings, accounts::Account, addresses::MARKETPLACE, instructions::Transaction};
-use crate::{Endpoint, Result, VenueError, budget::Budget, http};
-
-/// The most that `getMultipleAccounts` takes.
-pub const MAX_ACCOUNTS: usize = 100;
-const WINDOW: Duration = Duration::from_secs(10);
-/// Twenty times the real program.
-const MAX_SNAPSHOT_BYTES: usize = 640 << 20;
-const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(120);
-const SNAPSHOT: &str = "getProgramAccounts";
-const NO_SNAPSHOTS: &str = "this provider does not serve getProgramAccounts for the marketplace, and the book is \
-                            loaded with it. Put one that does in `rpc_url` or `fallbacks` under [solana]";
+use super::{
+    Settings,
+    accounts::{Account, Kind},
+    addresses::MARKETPLACE,
+    instructions::Transaction,
+    limits::{Method, Urgency},
+    outages::Outages,
+    provider::Provider,
+};
+use crate::{Result, VenueError};
 
 #[derive(Clone)]
 pub struct Node {
-    http: reqwest::Client,
     providers: Arc<[Provider]>,
     /// The provider that last answered.
     current: Arc<AtomicUsize>,
-    calls_per_window: usize,
-}
-
-/// The limit is per method, and 2.5 times that in all. Two methods are busy, so the others share the half that is left.
-struct Provider {
-    url: Endpoint,
-    accounts: Budget,
-    transactions: Budget,
-    others: Budget,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Urgency {
-    /// An alert or a trade waits for it.
-    Now,
-    /// It leaves a third of the budget to those.
-    Background,
+    outages: Arc<Mutex<Outages>>,
 }
 
 /// What was true at the end of one slot.
@@ -62,183 +36,246 @@ pub struct Read<T> {
     pub value: T,
 }
 
-/// Only accounts that hold this address at this offset.
-pub type AccountFilter = (usize, Address);
-
+/// One transaction in an address's history.
 #[derive(Deserialize)]
-struct Answer<T> {
-    result: Option<T>,
-    error: Option<Failure>,
+#[serde(rename_all = "camelCase")]
+pub struct Signature {
+    pub signature: String,
+    pub slot: u64,
+    block_time: Option<i64>,
+    err: Option<serde::de::IgnoredAny>,
+}
+
+impl Signature {
+    pub fn has_succeeded(&self) -> bool {
+        self.err.is_none()
+    }
+
+    pub fn time(&self) -> Option<Timestamp> {
+        Timestamp::from_second(self.block_time?).ok()
+    }
 }
 
 #[derive(Deserialize)]
-struct Failure {
-    #[serde(default)]
-    code: i64,
-    #[serde(default)]
-    message: String,
+#[serde(rename_all = "camelCase")]
+struct Epoch {
+    absolute_slot: u64,
+    block_height: u64,
 }
 
 impl Node {
     pub fn new(http: reqwest::Client, settings: &Settings) -> Self {
-        let limit = settings.calls_per_10s;
-        let provider = |node: super::NodeUrls| Provider {
-            url: node.rpc_url,
-            accounts: Budget::local("solana_accounts", limit, WINDOW),
-            transactions: Budget::local("solana_transactions", limit, WINDOW),
-            others: Budget::local("solana_other", limit / 2, WINDOW),
-        };
+        let has_rivals = !settings.fallbacks.is_empty();
+        let provider =
+            |node: super::NodeUrls| Provider::new(http.clone(), node.rpc_url, settings.calls_per_10s, has_rivals);
         let providers = settings.nodes().into_iter().map(provider).collect();
-        Self { http, providers, current: Arc::default(), calls_per_window: limit }
+        Self { providers, current: Arc::default(), outages: Arc::default() }
     }
 
-    /// The pause that spreads background calls over the window, so that they never wait for it to empty.
-    pub fn background_pace(&self) -> Duration {
-        WINDOW * 3 / (2 * self.calls_per_window as u32)
+    /// Why calls are failing on every node, if they are.
+    pub fn outage(&self) -> Option<String> {
+        self.outages().current()
     }
 
-    /// The marketplace's accounts, from `min_slot` or later.
+    /// How many accounts one call can read, as far as is known.
+    pub fn keys_per_call(&self) -> usize {
+        self.providers[self.current.load(Ordering::Relaxed)].keys_per_call()
+    }
+
+    /// `items` in batches of one call's worth. They can shrink on the way, as the node's limit is learnt.
+    pub fn batches<'a, T>(&'a self, mut items: &'a [T]) -> impl Iterator<Item = &'a [T]> {
+        std::iter::from_fn(move || {
+            let count = items.len().min(self.keys_per_call());
+            items.split_off(..count).filter(|batch| !batch.is_empty())
+        })
+    }
+
+    /// Has the next call start at another node, after an answer that proved wrong.
+    pub fn turn_to_next(&self) {
+        let next = (self.current.load(Ordering::Relaxed) + 1) % self.providers.len();
+        self.current.store(next, Ordering::Relaxed);
+    }
+
+    /// Checks that one of [`Settings::nodes`] is on mainnet, and returns its slot.
+    pub async fn check_provider(&self, number: usize) -> Result<u64> {
+        let provider = &self.providers[number];
+        provider.check_cluster().await?;
+        Ok(block_height(provider, 0).await?.slot)
+    }
+
+    /// The marketplace's accounts of one kind, from `min_slot` or later. With a `mint`, only that card's.
     pub async fn program_accounts(
         &self,
-        filter: Option<AccountFilter>,
+        kind: Kind,
+        mint: Option<Address>,
         min_slot: u64,
     ) -> Result<Read<Vec<(Address, Account)>>> {
+        // Some providers serve a large program only through a filter.
+        let mut filters = vec![json!({"memcmp": {"offset": 0, "bytes": bs58::encode(kind.tag()).into_string()}})];
+        if let Some((offset, mint)) = kind.mint_offset().zip(mint) {
+            filters.push(json!({"memcmp": {"offset": offset, "bytes": mint}}));
+        }
         let mut config = config(min_slot);
         config["withContext"] = true.into();
-        if let Some((offset, address)) = filter {
-            config["filters"] = json!([{"memcmp": {"offset": offset, "bytes": address}}]);
-        }
-        let keyed = |found: RpcKeyedAccount| Some((found.pubkey.parse().ok()?, Account::from_reply(&found.account)?));
-        let read = move |found: Vec<RpcKeyedAccount>| found.into_iter().map(keyed).collect::<Option<Vec<_>>>();
-        self.call_at(SNAPSHOT, json!([MARKETPLACE, config]), Urgency::Now, min_slot, read).await
+        config["filters"] = filters.into();
+        let params = json!([MARKETPLACE, config]);
+        self.call_at(Method::ProgramAccounts, params, Urgency::Now, min_slot, read_keyed).await
     }
 
-    /// At most [`MAX_ACCOUNTS`], all from one slot that is `min_slot` or later.
+    /// Every token account in which `owner` can hold `mint`.
+    pub async fn token_accounts(
+        &self,
+        owner: Address,
+        mint: Address,
+        min_slot: u64,
+        urgency: Urgency,
+    ) -> Result<Read<Vec<(Address, Account)>>> {
+        let params = json!([owner, {"mint": mint}, config(min_slot)]);
+        self.call_at(Method::TokenAccounts, params, urgency, min_slot, read_keyed).await
+    }
+
+    /// The accounts, from `min_slot` or later. Up to [`Self::keys_per_call`] of them are from one slot. More take
+    /// several calls, and the slot is then that of the first.
     pub async fn accounts(
         &self,
         addresses: &[Address],
         min_slot: u64,
         urgency: Urgency,
     ) -> Result<Read<Vec<Option<Account>>>> {
-        let count = addresses.len();
-        let read = move |found: Vec<Option<UiAccount>>| read_accounts(found, count);
-        self.call_at("getMultipleAccounts", json!([addresses, config(min_slot)]), urgency, min_slot, read).await
+        self.on_any_provider(Method::Accounts, |provider| accounts(provider, addresses, min_slot, urgency)).await
     }
 
     /// Nothing, if the node does not have it yet.
-    pub async fn transaction(&self, signature: &str) -> Result<Option<Transaction>> {
+    pub async fn transaction(&self, signature: &str, urgency: Urgency) -> Result<Option<Transaction>> {
         let config = json!({"encoding": "json", "commitment": "confirmed", "maxSupportedTransactionVersion": 1});
-        self.call("getTransaction", json!([signature, config]), Urgency::Now, |_, found| Ok(found)).await
+        let params = json!([signature, config]);
+        self.on_any_provider(Method::Transaction, |provider| provider.call(Method::Transaction, &params, urgency)).await
     }
 
-    /// The latest transactions that succeeded and name `address`, newest first, each with its slot.
-    pub async fn signatures(&self, address: Address, limit: usize) -> Result<Vec<(String, u64)>> {
-        let params = json!([address, {"commitment": "confirmed", "limit": limit}]);
-        let read = |place: String, found: Option<Vec<RpcConfirmedTransactionStatusWithSignature>>| {
-            let succeeded = found.ok_or_else(|| unreadable(place))?.into_iter().filter(|status| status.err.is_none());
-            Ok(succeeded.map(|status| (status.signature, status.slot)).collect())
-        };
-        self.call("getSignaturesForAddress", params, Urgency::Now, read).await
+    /// Up to `limit` transactions that name `address`, newest first: the latest, or those before `before`.
+    pub async fn signatures(&self, address: Address, before: Option<&str>, limit: usize) -> Result<Vec<Signature>> {
+        let mut config = json!({"commitment": "confirmed", "limit": limit});
+        if let Some(before) = before {
+            config["before"] = before.into();
+        }
+        let params = &json!([address, config]);
+        self.on_any_provider(Method::Signatures, |provider| async move {
+            provider.call(Method::Signatures, params, Urgency::Now).await?.ok_or_else(|| unreadable(provider))
+        })
+        .await
     }
 
-    /// A call whose reply names its slot. Not every node honours `minContextSlot`, so it is checked here too.
-    pub(super) async fn call_at<T: DeserializeOwned, R: Send + 'static>(
+    /// How many blocks the chain has, at `min_slot` or later. It trails the slot, since some slots have no block.
+    pub async fn block_height(&self, min_slot: u64) -> Result<Read<u64>> {
+        self.on_any_provider(Method::Epoch, |provider| block_height(provider, min_slot)).await
+    }
+
+    /// A call whose reply names its slot. `read` gives nothing if the reply is not what was asked for.
+    pub(super) async fn call_at<T: DeserializeOwned + Send + 'static, R>(
         &self,
-        method: &'static str,
+        method: Method,
         params: Value,
         urgency: Urgency,
-        needed: u64,
-        read: impl Fn(T) -> Option<R> + Copy + Send + 'static,
+        min_slot: u64,
+        read: impl Fn(T) -> Option<R>,
     ) -> Result<Read<R>> {
-        let read = move |place, reply: Option<Response<T>>| match reply.map(|reply| (reply.context.slot, reply.value)) {
-            Some((slot, _)) if slot < needed => Err(VenueError::Lagging { place, slot, needed }),
-            reply => reply
-                .and_then(|(slot, value)| Some(Read { slot, value: read(value)? }))
-                .ok_or_else(|| unreadable(place)),
-        };
-        self.call(method, params, urgency, read).await
+        self.on_any_provider(method, |provider| call_at(provider, method, &params, urgency, min_slot, &read)).await
     }
 
-    pub(super) async fn call<T: DeserializeOwned, R: Send + 'static>(
-        &self,
-        method: &'static str,
-        params: Value,
-        urgency: Urgency,
-        read: impl Fn(String, Option<T>) -> Result<R> + Copy + Send + 'static,
+    /// If every provider fails, the error is that of the first, which is the one that has been working.
+    async fn on_any_provider<'a, R, Call: Future<Output = Result<R>>>(
+        &'a self,
+        method: Method,
+        call: impl Fn(&'a Provider) -> Call,
     ) -> Result<R> {
-        let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        let (mut index, mut untried) = (self.current.load(Ordering::Relaxed), self.providers.len());
-        loop {
-            let outcome = self.call_one(&self.providers[index], method, &body, urgency, read).await;
-            untried -= 1;
+        let first = self.current.load(Ordering::Relaxed);
+        let mut outcome = call(&self.providers[first]).await;
+        for step in 1..self.providers.len() {
             if outcome.is_ok() {
-                self.current.store(index, Ordering::Relaxed);
+                break;
             }
-            if outcome.is_ok() || untried == 0 {
-                return outcome;
+            let number = (first + step) % self.providers.len();
+            if let Ok(value) = call(&self.providers[number]).await {
+                self.current.store(number, Ordering::Relaxed);
+                outcome = Ok(value);
             }
-            index = (index + 1) % self.providers.len();
         }
+        match &outcome {
+            Ok(_) => self.outages().succeeded(method),
+            Err(error) => self.outages().failed(method, error),
+        }
+        outcome
     }
 
-    async fn call_one<T: DeserializeOwned, R: Send + 'static>(
-        &self,
-        provider: &Provider,
-        call: &'static str,
-        body: &Value,
-        urgency: Urgency,
-        read: impl Fn(String, Option<T>) -> Result<R> + Send + 'static,
-    ) -> Result<R> {
-        let budget = match call {
-            "getMultipleAccounts" => &provider.accounts,
-            "getTransaction" => &provider.transactions,
-            _ => &provider.others,
-        };
-        budget.take(if urgency == Urgency::Now { 0 } else { self.calls_per_window / 3 }).await?;
-        let (url, is_snapshot) = (provider.url.clone(), call == SNAPSHOT);
-        let request = self.http.post(url.expose().clone()).json(body);
-        let (request, limit) = match is_snapshot {
-            true => (request.timeout(SNAPSHOT_TIMEOUT), MAX_SNAPSHOT_BYTES),
-            false => (request, http::MAX_REPLY_BYTES),
-        };
-        let reply = http::call("solana", request, format!("the Solana node ({url})"), limit).await?;
-        if !reply.status.is_success() {
-            let detail = match reply.status {
-                StatusCode::GONE | StatusCode::FORBIDDEN if is_snapshot => NO_SNAPSHOTS,
-                StatusCode::TOO_MANY_REQUESTS => "if this lasts, lower `calls_per_10s` under [solana]",
-                _ => "check `rpc_url` under [solana]",
-            };
-            let refusal = reply.refused(None, detail, None);
-            // With another node to turn to, waiting here would hold up the next round of them.
-            if let Some(wait) = refusal.retry_after() {
-                budget.block(if self.providers.len() > 1 { wait.min(WINDOW) } else { wait }).await?;
-            }
-            return Err(refusal);
-        }
-        // A parser's error may quote the reply, which may quote our URL.
-        let parse = move || match serde_json::from_slice::<Answer<T>>(&reply.body)
-            .map_err(|cause| reply.unreadable(&url.redact(&cause.to_string())))?
-        {
-            Answer { error: Some(Failure { code, message }), .. } => {
-                let mut detail = text::excerpt(&url.redact(&message), 200);
-                if is_snapshot && [410, -32_010, -32_601].contains(&code) {
-                    detail = format!("{detail}: {NO_SNAPSHOTS}");
-                }
-                Err(VenueError::Rejected { place: reply.place, call, code, detail })
-            }
-            Answer { result, .. } => read(reply.place, result),
-        };
-        if !is_snapshot {
-            return parse();
-        }
-        // Tens of megabytes, which must not hold up the live events that share this task.
-        tokio::task::spawn_blocking(parse).await.unwrap_or_else(|error| Err(unreadable(error.to_string())))
+    fn outages(&self) -> MutexGuard<'_, Outages> {
+        self.outages.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+async fn call_at<T: DeserializeOwned + Send + 'static, R>(
+    provider: &Provider,
+    method: Method,
+    params: &Value,
+    urgency: Urgency,
+    min_slot: u64,
+    read: impl Fn(T) -> Option<R>,
+) -> Result<Read<R>> {
+    let reply: Option<Response<T>> = provider.call(method, params, urgency).await?;
+    let reply = reply.ok_or_else(|| unreadable(provider))?;
+    let slot = reached(provider, reply.context.slot, min_slot)?;
+    let value = read(reply.value).ok_or_else(|| unreadable(provider))?;
+    Ok(Read { slot, value })
+}
+
+async fn accounts(
+    provider: &Provider,
+    addresses: &[Address],
+    min_slot: u64,
+    urgency: Urgency,
+) -> Result<Read<Vec<Option<Account>>>> {
+    let mut found = Vec::new();
+    let mut first_slot = None;
+    while found.len() < addresses.len() {
+        let unread = &addresses[found.len()..];
+        let keys = &unread[..unread.len().min(provider.keys_per_call())];
+        let min_slot = first_slot.unwrap_or(min_slot);
+        let params = json!([keys, config(min_slot)]);
+        let read = |accounts| read_accounts(accounts, keys.len());
+        match call_at(provider, Method::Accounts, &params, urgency, min_slot, read).await {
+            Ok(read) => {
+                first_slot.get_or_insert(read.slot);
+                found.extend(read.value);
+            }
+            Err(VenueError::TooManyKeys { said, .. }) if keys.len() > 1 => provider.take_fewer_keys(keys.len(), &said),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(Read { slot: first_slot.unwrap_or(min_slot), value: found })
+}
+
+async fn block_height(provider: &Provider, min_slot: u64) -> Result<Read<u64>> {
+    let params = json!([{"commitment": "confirmed", "minContextSlot": min_slot}]);
+    let epoch: Option<Epoch> = provider.call(Method::Epoch, &params, Urgency::Now).await?;
+    let epoch = epoch.ok_or_else(|| unreadable(provider))?;
+    Ok(Read { slot: reached(provider, epoch.absolute_slot, min_slot)?, value: epoch.block_height })
+}
+
+/// Not every node honours `minContextSlot`, so it is checked here too.
+fn reached(provider: &Provider, slot: u64, needed: u64) -> Result<u64> {
+    if slot < needed {
+        return Err(VenueError::Lagging { place: provider.place(), slot, needed });
+    }
+    Ok(slot)
 }
 
 /// The default commitment is about 13 seconds late.
 fn config(min_slot: u64) -> Value {
     json!({"encoding": "base64", "commitment": "confirmed", "minContextSlot": min_slot})
+}
+
+fn read_keyed(found: Vec<RpcKeyedAccount>) -> Option<Vec<(Address, Account)>> {
+    let read = |keyed: RpcKeyedAccount| Some((keyed.pubkey.parse().ok()?, Account::from_reply(&keyed.account)?));
+    found.into_iter().map(read).collect()
 }
 
 pub(super) fn read_accounts(found: Vec<Option<UiAccount>>, count: usize) -> Option<Vec<Option<Account>>> {
@@ -247,6 +284,7 @@ pub(super) fn read_accounts(found: Vec<Option<UiAccount>>, count: usize) -> Opti
     (found.len() == count).then(|| found.into_iter().map(read).collect())?
 }
 
-pub(super) fn unreadable(place: String) -> VenueError {
-    VenueError::Unreadable { place, cause: "its result is missing, or is not what was asked for".into() }
+fn unreadable(provider: &Provider) -> VenueError {
+    let cause = "its result is missing, or is not what was asked for".into();
+    VenueError::Unreadable { place: provider.place(), cause }
 }

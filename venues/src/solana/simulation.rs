@@ -5,7 +5,13 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use solana_account_decoder_client_types::UiAccount;
 
-use super::{Node, Read, Urgency, accounts::Account, node::read_accounts};
+use super::{
+    Node, Read, Urgency,
+    accounts::Account,
+    instructions::{Call, decode_data},
+    limits::Method,
+    node::read_accounts,
+};
 use crate::Result;
 
 pub enum Simulation {
@@ -20,16 +26,36 @@ pub enum Simulation {
 
 /// A node parses the calls of the programs that it knows, and gives the others' accounts and data.
 #[derive(Debug, Deserialize)]
+#[serde(from = "WireCall")]
+pub enum InnerCall {
+    /// `parsed` has a `type`, and an `info` that names each account.
+    Parsed {
+        program: Address,
+        parsed: Value,
+    },
+    Raw(Call),
+}
+
+#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct InnerCall {
-    pub program_id: Address,
+struct WireCall {
+    program_id: Address,
+    parsed: Option<Value>,
     #[serde(default)]
-    pub parsed: Value,
-    #[serde(default)]
-    pub accounts: Vec<Address>,
+    accounts: Vec<Address>,
     /// In base58.
     #[serde(default)]
-    pub data: String,
+    data: String,
+}
+
+impl From<WireCall> for InnerCall {
+    fn from(call: WireCall) -> Self {
+        let program = call.program_id;
+        match call.parsed {
+            Some(parsed) => Self::Parsed { program, parsed },
+            None => Self::Raw(Call { program, accounts: call.accounts, data: decode_data(&call.data) }),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,12 +103,12 @@ impl Node {
                 Some(Simulation::Succeeds { accounts: read_accounts(reply.accounts?, count)?, calls })
             }
         };
-        self.call_at("simulateTransaction", json!([base64, config]), Urgency::Now, 0, read).await
+        self.call_at(Method::Simulate, json!([base64, config]), Urgency::Now, 0, read).await
     }
 
     pub async fn is_blockhash_valid(&self, blockhash: &str, min_slot: u64) -> Result<Read<bool>> {
         let params = json!([blockhash, {"commitment": "confirmed", "minContextSlot": min_slot}]);
-        self.call_at("isBlockhashValid", params, Urgency::Now, min_slot, Some).await
+        self.call_at(Method::BlockhashValidity, params, Urgency::Now, min_slot, Some).await
     }
 
     pub async fn landing(&self, signature: &str, min_slot: u64) -> Result<Landing> {
@@ -97,6 +123,6 @@ impl Node {
             })
         };
         let params = json!([[signature], {"searchTransactionHistory": true}]);
-        Ok(self.call_at("getSignatureStatuses", params, Urgency::Now, min_slot, read).await?.value)
+        Ok(self.call_at(Method::Statuses, params, Urgency::Now, min_slot, read).await?.value)
     }
 }

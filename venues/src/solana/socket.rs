@@ -7,12 +7,14 @@ use futures::{
     stream::{self, BoxStream},
 };
 use market::{Address, text};
+use reqwest::header::{AUTHORIZATION, HeaderValue};
 use solana_account_decoder_client_types::UiAccountEncoding;
 use solana_pubsub_client::nonblocking::pubsub_client::{PubsubClient, PubsubClientError};
 use solana_rpc_client_types::config::{
     CommitmentConfig, RpcAccountInfoConfig, RpcProgramAccountsConfig, RpcTransactionLogsConfig,
     RpcTransactionLogsFilter,
 };
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use super::{accounts::Account, addresses::MARKETPLACE, instructions::Interest};
 use crate::{Result, SocketUrl, VenueError, http};
@@ -23,7 +25,15 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(5);
 pub enum Notice {
     Slot(u64),
     Account { slot: u64, address: Address, account: Account },
-    Transaction { signature: String, interest: Interest },
+    Transaction { slot: u64, signature: String, interest: Interest },
+}
+
+impl Notice {
+    pub fn slot(&self) -> u64 {
+        match *self {
+            Self::Slot(slot) | Self::Account { slot, .. } | Self::Transaction { slot, .. } => slot,
+        }
+    }
 }
 
 pub struct Socket {
@@ -33,7 +43,15 @@ pub struct Socket {
 
 impl Socket {
     pub async fn connect(url: SocketUrl) -> Result<Self> {
-        Ok(Self { client: answered(&url, PubsubClient::new(url.0.expose().as_str())).await?, url })
+        let invalid = |cause: &dyn std::error::Error| broken(&url, &cause.to_string());
+        let mut handshake = url.0.expose().as_str().into_client_request().map_err(|cause| invalid(&cause))?;
+        // The library leaves a URL's user and password out of the handshake.
+        if let Some(login) = url.0.basic_login() {
+            let login = HeaderValue::try_from(login).map_err(|cause| invalid(&cause))?;
+            handshake.headers_mut().insert(AUTHORIZATION, login);
+        }
+        let client = answered(&url, PubsubClient::new(handshake)).await?;
+        Ok(Self { client, url })
     }
 
     /// The stream ends when the connection does.
@@ -57,8 +75,10 @@ impl Socket {
             Some(Notice::Account { slot: notice.context.slot, address, account })
         });
         let logs = logs.filter_map(async |notice| {
-            let (interest, signature) = (Interest::of_logs(&notice.value.logs), notice.value.signature);
-            notice.value.err.is_none().then_some(Notice::Transaction { signature, interest })
+            let interest = Interest::of_logs(&notice.value.logs);
+            let transaction =
+                Notice::Transaction { slot: notice.context.slot, signature: notice.value.signature, interest };
+            notice.value.err.is_none().then_some(transaction)
         });
         Ok(stream::select_all([accounts.boxed(), logs.boxed(), slots.map(|info| Notice::Slot(info.slot)).boxed()])
             .boxed())
@@ -78,7 +98,8 @@ async fn answered<T>(
         tokio::time::timeout(ANSWER_LIMIT, call).await.map_err(|_| broken(url, "it did not answer within 5 s"))?;
     outcome.map_err(|error| match error {
         PubsubClientError::SubscribeFailed { reason, .. } => {
-            broken(url, &format!("it refused a subscription: {reason}"))
+            let needed = "programSubscribe, logsSubscribe and slotSubscribe";
+            broken(url, &format!("slabscout needs {needed}, and it refused one: {reason}"))
         }
         PubsubClientError::ConnectionError(cause) | PubsubClientError::WsError(cause) => {
             broken(url, &http::root_cause(&*cause))
@@ -90,6 +111,6 @@ async fn answered<T>(
 fn broken(SocketUrl(url): &SocketUrl, cause: &str) -> VenueError {
     VenueError::Unreachable {
         place: format!("the Solana node's socket ({url})"),
-        cause: text::excerpt(&url.redact(cause), 200),
+        cause: text::excerpt(&url.redact(cause), 300),
     }
 }

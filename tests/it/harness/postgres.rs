@@ -1,4 +1,4 @@
-//! A real Postgres and a real broker on loopback, each in a temporary folder. `scripts/test` puts them on the PATH.
+//! A real Postgres on loopback, in a temporary folder. `scripts/test` puts it on the PATH.
 
 use std::{
     os::unix::{fs::PermissionsExt, process::CommandExt},
@@ -99,55 +99,5 @@ impl Postgres {
 impl Drop for Postgres {
     fn drop(&mut self) {
         self.kill();
-    }
-}
-
-pub struct Broker {
-    pub address: String,
-    process: Option<Process>,
-    folder: TempDir,
-}
-
-impl Broker {
-    pub async fn start() -> Self {
-        let mut broker =
-            Self { address: format!("127.0.0.1:{}", free_port()), process: None, folder: TempDir::new().unwrap() };
-        broker.restart().await;
-        broker
-    }
-
-    pub async fn restart(&mut self) {
-        self.process = None;
-        let url = format!("tcp://{}", self.address);
-        let mut command = Command::new("nisshi");
-        command.args(["broker", "--silent", "--listener-url", &url, "--advertised-listener-url", &url]);
-        command.args(["--storage-engine", "sqlite://broker.db", "--group-initial-rebalance-delay", "0s"]);
-        self.process = Some(Process::of(command.current_dir(&self.folder)));
-        eventually("the broker", async || std::net::TcpStream::connect(&self.address).is_ok()).await;
-    }
-
-    pub fn client(&self) -> rdkafka::ClientConfig {
-        let mut config = rdkafka::ClientConfig::new();
-        config.set("bootstrap.servers", &self.address);
-        config
-    }
-
-    /// The first `count` payloads of a topic with one partition.
-    pub async fn read(&self, topic: &str, count: usize) -> Vec<String> {
-        use rdkafka::{
-            Message,
-            consumer::{Consumer, StreamConsumer},
-        };
-        let consumer: StreamConsumer =
-            self.client().set("group.id", "outsider").set("enable.auto.commit", "false").create().unwrap();
-        let mut partitions = rdkafka::TopicPartitionList::new();
-        partitions.add_partition_offset(topic, 0, rdkafka::Offset::Beginning).unwrap();
-        consumer.assign(&partitions).unwrap();
-        let mut payloads = Vec::new();
-        while payloads.len() < count {
-            let message = tokio::time::timeout(super::PATIENCE, consumer.recv()).await.unwrap().unwrap();
-            payloads.push(String::from_utf8_lossy(message.payload().unwrap()).into());
-        }
-        payloads
     }
 }
