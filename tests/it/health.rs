@@ -83,6 +83,7 @@ async fn a_store_that_takes_no_writes() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_signer_that_is_dead_or_has_no_mandate() {
     let mut site = Site::trading(BUY, "approve").await;
+    site.take_no_webhooks();
     watch_closely(&mut site);
     let [signer, _process] = site.run_trading().await;
     beats(&site).await;

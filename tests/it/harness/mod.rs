@@ -118,6 +118,14 @@ impl Site {
         self.write("slabscout.toml", self.config.to_string());
     }
 
+    /// Switches off the webhook listener. Beside an API key it counts as down, since no webhook is registered.
+    pub fn take_no_webhooks(&mut self) {
+        let grailswap = self.config["grailswap"].as_table_mut().unwrap();
+        grailswap.remove("webhook_listen");
+        grailswap.remove("webhook_secrets");
+        self.configure("");
+    }
+
     /// Adds channels, each an inline table, beside the webhook.
     pub fn add_channels(&mut self, tables: &[String]) {
         let team = &self.config["channel"][0];
