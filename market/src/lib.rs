@@ -29,7 +29,6 @@ pub use grade::{Grade, GradeTier};
 pub use money::{AmountError, Fee, Percent, Usdc};
 pub use observation::{Ask, Change, Funding, Observation, Offer, RemovalReason, Removed, Reread, Sale, Source};
 pub use swap::{Band, BandUpdate, Closeness, MatchQuery, Proposal, Side, Target, TradeMatches, Tradeable};
-
 pub use trade::{Action, Intent, Operation, Origin, Trade, TradeState};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

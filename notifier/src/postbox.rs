@@ -21,6 +21,9 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 pub struct ChannelStatus {
     /// Why the last delivery failed, if it did.
     pub failure: Option<String>,
+    /// The one before it failed too.
+    #[serde(default)]
+    pub keeps_failing: bool,
     /// The fingerprint of a destination that has been revoked. Nothing is sent to it.
     disabled: Option<String>,
 }
@@ -176,6 +179,7 @@ impl Postbox {
             &self.id,
             ChannelStatus {
                 failure: error.map(|error| error.cause.clone()),
+                keeps_failing: error.is_some() && self.status.failure.is_some(),
                 disabled: revoked.map(ChannelSettings::fingerprint),
             },
         );
@@ -196,6 +200,7 @@ impl Postbox {
             }
             (Some(error), None) => tracing::error!("channel {id} is failing: {error}"),
             (None, Some(_)) => tracing::info!("channel {id} is delivering again"),
+            _ if status.keeps_failing != self.status.keeps_failing => {}
             _ => return Ok(()),
         }
         METRICS.channel_up.with_label_values(&[id]).set(error.is_none().into());

@@ -7,8 +7,10 @@ use market::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::expression::Expression;
-use crate::values::{CardNumber, List, Name, Phrase, Trigger};
+use crate::{
+    expression::Expression,
+    values::{CardNumber, List, Name, Phrase, Trigger},
+};
 
 const DEFAULT_REALERT_DROP: Percent = Percent::whole(5);
 const MAX_ID: usize = 100;

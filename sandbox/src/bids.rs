@@ -12,6 +12,8 @@ use crate::{
     },
 };
 
+const MARKET_CURRENCY_AT: usize = 154;
+
 impl World {
     /// Deposits or withdraws, so that a wallet's escrow holds `balance`.
     pub fn fund(&mut self, wallet: Pubkey, balance: u64) {
@@ -78,6 +80,12 @@ impl World {
 
     pub fn set_paused(&mut self, is_paused: bool) {
         self.change_market(MARKET_PAUSED_AT, &[is_paused.into()]);
+    }
+
+    /// Makes this the market of devnet, which prices in a token of its own.
+    pub fn become_devnet(&mut self) {
+        self.faults.node_is_devnet = true;
+        self.change_market(MARKET_CURRENCY_AT, crate::address("devnet's USDC").as_ref());
     }
 
     fn change_market(&mut self, at: usize, bytes: &[u8]) {

@@ -42,6 +42,8 @@ pub struct Faults {
     pub node_login: Option<&'static str>,
     /// Its snapshots hold only this percentage of the listings and offers, with no error.
     pub node_snapshot_pct: Option<u8>,
+    /// Its snapshots hold no escrow, with no error.
+    pub node_omits_escrows: bool,
     /// It has yet to index any transaction.
     pub node_lacks_transactions: bool,
     /// It says that no blockhash is valid, as a node on another fork would.

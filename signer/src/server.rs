@@ -14,6 +14,7 @@ use tokio::{
     net::{UnixListener, UnixStream},
     sync::Mutex,
 };
+use tokio_util::task::AbortOnDropHandle;
 use venues::solana::{Node, accounts::Standard};
 
 use crate::{
@@ -111,6 +112,14 @@ fn listen(path: &Path, mode: u32) -> Result<UnixListener, SignerError> {
     Ok(listener)
 }
 
+/// Makes a call now and then, so that the status tells of a dead node before a deal needs it.
+async fn keep_testing(node: Node) {
+    loop {
+        let has_answered = node.block_height(0).await.is_ok();
+        tokio::time::sleep(Duration::from_secs(if has_answered { 20 } else { 2 })).await;
+    }
+}
+
 impl Signer {
     pub fn new(wallet: Wallet, mandate: MandateSource, node: Node, journal: &Path) -> Result<Self, SignerError> {
         Ok(Self {
@@ -128,6 +137,7 @@ impl Signer {
         let own = nix::unistd::geteuid().as_raw();
         let (admins, traders) = (vec![own, 0], [vec![own], sockets.trader_uids].concat());
         Ok(async move {
+            let _watch = AbortOnDropHandle::new(tokio::spawn(keep_testing(signer.node.clone())));
             loop {
                 let (accepted, is_admin) = tokio::select! {
                     accepted = trader.accept() => (accepted, false),

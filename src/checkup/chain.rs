@@ -9,7 +9,7 @@ use signer::Limits;
 use venues::{
     VenueError,
     solana::{
-        Node, NodeUrls, Notice, Settings, Socket, Urgency,
+        Landmark, Node, NodeUrls, Notice, Settings, Socket, Urgency,
         accounts::AccountFlaw,
         addresses::{TREASURY, USDC},
     },
@@ -35,8 +35,9 @@ pub async fn check(settings: &Settings, http: &reqwest::Client, limits: &Limits)
 }
 
 async fn check_node(settings: &Settings, urls: &NodeUrls, http: &reqwest::Client, limits: &Limits) -> Sample {
-    let mut findings = vec![Finding::of("Solana socket", socket(urls).await)];
     let node = Node::new(http.clone(), &settings.only(urls.clone()));
+    let landmark = node.check_provider(0).await.ok().map(Landmark::now);
+    let mut findings = vec![Finding::of("Solana socket", socket(urls, landmark).await)];
     let (harvest, census) = match ingest::chain::survey(&node, None, &Default::default()).await {
         Ok(found) => found,
         Err(error) => {
@@ -69,13 +70,16 @@ async fn token_accounts(node: &Node) -> Finding {
     }
 }
 
-async fn socket(urls: &NodeUrls) -> Result<(Status, String), VenueError> {
+async fn socket(urls: &NodeUrls, landmark: Option<Landmark>) -> Result<(Status, String), VenueError> {
     let socket = Socket::connect(urls.socket_url()).await?;
     let mut slots = socket.subscribe().await?.filter(|notice| std::future::ready(matches!(notice, Notice::Slot(_))));
-    match tokio::time::timeout(Duration::from_secs(5), slots.next()).await {
-        Ok(Some(_)) => Ok((Status::Ok, format!("{} takes the subscriptions and sends slots", urls.socket_url().0))),
-        _ => Err(socket.broken("it sent no slot within 5 s")),
+    let Ok(Some(notice)) = tokio::time::timeout(Duration::from_secs(5), slots.next()).await else {
+        return Err(socket.broken("it sent no slot within 5 s"));
+    };
+    if let Some(landmark) = landmark {
+        landmark.check(&socket, notice.slot())?;
     }
+    Ok((Status::Ok, format!("{} takes the subscriptions and sends slots", urls.socket_url().0)))
 }
 
 fn layouts(census: &Census) -> [Finding; 2] {

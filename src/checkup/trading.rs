@@ -45,6 +45,10 @@ pub async fn check(
     let wallet = status.wallet;
     let mut findings =
         vec![finding(Status::Ok, format!("the signer holds {wallet}, with a mandate until {:.0}", mandate.expires_at))];
+    if let Some(cause) = &status.node_outage {
+        let failing = finding(Status::Failed, format!("the signer's node is failing: {cause}"));
+        findings.push(failing.then("Check the signer's `--rpc-url`."));
+    }
     if account.and_then(|account| account.wallet).is_some_and(|keyed| keyed != wallet) {
         findings.push(finding(Status::Failed, "GrailSwap's key belongs to another wallet than the signer's".into()));
     }

@@ -71,7 +71,8 @@ impl Watch<'_> {
             let name = format!("channel {}", channel.id);
             let status = ChannelStatus::stored(store, &channel.id).await?;
             // A channel that has refused one message, and has nothing more to send, is not down.
-            let is_down = status.failure.is_some() && store.count_pending().await?.contains_key(&channel.id);
+            let is_down = status.keeps_failing
+                || (status.failure.is_some() && store.count_pending().await?.contains_key(&channel.id));
             // A channel that is disabled has told the others itself.
             let mut audience = if status.disables(&channel) { Vec::new() } else { everyone.clone() };
             audience.retain(|id| *id != channel.id);

@@ -30,7 +30,8 @@ pub(crate) fn private() -> std::fs::OpenOptions {
 
 /// A file that an earlier database has left beside one that is now empty, as after a failed copy or a full disk.
 pub(crate) fn trace_of_lost_database(database: &Path) -> Option<PathBuf> {
-    if !database.metadata().is_ok_and(|about| about.len() == 0) {
+    // SQLite takes a file of one byte for an empty one too.
+    if !database.metadata().is_ok_and(|about| about.len() <= 1) {
         return None;
     }
     log_paths(database).into_iter().chain([lock_path(database)]).find(|path| path.exists())

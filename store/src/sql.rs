@@ -5,7 +5,10 @@ use std::fmt::Display;
 use jiff::Timestamp;
 use market::{Address, Usdc};
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{Any, AnyConnection, AssertSqlSafe, FromRow, any::AnyArguments, any::AnyRow};
+use sqlx::{
+    Any, AnyConnection, AssertSqlSafe, FromRow,
+    any::{AnyArguments, AnyRow},
+};
 
 use crate::{Result, Store, StoreError, connect::Durability};
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use sqlx::{Connection, Executor, SqliteConnection};
 use tokio::time::sleep;
 
-use crate::harness::{Cluster, DEAL, FLIP, Site, eventually, listing_event, trading::BUY};
+use crate::harness::{Cluster, DEAL, FLIP, Site, chats::Chats, eventually, free_port, listing_event, trading::BUY};
 
 const BEATS: &str = "/cards/publicNft/beat";
 
@@ -140,4 +140,29 @@ async fn a_channel_that_keeps_failing() {
     site.push(&listing_event("Mew", "70")).await;
     site.hears("health.down", "channel spare is down").await;
     expect_no_beat(&site).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_chat_that_refuses_every_message() {
+    let mut site = Site::new(DEAL).await;
+    let chats = Chats::start().await;
+    chats.log().refusal = Some((400, r#"{"message": "A forum needs a thread", "code": 220001}"#));
+    watch_closely(&mut site);
+    site.add_channels(&[chats.channel("discord", "")]);
+    let _process = site.run().await;
+    beats(&site).await;
+    site.push(&listing_event("Mew", "70")).await;
+    site.push(&listing_event("Mewtwo", "70")).await;
+    site.hears("health.down", "channel discord is down").await;
+    expect_no_beat(&site).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_signer_whose_node_is_dead_before_any_deal_needs_it() {
+    let mut site = Site::trading(BUY, "approve").await;
+    site.configure("stale_after = '1s'\ngrailswap.poll_interval = '100ms'");
+    let _signer = site.spawn_signer_on(&format!("http://127.0.0.1:{}", free_port()));
+    let _process = site.run().await;
+    site.hears("health.down", "the signer's node is failing").await;
+    site.command(&["doctor"]).await.printed(&["FAIL  trading: the signer's node is failing"]);
 }

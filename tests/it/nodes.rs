@@ -181,7 +181,7 @@ async fn a_fallback_or_a_socket_of_another_cluster_is_not_used() {
     let mut site = Site::on_chain(&[DEAL, GONE].concat()).await;
     site.configure("collectorcrypt.enabled = false");
     let devnet = Sandbox::start(Default::default()).await.unwrap();
-    devnet.world().faults.node_is_devnet = true;
+    devnet.world().become_devnet();
     site.configure(&format!(
         "solana = {{ fallbacks = [{{ rpc_url = '{}' }}], reconcile_interval = '1s' }}",
         devnet.node_url()
@@ -204,6 +204,7 @@ async fn a_fallback_or_a_socket_of_another_cluster_is_not_used() {
     site.configure(&format!("solana = {{ fallbacks = [], ws_url = '{}' }}", devnet.node_url().replace("http", "ws")));
     let process = site.spawn(&["run"]);
     process.wait_for_log("so it is of another cluster").await;
+    site.command(&["doctor"]).await.printed(&["FAIL  Solana socket", "of another cluster"]);
     site.wait_for_listings(1).await;
     assert_eq!(site.receiver.alerts().len(), 0);
 }
@@ -241,4 +242,23 @@ async fn a_card_counts_in_whichever_token_account_its_owner_keeps_it() {
     site.world().list(pnft, 70 * USD);
     site.world().list(plain, 70 * USD);
     site.expect(&["deal: Token", "deal: Plain"]).await;
+}
+
+#[tokio::test]
+async fn a_node_that_hides_its_genesis_is_judged_by_the_markets_currency() {
+    let site = Site::on_chain(DEAL).await;
+    site.world().faults.node_lacks = Some("getGenesisHash");
+    site.run().await.terminate().await.succeeded();
+    site.world().become_devnet();
+    site.spawn(&["run"]).wait_for_log("no market that prices in mainnet's USDC").await;
+}
+
+#[tokio::test]
+async fn a_snapshot_without_escrows_leaves_the_bids_funded() {
+    let site = Site::on_chain(FLIP).await;
+    let mint = site.mint("Mew");
+    site.bid(mint, "bidder", 120);
+    site.world().faults.node_omits_escrows = true;
+    let _process = site.run().await;
+    site.wait_for_metric("funded_bids_usdc", 120).await;
 }

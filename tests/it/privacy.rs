@@ -87,6 +87,8 @@ async fn an_emptied_database_is_no_fresh_start() {
         site.command(command).await.failed_with(&["is empty", "Restore it from a backup"]);
     }
     assert_eq!(site.path("slabscout.db").metadata().unwrap().len(), 0);
+    site.write("slabscout.db", "\n");
+    site.command(&["trades"]).await.failed_with(&["is empty"]);
     std::fs::remove_file(site.path("slabscout.db")).unwrap();
     site.run().await;
 }

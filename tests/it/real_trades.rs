@@ -162,3 +162,16 @@ async fn a_value_of_unknown_age_is_not_fresh_and_replaces_none_that_is() {
     site.expect(&["deal: Undated"]).await;
     assert!(site.receiver.alert("deal: Undated")["insured_value_checked_at"].is_null());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_plain_nft_of_another_collection_in_the_mandate_is_flipped() {
+    let site = Site::trading("[[rule]]\nid = 'flip'\non = 'arbitrage'\naction = 'flip'", "auto").await;
+    let guests = address("a guest collection");
+    site.write("mandate.toml", format!("{MANDATE}collections = ['{guests}']"));
+    let mint = site.world().mint(CardSpec { collection: Some(guests), ..CardSpec::insured("Card", 100).of(PlainNft) });
+    let _processes = site.run_trading().await;
+    site.world().list(mint, 70 * USD);
+    site.bid(mint, "bidder", 100);
+    site.trade(mint, Confirmed).await;
+    assert!(site.world().owns(address("bidder"), mint));
+}

@@ -84,3 +84,20 @@ async fn twice_in_one_transaction_of_version_one() {
     expect_sales(&site, &[60, 100]).await;
     site.command(&["export", "sales"]).await.succeeded().printed(&["60.00", "100.00"]);
 }
+
+#[tokio::test]
+async fn after_a_node_that_finds_no_transaction_has_turned_health_down() {
+    let site = Site::on_chain(GONE).await;
+    let mints = [site.list("Mew", 90), site.list("Mewtwo", 90)];
+    let process = site.run().await;
+    site.world().faults.node_lacks_transactions = true;
+    for mint in mints {
+        site.world().buy(mint, address("buyer"));
+    }
+    // The tries for one transaction take up to a minute.
+    eventually("six tries of each", async || site.requests("getTransaction").len() >= 12).await;
+    process.wait_for_log("sales are being missed").await;
+    site.world().faults.node_lacks_transactions = false;
+    expect_sales(&site, &[90, 90]).await;
+    process.wait_for_log("solana is back").await;
+}

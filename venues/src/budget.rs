@@ -15,6 +15,8 @@ use crate::Result;
 
 /// How long a lower limit holds after the venue last showed it.
 const LOWERED_FOR: Duration = Duration::from_mins(5);
+/// A limit that is only inferred from refusals is tried again this soon, unless it has been inferred before.
+const FIRST_GUESS_FOR: Duration = Duration::from_secs(30);
 /// A refusal after fewer requests than this is about something other than our rate.
 const FEWEST_TO_LEARN_FROM: usize = 3;
 
@@ -37,16 +39,50 @@ struct Spending {
     spent: VecDeque<Timestamp>,
     /// When we were told to wait, and for how long.
     blocked: Option<(Timestamp, Duration)>,
-    /// When the venue showed a limit below ours, and that limit.
-    lowered: Option<(Timestamp, usize)>,
+    lowered: Option<LowerLimit>,
+    refused_at: Option<Timestamp>,
+}
+
+/// A limit below ours that the venue has shown.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct LowerLimit {
+    limit: usize,
+    since: Timestamp,
+    holds_for: Duration,
+}
+
+impl LowerLimit {
+    fn holds(self, now: Timestamp) -> bool {
+        time::between(self.since, now) < self.holds_for
+    }
 }
 
 impl Spending {
     fn limit(&self, now: Timestamp, configured: usize) -> usize {
         match self.lowered {
-            Some((at, lower)) if time::between(at, now) < LOWERED_FOR => lower.min(configured),
+            Some(lowered) if lowered.holds(now) => lowered.limit.min(configured),
             _ => configured,
         }
+    }
+
+    /// The latest request was refused. If that was for our rate, the limit is what the venue took before it.
+    fn learn_from_refusal(&mut self, now: Timestamp, configured: usize, window: Duration) {
+        self.spent.pop_back();
+        self.forget_older_than(window, now);
+        let accepted = self.spent.len();
+        // A busy venue refuses a request now and then, whatever our rate.
+        let refused_before = self.refused_at.replace(now);
+        let is_repeated = refused_before.is_some_and(|at| time::between(at, now) < FIRST_GUESS_FOR);
+        if !is_repeated || accepted < FEWEST_TO_LEARN_FROM {
+            return;
+        }
+        let holds_for = match self.lowered {
+            Some(earlier) if earlier.holds(now) => earlier.holds_for,
+            Some(earlier) if time::between(earlier.since, now) < LOWERED_FOR * 2 => LOWERED_FOR,
+            _ => FIRST_GUESS_FOR,
+        };
+        let limit = accepted.min(self.limit(now, configured));
+        self.lowered = Some(LowerLimit { limit, since: now, holds_for });
     }
 
     fn forget_older_than(&mut self, window: Duration, now: Timestamp) {
@@ -131,7 +167,7 @@ impl Budget {
         let now = Timestamp::now();
         self.update(|spending| {
             let limit = limit.clamp(1, self.limit);
-            spending.lowered = Some((now, limit));
+            spending.lowered = Some(LowerLimit { limit, since: now, holds_for: LOWERED_FOR });
             spending.forget_older_than(self.window, now);
             let spent_by_all = limit.saturating_sub(remaining.unwrap_or(limit));
             while spending.spent.len() < spent_by_all {
@@ -141,18 +177,10 @@ impl Budget {
         .await
     }
 
-    /// The latest request was one too many, so the venue's limit is what it took before that one.
+    /// The latest request was refused as one too many.
     pub async fn learn_from_refusal(&self) -> Result<()> {
         let now = Timestamp::now();
-        self.update(|spending| {
-            spending.spent.pop_back();
-            spending.forget_older_than(self.window, now);
-            let accepted = spending.spent.len();
-            if accepted >= FEWEST_TO_LEARN_FROM {
-                spending.lowered = Some((now, accepted.min(spending.limit(now, self.limit))));
-            }
-        })
-        .await
+        self.update(|spending| spending.learn_from_refusal(now, self.limit, self.window)).await
     }
 
     /// Holds every caller back for at least `wait`.
@@ -198,6 +226,21 @@ mod tests {
             }
             prop_assert!(sent.windows(31).all(|run| time::between(run[0], run[30]) >= MINUTE));
         }
+    }
+
+    #[test]
+    fn only_repeated_refusals_lower_a_limit_and_at_first_not_for_long() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let mut spending = Spending::default();
+        let mut refuse_after_five = |second| {
+            spending.spent = [at(second); 6].into();
+            spending.learn_from_refusal(at(second), 45, MINUTE);
+            [spending.limit(at(second), 45), spending.limit(at(second + 31), 45)]
+        };
+        assert_eq!(refuse_after_five(0), [45, 45]);
+        assert_eq!(refuse_after_five(1), [5, 45]);
+        assert_eq!(refuse_after_five(40), [45, 45]);
+        assert_eq!(refuse_after_five(41), [5, 5]);
     }
 
     #[test]

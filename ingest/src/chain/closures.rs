@@ -5,7 +5,10 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU32, AtomicU64, Ordering},
+    },
 };
 
 use foldhash::HashSet;
@@ -37,6 +40,9 @@ pub(super) struct Queue {
     lanes: Mutex<Lanes>,
     has_sale: Notify,
     has_other: Notify,
+    /// How many transactions in a row could not be read.
+    unread_in_a_row: AtomicU32,
+    read_count: AtomicU64,
 }
 
 #[derive(Default)]
@@ -75,6 +81,17 @@ impl Queue {
             Discard::UnreadTransaction.count();
         }
         filled.notify_one();
+    }
+
+    /// Why sales are being missed, if they are. One transaction can be missing because its fork was dropped.
+    pub fn trouble(&self) -> Option<String> {
+        let is_blind = self.unread_in_a_row.load(Ordering::Relaxed) >= 2;
+        is_blind.then(|| "getTransaction finds none of the latest transactions, so sales are being missed".into())
+    }
+
+    /// How many transactions have been read so far.
+    pub fn read_count(&self) -> u64 {
+        self.read_count.load(Ordering::Relaxed)
     }
 
     pub fn is_reading_sale(&self, signature: &str) -> bool {
@@ -127,6 +144,8 @@ impl Follower {
         while backoff.failures() < TRIES {
             let retry_after = match self.chain.node.transaction(signature, urgency).await {
                 Ok(Some(transaction)) => {
+                    self.closures.unread_in_a_row.store(0, Ordering::Relaxed);
+                    self.closures.read_count.fetch_add(1, Ordering::Relaxed);
                     self.apply(&transaction).await?;
                     return Ok(true);
                 }
@@ -137,6 +156,7 @@ impl Follower {
             };
             tokio::time::sleep(backoff.failed(retry_after)).await;
         }
+        self.closures.unread_in_a_row.fetch_add(1, Ordering::Relaxed);
         Discard::UnreadTransaction.count();
         Ok(false)
     }

@@ -9,11 +9,12 @@ use market::{
 };
 use telemetry::Discard;
 use venues::solana::{
-    Read, Urgency,
+    Landmark, Read, Urgency,
     accounts::{ListingAccount, OfferAccount, ProgramAccount},
+    addresses::{CORE_COLLECTION, PNFT_COLLECTION},
 };
 
-use super::{Pulse, session::Landmark};
+use super::Pulse;
 use crate::Harvest;
 
 /// A listing created longer ago than this is not news, even if it is new to us.
@@ -32,6 +33,8 @@ pub(super) struct Mirror {
     /// The last slot at whose end each closed account may still have existed.
     tombstones: HashMap<Address, u64>,
     market: Option<MarketState>,
+    /// The collections of the listings seen. A plain NFT can be of one beyond Collector Crypt's own.
+    listed_collections: HashSet<Address>,
     gap: Option<Gap>,
     /// What the first snapshot shows was already up. What a later one adds is new.
     pub has_snapshot: bool,
@@ -160,10 +163,15 @@ impl Mirror {
         match account {
             ProgramAccount::Listing(listing) => self.put_listing(slot, address, listing, origin),
             ProgramAccount::ForeignListing { .. } => Discard::OtherCollection.count(),
+            ProgramAccount::Offer(terms) if !self.follows(terms.collection) => Discard::OtherCollection.count(),
             ProgramAccount::Offer(terms) => self.put_offer(slot, address, terms, origin),
             ProgramAccount::Escrow { wallet, balance } => self.put_escrow(slot, wallet, balance, origin),
             ProgramAccount::Market { fee, is_paused } => self.put_market(MarketState { slot, fee, is_paused }),
         }
+    }
+
+    fn follows(&self, collection: Address) -> bool {
+        [CORE_COLLECTION, PNFT_COLLECTION].contains(&collection) || self.listed_collections.contains(&collection)
     }
 
     pub fn put_snapshot(&mut self, slot: u64, accounts: Vec<(Address, ProgramAccount)>) {
@@ -210,6 +218,7 @@ impl Mirror {
         if self.listings.get(&address).is_some_and(|(seen, _)| *seen > slot) {
             return;
         }
+        self.listed_collections.insert(listing.collection);
         let before = self.listings.insert(address, (slot, listing));
         // Nodes also notify of accounts that did not change.
         if before.is_some_and(|(_, before)| before == listing) {
@@ -359,6 +368,13 @@ impl Mirror {
     /// Every wallet that has a bid.
     pub fn bidders(&self) -> Vec<Address> {
         self.wallets.iter().filter(|(_, wallet)| !wallet.offers.is_empty()).map(|(address, _)| *address).collect()
+    }
+
+    /// Those whose escrow has not been seen since `slot`.
+    pub fn bidders_without_escrow(&self, slot: u64) -> Vec<Address> {
+        let mut bidders = self.bidders();
+        bidders.retain(|bidder| self.wallets[bidder].tracked.1 < slot);
+        bidders
     }
 
     /// Up to `count` wallets to read, and the slot that the answer must reach.

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use market::time::{self, Timestamp};
 use tokio::time::timeout;
 use venues::{
@@ -25,14 +25,17 @@ const MOST_TRANSACTIONS: usize = 10_000;
 const TRIES: u32 = 5;
 /// Each search looks this far behind the last one's end, since a node indexes its newest transactions out of order.
 const OVERLAP_SLOTS: u64 = 150;
-/// A transaction that this many searches in a row could not read is given up.
+/// A transaction is given up once this many searches could not read it, although others were being read.
 const MOST_FAILED_SEARCHES: u32 = 10;
 
 #[derive(Default)]
 struct Search {
     /// The transactions of the last search that need no further look.
     done: HashSet<String>,
-    failed_in_a_row: u32,
+    /// How many searches have failed on each of the others.
+    failures: HashMap<String, u32>,
+    /// How many transactions had been read when the last search began.
+    read_before: u64,
 }
 
 impl Follower {
@@ -80,7 +83,10 @@ impl Follower {
         let recorded = self.sales_recorded_since(oldest_undone).await?;
 
         let mut next_slot = newest.slot.saturating_sub(OVERLAP_SLOTS);
-        let mut has_failed = false;
+        let failures_before = std::mem::take(&mut search.failures);
+        let read_count = self.closures.read_count();
+        let is_node_working = read_count > search.read_before;
+        search.read_before = read_count;
         for Signature { signature, slot, .. } in history {
             if self.closures.is_reading_sale(signature) {
                 next_slot = next_slot.min(*slot);
@@ -88,14 +94,14 @@ impl Follower {
             }
             let is_known = done_before.contains(signature) || recorded.contains(signature);
             let is_done = is_known || self.read_transaction(signature, Urgency::Background).await?;
-            if is_done || search.failed_in_a_row >= MOST_FAILED_SEARCHES {
+            let failures = failures_before.get(signature).copied().unwrap_or(0) + u32::from(is_node_working);
+            if is_done || failures >= MOST_FAILED_SEARCHES {
                 search.done.insert(signature.clone());
             } else {
+                search.failures.insert(signature.clone(), failures);
                 next_slot = next_slot.min(*slot);
-                has_failed = true;
             }
         }
-        search.failed_in_a_row = if has_failed { search.failed_in_a_row + 1 } else { 0 };
         let mut mirror = self.mirror();
         mirror.pulse.sales_slot = mirror.pulse.sales_slot.max(Some(next_slot));
         Ok(())

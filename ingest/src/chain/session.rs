@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use venues::{
     SocketUrl, VenueError,
     retry::Backoff,
-    solana::{Notice, Socket, instructions::Interest},
+    solana::{Landmark, Notice, Socket, instructions::Interest},
 };
 
 use super::{Fault, Follower, mirror::Origin, status::Link};
@@ -29,30 +29,9 @@ const ACCOUNT_LAG_LIMIT: Duration = Duration::from_secs(8);
 const NOTICES_PER_BATCH: usize = 512;
 /// A notice does not wait for the one before it to reach the disk.
 const FLUSHES_AT_ONCE: usize = 16;
-/// Hours of slots. Two clusters are millions apart.
-const SAME_CLUSTER_SLOTS: u64 = 50_000;
-/// Twice what the chain aims for.
-const MOST_SLOTS_A_SECOND: u64 = 10;
 
 type Flushes<'a> = FuturesUnordered<BoxFuture<'a, crate::Result<()>>>;
 type Never = Result<Infallible, Fault>;
-
-/// A slot that mainnet is known to have reached. A socket cannot be asked for its cluster, so its slots must tell.
-#[derive(Clone, Copy)]
-pub(super) struct Landmark {
-    slot: u64,
-    at: Instant,
-}
-
-impl Landmark {
-    fn now(slot: u64) -> Self {
-        Self { slot, at: Instant::now() }
-    }
-
-    fn is_near(self, slot: u64) -> bool {
-        self.slot.abs_diff(slot) <= SAME_CLUSTER_SLOTS + self.at.elapsed().as_secs() * MOST_SLOTS_A_SECOND
-    }
-}
 
 impl Follower {
     pub(super) async fn keep_connected(self: &Arc<Self>) -> crate::Result<()> {
@@ -145,8 +124,10 @@ impl Follower {
             };
             let batch = batch.map_err(|_| socket.broken("it has been silent for 5 s"))?;
             for notice in batch.ok_or_else(|| socket.broken("the connection was closed"))? {
-                if head == 0 {
-                    self.check_cluster(socket, notice.slot())?;
+                if head == 0
+                    && let Some(landmark) = self.mirror().landmark
+                {
+                    landmark.check(socket, notice.slot())?;
                 }
                 match notice {
                     Notice::Slot(slot) if slot > head => {
@@ -185,16 +166,6 @@ impl Follower {
                 return Err(socket.broken("it reports the program's transactions but no longer its accounts").into());
             }
             flushes.push(self.flush().boxed());
-        }
-    }
-
-    fn check_cluster(&self, socket: &Socket, slot: u64) -> Result<(), VenueError> {
-        match self.mirror().landmark {
-            Some(landmark) if !landmark.is_near(slot) => Err(socket.broken(&format!(
-                "it is at slot {slot} and mainnet near {}, so it is of another cluster. Check `ws_url` under [solana]",
-                landmark.slot
-            ))),
-            _ => Ok(()),
         }
     }
 }

@@ -102,6 +102,7 @@ impl Follower {
     async fn reconcile(&self, previous: u64) -> Result<u64, Fault> {
         let census = self.load(previous).await?;
         let slot = census.slot;
+        self.read_missing_escrows(slot).await;
         let bidders = self.mirror().bidders();
         for wallets in self.chain.node.batches(&bidders) {
             self.fund(wallets, slot, Urgency::Background).await?;
@@ -161,6 +162,23 @@ impl Follower {
             tokio::task::yield_now().await;
         }
         Ok(read.slot)
+    }
+
+    /// A snapshot that left out an escrow would make all of that wallet's bids look unfunded.
+    async fn read_missing_escrows(&self, slot: u64) {
+        let node = &self.chain.node;
+        let bidders = self.mirror().bidders_without_escrow(slot);
+        let escrows: Vec<_> = bidders.into_iter().map(addresses::escrow).collect();
+        for batch in node.batches(&escrows) {
+            let read = retry::until_done(|| node.accounts(batch, slot, Urgency::Background)).await;
+            let mut found = Vec::new();
+            for (address, account) in batch.iter().zip(read.value) {
+                if let Some(Ok(escrow)) = account.map(|account| account.decode(*address)) {
+                    found.push((*address, escrow));
+                }
+            }
+            self.mirror().put_snapshot(read.slot, found);
+        }
     }
 
     /// A node that is rebuilding its index leaves accounts out of a snapshot, with no error. It still finds them by

@@ -32,7 +32,7 @@ impl Follower {
             let trouble = match &link {
                 Link::Broken(cause) | Link::Incomplete(cause) => Some(cause.clone()),
                 // A live socket is not enough: without calls, no flip can be checked and no sale is seen.
-                _ => self.chain.node.outage(),
+                _ => self.chain.node.outage().or_else(|| self.closures.trouble()),
             };
             let healthy = link == Link::Loaded && trouble.is_none();
             let connected = !matches!(link, Link::Connecting | Link::Broken(_));

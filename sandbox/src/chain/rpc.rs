@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use solana_pubkey::Pubkey;
 
 use super::{
@@ -132,6 +133,7 @@ impl View<'_> {
             let bytes = filter["memcmp"]["bytes"].as_str().and_then(|bytes| bs58::decode(bytes).into_vec().ok());
             filters.push((offset, bytes.ok_or(INVALID)?));
         }
+        let escrow_tag = &Sha256::digest("account:UserEscrow")[..8];
         let is_indexed = |address: &Pubkey, account: &Account| {
             let place_pct = u32::from(address.as_ref()[0]) * 100 / 256;
             self.faults
@@ -142,7 +144,8 @@ impl View<'_> {
             let has = |(offset, bytes): &(usize, Vec<u8>)| {
                 account.data.get(*offset..).is_some_and(|data| data.starts_with(bytes))
             };
-            account.owner == program && filters.iter().all(has) && is_indexed(address, account)
+            let is_omitted = self.faults.node_omits_escrows && account.data.starts_with(escrow_tag);
+            account.owner == program && filters.iter().all(has) && is_indexed(address, account) && !is_omitted
         });
         Ok(Answer::Accounts((self.config["withContext"] == true).then_some(self.slot), found))
     }

@@ -28,6 +28,8 @@ pub struct Log {
     pub throttle: Vec<&'static str>,
     pub throttled_at: Option<Instant>,
     pub revoked: bool,
+    /// Every message gets this status and body.
+    pub refusal: Option<(u16, &'static str)>,
     pub presses: Vec<Value>,
 }
 
@@ -174,6 +176,9 @@ async fn receive(State(log): State<Arc<Mutex<Log>>>, method: Method, uri: Uri, b
     if is_too_fast || (is_message && !fits(service, &target, &body)) {
         log.breaches.push(format!("{target}, too fast: {is_too_fast}: {body}"));
         return StatusCode::BAD_REQUEST.into_response();
+    }
+    if let Some((status, body)) = log.refusal {
+        return (StatusCode::from_u16(status).unwrap(), body).into_response();
     }
     if log.revoked {
         return (StatusCode::NOT_FOUND, Json(json!({"message": "Unknown Webhook", "code": 10015}))).into_response();

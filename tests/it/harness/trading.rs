@@ -44,8 +44,12 @@ impl Site {
     }
 
     pub fn spawn_signer(&self) -> Process {
+        self.spawn_signer_on(&self.sandbox.node_url())
+    }
+
+    pub fn spawn_signer_on(&self, node_url: &str) -> Process {
         let files = "--key wallet.json --mandate mandate.toml --audit-log audit.log --socket signer.sock --admin-socket admin.sock";
-        let mut line = format!("signer serve {files} --rpc-url {}", self.sandbox.node_url());
+        let mut line = format!("signer serve {files} --rpc-url {node_url}");
         if let Some(calls) = self.config["solana"].get("calls_per_10s") {
             line += &format!(" --calls-per-10s {calls}");
         }

@@ -67,6 +67,7 @@ impl Kind {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ListingAccount {
     pub mint: Address,
+    pub collection: Address,
     pub seller: Address,
     pub standard: Standard,
     pub price: Usdc,
@@ -77,6 +78,7 @@ pub struct ListingAccount {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct OfferAccount {
     pub mint: Address,
+    pub collection: Address,
     pub bidder: Address,
     pub price: Usdc,
     pub created: i64,
@@ -86,7 +88,7 @@ pub struct OfferAccount {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ProgramAccount {
     Listing(ListingAccount),
-    /// A sound listing of a card outside Collector Crypt's two collections.
+    /// A sound listing of a card that is neither in Collector Crypt's two collections nor a plain NFT.
     ForeignListing {
         mint: Address,
     },
@@ -106,8 +108,6 @@ pub enum ProgramAccount {
 pub enum AccountFlaw {
     #[error("it is of a kind that is not read")]
     UnknownKind,
-    #[error("it is outside Collector Crypt's collections")]
-    OtherCollection,
     #[error("its owner, size, address or price is wrong")]
     Malformed,
     #[error("its last 8 bytes are no plausible expiry")]
@@ -118,7 +118,6 @@ impl AccountFlaw {
     pub fn discard(self) -> Discard {
         match self {
             Self::UnknownKind => Discard::UnknownAccount,
-            Self::OtherCollection => Discard::OtherCollection,
             Self::Malformed | Self::ImplausibleExpiry => Discard::BadAccount,
         }
     }
@@ -169,24 +168,31 @@ impl Account {
     fn listing(&self, address: Address) -> Option<ProgramAccount> {
         let (seller, mint) = (self.address(8)?, self.address(LISTING_MINT_AT)?);
         self.is_derived(address, &[b"listing", &mint.0, &seller.0], 104).filter(|()| self.data.len() >= 162)?;
-        let standard = match (self.address(72)?, self.data.get(113)?) {
+        let collection = self.address(72)?;
+        let standard = match (collection, self.data.get(113)?) {
             (CORE_COLLECTION, 3) => Standard::Core,
             (PNFT_COLLECTION, 0) => Standard::Pnft,
-            (PNFT_COLLECTION, 2) => Standard::PlainNft,
+            // The program lists these only from collections that Collector Crypt has allowed.
+            (_, 2) => Standard::PlainNft,
             _ => return Some(ProgramAccount::ForeignListing { mint }),
         };
         let price = self.amount(105).filter(|price| *price != Usdc::ZERO)?;
         let (created_at, updated_at) = (self.time(114)?, self.time(122)?);
-        Some(ProgramAccount::Listing(ListingAccount { mint, seller, standard, price, created_at, updated_at }))
+        Some(ProgramAccount::Listing(ListingAccount {
+            mint,
+            collection,
+            seller,
+            standard,
+            price,
+            created_at,
+            updated_at,
+        }))
     }
 
     fn offer(&self, address: Address) -> Option<Result<OfferAccount, AccountFlaw>> {
         let (mint, bidder) = (self.address(OFFER_MINT_AT)?, self.address(72)?);
         self.is_derived(address, &[b"offer", &mint.0, &bidder.0], 104)
             .filter(|()| [161, 169].contains(&self.data.len()))?;
-        if ![CORE_COLLECTION, PNFT_COLLECTION].contains(&self.address(40)?) {
-            return Some(Err(AccountFlaw::OtherCollection));
-        }
         let created = self.time(113)?.as_second();
         // That the longer form ends in an expiry, in seconds and with 0 for none, is inferred.
         let expires_at = match self.bytes(161).map(i64::from_le_bytes) {
@@ -196,6 +202,7 @@ impl Account {
         };
         Some(Ok(OfferAccount {
             mint,
+            collection: self.address(40)?,
             bidder,
             price: self.amount(105).filter(|price| *price != Usdc::ZERO)?,
             created,
@@ -213,6 +220,11 @@ impl Account {
         let basis_points = self.bytes(141).map(u16::from_le_bytes).filter(|fee| *fee <= 10_000)?;
         let is_paused = *self.data.get(151)? != 0;
         (address == MARKET).then_some(ProgramAccount::Market { fee: Fee(basis_points), is_paused })
+    }
+
+    /// The token in which the Market account prices its cards. It differs between clusters.
+    pub fn market_currency(&self) -> Option<Address> {
+        self.address(154)
     }
 
     /// How many units of `mint` this token account holds for `owner`, if it is such an account.
@@ -297,7 +309,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn a_change_to_what_identifies_an_offer_is_refused(at in 0..105usize, flip in 1..=255u8) {
+        fn a_change_to_what_identifies_an_offer_is_refused(at in prop_oneof![0..40usize, 72..105usize], flip in 1..=255u8) {
             let (address, mut account) = offer(&[]);
             account.data[at] ^= flip;
             prop_assert!(account.decode(address).is_err());

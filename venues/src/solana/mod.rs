@@ -3,6 +3,7 @@
 pub mod accounts;
 pub mod addresses;
 pub mod instructions;
+mod landmark;
 mod limits;
 pub mod metadata;
 mod node;
@@ -13,6 +14,7 @@ mod socket;
 
 use std::time::Duration;
 
+pub use landmark::Landmark;
 pub use limits::Urgency;
 pub use node::{Node, Read, Signature};
 use serde::Deserialize;

@@ -145,11 +145,24 @@ impl Node {
         self.on_any_provider(Method::Accounts, |provider| accounts(provider, addresses, min_slot, urgency)).await
     }
 
-    /// Nothing, if the node does not have it yet.
-    pub async fn transaction(&self, signature: &str, urgency: Urgency) -> Result<Option<Transaction>> {
+    /// Nothing, if no node has it yet.
+    pub async fn transaction<'a>(&'a self, signature: &str, urgency: Urgency) -> Result<Option<Transaction>> {
         let config = json!({"encoding": "json", "commitment": "confirmed", "maxSupportedTransactionVersion": 1});
         let params = json!([signature, config]);
-        self.on_any_provider(Method::Transaction, |provider| provider.call(Method::Transaction, &params, urgency)).await
+        let ask = |provider: &'a Provider| provider.call(Method::Transaction, &params, urgency);
+        if let Some(transaction) = self.on_any_provider(Method::Transaction, ask).await? {
+            return Ok(Some(transaction));
+        }
+        // Some nodes keep no transactions at all.
+        let asked = self.current.load(Ordering::Relaxed);
+        for (number, provider) in self.providers.iter().enumerate() {
+            if number != asked
+                && let Ok(Some(transaction)) = ask(provider).await
+            {
+                return Ok(Some(transaction));
+            }
+        }
+        Ok(None)
     }
 
     /// Up to `limit` transactions that name `address`, newest first: the latest, or those before `before`.

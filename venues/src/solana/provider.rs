@@ -12,8 +12,14 @@ use market::text;
 use reqwest::StatusCode;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+use solana_account_decoder_client_types::UiAccount;
+use solana_rpc_client_types::response::Response;
 
-use super::limits::{self, Limits, Method, Quota, Urgency};
+use super::{
+    accounts::Account,
+    addresses::{MARKET, USDC},
+    limits::{self, Limits, Method, Quota, Urgency},
+};
 use crate::{
     Endpoint, Result, VenueError,
     http::{self, Reply},
@@ -88,12 +94,26 @@ impl Provider {
                 let sign = format!("its genesis hash is {}", text::excerpt(&hash.unwrap_or_default(), 44));
                 return Err(VenueError::OtherCluster { place: self.place(), sign });
             }
-            // The checks on each snapshot are then all that there is.
-            Err(VenueError::Unserved { .. }) => {}
+            Err(VenueError::Unserved { .. }) => self.check_currency().await?,
             Err(error) => return Err(error),
         }
         self.is_on_mainnet.store(true, Ordering::Relaxed);
         Ok(())
+    }
+
+    /// For a node that does not name its cluster. Only on mainnet does the market price in real USDC.
+    async fn check_currency(&self) -> Result<()> {
+        let params = json!([[MARKET], {"encoding": "base64", "commitment": "confirmed"}]);
+        let reply: Option<Response<Vec<Option<UiAccount>>>> =
+            self.exchange(Method::Accounts, &params, Urgency::Now).await?;
+        let market = reply.and_then(|mut reply| reply.value.pop()?);
+        let currency = market.and_then(|market| Account::from_reply(&market)?.market_currency());
+        if currency == Some(USDC) {
+            return Ok(());
+        }
+        self.is_on_mainnet.store(false, Ordering::Relaxed);
+        let sign = "it has no market that prices in mainnet's USDC".into();
+        Err(VenueError::OtherCluster { place: self.place(), sign })
     }
 
     /// Nothing, if the result is null.
