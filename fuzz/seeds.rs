@@ -19,7 +19,7 @@ fn bytes_of(base64: &Value) -> anyhow::Result<Vec<u8>> {
 }
 
 async fn gather() -> anyhow::Result<Vec<(Target, Vec<u8>)>> {
-    let (sandbox, http) = (Sandbox::start(Default::default()).await?, venues::http::loopback_client()?);
+    let (sandbox, http) = (Sandbox::start(Default::default()).await?, net::http::loopback_client()?);
     let (mut seeds, wallet) = (Vec::new(), sandbox.world().wallet);
     let api = |path| format!("{}/api/agent/v1/{path}", sandbox.url);
     sandbox.world().fund_wallet(1_000 * USD);

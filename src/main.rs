@@ -13,7 +13,7 @@ use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
 use clap::{Args, Parser, Subcommand};
 use tracing::Level;
 
-use crate::config::Sources;
+use crate::config::ConfigFiles;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -133,8 +133,8 @@ fn main() -> ExitCode {
 }
 
 fn execute(Cli { config, command, .. }: Cli) -> anyhow::Result<()> {
-    let sources = |rules: &RuleFiles| Sources::new(config.clone(), rules.paths.clone());
-    let config_only = Sources::new(config.clone(), Vec::new());
+    let sources = |rules: &RuleFiles| ConfigFiles::new(config.clone(), rules.paths.clone());
+    let config_only = ConfigFiles::new(config.clone(), Vec::new());
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(async {
         match command {

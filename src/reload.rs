@@ -7,11 +7,12 @@ use std::{
 };
 
 use bus::Bus;
-use rules::{Library, file::FileError};
+use engine::file::FileError;
+use rules::RuleSetCache;
 use telemetry::METRICS;
 
 use crate::{
-    config::{Loaded, Sources},
+    config::{ConfigFiles, Loaded},
     terminal::count,
 };
 
@@ -19,7 +20,7 @@ use crate::{
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 pub struct Reloader {
-    pub sources: Sources,
+    pub sources: ConfigFiles,
     pub files: Vec<PathBuf>,
     /// The running channels. A reload cannot add one.
     pub channels: Vec<String>,
@@ -34,7 +35,7 @@ impl Reloader {
     }
 
     /// `tried` is how the files stood when they were last read.
-    pub async fn run(mut self, mut tried: Stamps, library: Library, bus: Arc<dyn Bus>) {
+    pub async fn run(mut self, mut tried: Stamps, library: RuleSetCache, bus: Arc<dyn Bus>) {
         let [loaded_count, refused_count] =
             ["loaded", "refused"].map(|outcome| METRICS.rule_reloads.with_label_values(&[outcome]));
         let mut before = tried.clone();

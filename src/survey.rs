@@ -3,9 +3,9 @@
 use std::{collections::HashMap, sync::Arc};
 
 use anyhow::{Context, bail};
-use ingest::{Harvest, chain};
+use engine::{Bands, Engine, Input, Output, RuleSet};
+use ingest::{EventBatch, chain};
 use market::{Address, Card, CardState, Change, Event, Observation, Source, time::Timestamp};
-use rules::{Bands, Engine, Input, Output, RuleSet};
 use store::Store;
 use venues::{
     VenueError,
@@ -15,29 +15,29 @@ use venues::{
 
 use crate::config::Config;
 
-pub struct Survey {
+pub struct MarketSnapshot {
     pub engine: Engine,
     pub output: Output,
     pub skipped: usize,
 }
 
-impl Default for Survey {
+impl Default for MarketSnapshot {
     fn default() -> Self {
         Self { engine: Engine::new(Arc::default()), output: Output::default(), skipped: 0 }
     }
 }
 
-impl Survey {
+impl MarketSnapshot {
     pub fn step(&mut self, input: impl Into<Input>) {
         self.engine.step(Timestamp::now(), input, &mut self.output);
     }
 
-    pub fn take_in(&mut self, harvest: Harvest) {
-        self.skipped += harvest.skipped.len();
-        harvest
+    pub fn take_in(&mut self, batch: EventBatch) {
+        self.skipped += batch.skipped.len();
+        batch
             .events
             .into_iter()
-            .chain(harvest.observations.into_iter().map(Into::into))
+            .chain(batch.observations.into_iter().map(Into::into))
             .for_each(|event| self.step(event));
     }
 
@@ -51,8 +51,8 @@ impl Survey {
     /// Adds the chain's asks and bids, which outrank what has been seen so far.
     pub async fn read_chain(&mut self, node: &Node, mint: Option<Address>) -> Result<(), VenueError> {
         let book = self.engine.cards().map(|(mint, state)| (mint, state.clone())).collect();
-        let (harvest, _) = chain::survey(node, mint, &book).await?;
-        self.take_in(harvest);
+        let (batch, _) = chain::survey(node, mint, &book).await?;
+        self.take_in(batch);
         self.step(Event::Chain { healthy: true, connected: true });
         Ok(())
     }
@@ -90,9 +90,9 @@ impl Survey {
     }
 
     /// One card as the chain and Collector Crypt show it now. With those off or failing, as a run last stored it.
-    pub async fn of_card(config: &Config, mint: Address) -> anyhow::Result<(CardState, rules::Context)> {
+    pub async fn of_card(config: &Config, mint: Address) -> anyhow::Result<(CardState, market::Context)> {
         let store = config.existing_store().await?;
-        let (mut survey, http) = (Self::default(), venues::http::client()?);
+        let (mut survey, http) = (Self::default(), net::http::client()?);
         survey.step(Event::Wallets(config.wallets.clone()));
         let (mut card, mut stored) = (None, None);
         if let Some(store) = &store {
@@ -109,20 +109,20 @@ impl Survey {
             anstream::eprintln!("the chain cannot be read, so this is from a slower source: {error}");
         }
         if let Some((store, state)) = store.as_ref().zip(stored.clone()).filter(|_| !is_live) {
-            return Ok((state, rules::Context::stored(store).await?));
+            return Ok((state, store.context().await?));
         }
         if config.collectorcrypt.enabled && (!is_live || card.as_ref().is_none_or(|card| card.name.is_none())) {
             let row = CollectorCrypt::new(http, &config.collectorcrypt).card_with_listing(mint).await?;
-            let mut harvest = Harvest::default();
+            let mut batch = EventBatch::default();
             if let Some((row, as_of)) = row {
-                harvest.add_collectorcrypt_row(&row, as_of, None);
+                batch.add_collectorcrypt_row(&row, as_of, None);
             }
-            if let Some(parked) = harvest.parked.pop() {
+            if let Some(parked) = batch.parked.pop() {
                 bail!("Collector Crypt's record of {mint} cannot be read: {}", parked.cause);
             }
-            card = harvest.observations.first().and_then(|seen| seen.card.clone());
+            card = batch.observations.first().and_then(|seen| seen.card.clone());
             if !is_live {
-                survey.take_in(harvest);
+                survey.take_in(batch);
             }
         }
         let found = survey.engine.card(mint).cloned().or_else(|| card.is_some().then(CardState::default));

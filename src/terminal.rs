@@ -12,8 +12,23 @@ use tracing_subscriber::{
 };
 
 /// Libraries stay silent at every level, because theirs are the lines that would show a URL.
-const OUR_CRATES: [&str; 11] =
-    ["slabscout", "api", "bus", "ingest", "notifier", "rules", "signer", "store", "telemetry", "trader", "venues"];
+const OUR_CRATES: [&str; 15] = [
+    "slabscout",
+    "api",
+    "bus",
+    "control",
+    "engine",
+    "health",
+    "ingest",
+    "net",
+    "notifier",
+    "rules",
+    "signer",
+    "store",
+    "telemetry",
+    "trader",
+    "venues",
+];
 
 pub fn start_logging(level: Level) {
     let is_terminal = std::io::stderr().is_terminal();

@@ -3,9 +3,9 @@
 use std::net::IpAddr;
 
 use axum::http::{HeaderMap, header, uri::Authority};
+use net::Secret;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use venues::Secret;
 
 use crate::service::Failure;
 
@@ -56,7 +56,7 @@ impl Settings {
     }
 
     /// The first key that makes no sense, and why.
-    pub fn flaw(&self) -> Option<(&'static str, &'static str)> {
+    pub fn validate(&self) -> Option<(&'static str, &'static str)> {
         let short = self
             .tokens()
             .find(|(.., token)| token.len() < SHORTEST_TOKEN)

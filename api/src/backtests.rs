@@ -6,8 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use market::time::{self, Timestamp};
-use rules::{RuleSet, Study, Terms};
+use engine::{Backtest, BacktestOptions, RuleSet};
+use market::{time, time::Timestamp};
 use serde_json::{Value, json};
 use tokio::{runtime::Handle, sync::watch};
 
@@ -48,13 +48,18 @@ impl Backtests {
         let (turn, service, (progress, run)) =
             (service.heavy_turn()?, service.clone(), watch::channel(Progress::default()));
         let ago = |hours: u32| time::before(Timestamp::now(), Duration::from_hours(hours.into()));
-        let terms = Terms { from: question.1.map_or(Timestamp::MIN, ago), ..Terms::default() };
+        let terms = BacktestOptions { from: question.1.map_or(Timestamp::MIN, ago), ..BacktestOptions::default() };
         // On a thread of its own, so that no request waits behind it.
         tokio::task::spawn_blocking(move || {
-            let (mut study, mut ignore) = (Study::new(Some(Arc::new(rules)), terms), |_: &_| {});
+            let (mut study, mut ignore) = (Backtest::new(Some(Arc::new(rules)), terms), |_: &_| {});
             let note = |events| progress.send_modify(|progress| progress.events = events);
-            let replayed =
-                Handle::current().block_on(study.replay(&*service.bus, &service.desk.library, &mut ignore, note));
+            let replayed = Handle::current().block_on(rules::replay(
+                &mut study,
+                &*service.bus,
+                &service.desk.library,
+                &mut ignore,
+                note,
+            ));
             let result = replayed.map(|()| json!(study.finish())).map_err(|error| error.to_string());
             drop(turn);
             progress.send_modify(|progress| progress.end = Some((Instant::now(), result)));

@@ -10,7 +10,7 @@ use axum::{
     routing::get,
 };
 use bus::Bus;
-use ingest::chain::Pulse;
+use ingest::chain::ChainProgress;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
@@ -34,7 +34,9 @@ impl Probes {
             return Ok(());
         };
         let is_replica = self.bus.stream() != bus::EMBEDDED;
-        if is_replica && Pulse::stored(&self.installation.store).await.map_err(|error| error.to_string())?.is_some() {
+        if is_replica
+            && ChainProgress::stored(&self.installation.store).await.map_err(|error| error.to_string())?.is_some()
+        {
             return Ok(());
         }
         Err(format!("waiting for solana: {}", chain.cause.as_deref().unwrap_or("its first snapshot is loading")))

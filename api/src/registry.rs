@@ -1,4 +1,4 @@
-//! Every operation, with its schemas and its policy. Routes, the OpenAPI document and MCP's tools all come from here.
+//! Every operation, with its schemas and its policy. ChannelRouting, the OpenAPI document and MCP's tools all come from here.
 
 use std::sync::LazyLock;
 

@@ -17,7 +17,7 @@ use market::{
 use serde_json::{Value, json};
 use store::{Store, StoreError};
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
-use trader::{Desk, DeskError};
+use trader::{TradeError, TradeService};
 use venues::grailswap::Discovery;
 
 use crate::{Installation, backtests::Backtests};
@@ -34,7 +34,7 @@ pub struct Service(Arc<Parts>);
 
 pub struct Parts {
     pub(crate) store: Store,
-    pub(crate) desk: Desk,
+    pub(crate) desk: TradeService,
     pub(crate) installation: Installation,
     pub(crate) bus: Arc<dyn Bus>,
     pub(crate) discovery: Discovery,
@@ -62,7 +62,7 @@ impl std::ops::Deref for Service {
 
 impl Service {
     pub fn new(
-        desk: Desk,
+        desk: TradeService,
         installation: Installation,
         bus: Arc<dyn Bus>,
         discovery: Discovery,
@@ -152,11 +152,11 @@ impl From<rules::ServiceError> for Failure {
     }
 }
 
-impl From<DeskError> for Failure {
-    fn from(error: DeskError) -> Self {
+impl From<TradeError> for Failure {
+    fn from(error: TradeError) -> Self {
         match error {
-            DeskError::NoSuchTrade(_) => Self::new("not_found", error),
-            DeskError::Refused(_) => Self::new("refused", error),
+            TradeError::NoSuchTrade(_) => Self::new("not_found", error),
+            TradeError::Refused(_) => Self::new("refused", error),
             _ => Self::unavailable(error),
         }
     }

@@ -5,12 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use futures::StreamExt;
 use market::TradeState;
+use net::SocketUrl;
 use sandbox::{CardSpec, USD};
 use tokio::{sync::mpsc, time::sleep};
-use venues::{
-    SocketUrl,
-    solana::{Notice, Socket},
-};
+use venues::solana::{Notice, Socket};
 
 use crate::{
     harness::{Site, trading::BUY},

@@ -4,8 +4,8 @@ use std::{hint::black_box, time::Instant};
 
 use a_tree::{ATree, AttributeDefinition};
 use anyhow::{anyhow, ensure};
+use engine::{RuleSet, Subject, file::Document};
 use market::{AlertKind, Grade, Observation, Percent, Usdc, text, time::Timestamp};
-use rules::{RuleSet, Subject, file::Document};
 use serde_json::Value;
 use venues::grailswap::{FeedEvent, decode_event};
 

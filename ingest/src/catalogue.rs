@@ -8,20 +8,18 @@ use std::{
 
 use foldhash::{HashMap, HashSet, fast::RandomState};
 use futures::{StreamExt, stream::FuturesUnordered};
-use market::{
-    Address, Card, Change, Observation, Source,
-    time::{self, Timestamp},
-};
+use market::{Address, Card, Change, Observation, Source, time, time::Timestamp};
 use moka::sync::Cache;
+use net::retry;
 use store::Store;
 use telemetry::METRICS;
 use tokio::{
     sync::Notify,
     time::{Instant, sleep_until},
 };
-use venues::{collectorcrypt::CollectorCrypt, retry};
+use venues::collectorcrypt::CollectorCrypt;
 
-use crate::{Result, Sink};
+use crate::{EventPublisher, Result};
 
 /// Half as many again as there are. Past it, a card is read from the store.
 const CACHED_CARDS: u64 = 300_000;
@@ -197,7 +195,7 @@ impl Catalogue {
     }
 
     /// Looks up the cards that are sought, for ever. One that fails waits its turn again and holds up no other.
-    pub async fn look_up(&self, client: &CollectorCrypt, sink: &Sink) -> Result<()> {
+    pub async fn look_up(&self, client: &CollectorCrypt, publisher: &EventPublisher) -> Result<()> {
         let mut running = FuturesUnordered::new();
         loop {
             let mut wake_at = None;
@@ -220,7 +218,7 @@ impl Catalogue {
                 () = self.queued.notified() => {}
                 () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}
                 Some((tries, mint, outcome)) = running.next() => match outcome {
-                    Ok(Some(card)) => sink.deliver(self.learn(vec![(mint, card)]).await?).await?,
+                    Ok(Some(card)) => publisher.deliver(self.learn(vec![(mint, card)]).await?).await?,
                     _ if tries >= LOOKUP_TRIES => drop(self.pending().sought.remove(&mint)),
                     outcome => {
                         let wait = retry::delay(tries, outcome.err().and_then(|error| error.retry_after()));

@@ -15,7 +15,7 @@ use venues::{
     collectorcrypt::{Page, Row, Scope, decode_row},
 };
 
-use crate::{Crawl, ListedBook, Result};
+use crate::{CollectorCryptSource, Crawl, Result};
 
 const CATALOGUE_PLACE: &str = "collectorcrypt:catalogue";
 /// GrailSwap says that a card is the user's but never that it no longer is.
@@ -36,7 +36,7 @@ struct Inventory {
 }
 
 pub(crate) struct Chores<'a> {
-    book: &'a ListedBook,
+    book: &'a CollectorCryptSource,
     inventory: Option<Inventory>,
     inventory_due: Instant,
     catalogue: Option<Crawl>,
@@ -48,8 +48,8 @@ fn rows(page: &Page) -> impl Iterator<Item = Row> {
 }
 
 impl<'a> Chores<'a> {
-    pub async fn resume(book: &'a ListedBook) -> Result<Self> {
-        let place = book.sink.store.checkpoint(CATALOGUE_PLACE).await?.unwrap_or_default();
+    pub async fn resume(book: &'a CollectorCryptSource) -> Result<Self> {
+        let place = book.publisher.store.checkpoint(CATALOGUE_PLACE).await?.unwrap_or_default();
         Ok(Self { book, inventory: None, inventory_due: Instant::now(), catalogue: None, place })
     }
 
@@ -85,10 +85,12 @@ impl<'a> Chores<'a> {
                 return Ok(Err(error));
             }
         };
-        let sink = &self.book.sink;
-        sink.deliver(sink.catalogue.learn(rows(&page).map(|row| (row.mint, row.card)).collect()).await?).await?;
+        let publisher = &self.book.publisher;
+        publisher
+            .deliver(publisher.catalogue.learn(rows(&page).map(|row| (row.mint, row.card)).collect()).await?)
+            .await?;
         self.place = CataloguePlace { cursor: crawl.cursor.clone(), finished_at: crawl.finished.then(Timestamp::now) };
-        sink.store.save_checkpoint(CATALOGUE_PLACE, &self.place).await?;
+        publisher.store.save_checkpoint(CATALOGUE_PLACE, &self.place).await?;
         self.catalogue = Some(crawl).filter(|crawl| !crawl.finished);
         Ok(Ok(true))
     }
@@ -122,12 +124,12 @@ impl<'a> Chores<'a> {
     }
 
     async fn report(&self, Inventory { began_at, mut found, is_whole, .. }: Inventory) -> Result<()> {
-        let sink = &self.book.sink;
+        let publisher = &self.book.publisher;
         let mut news =
-            sink.catalogue.learn(found.iter().map(|(mint, (_, card))| (*mint, card.clone())).collect()).await?;
+            publisher.catalogue.learn(found.iter().map(|(mint, (_, card))| (*mint, card.clone())).collect()).await?;
         let seen = |mint, change| Observation::new(mint, Source::CollectorCrypt, began_at, change);
         for (mint, holding) in
-            sink.store.held_cards().await?.into_iter().filter_map(|(mint, state)| Some((mint, state.holding?)))
+            publisher.store.held_cards().await?.into_iter().filter_map(|(mint, state)| Some((mint, state.holding?)))
         {
             let is_recent = holding.wallet.is_none() && time::between(holding.as_of, began_at) < UNNAMED_HOLDING_LIFE;
             match found.get(&mint) {
@@ -141,6 +143,6 @@ impl<'a> Chores<'a> {
             ..seen(mint, Change::Held { wallet: Some(wallet) })
         };
         news.extend(found.into_iter().map(held));
-        sink.deliver(news).await
+        publisher.deliver(news).await
     }
 }

@@ -12,7 +12,7 @@ use market::{
 };
 use store::{Store, StoreError};
 
-use crate::{Result, Sink};
+use crate::{EventPublisher, Result};
 
 const WINDOW: Duration = Duration::from_hours(90 * 24);
 /// A sale can reach the store this long after it happened, or before its card's facts do.
@@ -84,17 +84,17 @@ impl Comparables {
     }
 
     /// Tells the rules of new comps for cards that are already listed.
-    pub async fn keep(&self, sink: &Sink) -> Result<()> {
+    pub async fn keep(&self, publisher: &EventPublisher) -> Result<()> {
         loop {
-            let changed = self.refresh(&sink.store).await?;
+            let changed = self.refresh(&publisher.store).await?;
             if !changed.is_empty() {
-                let mut listed = sink.store.listed_cards().await?;
+                let mut listed = publisher.store.listed_cards().await?;
                 listed.retain(|(_, state)| state.card.identity().is_some_and(|identity| changed.contains(&identity)));
                 let facts = |(mint, state): (Address, market::CardState)| Observation {
                     card: Some(state.card),
                     ..Observation::new(mint, Source::CollectorCrypt, Timestamp::now(), Change::Facts)
                 };
-                sink.deliver(listed.into_iter().map(facts).collect::<Vec<_>>()).await?;
+                publisher.deliver(listed.into_iter().map(facts).collect::<Vec<_>>()).await?;
             }
             // Finding those cards reads the whole listed book.
             tokio::time::sleep(if changed.is_empty() { LOOK_EVERY } else { LOOK_EVERY * 3 }).await;

@@ -7,7 +7,7 @@ use venues::{
     collectorcrypt::{CollectorCrypt, Page, Scope},
 };
 
-use crate::Harvest;
+use crate::EventBatch;
 
 pub struct Crawl {
     client: CollectorCrypt,
@@ -56,10 +56,10 @@ impl Crawl {
     }
 }
 
-impl Harvest {
+impl EventBatch {
     pub fn of_page(page: &Page, standing_until: Option<Timestamp>) -> Self {
-        let mut harvest = Self::default();
-        page.body.rows.iter().for_each(|row| harvest.add_collectorcrypt_row(row.get(), page.as_of, standing_until));
-        harvest
+        let mut batch = Self::default();
+        page.body.rows.iter().for_each(|row| batch.add_collectorcrypt_row(row.get(), page.as_of, standing_until));
+        batch
     }
 }

@@ -3,19 +3,14 @@
 use std::time::Duration;
 
 use foldhash::HashSet;
-use market::{
-    Change, Observation,
-    time::{self, Timestamp},
-};
+use market::{Change, Discard, Observation, time, time::Timestamp};
+use net::retry::Backoff;
 use serde::{Deserialize, Serialize};
-use telemetry::{Discard, SourceHealth};
+use telemetry::SourceHealth;
 use tokio::time::{Instant, sleep, sleep_until};
-use venues::{
-    grailswap::{GrailSwap, Selection},
-    retry::Backoff,
-};
+use venues::grailswap::{GrailSwap, Selection};
 
-use crate::{Harvest, Result, Sink, backlog::Backlog, chain::Pulse, listed_book};
+use crate::{EventBatch, EventPublisher, Result, backlog::Backlog, chain::ChainProgress, collectorcrypt};
 
 /// The feed keeps this long, or this many events, whichever is less.
 const RETENTION: Duration = Duration::from_hours(48);
@@ -31,7 +26,7 @@ pub struct Feed {
     pub selection: Selection,
     pub interval: Duration,
     pub silence_limit: Duration,
-    pub sink: Sink,
+    pub publisher: EventPublisher,
     pub health: SourceHealth,
     /// Whether CC's catalogue is being read, and so can make up for lost events.
     pub can_rebuild: bool,
@@ -54,8 +49,8 @@ struct Silence {
 impl Feed {
     pub async fn run(&self) -> Result<()> {
         let name = self.client.cursor_name(&self.selection);
-        let mut cursor: Option<Cursor> = self.sink.store.checkpoint(&name).await?;
-        let (mut backoff, mut held, mut drained) = (Backoff::default(), Harvest::default(), 0);
+        let mut cursor: Option<Cursor> = self.publisher.store.checkpoint(&name).await?;
+        let (mut backoff, mut held, mut drained) = (Backoff::default(), EventBatch::default(), 0);
         let mut silence = None;
         let mut backlog = Backlog::likely();
         loop {
@@ -105,9 +100,9 @@ impl Feed {
                 self.report_gap("the backlog filled the 10,000 events that the feed keeps").await?;
             }
             drop_superseded(&mut held, now);
-            self.sink.deliver(std::mem::take(&mut held)).await?;
+            self.publisher.deliver(std::mem::take(&mut held)).await?;
             // Also after an empty page: the feed scans a bounded stretch per call, and the cursor still moved.
-            self.sink.store.save_checkpoint(&name, &cursor).await?;
+            self.publisher.store.save_checkpoint(&name, &cursor).await?;
             if !goes_on {
                 sleep_until(started + self.interval).await;
             }
@@ -116,10 +111,12 @@ impl Feed {
 
     /// GrailSwap's kill switch can empty the feed with no error.
     async fn is_dead(&self, silence: &mut Silence) -> Result<bool> {
-        let Some(pulse) = Pulse::stored(&self.sink.store).await?.filter(|_| self.selection.is_whole_market()) else {
+        let Some(progress) =
+            ChainProgress::stored(&self.publisher.store).await?.filter(|_| self.selection.is_whole_market())
+        else {
             return Ok(false);
         };
-        if pulse.asks.saturating_sub(*silence.asks_before.get_or_insert(pulse.asks)) >= MISSED_ASKS {
+        if progress.asks.saturating_sub(*silence.asks_before.get_or_insert(progress.asks)) >= MISSED_ASKS {
             silence.suspect_since.get_or_insert_with(Instant::now);
         }
         Ok(silence.suspect_since.is_some_and(|since| since.elapsed() >= self.silence_limit))
@@ -131,21 +128,21 @@ impl Feed {
             false => "Enable [collectorcrypt] to rebuild the book from its catalogue",
         };
         tracing::warn!("some GrailSwap events are lost: {why}. {remedy}");
-        listed_book::request_rebuild(&self.sink.store).await
+        collectorcrypt::request_rebuild(&self.publisher.store).await
     }
 }
 
 /// After an outage, an old ask that has since been repriced or removed would be a false alert.
-fn drop_superseded(harvest: &mut Harvest, now: Timestamp) {
+fn drop_superseded(batch: &mut EventBatch, now: Timestamp) {
     let mut later = HashSet::default();
-    harvest.observations.reverse();
-    harvest.observations.retain(|seen| {
+    batch.observations.reverse();
+    batch.observations.retain(|seen| {
         let is_last = later.insert(seen.mint);
         let keep = is_last || !matches!(seen.change, Change::Ask(_)) || time::between(seen.observed_at, now) <= FRESH;
         if !keep {
-            Discard::Superseded.count();
+            telemetry::discarded(Discard::Superseded);
         }
         keep
     });
-    harvest.observations.reverse();
+    batch.observations.reverse();
 }

@@ -4,29 +4,29 @@
 //! the store or the bus fails, and can then be run again.
 
 mod backlog;
+mod batch;
 mod catalogue;
 pub mod chain;
 mod chores;
+mod collectorcrypt;
 mod comparables;
 mod crawl;
 mod feed;
-mod harvest;
-mod listed_book;
+mod publisher;
 mod replay;
-mod sink;
 mod status;
 mod trade_matches;
 mod wallet_feed;
 mod webhooks;
 
+pub use batch::EventBatch;
 pub use catalogue::Catalogue;
+pub use collectorcrypt::CollectorCryptSource;
 pub use comparables::Comparables;
 pub use crawl::Crawl;
 pub use feed::Feed;
-pub use harvest::Harvest;
-pub use listed_book::ListedBook;
+pub use publisher::EventPublisher;
 pub use replay::replay_parked;
-pub use sink::Sink;
 pub use status::SourceReport;
 pub use trade_matches::MatchFinder;
 pub use wallet_feed::WalletFeed;

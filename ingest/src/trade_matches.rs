@@ -3,11 +3,12 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use market::{Address, Event, MatchQuery, Target, TradeMatches};
+use net::{NetError, retry::Backoff};
 use telemetry::Health;
 use tokio::time::{Instant, sleep};
-use venues::{VenueError, grailswap::Discovery, retry::Backoff};
+use venues::{VenueError, grailswap::Discovery};
 
-use crate::{Result, Sink};
+use crate::{EventPublisher, Result};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -15,13 +16,13 @@ pub struct MatchFinder {
     pub client: Discovery,
     pub interval: Duration,
     pub wallets: Vec<Address>,
-    pub sink: Sink,
+    pub publisher: EventPublisher,
     pub health: Health,
 }
 
 impl MatchFinder {
     pub async fn run(&self) -> Result<()> {
-        let store = &self.sink.store;
+        let store = &self.publisher.store;
         let (mut asked, mut backoff, mut health) =
             (BTreeMap::<Target, (Instant, MatchQuery)>::new(), Backoff::default(), None);
         loop {
@@ -32,7 +33,7 @@ impl MatchFinder {
             unvalued
                 .into_iter()
                 .filter(|mint| !known.contains_key(mint))
-                .for_each(|mint| self.sink.catalogue.seek(mint));
+                .for_each(|mint| self.publisher.catalogue.seek(mint));
 
             let last_asked =
                 |query: &MatchQuery| asked.get(&query.target).filter(|(_, then)| then == query).map(|(at, _)| *at);
@@ -50,7 +51,7 @@ impl MatchFinder {
             let found = self.client.find_trade_matches(query, value, self.wallets.first().copied()).await;
             // A target that GrailSwap rejects waits its turn like the others, so that it cannot starve them.
             let is_outage = |error: &VenueError| {
-                matches!(error, VenueError::Unreachable { .. })
+                matches!(error, VenueError::Net(NetError::Unreachable { .. }))
                     || error.status().is_some_and(|status| status == 429 || status.is_server_error())
             };
             if !found.as_ref().is_err_and(is_outage) {
@@ -67,7 +68,7 @@ impl MatchFinder {
                             .iter()
                             .any(|(mint, state)| *mint == found.mint && (state.best_ask().is_some() || state.is_held()))
                     });
-                    self.sink
+                    self.publisher
                         .deliver(Event::TradeMatches(Box::new(TradeMatches {
                             target: query.target.clone(),
                             value,

@@ -10,7 +10,7 @@ use venues::{
     grailswap::{GrailSwap, Selection},
 };
 
-use crate::{Harvest, Result, Sink, backlog::Backlog};
+use crate::{EventBatch, EventPublisher, Result, backlog::Backlog};
 
 /// The inbox shows a proposal this long after its event.
 const INBOX_LAG: Duration = Duration::from_millis(2_200);
@@ -20,7 +20,7 @@ const INBOX_EVERY: Duration = Duration::from_mins(10);
 pub struct WalletFeed {
     pub client: GrailSwap,
     pub interval: Duration,
-    pub sink: Sink,
+    pub publisher: EventPublisher,
     pub health: SourceHealth,
 }
 
@@ -46,7 +46,7 @@ impl WalletFeed {
         inbox_due: &mut Instant,
         backlog: &mut Backlog,
     ) -> Result<std::result::Result<(), VenueError>> {
-        let (store, selection) = (&self.sink.store, Selection::wallet());
+        let (store, selection) = (&self.publisher.store, Selection::wallet());
         let name = self.client.cursor_name(&selection);
         let mut cursor: Option<String> = store.checkpoint(&name).await?;
         let mut announced = false;
@@ -56,12 +56,12 @@ impl WalletFeed {
                 Err(error) if error.code() == Some("invalid_cursor") && cursor.take().is_some() => continue,
                 Err(error) => return Ok(Err(error)),
             };
-            let mut harvest = Harvest::default();
-            page.events.iter().for_each(|event| harvest.add_grailswap_event(event.get().as_bytes(), Timestamp::now()));
-            if harvest.proposals_changed {
+            let mut batch = EventBatch::default();
+            page.events.iter().for_each(|event| batch.add_grailswap_event(event.get().as_bytes(), Timestamp::now()));
+            if batch.proposals_changed {
                 (announced, *inbox_due) = (true, Instant::now());
             }
-            self.sink.deliver(harvest).await?;
+            self.publisher.deliver(batch).await?;
             let goes_on = backlog.goes_on_after(&page, cursor.as_deref());
             store.save_checkpoint(&name, cursor.insert(page.next_cursor)).await?;
             if !goes_on {
@@ -82,7 +82,7 @@ impl WalletFeed {
             tracing::warn!("{unreadable} proposals lack an id or a side and cannot be valued: open them on GrailSwap");
         }
         let events = proposals.into_iter().map(|proposal| Event::Proposal(Box::new(proposal))).collect();
-        self.sink.deliver(Harvest { events, ..Harvest::default() }).await?;
+        self.publisher.deliver(EventBatch { events, ..EventBatch::default() }).await?;
         *inbox_due = Instant::now() + INBOX_EVERY;
         Ok(Ok(()))
     }

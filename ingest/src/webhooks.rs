@@ -16,11 +16,12 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use market::time::Timestamp;
-use telemetry::{Discard, SourceHealth};
-use venues::{SigningSecret, grailswap::GrailSwap};
+use market::{Discard, time::Timestamp};
+use net::SigningSecret;
+use telemetry::SourceHealth;
+use venues::grailswap::GrailSwap;
 
-use crate::{Harvest, Sink, sink::is_late_ask};
+use crate::{EventBatch, EventPublisher, publisher::is_late_ask};
 
 /// A real event is about 1 KiB.
 const MAX_BODY_BYTES: usize = 256 << 10;
@@ -31,7 +32,7 @@ const STORE_LIMIT: Duration = Duration::from_secs(4);
 const CHECK_SUBSCRIPTION_EVERY: Duration = Duration::from_mins(5);
 
 struct Receiver {
-    sink: Sink,
+    publisher: EventPublisher,
     secrets: Vec<SigningSecret>,
     /// The feed is polled too, which brings a backlog in its order.
     is_polled: bool,
@@ -39,8 +40,8 @@ struct Receiver {
     refusing: AtomicBool,
 }
 
-pub fn webhook_router(sink: Sink, secrets: Vec<SigningSecret>, is_polled: bool) -> Router {
-    let receiver = Arc::new(Receiver { sink, secrets, is_polled, refusing: AtomicBool::new(false) });
+pub fn webhook_router(publisher: EventPublisher, secrets: Vec<SigningSecret>, is_polled: bool) -> Router {
+    let receiver = Arc::new(Receiver { publisher, secrets, is_polled, refusing: AtomicBool::new(false) });
     Router::new().route("/webhooks/grailswap", post(receive)).with_state(receiver)
 }
 
@@ -55,7 +56,7 @@ async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body
     let verdict =
         receiver.secrets.iter().map(|secret| secret.verify(&body, &headers).map_err(|cause| cause.to_string()));
     if let Err(cause) = verdict.reduce(Result::or).unwrap_or_else(|| Err("no secret is configured".into())) {
-        Discard::BadSignature.count();
+        telemetry::discarded(Discard::BadSignature);
         if !receiver.refusing.swap(true, Ordering::Relaxed) {
             tracing::warn!(
                 "refused a webhook: {cause}. If GrailSwap sent it, check `webhook_secrets` and this machine's clock"
@@ -67,13 +68,13 @@ async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body
 
     // A malformed event is parked and acknowledged: sending it again would not mend it, and 20 failures in a row
     // make GrailSwap disable the webhook.
-    let mut harvest = Harvest::default();
-    harvest.add_grailswap_event(&body, Timestamp::now());
+    let mut batch = EventBatch::default();
+    batch.add_grailswap_event(&body, Timestamp::now());
     // GrailSwap retries in any order, so after downtime an ask can come before the sale that ended it.
-    if receiver.is_polled && harvest.observations.pop_if(|seen| is_late_ask(seen)).is_some() {
-        Discard::Stale.count();
+    if receiver.is_polled && batch.observations.pop_if(|seen| is_late_ask(seen)).is_some() {
+        telemetry::discarded(Discard::Stale);
     }
-    let stored = tokio::time::timeout(STORE_LIMIT, receiver.sink.deliver(harvest)).await;
+    let stored = tokio::time::timeout(STORE_LIMIT, receiver.publisher.deliver(batch)).await;
     match stored
         .map_or(Err("the log did not take it within 4 s".into()), |stored| stored.map_err(|error| error.to_string()))
     {

@@ -3,9 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use net::retry::Backoff;
 use serde_json::{Value, json};
 use store::{Muted, Store, StoreError};
-use venues::retry::Backoff;
 
 use crate::{ChannelSettings, channels::telegram::Telegram};
 

@@ -2,16 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use market::{
-    Alert, AlertKind,
-    time::{self, Timestamp},
-};
+use market::{Alert, AlertKind, time, time::Timestamp};
+use net::{NetError, budget::Budget, retry::Backoff};
 use store::{Delivery, Outcome, StoreError};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use venues::{VenueError, budget::Budget, retry::Backoff};
 
-use crate::{ChannelSettings, Chat, Postbox, SendError, channels::Fault, message::Message};
+use crate::{ChannelOutbox, ChannelSettings, Chat, SendError, channels::Fault, message::Message};
 
 /// With a backlog, this many of the best go singly before the rest are folded.
 const SINGLES: usize = 3;
@@ -21,8 +18,16 @@ const LONGEST_GATHERING: u32 = 6;
 const EDITABLE_FOR: Duration = Duration::from_hours(6);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
-pub struct ChatCourier {
-    postbox: Postbox,
+#[derive(Debug, thiserror::Error)]
+pub enum ChatError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Budget(#[from] NetError),
+}
+
+pub struct ChatWorker {
+    postbox: ChannelOutbox,
     chat: Arc<dyn Chat>,
     budgets: Vec<Budget>,
     digest_wait: Duration,
@@ -32,12 +37,12 @@ pub struct ChatCourier {
 
 type Queued = (Delivery, Alert);
 
-impl ChatCourier {
-    pub fn new(postbox: Postbox, chat: Arc<dyn Chat>, settings: &ChannelSettings) -> Self {
+impl ChatWorker {
+    pub fn new(postbox: ChannelOutbox, chat: Arc<dyn Chat>, settings: &ChannelSettings) -> Self {
         // In the store and by destination, so that neither a restart nor a takeover starts with a full allowance.
         let shared = |(most, span): (usize, Duration)| {
             Budget::local("chat", most, span)
-                .shared(postbox.store.clone(), &format!("{}:{most}", settings.fingerprint()))
+                .shared(Arc::new(postbox.store.clone()), &format!("{}:{most}", settings.fingerprint()))
         };
         let budgets = chat.limits().into_iter().map(shared).collect();
         Self {
@@ -51,7 +56,7 @@ impl ChatCourier {
     }
 
     /// Runs until `stop`. What is left is sent at the next start.
-    pub async fn run(mut self, stop: &CancellationToken) -> Result<(), VenueError> {
+    pub async fn run(mut self, stop: &CancellationToken) -> Result<(), ChatError> {
         let (mut outbox, mut edits_due) = (self.postbox.store.watch_outbox(), Instant::now());
         while stop.run_until_cancelled(self.postbox.open()).await.transpose()?.is_some() {
             outbox.mark_unchanged();
@@ -86,7 +91,7 @@ impl ChatCourier {
     }
 
     /// The longest span is waited for first, so that the shortest is still exact when the message leaves.
-    async fn take_turn(&self) -> Result<(), VenueError> {
+    async fn take_turn(&self) -> Result<(), ChatError> {
         for budget in self.budgets.iter().rev() {
             budget.take(0).await?;
         }
@@ -141,7 +146,7 @@ impl ChatCourier {
     }
 
     /// Returns how long the whole channel must now wait.
-    async fn send(&mut self, chosen: &[Queued]) -> Result<Option<Duration>, VenueError> {
+    async fn send(&mut self, chosen: &[Queued]) -> Result<Option<Duration>, ChatError> {
         let alerts: Vec<_> = chosen.iter().map(|(_, alert)| alert).collect();
         let mut message = if let [alert] = alerts[..] { Message::of(alert) } else { Message::digest(&alerts) };
         let mut posted = self.chat.post(&message, None).await;

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use jiff::{civil::Time, tz::TimeZone};
 use market::{Alert, Priority, text, time::Timestamp};
+use net::{Endpoint, Secret, SigningSecret, settings::duration};
 use serde::{Deserialize, Deserializer, de::Error};
-use venues::{Endpoint, Secret, SigningSecret, settings::duration};
 
 use crate::{
     Channel, Chat, ConsoleStyle, Probe, Relay, SendError,
@@ -165,13 +165,13 @@ impl ChannelSettings {
     }
 
     /// The first key that makes no sense beside the others, and why.
-    pub fn flaw(&self) -> Option<(&'static str, &'static str)> {
+    pub fn validate(&self) -> Option<(&'static str, &'static str)> {
         let is = |kinds: &[Kind]| kinds.contains(&self.kind);
         let is_plain = (1..=64).contains(&self.id.chars().count()) && !self.id.contains(char::is_control);
         let flaws = [
             (!is_plain, "id", "an id is one line of 1 to 64 characters"),
             (
-                [Relay::ID, store::Routes::TRADER].contains(&&*self.id),
+                [Relay::ID, store::ChannelRouting::TRADER].contains(&&*self.id),
                 "id",
                 "`kafka` and `trader` name queues of slabscout's own",
             ),

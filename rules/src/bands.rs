@@ -1,114 +1,70 @@
-//! The value bands of `trade_match` rules, drawn over the whole book. Pure, like the engine.
+//! Keeps the engines' bands in step with the stored book, and tells ingest what to ask GrailSwap for.
 
-use std::collections::BTreeMap;
-
-use market::{
-    Address, AlertKind, Availability, Band, BandUpdate, Card, CardState, Closeness, Event, Percent, Target, Usdc,
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
 };
 
-use crate::{Rule, RuleSet, Subject};
+use bus::Bus;
+use engine::{Bands, MAX_TARGETS};
+use market::{AlertKind, Availability, Context, Envelope, MatchQuery};
+use store::Store;
 
-const DEFAULT_TOLERANCE: Percent = Percent::whole(20);
-const DEFAULT_CLOSEST: u8 = 3;
-/// Every band is on every partition and costs a call to GrailSwap, so their number is bounded.
-pub const MAX_TARGETS: usize = 1_000;
+use crate::{RuleSetCache, ServiceError};
 
-impl Rule {
-    pub fn seeks(&self, availability: Availability) -> bool {
-        self.kind() == AlertKind::TradeMatch && self.availability.is_none_or(|wanted| wanted == availability)
-    }
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// Reading the book may take this share of the time, so a large book is read less often.
+const REST_FACTOR: u32 = 500;
 
-    pub fn tolerance(&self) -> Percent {
-        self.value_tolerance_pct.unwrap_or(DEFAULT_TOLERANCE)
-    }
-
-    pub fn closest(&self) -> usize {
-        self.closest.unwrap_or(DEFAULT_CLOSEST).into()
-    }
-
-    /// How far a card's value is from `target`, if it is within the tolerance.
-    pub fn gap(&self, target: Usdc, card: &Card) -> Option<Usdc> {
-        Some(card.trade_value()?.abs_diff(target)).filter(|gap| gap.is_at_most(self.tolerance(), target))
-    }
-
-    /// How close a card is to a target, if it is listed by someone else and in the band.
-    pub(crate) fn closeness(
-        &self,
-        target: &Target,
-        value: Usdc,
-        mint: Address,
-        state: &CardState,
-        wallets: &[Address],
-    ) -> Option<Closeness> {
-        let ask = state.best_ask().filter(|ask| ask.seller.is_none_or(|seller| !wallets.contains(&seller)))?;
-        let is_sought = self.seeks(Availability::Listed) && target.mint != Some(mint) && !state.is_held();
-        Some((self.gap(value, &state.card)?, ask.price?)).filter(|_| is_sought)
-    }
-
-    fn targets(&self, held: &[Address]) -> Vec<Target> {
-        let cards =
-            self.mint.as_deref().unwrap_or_default().iter().chain(held.iter().filter(|_| self.held == Some(true)));
-        let mints = cards.copied().map(Some).chain(self.value_usdc.map(|_| None));
-        mints.map(|mint| Target { rule: self.id.clone(), mint }).collect()
-    }
+pub struct BandPublisher {
+    pub store: Store,
+    pub bus: Arc<dyn Bus>,
+    pub library: RuleSetCache,
 }
 
-impl RuleSet {
-    /// Each target of each `trade_match` rule, with the value that the rule states for it.
-    pub fn targets(&self, held: &[Address]) -> impl Iterator<Item = (&Rule, Target, Option<Usdc>)> {
-        let rules = self.rules().iter().filter(|rule| rule.kind() == AlertKind::TradeMatch);
-        rules.flat_map(move |rule| rule.targets(held).into_iter().map(move |target| (rule, target, rule.value_usdc)))
-    }
-}
-
-/// Remembers the bands that it has announced, so that only changes go on the log.
-#[derive(Default)]
-pub struct Bands(BTreeMap<Target, Option<BandUpdate>>);
-
-impl Bands {
-    /// Starts from the bands that the engines hold.
-    pub fn resuming(bands: Vec<Band>) -> Self {
-        Self(bands.into_iter().map(|band| (band.target, None)).collect())
-    }
-
-    /// `value_of` values a target card that is not in the book.
-    pub fn redraw<'a>(
-        &mut self,
-        rules: &RuleSet,
-        wallets: &[Address],
-        book: impl Iterator<Item = (Address, &'a CardState)>,
-        value_of: impl Fn(Address) -> Option<Usdc>,
-    ) -> Vec<Event> {
-        let book: BTreeMap<_, _> = book.collect();
-        let held: Vec<_> = book.iter().filter(|(_, state)| state.is_held()).map(|(mint, _)| *mint).collect();
-        let (mut before, mut updates) = (std::mem::take(&mut self.0), Vec::new());
-        let mut passing: (Option<&str>, Vec<(Address, &CardState)>) = (None, Vec::new());
-        let targets = rules.targets(&held).filter(|(rule, ..)| rule.seeks(Availability::Listed));
-        for (rule, target, stated) in targets.take(MAX_TARGETS) {
-            let of_card = |mint| book.get(&mint).and_then(|state| state.card.trade_value()).or_else(|| value_of(mint));
-            let Some(value) = target.mint.map_or(stated, of_card) else { continue };
-            if passing.0 != Some(&rule.id) {
-                let is_proven = |state: &CardState| state.best_ask().is_some_and(|ask| ask.proven_at.is_some());
-                let passes = |(mint, state): &(Address, &CardState)| {
-                    is_proven(state) && rule.matches(&Subject::of_card(*mint, state))
-                };
-                passing = (Some(&rule.id), book.iter().map(|(mint, state)| (*mint, *state)).filter(passes).collect());
+impl BandPublisher {
+    pub async fn run(&self) -> Result<(), ServiceError> {
+        let mut bands = Bands::resuming(self.store.context().await?.bands);
+        let (mut drawn_for, mut due, mut asked, mut warned) = (None, Instant::now(), None, false);
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            let Context { rules: Some(id), wallets, .. } = self.store.context().await? else { continue };
+            let started = Instant::now();
+            if drawn_for.replace(id.clone()) == Some(id.clone()) && started < due {
+                continue;
             }
-            let rank = |&(mint, state): &(Address, &CardState)| {
-                Some((rule.closeness(&target, value, mint, state, wallets)?, mint))
-            };
-            let mut ranked: Vec<_> = passing.1.iter().filter_map(rank).collect();
-            ranked.sort_unstable();
-            ranked.truncate(rule.closest());
-            let cutoff = ranked.get(rule.closest() - 1).map(|(closeness, _)| *closeness);
-            let closest = ranked.into_iter().map(|(_, mint)| mint).collect();
-            let update = BandUpdate::Set { band: Band { target: target.clone(), value, cutoff }, closest };
-            if before.remove(&target).flatten().as_ref() != Some(&update) {
-                updates.push(update.clone());
+            let rules = self.library.get(&id).await?;
+            let book =
+                if rules.has(AlertKind::TradeMatch) { self.store.listed_or_held_cards().await? } else { Vec::new() };
+            let held: Vec<_> = book.iter().filter(|(_, state)| state.is_held()).map(|(mint, _)| *mint).collect();
+            let mut targets: Vec<_> = rules.targets(&held).collect();
+            if targets.len() > MAX_TARGETS && !std::mem::replace(&mut warned, true) {
+                tracing::warn!(
+                    "trade_match rules have {} targets, and only the first {MAX_TARGETS} are followed",
+                    targets.len()
+                );
             }
-            self.0.insert(target, Some(update));
+            targets.truncate(MAX_TARGETS);
+            let mints: Vec<_> = targets.iter().filter_map(|(_, target, _)| target.mint).collect();
+            let cards = self.store.cards(&mints).await?;
+            let value_of = |mint| cards.get(&mint)?.trade_value();
+
+            let updates = bands.redraw(&rules, &wallets, book.iter().map(|(mint, state)| (*mint, state)), value_of);
+            let spent = started.elapsed();
+            self.bus.publish(updates.into_iter().map(Envelope::new)).await?;
+            let queries = targets.into_iter().map(|(rule, target, stated)| MatchQuery {
+                value: target.mint.map_or(stated, value_of),
+                target,
+                unlisted: rule.seeks(Availability::Unlisted),
+                tolerance: rule.tolerance(),
+                min_grade: rule.min_grade,
+            });
+            let queries = Some(queries.collect::<Vec<_>>());
+            if queries != asked {
+                self.store.save_checkpoint(MatchQuery::CHECKPOINT, &queries).await?;
+                asked = queries;
+            }
+            due = started + (spent * REST_FACTOR).min(Duration::from_secs(60));
         }
-        let dropped = before.into_keys().map(BandUpdate::Dropped);
-        dropped.chain(updates).map(|update| Event::Band(Box::new(update))).collect()
     }
 }

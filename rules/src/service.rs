@@ -5,12 +5,11 @@
 
 use std::{collections::BTreeMap, fmt::Display, sync::Arc, time::Duration};
 
-use bus::{Bus, Delivery, Outgoing, Record, Subscription, joined};
-use market::{
-    AlertKind, Envelope, Event, Reread, Source,
-    time::{self, Timestamp},
-};
-use store::{Origin, Parked, Progress, RoutedAlert, Routes, Store};
+use bus::{Bus, BusMessage, Outgoing, Record, Subscription};
+use engine::{Engine, Input, Rule};
+use market::{AlertKind, Envelope, Event, Reread, Source, time, time::Timestamp};
+use net::joined;
+use store::{ChannelRouting, Parked, ParkedBy, Progress, RoutedAlert, Store};
 use telemetry::METRICS;
 use tokio::{
     sync::mpsc,
@@ -19,44 +18,21 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{Context, Engine, Input, Library, Rule, effects::Effects};
+use crate::{RuleSetCache, ServiceError, commit::PendingCommit};
 
 const LONGEST_TURN: Duration = Duration::from_millis(1);
 const LONGEST_SLEEP: Duration = Duration::from_secs(5);
-
-#[derive(Debug, thiserror::Error)]
-pub enum ServiceError {
-    #[error(transparent)]
-    Store(#[from] store::StoreError),
-    #[error(transparent)]
-    Bus(#[from] bus::BusError),
-    #[error("rule set {id} cannot be loaded: {cause}")]
-    RuleSet { id: String, cause: String },
-    #[error("the stored context of partition {partition} cannot be read: {cause}. Restore the database from a backup")]
-    Context { partition: u32, cause: serde_json::Error },
-}
 
 #[derive(Clone)]
 pub struct Service {
     pub store: Store,
     pub bus: Arc<dyn Bus>,
-    pub library: Library,
-    pub routes: Routes,
+    pub library: RuleSetCache,
+    pub routes: ChannelRouting,
     /// A request that finds no room is dropped, and the engine asks again.
     pub live_rereads: mpsc::Sender<Reread>,
     /// Apart from the live ones, since there can be thousands.
     pub standing_rereads: mpsc::Sender<Reread>,
-}
-
-impl Context {
-    /// What the broadcasts have said, as far as the first partition has read them.
-    pub async fn stored(store: &Store) -> Result<Self, ServiceError> {
-        store.context(0).await?.map_or_else(|| Ok(Self::default()), |json| Self::parse(0, &json))
-    }
-
-    pub(crate) fn parse(partition: u32, json: &str) -> Result<Self, ServiceError> {
-        serde_json::from_str(json).map_err(|cause| ServiceError::Context { partition, cause })
-    }
 }
 
 struct Partition {
@@ -81,7 +57,7 @@ impl Service {
     /// Runs until `stop`, then finishes the records that are waiting.
     pub async fn run(&self, stop: &CancellationToken) -> Result<(), ServiceError> {
         let mut subscription = self.bus.subscribe().await?;
-        let (mut partitions, mut effects, mut commits) = (Partitions::new(), Effects::default(), Commits::new());
+        let (mut partitions, mut effects, mut commits) = (Partitions::new(), PendingCommit::default(), Commits::new());
         METRICS.partitions.set(0);
         for source in Source::ALL.map(Source::name) {
             let _ = (METRICS.first_seen.with_label_values(&[source]), METRICS.lead.with_label_values(&[source]));
@@ -110,7 +86,7 @@ impl Service {
                 }
             };
             match delivery {
-                Delivery::Assigned(assigned) => {
+                BusMessage::Assigned(assigned) => {
                     let mut offsets = Vec::new();
                     for number in assigned {
                         let partition = self.take_over(number).await?;
@@ -119,13 +95,13 @@ impl Service {
                     }
                     subscription.resume(&offsets)?;
                 }
-                Delivery::Revoked(revoked) => {
+                BusMessage::Revoked(revoked) => {
                     self.flush(&partitions, &mut effects, &mut commits, &mut *subscription).await?;
                     partitions.retain(|number, _| !revoked.contains(number));
                     subscription.resume(&[])?;
                 }
-                Delivery::Records(records) => self.process(&mut partitions, records, false, &mut effects).await?,
-                Delivery::Early(records, writes) => {
+                BusMessage::Records(records) => self.process(&mut partitions, records, false, &mut effects).await?,
+                BusMessage::Early(records, writes) => {
                     effects.log_writes.extend(writes);
                     self.process(&mut partitions, records, true, &mut effects).await?;
                 }
@@ -137,7 +113,7 @@ impl Service {
         Ok(())
     }
 
-    fn start_commit(&self, partitions: &Partitions, effects: &mut Effects, commits: &mut Commits) {
+    fn start_commit(&self, partitions: &Partitions, effects: &mut PendingCommit, commits: &mut Commits) {
         partitions.values().for_each(|partition| effects.close(&partition.engine, partition.progress));
         commits.spawn(std::mem::take(effects).commit(self.store.clone(), self.bus.clone()));
     }
@@ -146,7 +122,7 @@ impl Service {
     async fn flush(
         &self,
         partitions: &Partitions,
-        effects: &mut Effects,
+        effects: &mut PendingCommit,
         commits: &mut Commits,
         subscription: &mut dyn Subscription,
     ) -> Result<(), ServiceError> {
@@ -167,7 +143,7 @@ impl Service {
             );
             claim.progress.next_offset = 0;
         }
-        let context = Context::parse(partition, &claim.context)?;
+        let context = claim.context;
         let rules = match &context.rules {
             Some(id) => self.library.get(id).await?,
             None => Arc::default(),
@@ -194,11 +170,11 @@ impl Service {
         partitions: &mut Partitions,
         records: Vec<Record>,
         is_early: bool,
-        effects: &mut Effects,
+        effects: &mut PendingCommit,
     ) -> Result<(), ServiceError> {
         effects.count(records.len());
         let mut running_since = Instant::now();
-        let (Effects { batch, outputs, is_awaited, .. }, matched) =
+        let (PendingCommit { batch, outputs, is_awaited, .. }, matched) =
             (effects, METRICS.latency.with_label_values(&["matched"]));
         for record in records {
             let Some(partition) = partitions.get_mut(&record.partition) else { continue };
@@ -220,7 +196,7 @@ impl Service {
                 matched.observe(time::between(alert.created_at, Timestamp::now()).as_secs_f64());
                 let rule = partition.engine.rules().get(&alert.data.rule);
                 let mut channels = self.routes.to(rule.and_then(Rule::channels));
-                channels.extend(rule.and_then(|rule| rule.action).map(|_| Routes::TRADER.into()));
+                channels.extend(rule.and_then(|rule| rule.action).map(|_| ChannelRouting::TRADER.into()));
                 // The engine says each listing alert once. Only the outbox knows whether another kind is a repeat.
                 let is_race = is_early && alert.kind == AlertKind::Listing && !alert.data.standing;
                 let routed = RoutedAlert { alert, channels };
@@ -238,7 +214,7 @@ impl Service {
 
     /// The inner error is a record that can never be read, which must not block those behind it.
     async fn read(&self, record: &Record) -> Result<Result<(Timestamp, Input), Parked>, ServiceError> {
-        let park = |cause: &dyn Display| Ok(Err(Parked::new(Origin::Log, &record.payload, cause)));
+        let park = |cause: &dyn Display| Ok(Err(Parked::new(ParkedBy::Log, &record.payload, cause)));
         let envelope = match bus::decode(&record.payload) {
             Ok(envelope) => envelope,
             Err(cause) => return park(&cause),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::{StreamExt, future::join_all};
-use ingest::chain::Census;
+use ingest::chain::SnapshotStats;
 use market::Event;
 use signer::Limits;
 use venues::{
@@ -38,19 +38,19 @@ async fn check_node(settings: &Settings, urls: &NodeUrls, http: &reqwest::Client
     let node = Node::new(http.clone(), &settings.only(urls.clone()));
     let landmark = node.check_provider(0).await.ok().map(Landmark::now);
     let mut findings = vec![Finding::of("Solana socket", socket(urls, landmark).await)];
-    let (harvest, census) = match ingest::chain::survey(&node, None, &Default::default()).await {
+    let (batch, stats) = match ingest::chain::survey(&node, None, &Default::default()).await {
         Ok(found) => found,
         Err(error) => {
             findings.push(Finding::new("Solana calls", Status::Failed, error));
             return Sample { findings, orders: Vec::new() };
         }
     };
-    let fee = harvest.events.iter().find_map(|event| if let Event::Fee(fee) = event { Some(*fee) } else { None });
+    let fee = batch.events.iter().find_map(|event| if let Event::Fee(fee) = event { Some(*fee) } else { None });
     let fee = fee.unwrap_or(market::Fee::USUAL);
-    let Census { listings, offers, slot, .. } = census;
+    let SnapshotStats { listings, offers, slot, .. } = stats;
     let book = format!("{} has {listings} listings and {offers} bids at slot {slot}", urls.rpc_url);
     findings.push(Finding::new("Solana calls", Status::Ok, format!("{book}, and a fee of {} basis points", fee.0)));
-    if harvest.events.contains(&Event::MarketPaused(true)) {
+    if batch.events.contains(&Event::MarketPaused(true)) {
         findings.push(Finding::new(
             "market",
             Status::Warning,
@@ -58,9 +58,9 @@ async fn check_node(settings: &Settings, urls: &NodeUrls, http: &reqwest::Client
         ));
     }
     findings.push(token_accounts(&node).await);
-    findings.extend(layouts(&census));
+    findings.extend(layouts(&stats));
     findings.extend(transactions::check(&node, fee, limits).await);
-    Sample { findings, orders: harvest.observations }
+    Sample { findings, orders: batch.observations }
 }
 
 async fn token_accounts(node: &Node) -> Finding {
@@ -82,9 +82,9 @@ async fn socket(urls: &NodeUrls, landmark: Option<Landmark>) -> Result<(Status, 
     Ok((Status::Ok, format!("{} takes the subscriptions and sends slots", urls.socket_url().0)))
 }
 
-fn layouts(census: &Census) -> [Finding; 2] {
+fn layouts(stats: &SnapshotStats) -> [Finding; 2] {
     let with = |wanted| -> Vec<_> {
-        census.flaws.iter().filter(|(_, flaw)| *flaw == wanted).map(|(address, _)| *address).collect()
+        stats.flaws.iter().filter(|(_, flaw)| *flaw == wanted).map(|(address, _)| *address).collect()
     };
     let malformed = with(AccountFlaw::Malformed);
     let implausible = with(AccountFlaw::ImplausibleExpiry);
@@ -104,7 +104,7 @@ fn layouts(census: &Census) -> [Finding; 2] {
         }
     };
     let subject = "offer expiries";
-    let expiries = match (census.expiring_offers, implausible.len()) {
+    let expiries = match (stats.expiring_offers, implausible.len()) {
         (0, 0) => Finding::new(subject, Status::Unseen, "no offer has an expiry now"),
         (plausible, 0) => Finding::new(subject, Status::Ok, format!("all {plausible} are plausible times")),
         (plausible, wrong) => {

@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
-use ingest::Harvest;
+use ingest::EventBatch;
 use market::{Address, Change, Intent, Observation, Operation};
 use signer::{COMPANION_PROGRAMS, Limits};
 use trader::{Mode, advice::Class};
 use venues::{
     VenueError,
     collectorcrypt::{CollectorCrypt, Scope},
-    grailswap::{Account, DryRun, GrailSwap},
+    grailswap::{DryRun, GrailSwap, KeyLimits},
     solana::addresses::MARKETPLACE,
 };
 
@@ -23,7 +23,7 @@ pub struct DryRuns<'a> {
     pub config: &'a Config,
     pub http: &'a reqwest::Client,
     pub client: &'a GrailSwap,
-    pub account: Option<Account>,
+    pub account: Option<KeyLimits>,
     pub limits: &'a Limits,
     /// The asks and bids that the sources have just shown.
     pub orders: Vec<Observation>,
@@ -81,7 +81,7 @@ impl DryRuns<'_> {
         // Another check has just read a page, and Collector Crypt wants them apart.
         tokio::time::sleep(settings.page_interval).await;
         let page = CollectorCrypt::new(self.http.clone(), settings).page(Scope::OwnedBy(wallet), 100, None).await;
-        let rows = page.map(|page| Harvest::of_page(&page, None).observations).unwrap_or_default();
+        let rows = page.map(|page| EventBatch::of_page(&page, None).observations).unwrap_or_default();
         rows.iter().map(|seen| seen.mint).collect()
     }
 

@@ -1,15 +1,12 @@
 //! Whether the signer, the caps and the wallet can cover what the rules would trade.
 
+use engine::RuleSet;
 use market::{Action, Operation, Usdc, time::Timestamp};
 use notifier::render::dollars;
-use rules::RuleSet;
 use trader::{Caps, Mode};
 use venues::{
-    grailswap::Account,
-    solana::{
-        Node, Urgency,
-        addresses::{self, USDC},
-    },
+    grailswap::KeyLimits,
+    solana::{Node, Urgency, addresses, addresses::USDC},
 };
 
 use super::{Finding, Status};
@@ -27,7 +24,7 @@ pub async fn check(
     rules: &RuleSet,
     http: &reqwest::Client,
     signer: Option<Result<signer::Status, String>>,
-    account: Option<Account>,
+    account: Option<KeyLimits>,
 ) -> Vec<Finding> {
     let finding = |status, detail: String| Finding::new("trading", status, detail);
     let Some(status) = signer else {

@@ -1,10 +1,11 @@
 //! Runs the marketplace's latest transactions through our decoders and the signer's checks.
 
 use market::{Address, Fee};
+use net::retry;
 use serde_json::{Value, json};
 use signer::Limits;
 use venues::{
-    VenueError, retry,
+    VenueError,
     solana::{
         Node, Urgency,
         addresses::{MARKETPLACE, TREASURY},

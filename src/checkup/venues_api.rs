@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ingest::Harvest;
+use ingest::EventBatch;
 use market::{
     MatchQuery, Percent, Target, Usdc,
     time::{self, Timestamp},
@@ -31,14 +31,14 @@ pub async fn collectorcrypt(config: &Config, http: &reqwest::Client) -> Sample {
             return Sample { findings: vec![Finding::new(subject, Status::Failed, error)], orders: Vec::new() };
         }
     };
-    let harvest = Harvest::of_page(&page, None);
-    let mut findings = vec![match harvest.parked.first() {
+    let batch = EventBatch::of_page(&page, None);
+    let mut findings = vec![match batch.parked.first() {
         None => Finding::new(subject, Status::Ok, describe(&page, config)),
         Some(row) => {
             Finding::new(subject, Status::Warning, format!("a row cannot be read: {}", row.cause)).showing(&row.payload)
         }
     }];
-    let cards: Vec<_> = harvest.observations.iter().filter_map(|seen| seen.card.as_ref()).collect();
+    let cards: Vec<_> = batch.observations.iter().filter_map(|seen| seen.card.as_ref()).collect();
     let seen = [
         ("a name", cards.iter().any(|card| card.name.is_some())),
         ("an insured value", cards.iter().any(|card| card.insured_usdc.is_some())),
@@ -46,10 +46,10 @@ pub async fn collectorcrypt(config: &Config, http: &reqwest::Client) -> Sample {
     ];
     let (status, detail) = compare(cards.len(), "rows", &seen);
     findings.push(Finding::new("Collector Crypt's facts", status, detail));
-    if let Some(listed) = harvest.observations.first() {
+    if let Some(listed) = batch.observations.first() {
         findings.push(Finding::of("Collector Crypt's cards", look_up(&client, listed.mint, config).await));
     }
-    Sample { findings, orders: harvest.observations }
+    Sample { findings, orders: batch.observations }
 }
 
 fn describe(page: &Page, config: &Config) -> String {
@@ -106,11 +106,11 @@ pub async fn grailswap(
 /// The wallet's own feed, and the proposals that wait for it.
 async fn wallet(client: &GrailSwap) -> Result<(Status, String), VenueError> {
     let page = client.events(&Selection::wallet(), None).await?;
-    let mut harvest = Harvest::default();
+    let mut batch = EventBatch::default();
     for event in &page.events {
-        harvest.add_grailswap_event(event.get().as_bytes(), Timestamp::now());
+        batch.add_grailswap_event(event.get().as_bytes(), Timestamp::now());
     }
-    if let Some(event) = harvest.parked.first() {
+    if let Some(event) = batch.parked.first() {
         return Ok((Status::Warning, format!("an event cannot be read: {}", event.cause)));
     }
     let events = page.events.len();
@@ -143,19 +143,19 @@ async fn matches(config: &Config, http: &reqwest::Client) -> Result<(Status, Str
 }
 
 async fn feed(client: &GrailSwap, interval: Duration) -> Result<(Status, String), VenueError> {
-    let (selection, mut cursor, mut harvest) = (Selection::market(None), None::<String>, Harvest::default());
+    let (selection, mut cursor, mut batch) = (Selection::market(None), None::<String>, EventBatch::default());
     for _ in 0..FEED_POLLS {
         if cursor.is_some() {
             tokio::time::sleep(interval.min(Duration::from_secs(5))).await;
         }
         let page = client.events(&selection, cursor.as_deref()).await?;
-        page.events.iter().for_each(|event| harvest.add_grailswap_event(event.get().as_bytes(), Timestamp::now()));
+        page.events.iter().for_each(|event| batch.add_grailswap_event(event.get().as_bytes(), Timestamp::now()));
         cursor = Some(page.next_cursor);
     }
-    if let Some(event) = harvest.parked.first() {
+    if let Some(event) = batch.parked.first() {
         return Ok((Status::Failed, format!("an event cannot be read: {}", event.cause)));
     }
-    let asks: Vec<_> = harvest.observations.iter().filter_map(|seen| seen.ask().zip(seen.card.as_ref())).collect();
+    let asks: Vec<_> = batch.observations.iter().filter_map(|seen| seen.ask().zip(seen.card.as_ref())).collect();
     let seen = [
         ("`seller`", asks.iter().any(|(ask, _)| ask.seller.is_some())),
         ("`name`", asks.iter().any(|(_, card)| card.name.is_some())),

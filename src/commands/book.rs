@@ -7,7 +7,7 @@ use notifier::render::dollars;
 
 use crate::{
     config::Config,
-    survey::Survey,
+    survey::MarketSnapshot,
     terminal::{print_table, say},
 };
 
@@ -28,7 +28,7 @@ fn ago(at: Timestamp) -> String {
 
 impl Book {
     pub async fn execute(&self, config: Config) -> anyhow::Result<()> {
-        let (state, context) = Survey::of_card(&config, self.mint).await?;
+        let (state, context) = MarketSnapshot::of_card(&config, self.mint).await?;
         describe(&state)?;
         let is_open = |bid: &&Bid| !bid.closed && bid.offer.expires_at.is_none_or(|expiry| expiry > Timestamp::now());
         let mut bids: Vec<_> = state.bids.iter().filter(is_open).collect();

@@ -47,7 +47,7 @@ impl Channel {
     pub async fn execute(self, config: Config) -> anyhow::Result<()> {
         match self {
             Self::Test { id } => {
-                find(&config, &id)?.connect(&venues::http::client()?, ConsoleStyle::default()).send(&sample()).await?;
+                find(&config, &id)?.connect(&net::http::client()?, ConsoleStyle::default()).send(&sample()).await?;
                 anstream::eprintln!("Sent a sample to {id}.");
             }
             Self::Retry { id } => {

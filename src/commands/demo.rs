@@ -7,14 +7,15 @@ use std::{
 
 use anyhow::{Context, anyhow};
 use clap::Args;
+use net::Endpoint;
 use notifier::ConsoleStyle;
 use sandbox::Sandbox;
 use store::Database;
-use venues::{Endpoint, grailswap::Selection};
+use venues::grailswap::Selection;
 
 use crate::{
     RuleFiles,
-    config::{Config, Sources},
+    config::{Config, ConfigFiles},
     pipeline::{Pipeline, Role},
 };
 
@@ -52,9 +53,9 @@ impl Demo {
         let mut rule_files = self.rules.paths.clone();
         if rule_files.is_empty() {
             rule_files.push(folder.path().join("rules.toml"));
-            std::fs::write(&rule_files[0], [rules::STARTER_RULES, MORE_RULES].join("\n"))?;
+            std::fs::write(&rule_files[0], [engine::STARTER_RULES, MORE_RULES].join("\n"))?;
         }
-        let sources = Sources::without_config(rule_files);
+        let sources = ConfigFiles::without_config(rule_files);
         let mut loaded = sources.load()?;
 
         let sandbox = Sandbox::start(sandbox::Options::default()).await.context("cannot start the sandbox")?;
@@ -73,7 +74,7 @@ impl Demo {
 
         let signer = start_signer(folder.path(), &sandbox, config)?;
 
-        let mut pipeline = Pipeline::prepare(sources, loaded, venues::http::loopback_client()?, &Role::ALL).await?;
+        let mut pipeline = Pipeline::prepare(sources, loaded, net::http::loopback_client()?, &Role::ALL).await?;
         register_webhook(&mut pipeline).await?;
         let until =
             async { drop(tokio::time::timeout(self.seconds.map_or(Duration::MAX, Duration::from_secs), signer).await) };
@@ -106,7 +107,7 @@ fn start_signer(
         rpc_url: Some(sandbox.node_url()),
         calls_per_10s: None,
     };
-    serve.start(venues::http::loopback_client()?)
+    serve.start(net::http::loopback_client()?)
 }
 
 #[derive(Args)]

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{
     checkup::{self, Finding, Status},
-    config::Sources,
+    config::ConfigFiles,
     terminal::{count, say},
 };
 
@@ -19,13 +19,13 @@ pub struct Doctor {
 }
 
 impl Doctor {
-    pub async fn execute(&self, sources: &Sources) -> anyhow::Result<()> {
+    pub async fn execute(&self, sources: &ConfigFiles) -> anyhow::Result<()> {
         let loaded = super::init::load_for_running(sources)?;
         if let Some(path) = &self.report {
             check_replaceable(path)?;
         }
         anstream::eprintln!("testing each configured service, which can take half a minute");
-        let findings = checkup::run(&loaded, &venues::http::client()?).await;
+        let findings = checkup::run(&loaded, &net::http::client()?).await;
         for finding in &findings {
             let mark = match finding.status {
                 Status::Ok => "ok  ",
@@ -91,7 +91,7 @@ const REPORT_KEY: &str = "slabscout_doctor";
 /// A slip of the hand must not put the report in place of a configuration or a key.
 fn check_replaceable(path: &Path) -> anyhow::Result<()> {
     let has_contents = path.metadata().is_ok_and(|about| about.len() > 0);
-    if has_contents && !rules::file::read_text(path).is_ok_and(|text| text.contains(REPORT_KEY)) {
+    if has_contents && !engine::file::read_text(path).is_ok_and(|text| text.contains(REPORT_KEY)) {
         bail!("{} exists and is no earlier report: name another file", path.display());
     }
     Ok(())

@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::Args;
+use engine::Verdict;
 use market::{Address, AlertKind, CardState, text, time::Timestamp};
-use rules::Verdict;
 use serde_json::Value;
 
 use super::{book, scan::read_page};
-use crate::{RuleFiles, config::Sources, survey::Survey, terminal::say};
+use crate::{RuleFiles, config::ConfigFiles, survey::MarketSnapshot, terminal::say};
 
 #[derive(Args)]
 pub struct Explain {
@@ -22,25 +22,22 @@ pub struct Explain {
 }
 
 impl Explain {
-    pub async fn execute(&self, sources: Sources) -> anyhow::Result<()> {
+    pub async fn execute(&self, sources: ConfigFiles) -> anyhow::Result<()> {
         let (loaded, mint) = (sources.load()?, self.mint);
         let (state, context) = match (&self.from, loaded.config.existing_store().await?) {
             (Some(path), _) => {
-                let (harvest, mut survey) = (read_page(path)?, Survey::default());
-                let card =
-                    harvest.observations.iter().find(|seen| seen.mint == mint).and_then(|seen| seen.card.clone());
+                let (batch, mut survey) = (read_page(path)?, MarketSnapshot::default());
+                let card = batch.observations.iter().find(|seen| seen.mint == mint).and_then(|seen| seen.card.clone());
                 let card = card.with_context(|| format!("there is no card {mint} in that page"))?;
-                survey.take_in(harvest);
+                survey.take_in(batch);
                 (
                     survey.engine.card(mint).cloned().unwrap_or(CardState { card, ..CardState::default() }),
-                    rules::Context::default(),
+                    market::Context::default(),
                 )
             }
             // What the running pipeline holds is what explains its alerts.
-            (None, Some(store)) if let Some(state) = store.card_state(mint).await? => {
-                (state, rules::Context::stored(&store).await?)
-            }
-            (None, _) => Survey::of_card(&loaded.config, mint).await?,
+            (None, Some(store)) if let Some(state) = store.card_state(mint).await? => (state, store.context().await?),
+            (None, _) => MarketSnapshot::of_card(&loaded.config, mint).await?,
         };
         book::describe(&state)?;
         for rule in loaded.rules.rules().iter().filter(|rule| rule.kind() != AlertKind::Proposal) {

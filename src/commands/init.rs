@@ -6,7 +6,7 @@ use anyhow::bail;
 use market::AlertKind;
 
 use crate::{
-    config::{DEFAULT_PATH, Loaded, Sources},
+    config::{ConfigFiles, DEFAULT_PATH, Loaded},
     terminal::{count, say},
 };
 
@@ -22,12 +22,12 @@ pub fn init(path: Option<&Path>) -> anyhow::Result<()> {
         }
         Err(cause) => bail!("cannot create {}: {cause}", path.display()),
     };
-    write!(file, "{TEMPLATE}\n{}", rules::STARTER_RULES)?;
+    write!(file, "{TEMPLATE}\n{}", engine::STARTER_RULES)?;
     Ok(say!("Wrote {}. Edit it, test it with `slabscout check`, and start with `slabscout run`.", path.display())?)
 }
 
 /// Everything that `run` checks before it touches the database or the network.
-pub fn load_for_running(sources: &Sources) -> anyhow::Result<Loaded> {
+pub fn load_for_running(sources: &ConfigFiles) -> anyhow::Result<Loaded> {
     let loaded = sources.load_checking(|config| Some(config.channel_ids()))?;
     if loaded.config.source_names().is_empty() {
         bail!(
@@ -50,7 +50,7 @@ pub fn load_for_running(sources: &Sources) -> anyhow::Result<Loaded> {
     Ok(loaded)
 }
 
-pub fn check(sources: &Sources) -> anyhow::Result<()> {
+pub fn check(sources: &ConfigFiles) -> anyhow::Result<()> {
     let Loaded { config, rules, files, is_starter } = load_for_running(sources)?;
     let files: Vec<_> = files.iter().map(|path| path.display().to_string()).collect();
     say!(

@@ -72,7 +72,7 @@ pub struct Create {
 
 impl Key {
     pub async fn execute(self, config: Config) -> anyhow::Result<()> {
-        let http = venues::http::client()?;
+        let http = net::http::client()?;
         let client = async || {
             ensure!(config.grailswap.api_key.is_some(), "set `api_key` under [grailswap]");
             config.grailswap_client(&http, &Store::open(&config.database).await?).context("there is no key")

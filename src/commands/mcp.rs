@@ -1,6 +1,6 @@
 use clap::Args;
 
-use crate::{config::Sources, terminal::print_table};
+use crate::{config::ConfigFiles, terminal::print_table};
 
 #[derive(Args)]
 pub struct Mcp {
@@ -13,7 +13,7 @@ pub struct Mcp {
 }
 
 impl Mcp {
-    pub async fn execute(self, sources: Sources) -> anyhow::Result<()> {
+    pub async fn execute(self, sources: ConfigFiles) -> anyhow::Result<()> {
         let (config, level) = (sources.config()?, if self.read_only { api::Level::View } else { api::Level::Operate });
         if self.plan {
             let row = |(module, tool): (&api::Module, &api::Operation)| {
@@ -26,7 +26,7 @@ impl Mcp {
         }
         let store = config.required_store().await?;
         let bus = config.open_bus(&store).await?;
-        let service = config.service(&sources, config.installation(&store), bus, venues::http::client()?);
+        let service = config.service(&sources, config.installation(&store), bus, net::http::client()?);
         api::serve_stdio(service, level).await.map_err(anyhow::Error::msg)
     }
 }

@@ -32,7 +32,7 @@ impl MoveData {
         let service = rules::Service {
             store: source.clone(),
             bus: Arc::new(EmbeddedLog::open(source.clone(), &tokio::runtime::Handle::current()).await?),
-            library: rules::Library::new(source.clone()),
+            library: rules::RuleSetCache::new(source.clone()),
             routes: config.routes(),
             live_rereads: tokio::sync::mpsc::channel(1).0,
             standing_rereads: tokio::sync::mpsc::channel(1).0,

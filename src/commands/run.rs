@@ -5,7 +5,7 @@ use notifier::ConsoleStyle;
 
 use crate::{
     RuleFiles,
-    config::{Sources, token},
+    config::{ConfigFiles, token},
     pipeline::{Pipeline, Role},
     terminal::say,
 };
@@ -29,14 +29,14 @@ pub struct Run {
 }
 
 impl Run {
-    pub async fn execute(&self, sources: Sources) -> anyhow::Result<()> {
+    pub async fn execute(&self, sources: ConfigFiles) -> anyhow::Result<()> {
         let mut loaded = super::init::load_for_running(&sources)?;
         let config = &mut loaded.config;
         config.listen = self.listen.unwrap_or(config.listen);
         config.grailswap.webhook_listen =
             config.grailswap.webhook_listen.map(|address| self.webhook_listen.unwrap_or(address));
         let token_path = token::path(config, &sources).filter(|_| self.roles.contains(&Role::Api));
-        let mut pipeline = Pipeline::prepare(sources, loaded, venues::http::client()?, &self.roles).await?;
+        let mut pipeline = Pipeline::prepare(sources, loaded, net::http::client()?, &self.roles).await?;
         if let Some(path) = token_path {
             pipeline.config.api.guard_trading_with(token::read_or_make(&path)?);
             let path = path.display();
@@ -55,7 +55,7 @@ pub struct Instance {
 }
 
 impl Instance {
-    fn address(&self, sources: &Sources) -> anyhow::Result<SocketAddr> {
+    fn address(&self, sources: &ConfigFiles) -> anyhow::Result<SocketAddr> {
         let mut address = match self.listen {
             Some(address) => address,
             None => sources.config()?.listen,
@@ -66,7 +66,7 @@ impl Instance {
         Ok(address)
     }
 
-    pub fn print_board_link(&self, sources: &Sources) -> anyhow::Result<()> {
+    pub fn print_board_link(&self, sources: &ConfigFiles) -> anyhow::Result<()> {
         let config = sources.config()?;
         let token = match token::path(&config, sources) {
             Some(path) => Some(token::read_or_make(&path)?),
@@ -80,11 +80,11 @@ impl Instance {
         Ok(say!("{link}")?)
     }
 
-    pub async fn check_ready(&self, sources: &Sources) -> anyhow::Result<()> {
+    pub async fn check_ready(&self, sources: &ConfigFiles) -> anyhow::Result<()> {
         let address = self.address(sources)?;
-        let reply = venues::http::loopback_client()?.get(format!("http://{address}/readyz")).send().await;
+        let reply = net::http::loopback_client()?.get(format!("http://{address}/readyz")).send().await;
         let reply = reply
-            .map_err(|error| anyhow::anyhow!("nothing answers at {address}: {}", venues::http::root_cause(&error)))?;
+            .map_err(|error| anyhow::anyhow!("nothing answers at {address}: {}", net::http::root_cause(&error)))?;
         anyhow::ensure!(reply.status().is_success(), "not ready: {}", reply.text().await?);
         Ok(())
     }

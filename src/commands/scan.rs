@@ -7,19 +7,19 @@ use std::{
 use anyhow::{anyhow, bail};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use ingest::{Crawl, Harvest};
+use ingest::{Crawl, EventBatch};
 use market::{Alert, AlertKind, Event, time::Timestamp};
+use net::retry::Backoff;
 use notifier::render;
 use venues::{
     collectorcrypt::{CollectorCrypt, PageBody, Scope, Settings},
-    retry::Backoff,
     solana::Node,
 };
 
 use crate::{
     RuleFiles,
-    config::{Loaded, Sources},
-    survey::Survey,
+    config::{ConfigFiles, Loaded},
+    survey::MarketSnapshot,
     terminal::{count, print_table, write_json_line},
 };
 
@@ -39,8 +39,8 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub async fn execute(&self, sources: Sources) -> anyhow::Result<()> {
-        let mut survey = Survey::default();
+    pub async fn execute(&self, sources: ConfigFiles) -> anyhow::Result<()> {
+        let mut survey = MarketSnapshot::default();
         if let Some(path) = &self.from {
             let rules = sources.load_rules()?;
             survey.take_in(read_page(path)?);
@@ -56,7 +56,7 @@ impl Scan {
         }
         let mut outcome =
             if config.collectorcrypt.enabled { crawl(&config.collectorcrypt, &mut survey).await } else { Ok(()) };
-        let node = Node::new(venues::http::client()?, &config.solana);
+        let node = Node::new(net::http::client()?, &config.solana);
         let mut node = Some(&node).filter(|_| config.solana.enabled);
         if let Some(reachable) = node {
             anstream::eprintln!("reading the chain's asks and bids");
@@ -81,7 +81,7 @@ impl Scan {
         outcome
     }
 
-    fn show(&self, survey: Survey) -> anyhow::Result<()> {
+    fn show(&self, survey: MarketSnapshot) -> anyhow::Result<()> {
         let mut alerts = survey.output.alerts;
         alerts.retain(|alert| alert.kind != AlertKind::Removal);
         let rank = Alert::rank;
@@ -133,32 +133,32 @@ fn row(deal: &[Alert]) -> Vec<String> {
         .collect()
 }
 
-pub fn read_page(path: &Path) -> anyhow::Result<Harvest> {
-    let page: PageBody = serde_json::from_str(&rules::file::read_text(path)?).map_err(|cause| {
+pub fn read_page(path: &Path) -> anyhow::Result<EventBatch> {
+    let page: PageBody = serde_json::from_str(&engine::file::read_text(path)?).map_err(|cause| {
         anyhow!("{} is not a saved page of Collector Crypt's /marketplace: {cause}", path.display())
     })?;
     let saved_at =
         path.metadata()?.modified().ok().and_then(|at| Timestamp::try_from(at).ok()).unwrap_or_else(Timestamp::now);
-    let mut harvest = Harvest::default();
+    let mut batch = EventBatch::default();
     for (number, row) in (1..).zip(&page.rows) {
-        harvest.add_collectorcrypt_row(row.get(), saved_at, Some(Timestamp::MAX));
-        if let Some(parked) = harvest.parked.pop() {
+        batch.add_collectorcrypt_row(row.get(), saved_at, Some(Timestamp::MAX));
+        if let Some(parked) = batch.parked.pop() {
             anstream::eprintln!("{}, card {number} is skipped: {}", path.display(), parked.cause);
         }
     }
     // A copy or a download gives a file a new date, so the age of its insured values is unknown.
-    for card in harvest.observations.iter_mut().filter_map(|seen| seen.card.as_mut()) {
+    for card in batch.observations.iter_mut().filter_map(|seen| seen.card.as_mut()) {
         card.checked_at = None;
     }
-    if harvest.observations.is_empty() && !page.rows.is_empty() {
+    if batch.observations.is_empty() && !page.rows.is_empty() {
         bail!("no card in {} can be read", path.display());
     }
-    Ok(harvest)
+    Ok(batch)
 }
 
-async fn crawl(settings: &Settings, survey: &mut Survey) -> anyhow::Result<()> {
+async fn crawl(settings: &Settings, survey: &mut MarketSnapshot) -> anyhow::Result<()> {
     let mut crawl =
-        Crawl::new(CollectorCrypt::new(venues::http::client()?, settings), Scope::Listed, settings.page_size.get());
+        Crawl::new(CollectorCrypt::new(net::http::client()?, settings), Scope::Listed, settings.page_size.get());
     let style =
         ProgressStyle::with_template("{spinner} reading Collector Crypt's listings {bar:24} {pos}/{len}, {eta} left")?;
     let progress = ProgressBar::no_length().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
@@ -169,9 +169,9 @@ async fn crawl(settings: &Settings, survey: &mut Survey) -> anyhow::Result<()> {
         match crawl.next_page().await {
             Ok(page) => {
                 backoff.reset();
-                let harvest = Harvest::of_page(&page, Some(Timestamp::MAX));
-                harvest.parked.iter().for_each(|row| note(format!("a card is skipped: {}", row.cause)));
-                survey.take_in(harvest);
+                let batch = EventBatch::of_page(&page, Some(Timestamp::MAX));
+                batch.parked.iter().for_each(|row| note(format!("a card is skipped: {}", row.cause)));
+                survey.take_in(batch);
                 let expected = crawl.rows_expected.unwrap_or(crawl.rows_read);
                 progress.set_length(expected as u64);
                 progress.set_position(crawl.rows_read as u64);

@@ -5,15 +5,13 @@ use std::{
 
 use anyhow::{Context, anyhow, ensure};
 use clap::{Args, Subcommand};
+use engine::file::Document;
 use market::{Address, Intent, Operation, Usdc};
+use net::Endpoint;
 use notifier::render::dollars;
-use rules::file::Document;
 use signer::{Client, Limits, Mandate, Sockets, Tables, Wallet};
 use tokio::signal::unix::{SignalKind, signal};
-use venues::{
-    Endpoint,
-    solana::{Node, Settings},
-};
+use venues::solana::{Node, Settings};
 
 use crate::terminal::say;
 
@@ -127,7 +125,7 @@ impl Signer {
         match self {
             Self::Serve(serve) => {
                 let mut terminate = signal(SignalKind::terminate())?;
-                tokio::select! { () = serve.start(venues::http::client()?)? => {}, _ = terminate.recv() => {} }
+                tokio::select! { () = serve.start(net::http::client()?)? => {}, _ = terminate.recv() => {} }
             }
             Self::Inspect { wallet, terms, file } => {
                 let mut bytes = String::new();

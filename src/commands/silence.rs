@@ -17,7 +17,7 @@ pub enum Silence {
         #[command(flatten)]
         target: Target,
         /// Such as 30m, 8h or 7d
-        #[arg(long = "for", value_name = "SPAN", value_parser = venues::settings::parse_duration)]
+        #[arg(long = "for", value_name = "SPAN", value_parser = net::settings::parse_duration)]
         span: Duration,
     },
     List,

@@ -6,7 +6,7 @@ use anyhow::bail;
 use clap::{Args, Subcommand};
 use market::{Action, Address, Operation, Origin, Trade, TradeState, Usdc, text, time::Timestamp};
 use notifier::render::{dollars, json_line, trade_terms};
-use trader::{Caps, Desk, Order};
+use trader::{Caps, TradeRequest, TradeService};
 
 use super::book::mint_or_link;
 use crate::{
@@ -56,7 +56,7 @@ pub struct Sell {
     min_price: Usdc,
 }
 
-pub async fn desk(config: &Config) -> anyhow::Result<Desk> {
+pub async fn desk(config: &Config) -> anyhow::Result<TradeService> {
     Ok(config.desk(&config.required_store().await?))
 }
 
@@ -76,7 +76,7 @@ impl Trades {
         }
     }
 
-    async fn list(&self, desk: &Desk) -> anyhow::Result<()> {
+    async fn list(&self, desk: &TradeService) -> anyhow::Result<()> {
         let trades = desk.store.trades(i64::MAX, self.limit).await?;
         if self.json {
             return trades.iter().try_for_each(|trade| Ok(say!("{}", json_line(&serde_json::to_string(trade)?))?));
@@ -127,7 +127,7 @@ impl Trades {
 }
 
 /// The store is not trusted to speak to the admin socket, so a person reads the terms and carries them over.
-async fn show_signer_approvals(desk: &Desk, trade: &Trade) -> anyhow::Result<()> {
+async fn show_signer_approvals(desk: &TradeService, trade: &Trade) -> anyhow::Result<()> {
     let mandate = Caps::stored(&desk.store).await?.signer.and_then(|status| status.mandate.ok());
     for intent in trade
         .intents()
@@ -150,7 +150,7 @@ impl Buy {
     pub async fn execute(self, config: Config) -> anyhow::Result<()> {
         by_hand(
             &config,
-            Order {
+            TradeRequest {
                 action: if self.flip { Action::Flip } else { Action::Buy },
                 mint: self.mint,
                 price: self.max_price,
@@ -162,17 +162,17 @@ impl Buy {
 
 impl Sell {
     pub async fn execute(self, config: Config) -> anyhow::Result<()> {
-        by_hand(&config, Order { action: Action::AcceptBid, mint: self.mint, price: self.min_price }).await
+        by_hand(&config, TradeRequest { action: Action::AcceptBid, mint: self.mint, price: self.min_price }).await
     }
 }
 
-async fn by_hand(config: &Config, order: Order) -> anyhow::Result<()> {
+async fn by_hand(config: &Config, order: TradeRequest) -> anyhow::Result<()> {
     let desk = desk(config).await?;
     follow(&desk, desk.place(order, Origin::Hand).await?).await
 }
 
 /// Waits for the running trader to finish a trade and any that follows it.
-async fn follow(desk: &Desk, mut trade: Trade) -> anyhow::Result<()> {
+async fn follow(desk: &TradeService, mut trade: Trade) -> anyhow::Result<()> {
     loop {
         let detail = text::printable(trade.detail.as_deref().unwrap_or_default());
         match trade.state {

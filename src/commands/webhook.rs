@@ -1,10 +1,8 @@
 use anyhow::{Context, anyhow, bail};
 use clap::{Args, Subcommand};
+use net::Secret;
 use store::Store;
-use venues::{
-    Secret,
-    grailswap::{GrailSwap, Selection},
-};
+use venues::grailswap::{GrailSwap, Selection};
 
 use crate::{
     config::Config,
@@ -58,7 +56,7 @@ impl Webhook {
         config.grailswap.api_key.as_ref().context(NO_KEY)?;
         // The store holds the key's request budget, which a running pipeline shares.
         let store = Store::open(&config.database).await?;
-        let client = config.grailswap_client(&venues::http::client()?, &store).context(NO_KEY)?;
+        let client = config.grailswap_client(&net::http::client()?, &store).context(NO_KEY)?;
         match self {
             Self::Register { url } => {
                 let url = url.parse().map_err(|cause: String| anyhow!(cause))?;

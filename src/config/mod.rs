@@ -1,6 +1,6 @@
 //! `slabscout.toml`, and the parts that it describes.
 
-mod sources;
+mod files;
 pub mod token;
 
 use std::{
@@ -11,17 +11,18 @@ use std::{
 };
 
 use anyhow::Context;
-use futures::FutureExt;
-use notifier::ChannelSettings;
-use rules::{
+use engine::{
     Rule,
     file::{Document, FileError, Spanned},
 };
+pub use files::{ConfigFiles, Loaded};
+use futures::FutureExt;
+use net::{Secret, settings::duration};
+use notifier::ChannelSettings;
 use serde::Deserialize;
-pub use sources::{Loaded, Sources};
-use store::{Database, Routes, Store};
+use store::{ChannelRouting, Database, Store};
 use tokio::runtime::Handle;
-use venues::{Secret, collectorcrypt, grailswap, settings::duration, solana};
+use venues::{collectorcrypt, grailswap, solana};
 
 pub const DEFAULT_PATH: &str = "slabscout.toml";
 
@@ -39,7 +40,7 @@ pub struct Config {
     /// A source that is down for this long raises an alert.
     #[serde(deserialize_with = "duration")]
     pub stale_after: Duration,
-    pub heartbeat_url: Option<venues::Endpoint>,
+    pub heartbeat_url: Option<net::Endpoint>,
     #[serde(deserialize_with = "duration")]
     pub heartbeat_interval: Duration,
     pub kafka: Option<bus::KafkaSettings>,
@@ -96,14 +97,14 @@ impl Config {
         self.channels().into_iter().map(|channel| channel.id).collect()
     }
 
-    pub fn routes(&self) -> Routes {
-        Routes { channels: self.channel_ids(), relay: self.kafka.as_ref().map(|_| notifier::Relay::ID.into()) }
+    pub fn routes(&self) -> ChannelRouting {
+        ChannelRouting { channels: self.channel_ids(), relay: self.kafka.as_ref().map(|_| notifier::Relay::ID.into()) }
     }
 
-    pub fn desk(&self, store: &Store) -> trader::Desk {
-        trader::Desk {
+    pub fn desk(&self, store: &Store) -> trader::TradeService {
+        trader::TradeService {
             store: store.clone(),
-            library: rules::Library::new(store.clone()),
+            library: rules::RuleSetCache::new(store.clone()),
             routes: self.routes(),
             settings: self.trading.clone().into(),
         }
@@ -133,7 +134,7 @@ impl Config {
 
     pub fn service(
         &self,
-        sources: &Sources,
+        sources: &ConfigFiles,
         installation: api::Installation,
         bus: Arc<dyn bus::Bus>,
         http: reqwest::Client,
@@ -164,7 +165,7 @@ impl Config {
 
     pub fn grailswap_client(&self, http: &reqwest::Client, store: &Store) -> Option<grailswap::GrailSwap> {
         let key = self.grailswap.api_key.clone()?;
-        Some(grailswap::GrailSwap::new(http.clone(), &self.grailswap, key, store))
+        Some(grailswap::GrailSwap::new(http.clone(), &self.grailswap, key, Arc::new(store.clone())))
     }
 
     /// For commands that only read: they must not leave an empty database behind.
@@ -183,19 +184,20 @@ impl Config {
     fn validate(&self, document: &Document) -> Result<(), FileError> {
         for (number, channel) in self.channel.iter().enumerate() {
             let taken = self.channel[..number].iter().any(|earlier| earlier.get_ref().id == channel.get_ref().id);
-            if let Some((key, why)) = channel.get_ref().flaw().or(taken.then_some(("id", "another channel has it"))) {
+            if let Some((key, why)) = channel.get_ref().validate().or(taken.then_some(("id", "another channel has it")))
+            {
                 return Err(document.error_at(channel.span().start, key, why));
             }
         }
         let too_long = self.history_retention > store::LONGEST_HISTORY;
         let flaw = too_long
             .then_some(("history_retention", "it can be at most 30d: `slabscout export` keeps older history"))
-            .or_else(|| self.grailswap.flaw())
-            .or_else(|| self.collectorcrypt.flaw())
-            .or_else(|| self.solana.flaw())
-            .or_else(|| self.api.flaw())
-            .or_else(|| self.trading.flaw(self.grailswap.api_key.is_some()));
-        let flaw = flaw.map(|(key, why)| (key, why.to_owned())).or_else(|| self.kafka.as_ref()?.flaw());
+            .or_else(|| self.grailswap.validate())
+            .or_else(|| self.collectorcrypt.validate())
+            .or_else(|| self.solana.validate())
+            .or_else(|| self.api.validate())
+            .or_else(|| self.trading.validate(self.grailswap.api_key.is_some()));
+        let flaw = flaw.map(|(key, why)| (key, why.to_owned())).or_else(|| self.kafka.as_ref()?.validate());
         flaw.map_or(Ok(()), |(key, why)| Err(document.error_about(key, &why)))
     }
 

@@ -7,13 +7,13 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, ensure};
+use net::Secret;
 use store::Database;
-use venues::Secret;
 
-use super::{Config, DEFAULT_PATH, Sources};
+use super::{Config, ConfigFiles, DEFAULT_PATH};
 
 /// Where it is kept, if this configuration needs one: beside the SQLite database, or else beside the configuration.
-pub fn path(config: &Config, sources: &Sources) -> Option<PathBuf> {
+pub fn path(config: &Config, sources: &ConfigFiles) -> Option<PathBuf> {
     if config.trading.mode == trader::Mode::Paper || config.api.has_token() {
         return None;
     }
@@ -29,7 +29,7 @@ pub fn read_or_make(path: &Path) -> anyhow::Result<Secret> {
     if !path.exists() {
         make(path).map_err(|cause| anyhow!("cannot create the token at {}: {cause}. {fix}", path.display()))?;
     }
-    let text = rules::file::read_text(path)?;
+    let text = engine::file::read_text(path)?;
     ensure!(
         path.metadata()?.permissions().mode() & 0o077 == 0,
         "other users can read the token in {}. Delete the file, and a new one is made",

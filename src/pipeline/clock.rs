@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use ingest::Sink;
+use ingest::EventPublisher;
 use market::{
     Event,
     time::{self, Timestamp},
@@ -47,8 +47,8 @@ pub async fn next_jump() -> Jump {
 }
 
 /// Has the store and the rules correct what they dated in the future, also if the clock was set back between two runs.
-pub async fn mend_after_setbacks(sink: &Sink) -> ingest::Result<()> {
-    let mut saved = sink.store.checkpoint(LATEST).await?.unwrap_or(Timestamp::MIN);
+pub async fn mend_after_setbacks(publisher: &EventPublisher) -> ingest::Result<()> {
+    let mut saved = publisher.store.checkpoint(LATEST).await?.unwrap_or(Timestamp::MIN);
     loop {
         let now = Timestamp::now();
         let is_set_back = time::is_ahead(saved, now);
@@ -57,11 +57,11 @@ pub async fn mend_after_setbacks(sink: &Sink) -> ingest::Result<()> {
                 "the clock is {} behind where it was: correcting what is stored",
                 time::roughly(time::between(now, saved))
             );
-            sink.deliver(Event::ClockSetBack).await?;
-            sink.store.rewind(now).await?;
+            publisher.deliver(Event::ClockSetBack).await?;
+            publisher.store.rewind(now).await?;
         }
         if is_set_back || time::between(saved, now) > time::CLOCK_SLACK / 2 {
-            sink.store.save_checkpoint(LATEST, &now).await?;
+            publisher.store.save_checkpoint(LATEST, &now).await?;
             saved = now;
         }
         sleep(LOOK_EVERY).await;

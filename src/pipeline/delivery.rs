@@ -2,47 +2,48 @@
 
 use std::sync::Arc;
 
-use notifier::{Buttons, Channel, ChatCourier, ConsoleStyle, Courier, Destination, Postbox, Relay};
-use store::Routes;
+use notifier::{Buttons, Channel, ChannelOutbox, ChatWorker, ConsoleStyle, DeliveryWorker, Destination, Relay};
+use store::ChannelRouting;
 
-use super::{Shared, stage::Stage, watch};
+use super::{Shared, task_group::TaskGroup, watch};
 
-pub fn start(delivery: &mut Stage, shared: &Arc<Shared>, console: ConsoleStyle) {
-    let Shared { config, sink, http, leases, desk, .. } = &**shared;
-    let relay = config.routes().relay.map(|id| (id, Arc::new(Relay(sink.bus.clone())) as Arc<dyn Channel>));
+pub fn start(delivery: &mut TaskGroup, shared: &Arc<Shared>, console: ConsoleStyle) {
+    let Shared { config, publisher, http, leases, desk, .. } = &**shared;
+    let relay = config.routes().relay.map(|id| (id, Arc::new(Relay(publisher.bus.clone())) as Arc<dyn Channel>));
     let own = relay
         .into_iter()
-        .chain([(Routes::TRADER.to_owned(), Arc::new(desk.clone()) as _)])
+        .chain([(ChannelRouting::TRADER.to_owned(), Arc::new(desk.clone()) as _)])
         .map(|(id, channel)| (id, None, Destination::Direct(channel)));
     let configured = config
         .channels()
         .into_iter()
         .map(|channel| (channel.id.clone(), Some(channel.clone()), channel.connect(http, console)));
     for (id, settings, destination) in configured.chain(own) {
-        let (name, store, routes) = (format!("channel {id}"), sink.store.clone(), config.routes());
+        let (name, store, routes) = (format!("channel {id}"), publisher.store.clone(), config.routes());
         let postbox = {
             let settings = settings.clone();
-            move || Postbox::new(&id, settings.clone(), store.clone(), routes.clone())
+            move || ChannelOutbox::new(&id, settings.clone(), store.clone(), routes.clone())
         };
         // It makes the channel's metrics, which a standby must show too.
         drop(postbox());
         // One replica serves a channel at a time, which keeps it inside its rate.
         match (destination, settings) {
             (Destination::Chat(chat), Some(settings)) => delivery.supervise(&name, Some(leases), move |stop| {
-                let courier = ChatCourier::new(postbox(), chat.clone(), &settings);
+                let courier = ChatWorker::new(postbox(), chat.clone(), &settings);
                 async move { courier.run(&stop).await }
             }),
             (Destination::Direct(channel), _) => delivery.on(&shared.fast_lane, |stage| {
                 stage.supervise(&name, Some(leases), move |stop| {
-                    let courier = Courier::new(postbox(), channel.clone());
+                    let courier = DeliveryWorker::new(postbox(), channel.clone());
                     async move { courier.run(&stop).await }
                 })
             }),
             (Destination::Chat(_), None) => {}
         }
     }
-    for buttons in
-        Buttons::for_channels(&config.channels(), http, &sink.store, Arc::new(desk.clone())).into_iter().map(Arc::new)
+    for buttons in Buttons::for_channels(&config.channels(), http, &publisher.store, Arc::new(desk.clone()))
+        .into_iter()
+        .map(Arc::new)
     {
         delivery.keep(&buttons.name(), Some(leases), move || {
             let buttons = buttons.clone();

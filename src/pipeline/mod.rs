@@ -3,10 +3,9 @@
 mod clock;
 mod delivery;
 mod fast_lane;
-mod listener;
 mod monitor;
 mod sources;
-mod stage;
+mod task_group;
 mod trading;
 mod upkeep;
 mod watch;
@@ -19,12 +18,13 @@ use std::{
 
 use anyhow::{Context, bail};
 use bus::Bus;
-use ingest::{Catalogue, Sink, chain::Rereader};
+use engine::RuleSet;
+use ingest::{Catalogue, EventPublisher, chain::Rereader};
 use market::Reread;
 use notifier::ConsoleStyle;
-use rules::{BandKeeper, Library, RuleSet};
-use stage::Stage;
+use rules::{BandPublisher, RuleSetCache};
 use store::{Database, Leases, Store};
+use task_group::TaskGroup;
 use telemetry::Health;
 use tokio::{
     runtime::Handle,
@@ -35,7 +35,7 @@ use tokio::{
 use venues::solana::{Node, Urgency};
 
 use crate::{
-    config::{Config, Loaded, Sources},
+    config::{Config, ConfigFiles, Loaded},
     reload::{Reloader, Stamps},
     terminal::count,
 };
@@ -65,11 +65,11 @@ struct Shared {
     installation: api::Installation,
     http: reqwest::Client,
     node: Node,
-    sink: Sink,
-    library: Library,
+    publisher: EventPublisher,
+    library: RuleSetCache,
     health: Health,
     leases: Leases,
-    desk: trader::Desk,
+    desk: trader::TradeService,
     steady: clock::Steady,
     fast_lane: Handle,
 }
@@ -108,7 +108,7 @@ pub struct Pipeline {
 impl Pipeline {
     /// Does everything that a mistake in the set-up can make fail.
     pub async fn prepare(
-        sources: Sources,
+        sources: ConfigFiles,
         loaded: Loaded,
         http: reqwest::Client,
         roles: &[Role],
@@ -174,7 +174,7 @@ impl Pipeline {
         let desk = config.desk(&store);
         let shared = Arc::new(Shared {
             node: Node::new(http.clone(), &config.solana),
-            sink: Sink {
+            publisher: EventPublisher {
                 store: store.clone(),
                 bus: bus.clone(),
                 catalogue: Catalogue::new(store.clone()),
@@ -193,7 +193,7 @@ impl Pipeline {
             steady: clock::Steady::start(),
             fast_lane: self.fast_lane,
         });
-        let [mut intake, mut matching, mut delivery, mut operator] = std::array::from_fn(|_| Stage::default());
+        let [mut intake, mut matching, mut delivery, mut operator] = std::array::from_fn(|_| TaskGroup::default());
         if has(Role::Rules) {
             // The rules go on the log before any source can, so that no new event meets the old ones.
             shared.library.publish(&*bus, Arc::new(self.rules)).await.context("cannot store the rules")?;
@@ -211,14 +211,14 @@ impl Pipeline {
             tracing::info!("taking GrailSwap webhooks at http://{}/webhooks/grailswap", listener.local_addr()?);
             let settings = &shared.config.grailswap;
             let is_polled = settings.api_key.is_some();
-            let routes = ingest::webhook_router(shared.sink.clone(), settings.webhook_secrets.clone(), is_polled);
+            let routes = ingest::webhook_router(shared.publisher.clone(), settings.webhook_secrets.clone(), is_polled);
             intake.on(&shared.fast_lane, |stage| stage.serve(listener, routes))?;
         }
         if has(Role::Notifier) || has(Role::Api) {
             operator.keep(
                 "the outbox's listener",
                 None,
-                shared.task(async |shared| shared.sink.store.listen_for_others().await),
+                shared.task(async |shared| shared.publisher.store.listen_for_others().await),
             );
         }
         operator.spawn(monitor::run(shared.clone()));
@@ -252,11 +252,15 @@ impl Pipeline {
 }
 
 /// Returns its queue. With the chain off, nothing reads it.
-fn start_rereader(intake: &mut Stage, shared: &Shared, urgency: Urgency) -> mpsc::Sender<Reread> {
+fn start_rereader(intake: &mut TaskGroup, shared: &Shared, urgency: Urgency) -> mpsc::Sender<Reread> {
     let (queue, requests) = mpsc::channel(QUEUED_REREADS);
     if shared.config.solana.enabled {
-        let rereader =
-            Rereader { node: shared.node.clone(), sink: shared.sink.clone(), urgency, requests: requests.into() };
+        let rereader = Rereader {
+            node: shared.node.clone(),
+            publisher: shared.publisher.clone(),
+            urgency,
+            requests: requests.into(),
+        };
         let rereader = Arc::new(rereader);
         intake.keep("the chain's re-reader", None, move || {
             let rereader = rereader.clone();
@@ -266,26 +270,26 @@ fn start_rereader(intake: &mut Stage, shared: &Shared, urgency: Urgency) -> mpsc
     queue
 }
 
-fn start_rules(intake: &mut Stage, matching: &mut Stage, shared: &Arc<Shared>) {
-    let Shared { config, sink, library, leases, .. } = &**shared;
+fn start_rules(intake: &mut TaskGroup, matching: &mut TaskGroup, shared: &Arc<Shared>) {
+    let Shared { config, publisher, library, leases, .. } = &**shared;
     let keep_broadcasts = async |shared: Arc<Shared>| {
-        let (Sink { store, bus, .. }, library) = (shared.sink.clone(), shared.library.clone());
-        let keeper = BandKeeper { store, bus, library };
+        let (EventPublisher { store, bus, .. }, library) = (shared.publisher.clone(), shared.library.clone());
+        let keeper = BandPublisher { store, bus, library };
         tokio::try_join!(keeper.run(), keeper.library.keep_agreed(&*keeper.bus)).map(drop)
     };
     intake.keep("the broadcasts", Some(leases), shared.task(keep_broadcasts));
     intake.keep(
         "the clock's watch",
         Some(leases),
-        shared.task(async |shared| clock::mend_after_setbacks(&shared.sink).await),
+        shared.task(async |shared| clock::mend_after_setbacks(&shared.publisher).await),
     );
-    let upkeep = async |shared: Arc<Shared>| upkeep::upkeep(&shared.sink, &shared.config, shared.steady).await;
+    let upkeep = async |shared: Arc<Shared>| upkeep::upkeep(&shared.publisher, &shared.config, shared.steady).await;
     intake.keep("upkeep", Some(leases), shared.task(upkeep));
     let service = rules::Service {
         live_rereads: start_rereader(intake, shared, Urgency::Now),
         standing_rereads: start_rereader(intake, shared, Urgency::Background),
-        store: sink.store.clone(),
-        bus: sink.bus.clone(),
+        store: publisher.store.clone(),
+        bus: publisher.bus.clone(),
         library: library.clone(),
         routes: config.routes(),
     };

@@ -47,7 +47,7 @@ async fn check_kafka(shared: &Shared) {
     }
     let log = shared.health.part(Part::LOG);
     loop {
-        log.report(shared.sink.bus.check().await.err());
+        log.report(shared.publisher.bus.check().await.err());
         sleep(Installation::REPORT_EVERY).await;
     }
 }
@@ -64,7 +64,7 @@ async fn check_rules(shared: &Shared) {
     loop {
         sleep(Installation::REPORT_EVERY).await;
         // The checks of the store and the log tell why this fails.
-        let Ok(positions) = bus::positions(&*shared.sink.bus, &shared.sink.store).await else { continue };
+        let Ok(positions) = bus::positions(&*shared.publisher.bus, &shared.publisher.store).await else { continue };
         let has_caught_up = positions.iter().zip(&goal).all(|(now, then)| now.read >= then.end.min(now.end));
         if has_caught_up {
             if goal_set_at.elapsed() <= RULES_LIMIT {

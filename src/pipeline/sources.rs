@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ingest::{Feed, ListedBook, MatchFinder, SourceReport, WalletFeed, chain::Chain};
+use ingest::{CollectorCryptSource, Feed, MatchFinder, SourceReport, WalletFeed, chain::Chain};
 use market::Event;
 use telemetry::METRICS;
 use venues::{
@@ -10,9 +10,9 @@ use venues::{
     grailswap::{Discovery, Selection},
 };
 
-use super::{Shared, clock, stage::Stage};
+use super::{Shared, clock, task_group::TaskGroup};
 
-pub fn start(intake: &mut Stage, shared: &Arc<Shared>) {
+pub fn start(intake: &mut TaskGroup, shared: &Arc<Shared>) {
     let Shared { config, health, leases, .. } = &**shared;
     for source in market::Source::ALL {
         METRICS.events.with_label_values(&[source.name()]);
@@ -33,19 +33,19 @@ pub fn start(intake: &mut Stage, shared: &Arc<Shared>) {
 }
 
 async fn read_sources(shared: Arc<Shared>) -> anyhow::Result<()> {
-    shared.sink.deliver(Event::Wallets(shared.config.wallets.clone())).await?;
+    shared.publisher.deliver(Event::Wallets(shared.config.wallets.clone())).await?;
     // Each is a task of its own, so that decoding one source's pages never delays another's events.
-    let mut workers = Stage::default();
-    workers.keep("the catalogue", None, shared.task(async |shared| shared.sink.catalogue.warm().await));
+    let mut workers = TaskGroup::default();
+    workers.keep("the catalogue", None, shared.task(async |shared| shared.publisher.catalogue.warm().await));
     workers.keep(
         "the health report",
         None,
-        shared.task(async |shared| SourceReport::keep(&shared.health, &shared.sink.store).await),
+        shared.task(async |shared| SourceReport::keep(&shared.health, &shared.publisher.store).await),
     );
     workers.keep(
         "the comparable sales",
         None,
-        shared.task(async |shared| shared.sink.comparables.keep(&shared.sink).await),
+        shared.task(async |shared| shared.publisher.comparables.keep(&shared.publisher).await),
     );
     workers.keep("the chain source", None, shared.task(follow_chain));
     workers.keep("the Collector Crypt crawl", None, shared.task(read_collectorcrypt));
@@ -59,16 +59,16 @@ async fn read_sources(shared: Arc<Shared>) -> anyhow::Result<()> {
 }
 
 async fn follow_chain(shared: Arc<Shared>) -> ingest::Result<()> {
-    let Shared { config, sink, node, health, .. } = &*shared;
+    let Shared { config, publisher, node, health, .. } = &*shared;
     if !config.solana.enabled {
         // An earlier run may have left the rules deferring to the chain, or waiting for the market to open.
-        sink.deliver(Event::Chain { healthy: false, connected: false }).await?;
-        return sink.deliver(Event::MarketPaused(false)).await;
+        publisher.deliver(Event::Chain { healthy: false, connected: false }).await?;
+        return publisher.deliver(Event::MarketPaused(false)).await;
     }
     Chain {
         node: node.clone(),
         settings: config.solana.clone(),
-        sink: sink.clone(),
+        publisher: publisher.clone(),
         health: health.source("solana"),
         fast_lane: shared.fast_lane.clone(),
     }
@@ -77,25 +77,37 @@ async fn follow_chain(shared: Arc<Shared>) -> ingest::Result<()> {
 }
 
 async fn read_collectorcrypt(shared: Arc<Shared>) -> ingest::Result<()> {
-    let Shared { config, sink, http, health, .. } = &*shared;
+    let Shared { config, publisher, http, health, .. } = &*shared;
     let Some(settings) = Some(config.collectorcrypt.clone()).filter(|settings| settings.enabled) else { return Ok(()) };
     let (client, health) = (CollectorCrypt::new(http.clone(), &settings), health.source("collectorcrypt"));
-    let book = ListedBook { client, settings, wallets: config.wallets.clone(), sink: sink.clone(), health };
-    tokio::try_join!(book.run(), sink.catalogue.look_up(&book.client, sink)).map(drop)
+    let book = CollectorCryptSource {
+        client,
+        settings,
+        wallets: config.wallets.clone(),
+        publisher: publisher.clone(),
+        health,
+    };
+    tokio::try_join!(book.run(), publisher.catalogue.look_up(&book.client, publisher)).map(drop)
 }
 
 async fn find_matches(shared: Arc<Shared>) -> ingest::Result<()> {
-    let Shared { config, sink, http, health, .. } = &*shared;
+    let Shared { config, publisher, http, health, .. } = &*shared;
     let (client, interval) =
         (Discovery::new(http.clone(), config.grailswap.url.clone()), config.grailswap.match_interval);
-    MatchFinder { client, interval, wallets: config.wallets.clone(), sink: sink.clone(), health: health.clone() }
-        .run()
-        .await
+    MatchFinder {
+        client,
+        interval,
+        wallets: config.wallets.clone(),
+        publisher: publisher.clone(),
+        health: health.clone(),
+    }
+    .run()
+    .await
 }
 
 async fn poll_grailswap(shared: Arc<Shared>) -> ingest::Result<()> {
-    let Shared { config, sink, http, health, .. } = &*shared;
-    let (settings, Some(client)) = (&config.grailswap, config.grailswap_client(http, &sink.store)) else {
+    let Shared { config, publisher, http, health, .. } = &*shared;
+    let (settings, Some(client)) = (&config.grailswap, config.grailswap_client(http, &publisher.store)) else {
         return Ok(());
     };
     let feed = Feed {
@@ -103,14 +115,14 @@ async fn poll_grailswap(shared: Arc<Shared>) -> ingest::Result<()> {
         selection: Selection::market(settings.filters.as_ref()),
         interval: settings.poll_interval,
         silence_limit: settings.silence_limit,
-        sink: sink.clone(),
+        publisher: publisher.clone(),
         health: health.source("grailswap"),
         can_rebuild: config.collectorcrypt.enabled,
     };
     let wallet = WalletFeed {
         client: client.clone(),
         interval: settings.wallet_interval,
-        sink: sink.clone(),
+        publisher: publisher.clone(),
         health: health.source("grailswap_wallet"),
     };
     let subscription = async {

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use ingest::Sink;
+use ingest::EventPublisher;
 use market::time::Timestamp;
-use store::Origin;
+use store::ParkedBy;
 use telemetry::METRICS;
 use tokio::time::{Instant, sleep};
 
@@ -15,9 +15,10 @@ const REST_PER_ORDER: Duration = Duration::from_micros(250);
 const PRUNE_EVERY: Duration = Duration::from_mins(10);
 
 /// Replays, retention, and the gauges that come from the store.
-pub async fn upkeep(sink: &Sink, config: &Config, steady: Steady) -> ingest::Result<()> {
-    let (store, channels) = (&sink.store, &[config.routes().to(None), vec![store::Routes::TRADER.into()]].concat());
-    for origin in Origin::ALL {
+pub async fn upkeep(publisher: &EventPublisher, config: &Config, steady: Steady) -> ingest::Result<()> {
+    let (store, channels) =
+        (&publisher.store, &[config.routes().to(None), vec![store::ChannelRouting::TRADER.into()]].concat());
+    for origin in ParkedBy::ALL {
         METRICS.parked.with_label_values(&[origin.name()]);
     }
     for (channel, waiting) in
@@ -29,7 +30,7 @@ pub async fn upkeep(sink: &Sink, config: &Config, steady: Steady) -> ingest::Res
     }
     let (mut prune_due, mut totals_due) = (Instant::now(), Instant::now());
     loop {
-        ingest::replay_parked(sink).await?;
+        ingest::replay_parked(publisher).await?;
         if Instant::now() >= totals_due {
             let totals = store.book_totals().await?;
             METRICS.inventory.with_label_values(&["listings"]).set(totals.listings);

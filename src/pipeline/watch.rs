@@ -38,7 +38,7 @@ struct Watch<'a> {
 }
 
 pub async fn watch(shared: Arc<Shared>) -> Result<(), StoreError> {
-    let reported = shared.sink.store.checkpoint(REPORTED_DOWN).await?.unwrap_or_default();
+    let reported = shared.publisher.store.checkpoint(REPORTED_DOWN).await?.unwrap_or_default();
     let mut watch = Watch { shared: &shared, down_since: BTreeMap::new(), reported };
     let mut beat_due = Instant::now();
     loop {
@@ -60,7 +60,7 @@ pub async fn watch(shared: Arc<Shared>) -> Result<(), StoreError> {
 
 impl Watch<'_> {
     async fn subjects(&self, overview: &Overview) -> Result<Vec<Subject>, StoreError> {
-        let store = &self.shared.sink.store;
+        let store = &self.shared.publisher.store;
         let everyone = self.shared.config.routes().to(None);
         let mut subjects = Vec::new();
         for (name, status) in overview.all() {
@@ -102,7 +102,7 @@ impl Watch<'_> {
             return Ok(());
         };
         let routed = RoutedAlert { alert, channels: subject.audience.clone() };
-        self.shared.sink.store.save_and_raise(REPORTED_DOWN, &self.reported, &[routed]).await
+        self.shared.publisher.store.save_and_raise(REPORTED_DOWN, &self.reported, &[routed]).await
     }
 
     /// Other services fail now and then, so they get `stale_after` to come back. Our own parts get no such grace.
@@ -117,10 +117,10 @@ impl Watch<'_> {
 /// Returns whether a heartbeat was tried.
 async fn beat(shared: &Shared) -> bool {
     let Some(url) = &shared.config.heartbeat_url else { return false };
-    if !matches!(timeout(CHECK_LIMIT, shared.sink.store.check()).await, Ok(Ok(()))) {
+    if !matches!(timeout(CHECK_LIMIT, shared.publisher.store.check()).await, Ok(Ok(()))) {
         return false;
     }
-    match venues::http::send(shared.http.get(url.expose().clone()), "the heartbeat's receiver", 1 << 16).await {
+    match net::http::send(shared.http.get(url.expose().clone()), "the heartbeat's receiver", 1 << 16).await {
         Ok(reply) if reply.status.is_success() => {}
         Ok(reply) => tracing::warn!("{}", reply.refused(None, "", None)),
         Err(error) => tracing::warn!("{error}"),

@@ -2,13 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bus::{Bus, Delivery, EmbeddedLog, Kafka, PARTITIONS};
+use bus::{Bus, BusMessage, EmbeddedLog, Kafka, PARTITIONS};
 use market::{
     Address, Alert, AlertData, AlertKind, Card, CardState, Change, Envelope, Event, Holding, Observation, Sale, Source,
     Usdc,
     time::{self, Timestamp},
 };
-use store::{Batch, Database, Leases, Origin, Outcome, Parked, RoutedAlert, Store, StoreError};
+use store::{Batch, Database, Leases, Outcome, Parked, ParkedBy, RoutedAlert, Store, StoreError};
 use tokio::time::timeout;
 
 use crate::harness::{Broker, Postgres};
@@ -54,7 +54,7 @@ async fn a_batch_is_whole_or_nothing_and_a_lost_partition_commits_nothing() {
                 position: 0,
             },
         ));
-        batch.parked.push(Parked::new(Origin::Log, b"\0\xff", &"no JSON"));
+        batch.parked.push(Parked::new(ParkedBy::Log, b"\0\xff", &"no JSON"));
         batch.progress = vec![(store::Progress { next_offset: 9, ..old }, None)];
         assert!(matches!(store.commit(&batch).await, Err(StoreError::Fenced(3))));
         assert_eq!((store.card_state(MINT).await.unwrap(), store.count_pending().await.unwrap().len()), (None, 0));
@@ -139,13 +139,13 @@ async fn each_bus_keeps_a_mints_order_broadcasts_to_all_and_resumes_at_an_offset
         let (mut subscription, mut records) = (bus.subscribe().await.unwrap(), Vec::new());
         while records.len() < count {
             match timeout(Duration::from_secs(60), subscription.next()).await.unwrap().unwrap() {
-                Delivery::Assigned(all) => subscription
+                BusMessage::Assigned(all) => subscription
                     .resume(
                         &all.iter().map(|number| (*number, if *number == ours { from } else { 0 })).collect::<Vec<_>>(),
                     )
                     .unwrap(),
-                Delivery::Revoked(_) => subscription.resume(&[]).unwrap(),
-                Delivery::Records(more) | Delivery::Early(more, _) => records.extend(more),
+                BusMessage::Revoked(_) => subscription.resume(&[]).unwrap(),
+                BusMessage::Records(more) | BusMessage::Early(more, _) => records.extend(more),
             }
         }
         subscription.leave().await;

@@ -65,7 +65,7 @@ async fn old_sales_are_recorded_and_only_a_recent_one_alerts() {
     let process = site.run().await;
     site.wait_for_metric("inventory{item=\"cards\"}", 3).await;
     let store = site.store().await;
-    eventually("a stored slot", async || ingest::chain::Pulse::stored(&store).await.unwrap().is_some()).await;
+    eventually("a stored slot", async || ingest::chain::ChainProgress::stored(&store).await.unwrap().is_some()).await;
     process.terminate().await.succeeded();
 
     site.world().buy(old, address("buyer"));

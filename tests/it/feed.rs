@@ -88,9 +88,10 @@ async fn an_outage_past_the_retention_rebuilds_from_the_catalogue() {
     let mut site = Site::new(DEAL).await;
     drop(polling(&mut site).await);
     let store = store::Store::open(&store::Database::Sqlite(site.path("slabscout.db"))).await.unwrap();
-    let key = venues::Secret::try_from(sandbox::API_KEY.to_owned()).unwrap();
+    let key = net::Secret::try_from(sandbox::API_KEY.to_owned()).unwrap();
     let settings = venues::grailswap::Settings { url: site.sandbox.url.parse().unwrap(), ..Default::default() };
-    let client = venues::grailswap::GrailSwap::new(site.http.clone(), &settings, key, &store);
+    let client =
+        venues::grailswap::GrailSwap::new(site.http.clone(), &settings, key, std::sync::Arc::new(store.clone()));
     let cursor = client.cursor_name(&venues::grailswap::Selection::market(None));
     let age = |cursor: &mut serde_json::Value| cursor["read_at"] = "2020-01-01T00:00:00Z".into();
     store.update_checkpoint(&cursor, age).await.unwrap();

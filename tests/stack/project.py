@@ -31,7 +31,7 @@ SECRETS = {
 METRICS = {
     f"slabscout_{name}": kind
     for kind, name in re.findall(
-        r'\b(counter|gauge|single|histogram)\(\s*"(\w+)"', (ROOT / "telemetry/src/metrics.rs").read_text()
+        r'\b(counter|gauge|single|histogram)\(\s*"(\w+)"', (ROOT / "lib/telemetry/src/metrics.rs").read_text()
     )
 }
 

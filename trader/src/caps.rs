@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use store::{Store, StoreError};
 use telemetry::{METRICS, Part};
 use tokio::time::{sleep, timeout};
-use venues::grailswap::Account;
+use venues::grailswap::KeyLimits;
 
-use crate::{Desk, Trader, desk::Result};
+use crate::{TradeService, Trader, service::Result};
 
 const SIGNER_EVERY: Duration = Duration::from_secs(2);
 const SIGNER_PATIENCE: Duration = Duration::from_secs(10);
@@ -23,7 +23,7 @@ const BELIEVED_FOR: Duration = Duration::from_secs(15);
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Caps {
     pub signer: Option<signer::Status>,
-    pub grailswap: Option<Account>,
+    pub grailswap: Option<KeyLimits>,
     pub checked_at: Option<Timestamp>,
 }
 
@@ -43,12 +43,12 @@ impl Caps {
 }
 
 /// Whether GrailSwap would take all of these.
-pub(crate) fn fits(account: &Account, intents: &[Intent]) -> bool {
+pub(crate) fn fits(account: &KeyLimits, intents: &[Intent]) -> bool {
     let prices = || intents.iter().map(|intent| intent.price_usdc);
     prices().sum::<Usdc>() <= account.remaining_usdc && prices().all(|price| price <= account.per_trade_usdc)
 }
 
-impl Desk {
+impl TradeService {
     /// Why the signer or GrailSwap would refuse a trade, going by what they last said.
     pub async fn foreseen_refusals(&self, trade: &Trade, caps: &Caps) -> Result<Vec<String>> {
         let (intents, cost) = (trade.intents().collect::<Vec<_>>(), self.facts(trade).await?.cost);

@@ -19,11 +19,8 @@ const SALE_VALIDITY: Duration = Duration::from_secs(60);
 const READ_LIMIT: Duration = Duration::from_secs(10);
 
 /// Trades take their steps in turn, so a read that waits out a rate limit would hold up all of them.
-pub(crate) async fn promptly<T>(read: impl Future<Output = venues::Result<T>>) -> venues::Result<T> {
-    let late = || VenueError::Unreachable {
-        place: "a service that the trade needs".into(),
-        cause: "no answer within 10 s".into(),
-    };
+pub(crate) async fn with_timeout<T>(read: impl Future<Output = venues::Result<T>>) -> venues::Result<T> {
+    let late = || VenueError::unreachable("a service that the trade needs", "no answer within 10 s");
     tokio::time::timeout(READ_LIMIT, read).await.unwrap_or_else(|_| Err(late()))
 }
 

@@ -17,13 +17,13 @@ use venues::{
 };
 
 use crate::{
-    Caps, Live, Trader,
+    Caps, GrailSwapRoute, Trader,
     advice::{self, Class},
     caps,
-    chain::promptly,
-    desk::Result,
+    chain::with_timeout,
     guards::is_old,
     runner::Step,
+    service::Result,
 };
 
 /// GrailSwap allows a wallet twelve builds and submissions a minute.
@@ -35,7 +35,7 @@ const BEHIND_A_HOLD: Duration = Duration::from_secs(5);
 /// A read that failed is tried again, for as long as the intent lives.
 macro_rules! or_wait {
     ($read:expr) => {
-        match promptly($read).await {
+        match with_timeout($read).await {
             Ok(value) => value,
             Err(error) => return Ok(Step::Wait(error.retry_after(), error.to_string())),
         }
@@ -184,7 +184,7 @@ impl Trader {
         Ok(Step::To(TradeState::Intent, None))
     }
 
-    async fn build(&self, live: &Live, record: &mut TradeRecord) -> Result<Step> {
+    async fn build(&self, live: &GrailSwapRoute, record: &mut TradeRecord) -> Result<Step> {
         let TradeRecord { trade, attempt, .. } = &*record;
         let key = format!("slabscout-{}-{}", trade.id, attempt.builds);
         let built = match live.grailswap.build(&trade.intent, &key).await {
@@ -234,7 +234,7 @@ impl Trader {
     }
 
     /// Follows GrailSwap's `recovery` until it has bytes to sign.
-    async fn take_bytes(&self, live: &Live, record: &mut TradeRecord, mut built: Attempt) -> Result<Step> {
+    async fn take_bytes(&self, live: &GrailSwapRoute, record: &mut TradeRecord, mut built: Attempt) -> Result<Step> {
         loop {
             let next = match (&built.recovery, built.transaction.take()) {
                 _ if built.is_dead || built.is_confirmed => {
@@ -261,7 +261,7 @@ impl Trader {
                         Duration::from_secs(1)
                     })
                     .await;
-                    promptly(live.grailswap.attempt(&built.id)).await
+                    with_timeout(live.grailswap.attempt(&built.id)).await
                 }
             };
             record.attempt.refreshes += 1;
@@ -272,7 +272,7 @@ impl Trader {
         }
     }
 
-    async fn sign(&self, live: &Live, record: &mut TradeRecord, others: &[TradeRecord]) -> Result<Step> {
+    async fn sign(&self, live: &GrailSwapRoute, record: &mut TradeRecord, others: &[TradeRecord]) -> Result<Step> {
         let TradeRecord { trade, attempt, .. } = &mut *record;
         if let Some(sale) = trade.then.filter(|_| trade.intent.operation == Operation::Buy)
             && let Some(why) = or_wait!(self.bid_obstacle(trade, &sale, others))

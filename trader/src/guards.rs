@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
+use engine::Subject;
 use market::{
-    Card, CardState, Intent, Listing, Operation, Origin, Trade, TradeState, Usdc,
-    time::{self, Timestamp},
+    Card, CardState, Context, Intent, Listing, Operation, Origin, Trade, TradeState, Usdc, time, time::Timestamp,
 };
-use rules::{Context, Subject};
 use serde::Serialize;
 
-use crate::{Desk, Mode, desk::Result, positions};
+use crate::{Mode, TradeService, positions, service::Result};
 
 /// A flip takes two transactions, and the bid must outlast both.
 pub(crate) const FLIP_VALIDITY: Duration = Duration::from_mins(5);
@@ -30,11 +29,11 @@ pub(crate) struct Facts {
     pub cost: Option<Usdc>,
 }
 
-impl Desk {
+impl TradeService {
     pub(crate) async fn facts(&self, trade: &Trade) -> Result<Facts> {
         let mint = trade.intent.mint;
         let (state, context, made) =
-            tokio::join!(self.store.card_state(mint), Context::stored(&self.store), self.store.made_trades(Some(mint)));
+            tokio::join!(self.store.card_state(mint), self.store.context(), self.store.made_trades(Some(mint)));
         let mut state = state?.unwrap_or_default();
         if state.card.checked_at.is_none() {
             state.card.merge(self.store.cards(&[mint]).await?.remove(&mint).unwrap_or_default());

@@ -4,7 +4,7 @@ use market::{Alert, AlertKind, time::Timestamp};
 use serde::{Deserialize, Serialize};
 use store::RoutedAlert;
 
-use crate::{Desk, desk::Result};
+use crate::{TradeService, service::Result};
 
 const HALT: &str = "trading:halt";
 const FAILURES: &str = "trading:failures";
@@ -15,7 +15,7 @@ pub struct Halt {
     pub at: Timestamp,
 }
 
-impl Desk {
+impl TradeService {
     pub async fn halted(&self) -> Result<Option<Halt>> {
         Ok(self.store.checkpoint(HALT).await?)
     }

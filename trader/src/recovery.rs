@@ -12,11 +12,11 @@ use venues::{
 };
 
 use crate::{
-    Live, Trader,
+    GrailSwapRoute, Trader,
     advice::{self, Class},
-    chain::promptly,
-    desk::Result,
+    chain::with_timeout,
     runner::Step,
+    service::Result,
 };
 
 /// A blockhash is good for this many blocks after its own, however long they take.
@@ -29,7 +29,7 @@ enum Life {
 }
 
 impl Trader {
-    pub(crate) async fn submit(&self, live: &Live, record: &mut TradeRecord) -> Result<Step> {
+    pub(crate) async fn submit(&self, live: &GrailSwapRoute, record: &mut TradeRecord) -> Result<Step> {
         let trade = &record.trade;
         if trade.state == TradeState::Submitted && !trade.approved {
             METRICS
@@ -55,8 +55,8 @@ impl Trader {
         Ok(Step::end(TradeState::Unknown, why))
     }
 
-    pub(crate) async fn recover(&self, live: &Live, record: &mut TradeRecord) -> Result<Step> {
-        let chain = promptly(self.look_on_chain(record)).await;
+    pub(crate) async fn recover(&self, live: &GrailSwapRoute, record: &mut TradeRecord) -> Result<Step> {
+        let chain = with_timeout(self.look_on_chain(record)).await;
         let TradeRecord { trade, attempt, .. } = &*record;
         let can_resubmit = self.desk.halted().await?.is_none() && !trade.has_expired(Timestamp::now());
         match chain {
@@ -72,7 +72,7 @@ impl Trader {
             Ok((Life::CanLand, Some(Landing::NotSeen))) if can_resubmit => return self.submit(live, record).await,
             _ => {}
         }
-        let answer = promptly(live.grailswap.attempt(attempt.id.as_deref().unwrap_or_default())).await;
+        let answer = with_timeout(live.grailswap.attempt(attempt.id.as_deref().unwrap_or_default())).await;
         match (answer, chain) {
             (Ok(answer), _) if answer.is_confirmed => self.confirm(record, &answer).await,
             // Our node may have pruned it, so GrailSwap has had its say first.
@@ -123,7 +123,10 @@ impl Trader {
 }
 
 /// The one place where signed bytes leave, and always the same ones.
-async fn send_signed(live: &Live, TradeRecord { trade, attempt, .. }: &TradeRecord) -> venues::Result<Attempt> {
+async fn send_signed(
+    live: &GrailSwapRoute,
+    TradeRecord { trade, attempt, .. }: &TradeRecord,
+) -> venues::Result<Attempt> {
     let [id, signed] = [&attempt.id, &attempt.transaction].map(|part| part.as_deref().unwrap_or_default());
     live.grailswap.submit(trade.intent.operation, id, signed).await
 }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use market::{Operation, Percent, Trade, TradeState, time::Timestamp};
+use net::retry::Backoff;
 use signer::{Client, RefusalKind};
 use store::TradeRecord;
 use telemetry::{Health, METRICS};
@@ -13,28 +14,28 @@ use tokio::{
     sync::Notify,
     time::{Instant, sleep_until},
 };
-use venues::{collectorcrypt::CollectorCrypt, grailswap::GrailSwap, retry::Backoff, solana::Node};
+use venues::{collectorcrypt::CollectorCrypt, grailswap::GrailSwap, solana::Node};
 
 use crate::{
-    Desk,
-    desk::Result,
+    TradeService,
     execution::{ANOTHER_PURCHASE, is_buying},
+    service::Result,
 };
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Trader {
-    pub desk: Desk,
+    pub desk: TradeService,
     pub node: Node,
     pub health: Health,
     pub catalogue: Option<CollectorCrypt>,
     /// Nothing in paper mode.
-    pub live: Option<Live>,
+    pub live: Option<GrailSwapRoute>,
     /// Asks for a read of GrailSwap's account, which is what makes it release old holds.
     pub holds_changed: Notify,
 }
 
-pub struct Live {
+pub struct GrailSwapRoute {
     pub grailswap: GrailSwap,
     pub signer: Client,
 }

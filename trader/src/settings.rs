@@ -1,8 +1,8 @@
 use std::{path::PathBuf, time::Duration};
 
 use market::{Address, Percent};
+use net::settings::duration;
 use serde::{Deserialize, Serialize};
-use venues::settings::duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", try_from = "String")]
@@ -65,7 +65,7 @@ impl Default for Settings {
 
 impl Settings {
     /// The first key that makes no sense beside the others, and why.
-    pub fn flaw(&self, has_api_key: bool) -> Option<(&'static str, &'static str)> {
+    pub fn validate(&self, has_api_key: bool) -> Option<(&'static str, &'static str)> {
         match self.mode {
             _ if self.halt_after_failures == 0 => Some(("halt_after_failures", "it must be above zero")),
             Mode::Paper => None,

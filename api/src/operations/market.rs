@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use market::{Address, CardState, Fee, MatchQuery, Percent, Target, Usdc, text, time::Timestamp};
-use rules::Context;
 use serde_json::{Value, json};
 
 use super::{input, page_size};
@@ -147,7 +146,7 @@ input!(OneCard { mint: Address as "String", });
 
 async fn card(service: Service, _: Level, OneCard { mint }: OneCard) -> Reply {
     let (store, mut state) = (&service.store, service.state_of(mint).await?);
-    let (context, rules) = (Context::stored(store).await?, service.desk.library.in_force().await?);
+    let (context, rules) = (store.context().await?, service.desk.library.in_force().await?);
     let now = Timestamp::now();
     let matching = rules.matching_now(mint, &state, &context, now);
     let others = rules.rules().iter().filter(|rule| matching.iter().all(|found| found.id != rule.id));
@@ -191,7 +190,7 @@ async fn matches(service: Service, _: Level, query: Matches) -> Reply {
         Some(query.value_tolerance_pct.unwrap_or(20)).filter(|share| (1..=100).contains(share)).map(Percent::whole);
     let tolerance = tolerance.ok_or_else(|| Failure::invalid("`value_tolerance_pct` runs from 1 to 100"))?;
     let (snapshot, wallets, most) =
-        (service.snapshot().await?, Context::stored(&service.store).await?.wallets, page_size(query.limit) as usize);
+        (service.snapshot().await?, service.store.context().await?.wallets, page_size(query.limit) as usize);
     let gap =
         |card: &market::Card| Some(card.trade_value()?.abs_diff(value)).filter(|gap| gap.is_at_most(tolerance, value));
     let others = snapshot.listed.iter().filter(|(mint, state)| Some(*mint) != query.mint && !state.is_held());

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use engine::{RuleSet, file::Document};
 use market::time::Timestamp;
-use rules::{Context, RuleSet, file::Document};
 use serde_json::{Value, json};
 
 use super::{input, market::listing, page_size};
@@ -70,7 +70,7 @@ fn parse_draft(toml: &str) -> Result<RuleSet, Failure> {
 }
 
 async fn try_on_book(service: Service, _: Level, Draft { toml }: Draft) -> Reply {
-    let (snapshot, context) = (service.snapshot().await?, Context::stored(&service.store).await?);
+    let (snapshot, context) = (service.snapshot().await?, service.store.context().await?);
     let judge = move || {
         let (rules, now) = (parse_draft(&toml)?, Timestamp::now());
         let matches = |(mint, state): &&(_, _)| !rules.matching_now(*mint, state, &context, now).is_empty();

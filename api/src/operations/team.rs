@@ -60,7 +60,7 @@ async fn add(service: Service, _: Level, NewSilence { rule, card, seller, span }
     let Ok([target]) = <[Muted; 1]>::try_from(targets) else {
         return Err(Failure::invalid("give one of `rule`, `card` and `seller`"));
     };
-    let span = venues::settings::parse_duration(&span).map_err(Failure::invalid)?;
+    let span = net::settings::parse_duration(&span).map_err(Failure::invalid)?;
     Ok(json!({"silence": service.store.silence(target, span, "the API").await?}))
 }
 

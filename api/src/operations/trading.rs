@@ -2,7 +2,7 @@
 
 use market::{Action, Address, Origin, TradeState, Usdc};
 use serde_json::json;
-use trader::{Mode, Order};
+use trader::{Mode, TradeRequest};
 
 use super::{Nothing, input, page_size};
 use crate::{Level, Module, Operation, Service, registry::Reply};
@@ -101,8 +101,8 @@ input!(Terms {
 });
 
 impl Terms {
-    pub(super) fn order(&self) -> Order {
-        Order { action: self.action, mint: self.mint, price: self.price_usdc }
+    pub(super) fn order(&self) -> TradeRequest {
+        TradeRequest { action: self.action, mint: self.mint, price: self.price_usdc }
     }
 }
 

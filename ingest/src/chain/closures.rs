@@ -13,15 +13,12 @@ use std::{
 
 use foldhash::HashSet;
 use futures::{StreamExt, TryStreamExt, stream};
-use market::{Address, Change, RemovalReason};
-use telemetry::Discard;
+use market::{Address, Change, Discard, RemovalReason};
+use net::{retry, retry::Backoff};
 use tokio::sync::Notify;
-use venues::{
-    retry::{self, Backoff},
-    solana::{
-        Urgency,
-        instructions::{Effect, Interest, Transaction},
-    },
+use venues::solana::{
+    Urgency,
+    instructions::{Effect, Interest, Transaction},
 };
 
 use super::{Follower, mirror::sighting};
@@ -78,7 +75,7 @@ impl Queue {
             && let Some(dropped) = lane.pop_front()
         {
             lanes.open_sales.remove(&dropped);
-            Discard::UnreadTransaction.count();
+            telemetry::discarded(Discard::UnreadTransaction);
         }
         filled.notify_one();
     }
@@ -157,7 +154,7 @@ impl Follower {
             tokio::time::sleep(backoff.failed(retry_after)).await;
         }
         self.closures.unread_in_a_row.fetch_add(1, Ordering::Relaxed);
-        Discard::UnreadTransaction.count();
+        telemetry::discarded(Discard::UnreadTransaction);
         Ok(false)
     }
 
@@ -178,7 +175,7 @@ impl Follower {
                     }
                 }
                 Effect::Unknown(accounts) => {
-                    Discard::UnknownInstruction.count();
+                    telemetry::discarded(Discard::UnknownInstruction);
                     doubted.extend(accounts.into_iter().filter(|address| mirror.holds(*address)));
                 }
             }
@@ -193,7 +190,7 @@ impl Follower {
         }
         let read = retry::up_to(TRIES, || self.chain.node.accounts(addresses, min_slot, Urgency::Background)).await;
         let Ok(read) = read else {
-            Discard::UnreadTransaction.count();
+            telemetry::discarded(Discard::UnreadTransaction);
             return Ok(());
         };
         for (address, account) in addresses.iter().zip(read.value) {

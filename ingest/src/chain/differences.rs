@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use market::{Address, CardState, Change, Observation, Offer, RemovalReason, Source, Usdc};
 
 use super::{
-    Census,
+    SnapshotStats,
     mirror::{removal, sighting},
 };
 
@@ -21,8 +21,8 @@ pub(super) struct Differences {
 }
 
 impl Differences {
-    pub fn between(mut orders: Vec<Observation>, book: &Book, census: &Census) -> Self {
-        let gone = gone(&orders, book, census);
+    pub fn between(mut orders: Vec<Observation>, book: &Book, stats: &SnapshotStats) -> Self {
+        let gone = gone(&orders, book, stats);
         orders.retain(|order| is_news(order, book.get(&order.mint)));
         // A card's orders travel together, so that its facts are sent and its state is written once. Its ask comes
         // first, and then its best bid.
@@ -54,7 +54,7 @@ fn is_news(order: &Observation, known: Option<&CardState>) -> bool {
     }
 }
 
-fn gone(orders: &[Observation], book: &Book, census: &Census) -> Vec<Observation> {
+fn gone(orders: &[Observation], book: &Book, stats: &SnapshotStats) -> Vec<Observation> {
     let mut asks = HashSet::default();
     let mut bids = HashSet::default();
     for order in orders {
@@ -66,15 +66,15 @@ fn gone(orders: &[Observation], book: &Book, census: &Census) -> Vec<Observation
         }
     }
     let mut gone = Vec::new();
-    for (&mint, state) in book.iter().filter(|(mint, _)| !census.foreign.contains(mint)) {
+    for (&mint, state) in book.iter().filter(|(mint, _)| !stats.foreign.contains(mint)) {
         for listing in state.listings.iter().filter(|listing| listing.is_open()) {
             if !asks.contains(&(mint, listing.seller)) {
-                gone.push(sighting(mint, census.slot, removal(listing.seller, RemovalReason::Unknown)));
+                gone.push(sighting(mint, stats.slot, removal(listing.seller, RemovalReason::Unknown)));
             }
         }
         for bidder in state.bids.iter().filter(|bid| !bid.closed).map(|bid| bid.offer.bidder) {
             if !bids.contains(&(mint, bidder)) {
-                gone.push(sighting(mint, census.slot, Change::BidClosed { bidder }));
+                gone.push(sighting(mint, stats.slot, Change::BidClosed { bidder }));
             }
         }
     }

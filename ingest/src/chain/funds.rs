@@ -3,14 +3,11 @@
 use std::time::Duration;
 
 use market::{Address, Usdc};
+use net::retry;
 use tokio::{sync::Notify, time::sleep};
 use venues::{
-    VenueError, retry,
-    solana::{
-        Node, Read, Urgency,
-        accounts::Account,
-        addresses::{self, USDC},
-    },
+    VenueError,
+    solana::{Node, Read, Urgency, accounts::Account, addresses, addresses::USDC},
 };
 
 use super::Follower;

@@ -4,18 +4,17 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use market::{
-    Address, Ask, Change, Event, Fee, Funding, Observation, Offer, RemovalReason, Removed, Source, Usdc,
-    time::{self, Timestamp},
+    Address, Ask, Change, Discard, Event, Fee, Funding, Observation, Offer, RemovalReason, Removed, Source, Usdc, time,
+    time::Timestamp,
 };
-use telemetry::Discard;
 use venues::solana::{
     Landmark, Read, Urgency,
     accounts::{ListingAccount, OfferAccount, ProgramAccount},
     addresses::{CORE_COLLECTION, PNFT_COLLECTION},
 };
 
-use super::Pulse;
-use crate::Harvest;
+use super::ChainProgress;
+use crate::EventBatch;
 
 /// A listing created longer ago than this is not news, even if it is new to us.
 const JUST_CREATED: Duration = Duration::from_secs(120);
@@ -38,8 +37,8 @@ pub(super) struct Mirror {
     gap: Option<Gap>,
     /// What the first snapshot shows was already up. What a later one adds is new.
     pub has_snapshot: bool,
-    pub news: Harvest,
-    pub pulse: Pulse,
+    pub news: EventBatch,
+    pub progress: ChainProgress,
     pub landmark: Option<Landmark>,
 }
 
@@ -138,13 +137,13 @@ pub(super) fn removal(seller: Option<Address>, reason: RemovalReason) -> Change 
 }
 
 impl Mirror {
-    pub fn resuming(pulse: Pulse) -> Self {
-        Self { pulse, ..Self::default() }
+    pub fn resuming(progress: ChainProgress) -> Self {
+        Self { progress, ..Self::default() }
     }
 
     /// Returns the newest slot that was seen before the gap, which an earlier session may have opened.
     pub fn open_gap(&mut self) -> u64 {
-        let from_slot = self.pulse.slot;
+        let from_slot = self.progress.slot;
         self.gap.get_or_insert_with(|| Gap { from_slot, ..Gap::default() }).from_slot
     }
 
@@ -156,14 +155,16 @@ impl Mirror {
 
     /// Takes an account as it stood at the end of `slot`.
     pub fn put(&mut self, slot: u64, address: Address, account: ProgramAccount, origin: Origin) {
-        self.pulse.slot = self.pulse.slot.max(slot);
+        self.progress.slot = self.progress.slot.max(slot);
         if self.tombstones.get(&address).is_some_and(|closed| *closed >= slot) {
-            return Discard::Stale.count();
+            return telemetry::discarded(Discard::Stale);
         }
         match account {
             ProgramAccount::Listing(listing) => self.put_listing(slot, address, listing, origin),
-            ProgramAccount::ForeignListing { .. } => Discard::OtherCollection.count(),
-            ProgramAccount::Offer(terms) if !self.follows(terms.collection) => Discard::OtherCollection.count(),
+            ProgramAccount::ForeignListing { .. } => telemetry::discarded(Discard::OtherCollection),
+            ProgramAccount::Offer(terms) if !self.follows(terms.collection) => {
+                telemetry::discarded(Discard::OtherCollection)
+            }
             ProgramAccount::Offer(terms) => self.put_offer(slot, address, terms, origin),
             ProgramAccount::Escrow { wallet, balance } => self.put_escrow(slot, wallet, balance, origin),
             ProgramAccount::Market { fee, is_paused } => self.put_market(MarketState { slot, fee, is_paused }),
@@ -231,7 +232,7 @@ impl Mirror {
         let is_new = listing.created_at == listing.updated_at
             && time::between(listing.created_at, Timestamp::now()) < JUST_CREATED;
         let ask = Ask { unproven: !is_new, ..ask_of(&listing) };
-        self.pulse.asks += 1;
+        self.progress.asks += 1;
         self.news.observations.push(sighting(listing.mint, slot, Change::Ask(ask)));
         self.note_activity(listing.mint, address);
     }

@@ -6,10 +6,11 @@
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use market::time::{self, Timestamp};
+use market::{time, time::Timestamp};
+use net::retry;
 use tokio::time::timeout;
 use venues::{
-    VenueError, retry,
+    VenueError,
     solana::{Signature, Urgency, addresses::TREASURY},
 };
 
@@ -44,7 +45,7 @@ impl Follower {
         loop {
             // A new subscription means that there has been a gap.
             let _ = timeout(SEARCH_EVERY, self.subscribed.notified()).await;
-            let Some(from_slot) = self.mirror().pulse.sales_slot else { continue };
+            let Some(from_slot) = self.mirror().progress.sales_slot else { continue };
             match self.treasury_history(from_slot).await {
                 Ok(history) => self.read_missed(&mut search, &history).await?,
                 Err(error) => tracing::debug!("cannot search for missed sales: {error}"),
@@ -103,14 +104,14 @@ impl Follower {
             }
         }
         let mut mirror = self.mirror();
-        mirror.pulse.sales_slot = mirror.pulse.sales_slot.max(Some(next_slot));
+        mirror.progress.sales_slot = mirror.progress.sales_slot.max(Some(next_slot));
         Ok(())
     }
 
     /// Their signatures.
     async fn sales_recorded_since(&self, since: Option<Timestamp>) -> Result<HashSet<String>> {
         let Some(since) = since else { return Ok(HashSet::default()) };
-        let sales = self.chain.sink.store.sales_since(time::before(since, time::CLOCK_SLACK)).await?;
+        let sales = self.chain.publisher.store.sales_since(time::before(since, time::CLOCK_SLACK)).await?;
         Ok(sales.into_iter().map(|(_, _, sale)| sale.signature).collect())
     }
 }

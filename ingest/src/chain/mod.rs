@@ -26,7 +26,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use mirror::Mirror;
 pub use reread::{Rereader, reread};
 use serde::{Deserialize, Serialize};
-pub use snapshot::Census;
+pub use snapshot::SnapshotStats;
 use status::Link;
 use store::Store;
 pub use survey::survey;
@@ -37,12 +37,12 @@ use venues::{
     solana::{Node, Settings, Urgency},
 };
 
-use crate::{IngestError, Result, Sink};
+use crate::{EventPublisher, IngestError, Result};
 
 pub struct Chain {
     pub node: Node,
     pub settings: Settings,
-    pub sink: Sink,
+    pub publisher: EventPublisher,
     pub health: SourceHealth,
     /// Where the socket is read, apart from the snapshots.
     pub fast_lane: tokio::runtime::Handle,
@@ -50,7 +50,7 @@ pub struct Chain {
 
 /// How far the chain has been followed, for the next start and for other workers.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Pulse {
+pub struct ChainProgress {
     /// The newest confirmed slot up to which the book was whole.
     pub slot: u64,
     /// Counts new and repriced listings.
@@ -60,8 +60,8 @@ pub struct Pulse {
     sales_slot: Option<u64>,
 }
 
-impl Pulse {
-    const CHECKPOINT: &str = "chain:pulse";
+impl ChainProgress {
+    const CHECKPOINT: &str = "chain:progress";
 
     pub async fn stored(store: &Store) -> Result<Option<Self>> {
         Ok(store.checkpoint(Self::CHECKPOINT).await?)
@@ -99,13 +99,13 @@ struct Follower {
 
 impl Chain {
     pub async fn run(self) -> Result<()> {
-        let mut pulse = Pulse::stored(&self.sink.store).await?.unwrap_or_default();
-        if pulse.slot > 0 {
-            pulse.sales_slot.get_or_insert(pulse.slot);
+        let mut progress = ChainProgress::stored(&self.publisher.store).await?.unwrap_or_default();
+        if progress.slot > 0 {
+            progress.sales_slot.get_or_insert(progress.slot);
         }
         let follower = Arc::new(Follower {
             chain: self,
-            mirror: Mutex::new(Mirror::resuming(pulse)),
+            mirror: Mutex::new(Mirror::resuming(progress)),
             link: watch::Sender::new(Link::Connecting),
             closures: closures::Queue::default(),
             awaited_funds: Notify::new(),
@@ -116,7 +116,7 @@ impl Chain {
         });
         tokio::try_join!(
             follower.report_status(),
-            follower.keep_pulse(),
+            follower.keep_progress(),
             follower.keep_connected(),
             follower.read_funds(Urgency::Now),
             follower.read_funds(Urgency::Background),
@@ -141,7 +141,7 @@ impl Follower {
             let _turn = self.saving_commitments.lock().await;
             let commitments = self.mirror().take_commitments();
             if !commitments.is_empty() {
-                self.chain.sink.store.save_commitments(&commitments).await?;
+                self.chain.publisher.store.save_commitments(&commitments).await?;
             }
         }
         Ok(())
@@ -154,6 +154,6 @@ impl Follower {
                 self.funds_wanted(urgency).notify_one();
             }
         }
-        self.chain.sink.deliver(news).await
+        self.chain.publisher.deliver(news).await
     }
 }

@@ -2,8 +2,9 @@
 
 use foldhash::HashMap;
 use market::{Address, Ask, Change, Observation, RemovalReason, Reread};
+use net::retry;
 use venues::{
-    VenueError, retry,
+    VenueError,
     solana::{
         Node, Urgency,
         accounts::{ListingAccount, Standard},
@@ -80,9 +81,9 @@ impl Follower {
     }
 
     async fn correct_book(&self, verdicts: &[Verdict], proof_slot: u64) -> Result<()> {
-        let sink = &self.chain.sink;
+        let publisher = &self.chain.publisher;
         let mints: Vec<_> = verdicts.iter().map(|verdict| verdict.listing.mint).collect();
-        let book: HashMap<_, _> = sink.store.card_states(&mints).await?.into_iter().collect();
+        let book: HashMap<_, _> = publisher.store.card_states(&mints).await?.into_iter().collect();
         let mut news: Vec<Observation> = Vec::new();
         let mut returned = Vec::new();
         for Verdict { listing, listing_slot, is_held } in verdicts {
@@ -103,7 +104,7 @@ impl Follower {
         // If these fail, the next round finds them again.
         let answers = reread(&self.chain.node, &returned, &Default::default(), Urgency::Background).await;
         news.extend(answers.unwrap_or_default());
-        sink.deliver_as_is(news.into()).await
+        publisher.deliver_as_is(news.into()).await
     }
 }
 

@@ -4,13 +4,15 @@ use std::collections::HashMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use market::{Address, Change, Funding, Observation, RemovalReason, Reread, Usdc};
+use net::retry;
 use tokio::sync::{Mutex, mpsc};
 use venues::{
-    VenueError, retry,
+    VenueError,
     solana::{
         Node, Urgency,
         accounts::{Account, ProgramAccount},
-        addresses::{self, USDC},
+        addresses,
+        addresses::USDC,
     },
 };
 
@@ -19,7 +21,7 @@ use super::{
     mirror::{ask_of, offer_of, removal, sighting},
     owners::is_held_elsewhere,
 };
-use crate::{Result, Sink};
+use crate::{EventPublisher, Result};
 
 /// The engine asks again after 5 seconds, so these cover only a passing fault.
 const TRIES: u32 = 4;
@@ -138,7 +140,7 @@ pub async fn reread(
 /// Answers one queue of requests. Live deals and standing matches each have their own.
 pub struct Rereader {
     pub node: Node,
-    pub sink: Sink,
+    pub publisher: EventPublisher,
     pub urgency: Urgency,
     pub requests: Mutex<mpsc::Receiver<Reread>>,
 }
@@ -172,9 +174,9 @@ impl Rereader {
 
     async fn answer(&self, batch: Vec<Reread>) -> Result<()> {
         let bidders: Vec<_> = batch.iter().flat_map(|request| request.bidders.clone()).collect();
-        let committed = self.sink.store.commitments(&bidders).await?;
+        let committed = self.publisher.store.commitments(&bidders).await?;
         match reread(&self.node, &batch, &committed, self.urgency).await {
-            Ok(answers) => self.sink.deliver(answers).await,
+            Ok(answers) => self.publisher.deliver(answers).await,
             // The engine asks again, and health tells of calls that keep failing.
             Err(error) => {
                 tracing::debug!("some alerts wait for a read of the chain: {error}");

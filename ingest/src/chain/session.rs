@@ -8,6 +8,7 @@ use futures::{
     future::BoxFuture,
     stream::{BoxStream, FuturesUnordered},
 };
+use net::{SocketUrl, retry::Backoff};
 use telemetry::METRICS;
 use tokio::{
     sync::oneshot,
@@ -15,8 +16,7 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 use venues::{
-    SocketUrl, VenueError,
-    retry::Backoff,
+    VenueError,
     solana::{Landmark, Notice, Socket, instructions::Interest},
 };
 
@@ -64,7 +64,7 @@ impl Follower {
         let mut mirror = self.mirror();
         mirror.landmark = Some(Landmark::now(slot));
         // A first run has missed no sale.
-        mirror.pulse.sales_slot.get_or_insert(slot);
+        mirror.progress.sales_slot.get_or_insert(slot);
         Ok(())
     }
 
@@ -90,7 +90,7 @@ impl Follower {
         };
         tokio::select! {
             biased;
-            never = live => bus::joined(never),
+            never = live => net::joined(never),
             never = snapshots => never,
         }
     }
@@ -141,7 +141,7 @@ impl Follower {
                         match account.decode(address) {
                             Ok(account) => self.mirror().put(slot, address, account, Origin::Socket),
                             Err(flaw) => {
-                                flaw.discard().count();
+                                telemetry::discarded(flaw.discard());
                                 // What we held at this address is not there any more.
                                 let mut mirror = self.mirror();
                                 if mirror.holds(address) {

@@ -4,11 +4,11 @@ use std::convert::Infallible;
 
 use foldhash::HashSet;
 use market::{Address, Change, Observation, Removed};
+use net::{retry, retry::Backoff};
 use telemetry::METRICS;
 use tokio::time::sleep;
 use venues::{
     VenueError,
-    retry::{self, Backoff},
     solana::{
         Urgency,
         accounts::{Account, AccountFlaw, Kind, ProgramAccount},
@@ -25,7 +25,7 @@ const LONG_GAP_SLOTS: u64 = 9_000;
 
 /// What a snapshot held.
 #[derive(Default)]
-pub struct Census {
+pub struct SnapshotStats {
     /// Its kinds of account are read in calls of their own. This is the slot of the earliest.
     pub slot: u64,
     pub has_market: bool,
@@ -37,7 +37,7 @@ pub struct Census {
     pub(super) foreign: HashSet<Address>,
 }
 
-impl Census {
+impl SnapshotStats {
     /// Counts the accounts and decodes them. That derives their addresses, which is too slow to hold the mirror for.
     pub(super) fn decode(&mut self, accounts: &[(Address, Account)]) -> Vec<(Address, ProgramAccount)> {
         let mut decoded = Vec::new();
@@ -100,8 +100,8 @@ impl Follower {
     /// Returns the snapshot's slot. A failed call is repeated by itself, so the node's only fault here is a snapshot
     /// that proves incomplete. One from before `previous` is refused, so the book never rolls back.
     async fn reconcile(&self, previous: u64) -> Result<u64, Fault> {
-        let census = self.load(previous).await?;
-        let slot = census.slot;
+        let stats = self.load(previous).await?;
+        let slot = stats.slot;
         self.read_missing_escrows(slot).await;
         let bidders = self.mirror().bidders();
         for wallets in self.chain.node.batches(&bidders) {
@@ -115,7 +115,7 @@ impl Follower {
             self.flush().await?;
         }
         // What it shows counts, even if it lacks something.
-        let mut gone = self.tell_changes(&census).await?;
+        let mut gone = self.tell_changes(&stats).await?;
         verdict?;
         // After a start, only the stored book knows what there was.
         let accounts: Vec<_> = gone.iter().filter_map(closed_account).take(self.chain.node.keys_per_call()).collect();
@@ -130,7 +130,7 @@ impl Follower {
         self.tell(gone).await?;
 
         if !self.mirror().has_snapshot {
-            tracing::info!("loaded the chain's book: {} listings and {} bids", census.listings, census.offers);
+            tracing::info!("loaded the chain's book: {} listings and {} bids", stats.listings, stats.offers);
         }
         self.mirror().close_gap();
         METRICS.slots.with_label_values(&["snapshot"]).set(slot as i64);
@@ -138,25 +138,25 @@ impl Follower {
     }
 
     /// Puts every account of the program into the mirror.
-    async fn load(&self, min_slot: u64) -> Result<Census, Fault> {
-        let mut census = Census::default();
+    async fn load(&self, min_slot: u64) -> Result<SnapshotStats, Fault> {
+        let mut stats = SnapshotStats::default();
         // The fee and the escrows are small, and a flip that comes meanwhile needs them.
-        census.slot = self.load_kind(Kind::Market, min_slot, &mut census).await?;
-        census.require_market()?;
+        stats.slot = self.load_kind(Kind::Market, min_slot, &mut stats).await?;
+        stats.require_market()?;
         for kind in [Kind::Escrow, Kind::Listing, Kind::Offer] {
-            self.load_kind(kind, census.slot, &mut census).await?;
+            self.load_kind(kind, stats.slot, &mut stats).await?;
         }
-        for (_, flaw) in &census.flaws {
-            flaw.discard().count();
+        for (_, flaw) in &stats.flaws {
+            telemetry::discarded(flaw.discard());
         }
-        Ok(census)
+        Ok(stats)
     }
 
     /// Returns the slot that they are from.
-    async fn load_kind(&self, kind: Kind, min_slot: u64, census: &mut Census) -> Result<u64, Fault> {
+    async fn load_kind(&self, kind: Kind, min_slot: u64, stats: &mut SnapshotStats) -> Result<u64, Fault> {
         let read = retry::until_done(|| self.chain.node.program_accounts(kind, None, min_slot)).await;
         for accounts in read.value.chunks(SLICE) {
-            let decoded = census.decode(accounts);
+            let decoded = stats.decode(accounts);
             self.mirror().put_snapshot(read.slot, decoded);
             self.flush_news().await?;
             tokio::task::yield_now().await;
@@ -200,12 +200,12 @@ impl Follower {
     }
 
     /// Returns the removals, which are not told yet.
-    async fn tell_changes(&self, census: &Census) -> Result<Vec<Observation>, Fault> {
+    async fn tell_changes(&self, stats: &SnapshotStats) -> Result<Vec<Observation>, Fault> {
         let mut gone = Vec::new();
         for partition in 0..bus::PARTITIONS {
-            let book = self.chain.sink.store.partition_book(partition).await?.into_iter().collect();
+            let book = self.chain.publisher.store.partition_book(partition).await?.into_iter().collect();
             let orders = self.mirror().take_orders(|mint| bus::partition_of(mint) == partition);
-            let differences = Differences::between(orders, &book, census);
+            let differences = Differences::between(orders, &book, stats);
             self.tell(differences.changed).await?;
             gone.extend(differences.gone);
         }
@@ -216,7 +216,7 @@ impl Follower {
         let mut untold = observations.into_iter().peekable();
         while untold.peek().is_some() {
             let slice: Vec<_> = untold.by_ref().take(SLICE).collect();
-            self.chain.sink.deliver(slice).await?;
+            self.chain.publisher.deliver(slice).await?;
         }
         Ok(())
     }

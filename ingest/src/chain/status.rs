@@ -5,11 +5,11 @@ use std::time::Duration;
 use market::Event;
 use tokio::time::{sleep, timeout};
 
-use super::{Follower, Pulse};
+use super::{ChainProgress, Follower};
 use crate::Result;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-const PULSE_EVERY: Duration = Duration::from_secs(2);
+const SAVE_EVERY: Duration = Duration::from_secs(2);
 
 /// How far the present session has come.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,7 +38,7 @@ impl Follower {
             let connected = !matches!(link, Link::Connecting | Link::Broken(_));
             let event = Event::Chain { healthy, connected };
             if told.as_ref() != Some(&event) {
-                self.chain.sink.deliver(event.clone()).await?;
+                self.chain.publisher.deliver(event.clone()).await?;
                 told = Some(event);
             }
             if let Some(cause) = trouble {
@@ -50,14 +50,18 @@ impl Follower {
         }
     }
 
-    pub(super) async fn keep_pulse(&self) -> Result<()> {
-        let mut saved = self.mirror().pulse;
+    pub(super) async fn keep_progress(&self) -> Result<()> {
+        let mut saved = self.mirror().progress;
         loop {
-            sleep(PULSE_EVERY).await;
-            let pulse = self.mirror().pulse;
-            if pulse != saved && *self.link.borrow() == Link::Loaded {
-                self.chain.sink.store.update_checkpoint(Pulse::CHECKPOINT, |stored| *stored = pulse).await?;
-                saved = pulse;
+            sleep(SAVE_EVERY).await;
+            let progress = self.mirror().progress;
+            if progress != saved && *self.link.borrow() == Link::Loaded {
+                self.chain
+                    .publisher
+                    .store
+                    .update_checkpoint(ChainProgress::CHECKPOINT, |stored| *stored = progress)
+                    .await?;
+                saved = progress;
             }
         }
     }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use net::Endpoint;
 use serde_json::json;
-use venues::Endpoint;
 
 use super::{Chat, SendError, exchange};
 use crate::{message::Message, render::Tone, settings::People};

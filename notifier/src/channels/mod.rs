@@ -14,12 +14,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 pub use console::ConsoleStyle;
 use market::text;
+use net::{Endpoint, Secret, http};
 pub use probe::Probe;
 pub use relay::Relay;
 use reqwest::RequestBuilder;
 use serde_json::Value;
 use store::Delivery;
-use venues::{Endpoint, Secret, http};
 
 use crate::message::Message;
 

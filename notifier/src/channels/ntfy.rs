@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use net::{Endpoint, Secret};
 use reqwest::RequestBuilder;
 use serde_json::json;
-use venues::{Endpoint, Secret};
 
 use super::{Chat, SendError, exchange};
 use crate::message::Message;

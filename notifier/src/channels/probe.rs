@@ -1,7 +1,7 @@
 //! What can be learnt about a channel without posting to it.
 
+use net::{Endpoint, http};
 use serde_json::json;
-use venues::{Endpoint, http};
 
 use super::{SendError, discord::Discord, exchange, ntfy::Ntfy, slack::Slack, telegram::Telegram};
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use net::{Endpoint, Secret};
 use serde_json::{Value, json};
-use venues::{Endpoint, Secret};
 
 use super::{Chat, SendError, exchange};
 use crate::{message::Message, render::escape_markup, settings::People};

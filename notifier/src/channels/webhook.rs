@@ -2,9 +2,9 @@
 
 use async_trait::async_trait;
 use market::time::Timestamp;
+use net::{Endpoint, SigningSecret, http};
 use reqwest::{StatusCode, header::CONTENT_TYPE};
 use store::Delivery;
-use venues::{Endpoint, SigningSecret, http};
 
 use super::{Channel, Fault, SendError};
 

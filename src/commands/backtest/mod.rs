@@ -3,7 +3,8 @@ mod report;
 
 use std::{
     fs::File,
-    io::{self, BufWriter, Read, Write},
+    io,
+    io::{BufWriter, Read, Write},
     path::{Path, PathBuf},
     sync::{Arc, mpsc},
     time::Duration,
@@ -11,12 +12,13 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 use clap::Args;
+use engine::{BacktestOptions, MAX_CARDS, RuleSet};
 use market::{Alert, AlertKind, Event, Usdc, time::Timestamp};
-use rules::{Library, MAX_CARDS, RuleSet, Study, Terms};
+use rules::RuleSetCache;
 
 use crate::{
     RuleFiles,
-    config::Sources,
+    config::ConfigFiles,
     terminal::{count, print_table, write_json_line},
 };
 
@@ -34,7 +36,7 @@ pub struct Backtest {
     #[arg(long, value_name = "TIME", value_parser = instant)]
     to: Option<Timestamp>,
     /// A deal counts as caught if it lasted this long
-    #[arg(long, value_name = "SPAN", default_value = "2s", value_parser = venues::settings::parse_duration)]
+    #[arg(long, value_name = "SPAN", default_value = "2s", value_parser = net::settings::parse_duration)]
     reaction: Duration,
     /// The most that one paper purchase may cost
     #[arg(long, value_name = "USDC")]
@@ -55,17 +57,17 @@ pub struct Backtest {
 
 fn instant(text: &str) -> Result<Timestamp, &'static str> {
     let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
-    let ago = || Some(market::time::before(Timestamp::now(), venues::settings::parse_duration(text).ok()?));
+    let ago = || Some(market::time::before(Timestamp::now(), net::settings::parse_duration(text).ok()?));
     text.parse().ok().or_else(in_utc).or_else(ago).ok_or("write it as 2027-01-31, 2027-01-31T18:00:00Z or 2d")
 }
 
 impl Backtest {
-    pub async fn execute(&self, sources: &Sources) -> anyhow::Result<()> {
+    pub async fn execute(&self, sources: &ConfigFiles) -> anyhow::Result<()> {
         // With no rules named, the stored history is replayed under the rules that it had.
         let is_draft = self.events.is_some() || !self.rules.paths.is_empty() || self.sweep.is_some();
         let rules = is_draft.then(|| self.swept(sources.load_rules()?)).transpose()?.map(Arc::new);
-        let all = Terms::default();
-        let terms = Terms {
+        let all = BacktestOptions::default();
+        let terms = BacktestOptions {
             from: self.from.unwrap_or(all.from),
             to: self.to.unwrap_or(all.to),
             reaction: self.reaction,
@@ -73,7 +75,7 @@ impl Backtest {
             max_daily: self.max_daily.unwrap_or(all.max_daily),
         };
         let (mut study, mut out, mut written) =
-            (Study::new(rules.clone(), terms), BufWriter::with_capacity(1 << 16, io::stdout()), Ok(()));
+            (engine::Backtest::new(rules.clone(), terms), BufWriter::with_capacity(1 << 16, io::stdout()), Ok(()));
         let mut each = |alert: &Alert| {
             if self.json && written.is_ok() {
                 written = write_json_line(&mut out, alert);
@@ -84,7 +86,8 @@ impl Backtest {
             None => {
                 let config = sources.config()?;
                 let store = config.required_store().await?;
-                study.replay(&*config.open_bus(&store).await?, &Library::new(store), &mut each, drop).await?;
+                rules::replay(&mut study, &*config.open_bus(&store).await?, &RuleSetCache::new(store), &mut each, drop)
+                    .await?;
                 (study.events, Vec::new())
             }
         };
@@ -132,7 +135,11 @@ impl Backtest {
 }
 
 /// Returns how many events there were, and what else to say about the file.
-fn replay_file(path: &Path, study: &mut Study, each: &mut dyn FnMut(&Alert)) -> anyhow::Result<(usize, Vec<String>)> {
+fn replay_file(
+    path: &Path,
+    study: &mut engine::Backtest,
+    each: &mut dyn FnMut(&Alert),
+) -> anyhow::Result<(usize, Vec<String>)> {
     let name = path.display().to_string();
     let input: Box<dyn Read + Send> = if name == "-" {
         Box::new(io::stdin())
@@ -150,7 +157,7 @@ fn replay_file(path: &Path, study: &mut Study, each: &mut dyn FnMut(&Alert)) -> 
         study.step(0, seen.observed_at, Event::Observation(seen), each);
     }
     // A delisting at the very end is still waiting to see whether the seller lists again.
-    study.step(0, market::time::after(latest, rules::DELIST_HOLD), Event::Tick, each);
+    study.step(0, market::time::after(latest, engine::DELIST_HOLD), Event::Tick, each);
     let lines = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
     if lines.events == 0 {
         bail!("{} has no market events. Each line should be one JSON event from GrailSwap's feed", path.display());

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use engine::RuleStats;
 use market::time;
 use notifier::render::{discount, dollars, escape_markup};
-use rules::Tally;
 
 pub const HEADINGS: [&str; 9] =
     ["rule", ">alerts", ">asks", ">under insured by", ">best", ">median life", ">caught", ">bought", ">paper profit"];
 const CHARTED_RULES: usize = 40;
 
-pub fn row(tally: &Tally) -> Vec<String> {
+pub fn row(tally: &RuleStats) -> Vec<String> {
     vec![
         tally.rule.to_string(),
         tally.alerts.to_string(),
@@ -24,13 +24,13 @@ pub fn row(tally: &Tally) -> Vec<String> {
     ]
 }
 
-fn chart(title: &str, tallies: &[Tally], value: fn(&Tally) -> String) -> String {
+fn chart(title: &str, tallies: &[RuleStats], value: fn(&RuleStats) -> String) -> String {
     let size = |tally| value(tally).parse::<f64>().unwrap_or_default();
     let largest = tallies.iter().map(|tally| size(tally).abs()).fold(f64::MIN_POSITIVE, f64::max);
     let bar = |(line, tally): (usize, _)| {
         let (y, width, colour) =
             (line * 24, 420.0 * size(tally).abs() / largest, if size(tally) < 0.0 { "#da3633" } else { "#2ea043" });
-        let Tally { rule, .. } = tally;
+        let RuleStats { rule, .. } = tally;
         format!(
             r#"<g transform="translate(0 {y})"><text x="370" y="15" text-anchor="end">{}</text><rect x="380" width="{width:.1}" height="20" fill="{colour}"/><text x="{:.1}" y="15">{}</text></g>"#,
             escape_markup(rule),
@@ -45,7 +45,7 @@ fn chart(title: &str, tallies: &[Tally], value: fn(&Tally) -> String) -> String 
     )
 }
 
-pub fn html(summary: &str, tallies: &[Tally]) -> String {
+pub fn html(summary: &str, tallies: &[RuleStats]) -> String {
     let cells = |tag: &str, row: Vec<String>| {
         format!(
             "<tr>{}</tr>",

@@ -88,7 +88,7 @@ impl Site {
             receiver: Receiver::start().await,
             api_port: free_port(),
             hook_port: free_port(),
-            http: venues::http::loopback_client().unwrap(),
+            http: net::http::loopback_client().unwrap(),
             config: toml::Table::new(),
             folder: TempDir::new().unwrap(),
         };

@@ -1,0 +1,77 @@
+//! The index against a plain scan.
+
+use engine::Subject;
+use market::{Address, AlertKind, Card, Usdc};
+use proptest::{option, prelude::*, sample::select, test_runner::RngSeed};
+
+use crate::driver::rules;
+
+/// Few values, so that rules and cards often meet.
+fn rule() -> impl Strategy<Value = String> {
+    let mint = |byte| format!("'{}'", Address([byte; 32]));
+    let keys: Vec<(&str, Vec<String>)> = [
+        ("min_price_usdc", &["1", "2"][..]),
+        ("max_price_usdc", &["2", "3", "4"]),
+        ("max_price_to_insured_pct", &["50", "66.666666", "66.666667", "100"]),
+        ("name_contains", &["'mew'", "'Mewtwo'", "['two', 'eevee']", "'w e'"]),
+        ("name_words", &["'mew'", "'ex mew'"]),
+        ("set_contains", &["'base'", "['set', 'neo']"]),
+        ("card_number", &["1", "[2, 3]"]),
+        ("franchise", &["'pokemon'", "['one piece', 'Pokémon']"]),
+        ("grader", &["'psa'", "'BGS'", "['cgc', 'asp']"]),
+        ("min_grade", &["0", "9", "9.5"]),
+    ]
+    .map(|(key, values)| (key, values.iter().map(ToString::to_string).collect()))
+    .into_iter()
+    .chain([("mint", vec![mint(0), mint(1)])])
+    .collect();
+    let line = |(key, values): (&'static str, Vec<String>)| {
+        option::weighted(0.2, select(values)).prop_map(move |value| value.map(|value| format!("{key} = {value}\n")))
+    };
+    keys.into_iter().map(line).collect::<Vec<_>>().prop_map(|lines| lines.into_iter().flatten().collect())
+}
+
+fn dollars() -> impl Strategy<Value = Option<Usdc>> {
+    option::weighted(0.9, (0..5_u64).prop_map(|whole| Usdc::from_micro(whole * 1_000_000)))
+}
+
+fn card() -> impl Strategy<Value = Card> {
+    let text = |values: &'static [&str]| option::weighted(0.9, select(values).prop_map_into());
+    let facts = (
+        text(&["#1 Mew ex", "#02 MEWTWO", "#3 Éevee & Mew", "Pikachu"]),
+        text(&["Base Set", "Neo"]),
+        text(&["Pokemon", "One Piece"]),
+        text(&["PSA", "Beckett", "CGC"]),
+        text(&["GEM-MT 10", "9.5-GEM MINT", "NM 7", "AUTHENTIC"]),
+        dollars(),
+    );
+    facts.prop_map(|(name, set, franchise, grader, grade, insured_usdc)| Card {
+        name,
+        set,
+        franchise,
+        grader,
+        grade,
+        insured_usdc,
+        ..Card::default()
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+
+    #[test]
+    fn the_index_finds_what_a_plain_scan_finds(
+        bodies in prop::collection::vec(rule(), 60),
+        asks in prop::collection::vec((0..3_u8, card(), dollars()), 40),
+    ) {
+        let toml: String = bodies.iter().enumerate().map(|(id, body)| format!("[[rule]]\nid = '{id}'\n{body}")).collect();
+        let (set, mut matches) = (rules(&toml), 0);
+        for (mint, card, price) in asks {
+            let subject = Subject::new(Address([mint; 32]), &card, price);
+            let scanned: Vec<_> = set.rules().iter().filter(|rule| rule.matches(&subject)).collect();
+            matches += scanned.len();
+            prop_assert_eq!(set.matching(AlertKind::Listing, &subject), scanned);
+        }
+        prop_assert!(matches > 0);
+    }
+}

@@ -1,0 +1,204 @@
+//! The rows of `GET /marketplace`.
+
+use market::{Address, Ask, Card, Discard, Grade, Language, UNGRADED, time::Timestamp};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::{PayloadError, loose, loose::Loose};
+
+/// Rows stay raw here, so that one bad row does not spoil its page.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a /marketplace page, with its cards in `filterNFtCard`")]
+pub struct PageBody {
+    #[serde(rename = "filterNFtCard")]
+    pub rows: Vec<Box<RawValue>>,
+    #[serde(default, deserialize_with = "loose::parsed")]
+    pub next_cursor: Option<String>,
+    /// How many rows the whole query has.
+    #[serde(default, deserialize_with = "loose::parsed")]
+    pub find_total: Option<usize>,
+}
+
+#[derive(Debug)]
+pub struct Row {
+    pub mint: Address,
+    pub card: Card,
+    pub owner: Option<Address>,
+    /// The card's listing, if it has one: an ask in USDC on CC, or why it is not.
+    pub ask: Option<Result<Ask, Discard>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"), expecting = "a card object")]
+struct Wire<'a> {
+    nft_address: Loose<'a>,
+    blockchain: Loose<'a>,
+    item_name: Loose<'a>,
+    category: Loose<'a>,
+    year: Loose<'a>,
+    set: Loose<'a>,
+    serial: Loose<'a>,
+    grading_company: Loose<'a>,
+    grade: Loose<'a>,
+    grade_num: Loose<'a>,
+    insured_value: Loose<'a>,
+    language: Loose<'a>,
+    front_image: Loose<'a>,
+    #[serde(borrow)]
+    images: Option<&'a RawValue>,
+    listed_at: Loose<'a>,
+    #[serde(deserialize_with = "loose::object")]
+    owner: Option<Owner<'a>>,
+    listing: Option<Listing<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Owner<'a> {
+    id: Loose<'a>,
+    wallet: Loose<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Listing<'a> {
+    price: Loose<'a>,
+    currency: Loose<'a>,
+    marketplace: Loose<'a>,
+    /// A CC user, not a wallet.
+    seller_id: Loose<'a>,
+    updated_at: Loose<'a>,
+}
+
+impl Wire<'_> {
+    fn owner(&self) -> Option<Address> {
+        self.owner.as_ref()?.wallet.parse()
+    }
+}
+
+/// Returns nothing for a card that is not on Solana, or not minted yet and not listed.
+pub fn decode_row(json: &str, as_of: Timestamp) -> Result<Option<Row>, PayloadError> {
+    let row: Wire<'_> = serde_json::from_str(json)?;
+    let elsewhere = row.blockchain.text().is_some() && !row.blockchain.is("solana");
+    if elsewhere || (row.nft_address.text().is_none() && row.listing.is_none()) {
+        return Ok(None);
+    }
+    let mint = row.nft_address.required_address("nftAddress")?;
+    let ask = row.listing.as_ref().map(|listing| ask(&row, listing)).transpose()?;
+    Ok(Some(Row { mint, card: card(&row, as_of), owner: row.owner(), ask }))
+}
+
+fn card(row: &Wire<'_>, as_of: Timestamp) -> Card {
+    // `gradeNum` is null on some graded cards, so it only stands in for a label that has no number.
+    let has_number = row.grade.text().and_then(Grade::from_label).is_some();
+    let number = row.grade_num.parse::<Grade>().filter(|number| !has_number && number.to_string() != "0");
+    let grade = match (row.grade.fact(), number) {
+        (Some(label), Some(number)) if !row.grade.is("authentic") => Some(format!("{label} {number}").into()),
+        (label, number) => label.or(number.map(|number| number.to_string().into())),
+    };
+    Card {
+        name: row.item_name.fact(),
+        set: row.set.fact(),
+        franchise: row.category.fact(),
+        // A row is the card's whole record, so with no grader and no grade it is known to be ungraded.
+        grader: row.grading_company.fact().or_else(|| grade.is_none().then(|| UNGRADED.into())),
+        grade,
+        year: row.year.parse().filter(|year| *year != 0),
+        number: row.serial.fact(),
+        language: row.language.text().and_then(Language::named_in),
+        insured_usdc: row.insured_value.usdc(),
+        market_usdc: None,
+        comps: None,
+        image: picture(row),
+        checked_at: Some(as_of),
+    }
+}
+
+/// The small picture where there is one. Other readers of this API use both keys, and neither is documented.
+fn picture(row: &Wire<'_>) -> Option<Box<str>> {
+    let images: serde_json::Value = row.images.and_then(|images| images.get().parse().ok()).unwrap_or_default();
+    let url: url::Url = images["frontS"].as_str().or(row.front_image.text())?.parse().ok()?;
+    (url.scheme() == "https" && url.as_str().len() <= 300).then(|| url.as_str().into())
+}
+
+fn ask(row: &Wire<'_>, listing: &Listing<'_>) -> Result<Result<Ask, Discard>, PayloadError> {
+    let owner_id = row.owner.as_ref().and_then(|owner| owner.id.text());
+    Ok(if !listing.marketplace.is("CC") {
+        Err(Discard::OtherMarketplace)
+    } else if !listing.currency.is("USDC") {
+        Err(Discard::OtherCurrency)
+    } else if owner_id.zip(listing.seller_id.text()).is_some_and(|(owner, seller)| owner != seller) {
+        Err(Discard::SellerNotOwner)
+    } else {
+        Ok(Ask {
+            seller: row.owner(),
+            price: listing.price.required_price("listing.price")?,
+            priced_at: listing.updated_at.timestamp().or_else(|| row.listed_at.timestamp()),
+            ..Ask::default()
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn row(edit: impl FnOnce(&mut Value)) -> Row {
+        let mut row = json!({
+            "nftAddress": Address([1; 32]), "itemName": "2020 #7 Eevee PSA 10", "gradingCompany": "PSA",
+            "grade": "GEM-MT 10", "gradeNum": null, "insuredValue": "30",
+            "owner": {"id": "u1", "wallet": Address([2; 32])},
+            "listing": {"price": 19.99, "currency": "USDC", "marketplace": "CC", "sellerId": "u1"},
+        });
+        edit(&mut row);
+        decode_row(&row.to_string(), Timestamp::UNIX_EPOCH).unwrap().unwrap()
+    }
+
+    #[test]
+    fn the_seller_is_the_owners_wallet() {
+        let ask = row(|_| {}).ask.unwrap().unwrap();
+        assert_eq!((ask.seller, ask.price.micro()), (Some(Address([2; 32])), 19_990_000));
+    }
+
+    #[test]
+    fn a_minor_field_of_any_shape_leaves_the_page_and_the_row_readable() {
+        for odd in [json!(null), json!("3"), json!(3), json!(-1.5), json!(true), json!([1]), json!({"a": 1})] {
+            let page = json!({"filterNFtCard": [{}], "findTotal": odd, "nextCursor": odd, "total": odd});
+            let page: PageBody = serde_json::from_str(&page.to_string()).unwrap();
+            assert_eq!(page.rows.len(), 1);
+            assert_eq!(page.find_total, (odd == json!(3) || odd == json!("3")).then_some(3));
+            for key in ["owner", "images", "year", "listedAt", "offers", "language"] {
+                assert!(row(|row| row[key] = odd.clone()).ask.unwrap().is_ok(), "{key} as {odd}");
+            }
+        }
+    }
+
+    #[test]
+    fn only_the_owners_usdc_asks_on_cc_are_asks() {
+        let cases = [
+            ("currency", json!("SOL"), Discard::OtherCurrency),
+            ("currency", json!(null), Discard::OtherCurrency),
+            ("marketplace", json!("ME"), Discard::OtherMarketplace),
+            ("sellerId", json!("u2"), Discard::SellerNotOwner),
+        ];
+        for (key, value, reason) in cases {
+            assert_eq!(row(|row| row["listing"][key] = value).ask, Some(Err(reason)));
+        }
+    }
+
+    #[test]
+    fn ungraded_goods_have_no_value() {
+        assert!(row(|_| {}).card.value().is_some());
+        let ungraded = row(|row| (row["gradingCompany"], row["grade"]) = (json!(""), json!(null)));
+        assert_eq!(ungraded.card.value(), None);
+    }
+
+    #[test]
+    fn the_grade_number_stands_in_for_a_bare_label() {
+        let grade = |label, number| row(|row| (row["grade"], row["gradeNum"]) = (label, number)).card.grade_number();
+        assert_eq!(grade(json!("MINT"), json!(9)), "9".parse().ok());
+        assert_eq!(grade(json!("AUTHENTIC"), json!(1)), None);
+    }
+}
