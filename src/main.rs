@@ -28,7 +28,13 @@ struct Cli {
     #[arg(long, global = true, value_name = "FILE", env = "SLABSCOUT_CONFIG")]
     config: Option<PathBuf>,
     /// error, warn, info or debug
-    #[arg(long, global = true, value_name = "LEVEL", env = "SLABSCOUT_LOG", default_value = "info")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "LEVEL",
+        env = "SLABSCOUT_LOG",
+        default_value = "info"
+    )]
     log: Level,
     #[command(subcommand)]
     command: Command,
@@ -54,7 +60,8 @@ enum Command {
     Book(commands::book::Book),
     /// Print a link to the board, with the token that it needs
     Board(commands::run::Instance),
-    /// Test each configured service, and what slabscout assumes about it. It spends and posts nothing
+    /// Test each configured service, and what slabscout assumes about it. It spends and posts
+    /// nothing
     Doctor(commands::doctor::Doctor),
     /// Show the ledger, positions and profit, or decide on a proposed trade
     Trades(commands::trades::Trades),
@@ -121,7 +128,9 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         // `slabscout scan | head` has what it wanted.
         Err(error)
-            if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
         {
             ExitCode::SUCCESS
         }
@@ -132,7 +141,11 @@ fn main() -> ExitCode {
     }
 }
 
-fn execute(Cli { config, command, .. }: Cli) -> anyhow::Result<()> {
+fn execute(
+    Cli {
+        config, command, ..
+    }: Cli,
+) -> anyhow::Result<()> {
     let sources = |rules: &RuleFiles| ConfigFiles::new(config.clone(), rules.paths.clone());
     let config_only = ConfigFiles::new(config.clone(), Vec::new());
     let runtime = tokio::runtime::Runtime::new()?;
@@ -159,13 +172,20 @@ fn execute(Cli { config, command, .. }: Cli) -> anyhow::Result<()> {
             Command::Key(key) => key.execute(config_only.config()?).await,
             Command::Channel(channel) => channel.execute(config_only.config()?).await,
             Command::Silence(silence) => silence.execute(config_only.config()?).await,
-            Command::Backup { file } => commands::backup::execute(config_only.config()?, &file).await,
+            Command::Backup { file } => {
+                commands::backup::execute(config_only.config()?, &file).await
+            }
             Command::Export(export) => export.execute(config_only.config()?).await,
             Command::Import { file, prefix } => commands::import::execute(&file, &prefix),
             Command::Mcp(mcp) => mcp.execute(config_only).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "slabscout", &mut script);
+                clap_complete::generate(
+                    shell,
+                    &mut <Cli as clap::CommandFactory>::command(),
+                    "slabscout",
+                    &mut script,
+                );
                 Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
             }
             Command::Doctor(doctor) => doctor.execute(&config_only).await,

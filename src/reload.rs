@@ -16,7 +16,8 @@ use crate::{
     terminal::count,
 };
 
-/// Looking beats a change notification here: it also follows an editor's rename and a swapped symlink.
+/// Looking beats a change notification here: it also follows an editor's rename and a swapped
+/// symlink.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 pub struct Reloader {
@@ -31,7 +32,14 @@ pub type Stamps = Vec<Option<(SystemTime, u64)>>;
 
 impl Reloader {
     pub fn stamps(&self) -> Stamps {
-        self.files.iter().map(|path| path.metadata().and_then(|file| Ok((file.modified()?, file.len()))).ok()).collect()
+        self.files
+            .iter()
+            .map(|path| {
+                path.metadata()
+                    .and_then(|file| Ok((file.modified()?, file.len())))
+                    .ok()
+            })
+            .collect()
     }
 
     /// `tried` is how the files stood when they were last read.
@@ -51,34 +59,61 @@ impl Reloader {
                 continue;
             }
             match loaded {
-                Ok(Loaded { rules, files, is_starter, .. }) => {
+                Ok(Loaded {
+                    rules,
+                    files,
+                    is_starter,
+                    ..
+                }) => {
                     let number = rules.rules().len();
                     if let Err(error) = library.publish(&*bus, Arc::new(rules)).await {
-                        tracing::error!("could not put the new rules in force, and will try again: {error}");
+                        tracing::error!(
+                            "could not put the new rules in force, and will try again: {error}"
+                        );
                         continue;
                     }
                     (self.files, self.is_starter) = (files, is_starter);
                     loaded_count.inc();
-                    tracing::info!("reloaded {}. Changes to other settings need a restart", count(number, "rule"));
+                    tracing::info!(
+                        "reloaded {}. Changes to other settings need a restart",
+                        count(number, "rule")
+                    );
                 }
                 Err(error) => {
-                    // The fault may be in a file that has just been named, and mending it must be noticed.
-                    let named = self.sources.config().map(|config| config.rule_files).unwrap_or_default();
-                    self.files.extend(named.into_iter().filter(|path| !self.files.contains(path)).collect::<Vec<_>>());
+                    // The fault may be in a file that has just been named, and mending it must be
+                    // noticed.
+                    let named = self
+                        .sources
+                        .config()
+                        .map(|config| config.rule_files)
+                        .unwrap_or_default();
+                    self.files.extend(
+                        named
+                            .into_iter()
+                            .filter(|path| !self.files.contains(path))
+                            .collect::<Vec<_>>(),
+                    );
                     refused_count.inc();
                     tracing::error!("keeping the old rules: {error}");
                 }
             }
-            tried = stamps.iter().copied().chain(self.stamps().into_iter().skip(stamps.len())).collect();
+            tried = stamps
+                .iter()
+                .copied()
+                .chain(self.stamps().into_iter().skip(stamps.len()))
+                .collect();
         }
     }
 
     fn load(&self) -> Result<Loaded, FileError> {
-        let loaded = self.sources.load_checking(|_| Some(self.channels.clone()))?;
+        let loaded = self
+            .sources
+            .load_checking(|_| Some(self.channels.clone()))?;
         match (&self.sources.config, loaded.is_starter && !self.is_starter) {
-            (Some(config), true) => {
-                Err(FileError::new(config.display(), "it has no rules left. Restart to use the starter rules"))
-            }
+            (Some(config), true) => Err(FileError::new(
+                config.display(),
+                "it has no rules left. Restart to use the starter rules",
+            )),
             _ => Ok(loaded),
         }
     }

@@ -1,4 +1,5 @@
-//! What commands share for talking to a person. Results go to standard output, and all else to standard error.
+//! What commands share for talking to a person. Results go to standard output, and all else to
+//! standard error.
 
 use std::io::{IsTerminal, Write};
 
@@ -36,8 +37,11 @@ pub fn start_logging(level: Level) {
         true => |line| write!(line, "{}", jiff::ZonedDateTime::now().strftime("%H:%M:%S")),
         false => |line| write!(line, "{:.3}", jiff::Timestamp::now()),
     };
-    let lines =
-        fmt::layer().with_writer(anstream::stderr).with_target(false).with_timer(clock).log_internal_errors(false);
+    let lines = fmt::layer()
+        .with_writer(anstream::stderr)
+        .with_target(false)
+        .with_timer(clock)
+        .log_internal_errors(false);
     tracing_subscriber::registry()
         .with(lines)
         .with(Targets::new().with_targets(OUR_CRATES.map(|name| (name, level))))
@@ -45,11 +49,23 @@ pub fn start_logging(level: Level) {
 }
 
 /// Prints a table. A heading that starts with `>` aligns its column to the right.
-pub fn print_table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> std::io::Result<()> {
+pub fn print_table(
+    headings: &[&str],
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> std::io::Result<()> {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
-    table.set_header(headings.iter().map(|heading| Cell::new(heading.trim_start_matches('>').to_uppercase())));
-    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| text::printable(&cell))));
+    table
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Dynamic);
+    table.set_header(
+        headings
+            .iter()
+            .map(|heading| Cell::new(heading.trim_start_matches('>').to_uppercase())),
+    );
+    table.add_rows(
+        rows.into_iter()
+            .map(|row| row.into_iter().map(|cell| text::printable(&cell))),
+    );
     for (column, heading) in table.column_iter_mut().zip(headings) {
         column.set_padding((0, 2));
         if heading.starts_with('>') {
@@ -64,7 +80,11 @@ pub fn print_table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>
 }
 
 pub fn write_json_line(out: &mut impl Write, alert: &Alert) -> std::io::Result<()> {
-    writeln!(out, "{}", notifier::render::json_line(&serde_json::to_string(alert)?))
+    writeln!(
+        out,
+        "{}",
+        notifier::render::json_line(&serde_json::to_string(alert)?)
+    )
 }
 
 /// `1 rule`, `2 rules`

@@ -27,16 +27,21 @@ pub struct Settings {
     operate_token: Option<Secret>,
     /// The names by which it is reached, besides `localhost` and bare addresses.
     hosts: Vec<String>,
-    /// The operating token was made for the user, who has set none and so has not asked to keep anyone out.
+    /// The operating token was made for the user, who has set none and so has not asked to keep
+    /// anyone out.
     #[serde(skip)]
     is_token_made: bool,
 }
 
 impl Settings {
     fn tokens(&self) -> impl Iterator<Item = (Level, &'static str, &str)> {
-        let tokens =
-            [(Level::View, "view_token", &self.view_token), (Level::Operate, "operate_token", &self.operate_token)];
-        tokens.into_iter().filter_map(|(level, key, token)| Some((level, key, token.as_ref()?.expose())))
+        let tokens = [
+            (Level::View, "view_token", &self.view_token),
+            (Level::Operate, "operate_token", &self.operate_token),
+        ];
+        tokens
+            .into_iter()
+            .filter_map(|(level, key, token)| Some((level, key, token.as_ref()?.expose())))
     }
 
     /// Whether the user has set one, so that every route needs it.
@@ -60,7 +65,12 @@ impl Settings {
         let short = self
             .tokens()
             .find(|(.., token)| token.len() < SHORTEST_TOKEN)
-            .map(|(_, key, _)| (key, "it needs at least 16 characters: try `openssl rand -hex 16`"));
+            .map(|(_, key, _)| {
+                (
+                    key,
+                    "it needs at least 16 characters: try `openssl rand -hex 16`",
+                )
+            });
         let is_shared = self
             .view_token
             .as_ref()
@@ -70,30 +80,55 @@ impl Settings {
     }
 
     pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<Level, Failure> {
-        let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+        let text = |name| {
+            headers
+                .get(name)
+                .map(|value| value.to_str().unwrap_or_default())
+        };
         let host = text(header::HOST.as_str()).unwrap_or_default();
-        let name = host.parse::<Authority>().map(|authority| authority.host().to_lowercase()).unwrap_or_default();
+        let name = host
+            .parse::<Authority>()
+            .map(|authority| authority.host().to_lowercase())
+            .unwrap_or_default();
         // A name that someone else controls can be pointed at this machine. An address cannot.
         if name != "localhost"
             && name.trim_matches(['[', ']']).parse::<IpAddr>().is_err()
-            && !self.hosts.iter().any(|known| known.eq_ignore_ascii_case(&name))
+            && !self
+                .hosts
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(&name))
         {
-            return Err(Failure::new("forbidden", "this host name is not among `hosts` under [api]"));
+            return Err(Failure::new(
+                "forbidden",
+                "this host name is not among `hosts` under [api]",
+            ));
         }
         let is_foreign = text(header::ORIGIN.as_str())
             .is_some_and(|origin| origin.split_once("://").map(|(_, from)| from) != Some(host));
-        if is_foreign || text("sec-fetch-site").is_some_and(|site| !["same-origin", "none"].contains(&site)) {
-            return Err(Failure::new("forbidden", "requests from other sites are refused"));
+        if is_foreign
+            || text("sec-fetch-site").is_some_and(|site| !["same-origin", "none"].contains(&site))
+        {
+            return Err(Failure::new(
+                "forbidden",
+                "requests from other sites are refused",
+            ));
         }
         // Comparing hashes takes no longer for a nearly right token.
-        let given =
-            text(header::AUTHORIZATION.as_str()).and_then(|value| value.strip_prefix("Bearer ")).map(Sha256::digest);
-        let level = self.tokens().find(|(.., token)| given == Some(Sha256::digest(token))).map(|(level, ..)| level);
+        let given = text(header::AUTHORIZATION.as_str())
+            .and_then(|value| value.strip_prefix("Bearer "))
+            .map(Sha256::digest);
+        let level = self
+            .tokens()
+            .find(|(.., token)| given == Some(Sha256::digest(token)))
+            .map(|(level, ..)| level);
         match level {
             Some(level) => Ok(level),
             None if self.is_token_made => Ok(Level::Assist),
             None if !self.has_token() => Ok(Level::Operate),
-            None => Err(Failure::new("unauthorized", "send a token as `Authorization: Bearer`")),
+            None => Err(Failure::new(
+                "unauthorized",
+                "send a token as `Authorization: Bearer`",
+            )),
         }
     }
 }

@@ -38,17 +38,37 @@ impl Backtests {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn join_or_start(&self, service: &Service, rules: RuleSet, question: Question) -> Result<Run, Failure> {
+    pub fn join_or_start(
+        &self,
+        service: &Service,
+        rules: RuleSet,
+        question: Question,
+    ) -> Result<Run, Failure> {
         let mut runs = self.runs();
-        let life = if runs.len() < MOST_RESULTS { RESULT_LIFE } else { Duration::ZERO };
-        runs.retain(|_, run| run.borrow().end.as_ref().is_none_or(|(at, _)| at.elapsed() < life));
+        let life = if runs.len() < MOST_RESULTS {
+            RESULT_LIFE
+        } else {
+            Duration::ZERO
+        };
+        runs.retain(|_, run| {
+            run.borrow()
+                .end
+                .as_ref()
+                .is_none_or(|(at, _)| at.elapsed() < life)
+        });
         if let Some(run) = runs.get(&question) {
             return Ok(run.clone());
         }
-        let (turn, service, (progress, run)) =
-            (service.heavy_turn()?, service.clone(), watch::channel(Progress::default()));
+        let (turn, service, (progress, run)) = (
+            service.heavy_turn()?,
+            service.clone(),
+            watch::channel(Progress::default()),
+        );
         let ago = |hours: u32| time::before(Timestamp::now(), Duration::from_hours(hours.into()));
-        let terms = BacktestOptions { from: question.1.map_or(Timestamp::MIN, ago), ..BacktestOptions::default() };
+        let terms = BacktestOptions {
+            from: question.1.map_or(Timestamp::MIN, ago),
+            ..BacktestOptions::default()
+        };
         // On a thread of its own, so that no request waits behind it.
         tokio::task::spawn_blocking(move || {
             let (mut study, mut ignore) = (Backtest::new(Some(Arc::new(rules)), terms), |_: &_| {});
@@ -60,7 +80,9 @@ impl Backtests {
                 &mut ignore,
                 note,
             ));
-            let result = replayed.map(|()| json!(study.finish())).map_err(|error| error.to_string());
+            let result = replayed
+                .map(|()| json!(study.finish()))
+                .map_err(|error| error.to_string());
             drop(turn);
             progress.send_modify(|progress| progress.end = Some((Instant::now(), result)));
         });
@@ -69,12 +91,19 @@ impl Backtests {
     }
 
     pub async fn report(&self, mut run: Run, wait: Duration) -> Reply {
-        let has_died = matches!(tokio::time::timeout(wait, run.wait_for(|run| run.end.is_some())).await, Ok(Err(_)));
+        let has_died = matches!(
+            tokio::time::timeout(wait, run.wait_for(|run| run.end.is_some())).await,
+            Ok(Err(_))
+        );
         let (events, end) = {
             let progress = run.borrow();
-            (progress.events, progress.end.clone().map(|(_, result)| result))
+            (
+                progress.events,
+                progress.end.clone().map(|(_, result)| result),
+            )
         };
-        let Some(result) = end.or(has_died.then(|| Err("the backtest stopped early".into()))) else {
+        let Some(result) = end.or(has_died.then(|| Err("the backtest stopped early".into())))
+        else {
             return Ok(json!({"done": false, "events": events, "rules": []}));
         };
         self.runs().retain(|_, kept| !kept.same_channel(&run));

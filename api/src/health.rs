@@ -1,7 +1,7 @@
 //! The health of the whole installation, as one of its processes sees it.
 //!
-//! Each process writes its own parts to the store every few seconds. A part that no process has reported lately is
-//! down, so that a role that has died cannot stay green.
+//! Each process writes its own parts to the store every few seconds. A part that no process has
+//! reported lately is down, so that a role that has died cannot stay green.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -64,18 +64,38 @@ impl Installation {
         parts.remove(Part::STORE);
         let replace = |reports: &mut Reports| {
             reports.retain(|_, report| report.is_recent());
-            reports.insert(self.process.clone(), Report { at: Timestamp::now(), parts });
+            reports.insert(
+                self.process.clone(),
+                Report {
+                    at: Timestamp::now(),
+                    parts,
+                },
+            );
         };
         self.store.update_checkpoint(CHECKPOINT, replace).await
     }
 
     /// With the store out of reach, it holds only what this process knows itself.
     pub async fn overview(&self) -> Overview {
-        let mut overview = Overview { sources: self.health.sources(), parts: self.health.parts() };
-        let stored = async { tokio::try_join!(SourceReport::stored(&self.store), self.store.checkpoint(CHECKPOINT)) };
-        let Ok(Ok((sources, reports))) = tokio::time::timeout(READ_LIMIT, stored).await else { return overview };
+        let mut overview = Overview {
+            sources: self.health.sources(),
+            parts: self.health.parts(),
+        };
+        let stored = async {
+            tokio::try_join!(
+                SourceReport::stored(&self.store),
+                self.store.checkpoint(CHECKPOINT)
+            )
+        };
+        let Ok(Ok((sources, reports))) = tokio::time::timeout(READ_LIMIT, stored).await else {
+            return overview;
+        };
         for (name, status) in sources.sources {
-            if overview.sources.get(&name).is_none_or(|own| own.state == SourceState::Standby) {
+            if overview
+                .sources
+                .get(&name)
+                .is_none_or(|own| own.state == SourceState::Standby)
+            {
                 overview.sources.insert(name, status);
             }
         }
@@ -85,13 +105,20 @@ impl Installation {
 
     fn add_other_processes(&self, parts: &mut Statuses, mut reports: Reports) {
         reports.remove(&self.process);
-        for (name, status) in reports.into_values().filter(Report::is_recent).flat_map(|report| report.parts) {
+        for (name, status) in reports
+            .into_values()
+            .filter(Report::is_recent)
+            .flat_map(|report| report.parts)
+        {
             if status.state == SourceState::Down || !parts.contains_key(&name) {
                 parts.insert(name, status);
             }
         }
         // While the store takes no writes, the living cannot report either.
-        if parts.get(Part::STORE).is_some_and(|store| store.state == SourceState::Down) {
+        if parts
+            .get(Part::STORE)
+            .is_some_and(|store| store.state == SourceState::Down)
+        {
             return;
         }
         let mut expected = vec![(Part::RULES, "rules"), (Part::NOTIFIER, "notifier")];

@@ -28,25 +28,46 @@ pub struct Probes {
 impl Probes {
     /// A standby goes by the snapshot of the replica that reads the chain.
     async fn check_snapshot(&self) -> Result<(), String> {
-        let Some(chain) =
-            self.installation.health.sources().remove("solana").filter(|chain| chain.last_success.is_none())
+        let Some(chain) = self
+            .installation
+            .health
+            .sources()
+            .remove("solana")
+            .filter(|chain| chain.last_success.is_none())
         else {
             return Ok(());
         };
         let is_replica = self.bus.stream() != bus::EMBEDDED;
         if is_replica
-            && ChainProgress::stored(&self.installation.store).await.map_err(|error| error.to_string())?.is_some()
+            && ChainProgress::stored(&self.installation.store)
+                .await
+                .map_err(|error| error.to_string())?
+                .is_some()
         {
             return Ok(());
         }
-        Err(format!("waiting for solana: {}", chain.cause.as_deref().unwrap_or("its first snapshot is loading")))
+        Err(format!(
+            "waiting for solana: {}",
+            chain
+                .cause
+                .as_deref()
+                .unwrap_or("its first snapshot is loading")
+        ))
     }
 
     pub fn router(self) -> Router {
         Router::new()
             .route("/healthz", get("ok\n"))
             .route("/readyz", get(ready))
-            .route("/metrics", get(async || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], telemetry::render())))
+            .route(
+                "/metrics",
+                get(async || {
+                    (
+                        [(CONTENT_TYPE, "text/plain; version=0.0.4")],
+                        telemetry::render(),
+                    )
+                }),
+            )
             .with_state(self)
     }
 }
@@ -55,17 +76,37 @@ impl Probes {
 /// The body says which it is.
 async fn ready(State(probes): State<Probes>) -> impl IntoResponse {
     let checks = async {
-        probes.installation.store.check().await.map_err(|error| error.to_string())?;
-        probes.bus.check().await.map_err(|error| error.to_string())?;
+        probes
+            .installation
+            .store
+            .check()
+            .await
+            .map_err(|error| error.to_string())?;
+        probes
+            .bus
+            .check()
+            .await
+            .map_err(|error| error.to_string())?;
         probes.check_snapshot().await
     };
-    let (checked, Overview { sources, parts }) =
-        tokio::join!(tokio::time::timeout(CHECK_TIMEOUT, checks), probes.installation.overview());
+    let (checked, Overview { sources, parts }) = tokio::join!(
+        tokio::time::timeout(CHECK_TIMEOUT, checks),
+        probes.installation.overview()
+    );
     let problem = match checked {
         _ if probes.stopping.is_cancelled() => Some("shutting down".into()),
         Ok(checked) => checked.err(),
         Err(_) => Some("the store or the bus did not answer within 2 s".into()),
     };
-    let status = if problem.is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    (status, Json(json!({"ready": problem.is_none(), "problem": problem, "sources": sources, "parts": parts})))
+    let status = if problem.is_none() {
+        StatusCode::OK
+    } else {
+        StatusCode::SERVICE_UNAVAILABLE
+    };
+    (
+        status,
+        Json(
+            json!({"ready": problem.is_none(), "problem": problem, "sources": sources, "parts": parts}),
+        ),
+    )
 }

@@ -1,4 +1,5 @@
-//! Every operation, with its schemas and its policy. ChannelRouting, the OpenAPI document and MCP's tools all come from here.
+//! Every operation, with its schemas and its policy. ChannelRouting, the OpenAPI document and MCP's
+//! tools all come from here.
 
 use std::sync::LazyLock;
 
@@ -60,13 +61,22 @@ impl Operation {
         let generator = SchemaSettings::draft2020_12()
             .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None))
             .into_generator();
-        let mut input = generator.into_root_schema_for::<In>().as_object().cloned().unwrap_or_default();
+        let mut input = generator
+            .into_root_schema_for::<In>()
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
         input.entry("properties").or_insert(json!({}));
         input.remove("title");
         let fields: Map<_, _> = output
             .split(' ')
             .filter_map(|field| field.split_once(':'))
-            .map(|(key, types)| (key.into(), json!({"type": types.split('|').collect::<Vec<_>>()})))
+            .map(|(key, types)| {
+                (
+                    key.into(),
+                    json!({"type": types.split('|').collect::<Vec<_>>()}),
+                )
+            })
             .collect();
         let output = Map::from_iter([
             ("type".into(), "object".into()),
@@ -99,33 +109,55 @@ impl Operation {
     }
 
     pub(crate) fn changing(self) -> Self {
-        Self { changes_state: true, level: Level::Operate, ..self }
+        Self {
+            changes_state: true,
+            level: Level::Operate,
+            ..self
+        }
     }
 
     pub(crate) fn for_people(self) -> Self {
-        Self { is_for_people: true, ..self.changing() }
+        Self {
+            is_for_people: true,
+            ..self.changing()
+        }
     }
 
     /// For one that changes something, but cannot lead to a trade.
     pub(crate) fn harmless(self) -> Self {
-        Self { level: Level::Assist, ..self }
+        Self {
+            level: Level::Assist,
+            ..self
+        }
     }
 
     pub(crate) fn with_signer(self) -> Self {
-        Self { needs_signer: true, ..self }
+        Self {
+            needs_signer: true,
+            ..self
+        }
     }
 
     pub fn policy(&self) -> String {
         format!(
             "{}{}",
-            if self.changes_state { "changes state" } else { "read-only" },
-            if self.needs_signer { ", needs the signer" } else { "" }
+            if self.changes_state {
+                "changes state"
+            } else {
+                "read-only"
+            },
+            if self.needs_signer {
+                ", needs the signer"
+            } else {
+                ""
+            }
         )
     }
 
     pub(crate) async fn call(&self, service: Service, level: Level, input: Input) -> Reply {
         if level < self.level {
-            let why = "this needs the operating token. `slabscout board` prints a link that holds it";
+            let why =
+                "this needs the operating token. `slabscout board` prints a link that holds it";
             return Err(Failure::new("forbidden", why));
         }
         (self.handler)(service, level, input).await
@@ -144,12 +176,18 @@ pub(crate) static MODULES: LazyLock<Vec<Module>> = LazyLock::new(|| {
             .collect();
         assert_eq!(tools, module.expected_tools, "the tools of {}", module.id);
         assert!(
-            module.depends_on.iter().all(|id| modules[..place].iter().any(|earlier| earlier.id == *id)),
+            module
+                .depends_on
+                .iter()
+                .all(|id| modules[..place].iter().any(|earlier| earlier.id == *id)),
             "the dependencies of {}",
             module.id
         );
         assert!(
-            module.operations.iter().all(|operation| !operation.changes_state || operation.route.0 == "POST"),
+            module
+                .operations
+                .iter()
+                .all(|operation| !operation.changes_state || operation.route.0 == "POST"),
             "a GET in {} changes state",
             module.id
         );
@@ -158,11 +196,19 @@ pub(crate) static MODULES: LazyLock<Vec<Module>> = LazyLock::new(|| {
 });
 
 /// What an agent is offered, with this token and in this trading mode.
-pub fn tools(level: Level, mode: Mode) -> impl Iterator<Item = (&'static Module, &'static Operation)> {
+pub fn tools(
+    level: Level,
+    mode: Mode,
+) -> impl Iterator<Item = (&'static Module, &'static Operation)> {
     let all = MODULES
         .iter()
         .filter(move |module| (module.applies)(level, mode))
-        .flat_map(|module| module.operations.iter().map(move |operation| (module, operation)));
+        .flat_map(|module| {
+            module
+                .operations
+                .iter()
+                .map(move |operation| (module, operation))
+        });
     all.filter(move |(_, operation)| !operation.is_for_people && level >= operation.level)
 }
 
@@ -171,9 +217,12 @@ pub(crate) fn openapi() -> Value {
         "summary": "Alerts as server-sent events. Resume with Last-Event-ID, and drop repeats by their id.",
         "responses": {"200": {"description": "The stream", "content": {"text/event-stream": {}}}},
     }}});
-    for (module, operation) in
-        MODULES.iter().flat_map(|module| module.operations.iter().map(move |operation| (module, operation)))
-    {
+    for (module, operation) in MODULES.iter().flat_map(|module| {
+        module
+            .operations
+            .iter()
+            .map(move |operation| (module, operation))
+    }) {
         let content = |schema| json!({"application/json": {"schema": schema}});
         let responses = json!({"200": {"description": "The reply", "content": content(&operation.output)}, "default": {"description": "{\"error\": {\"code\", \"message\", \"retryable\"}}"}});
         let mut entry = json!({"operationId": operation.name, "summary": operation.description, "description": operation.policy(), "tags": [module.category], "responses": responses});
@@ -185,7 +234,10 @@ pub(crate) fn openapi() -> Value {
                     .and_then(Value::as_array)
                     .is_some_and(|names| names.contains(&name.into()))
             };
-            let fields = operation.input["properties"].as_object().into_iter().flatten();
+            let fields = operation.input["properties"]
+                .as_object()
+                .into_iter()
+                .flatten();
             entry["parameters"] = fields.map(|(name, schema)| json!({"name": name, "in": "query", "required": is_required(name), "schema": schema})).collect();
         } else {
             entry["requestBody"] = json!({"required": true, "content": content(&operation.input)});

@@ -92,8 +92,14 @@ impl Service {
 
     pub(crate) async fn snapshot(&self) -> Result<Arc<Snapshot>, StoreError> {
         let mut kept = self.0.snapshot.lock().await;
-        let Some((read_at, snapshot)) = kept.as_mut().filter(|(read_at, _)| read_at.elapsed() < USABLE) else {
-            return Ok(kept.insert((Instant::now(), self.read_snapshot().await?)).1.clone());
+        let Some((read_at, snapshot)) = kept
+            .as_mut()
+            .filter(|(read_at, _)| read_at.elapsed() < USABLE)
+        else {
+            return Ok(kept
+                .insert((Instant::now(), self.read_snapshot().await?))
+                .1
+                .clone());
         };
         if read_at.elapsed() > FRESH {
             let service = self.clone();
@@ -109,9 +115,17 @@ impl Service {
     async fn read_snapshot(&self) -> Result<Arc<Snapshot>, StoreError> {
         let mut listed = self.store.listed_cards().await?;
         let ratio = |state: &CardState| state.best_ask()?.price?.percent_of(state.card.value()?);
-        listed.sort_by_cached_key(|(mint, state)| (ratio(state).unwrap_or(market::Percent::MAX), *mint));
-        let hits = self.store.count_alerts_by_rule(time::before(Timestamp::now(), Duration::from_hours(24))).await?;
-        Ok(Arc::new(Snapshot { listed, hits: hits.into_iter().collect() }))
+        listed.sort_by_cached_key(|(mint, state)| {
+            (ratio(state).unwrap_or(market::Percent::MAX), *mint)
+        });
+        let hits = self
+            .store
+            .count_alerts_by_rule(time::before(Timestamp::now(), Duration::from_hours(24)))
+            .await?;
+        Ok(Arc::new(Snapshot {
+            listed,
+            hits: hits.into_iter().collect(),
+        }))
     }
 }
 
@@ -124,7 +138,10 @@ pub(crate) struct Failure {
 
 impl Failure {
     pub fn new(code: &'static str, message: impl Display) -> Self {
-        Self { code, message: market::text::excerpt(&message.to_string(), 600) }
+        Self {
+            code,
+            message: market::text::excerpt(&message.to_string(), 600),
+        }
     }
 
     pub fn invalid(message: impl Display) -> Self {
@@ -142,7 +159,14 @@ impl Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        Self::new(if matches!(error, StoreError::TooMany(..)) { "refused" } else { "unavailable" }, error)
+        Self::new(
+            if matches!(error, StoreError::TooMany(..)) {
+                "refused"
+            } else {
+                "unavailable"
+            },
+            error,
+        )
     }
 }
 

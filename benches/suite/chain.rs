@@ -19,13 +19,22 @@ use crate::{
 /// Each names the requests that show that its load was really on.
 const LOADS: [(&str, &str, &str); 3] = [
     ("on a quiet market", "", ""),
-    ("with a snapshot every second", "solana.reconcile_interval = '1s'", "getProgramAccounts"),
-    ("during a crawl of the catalogue", "collectorcrypt.enabled = true", "/marketplace"),
+    (
+        "with a snapshot every second",
+        "solana.reconcile_interval = '1s'",
+        "getProgramAccounts",
+    ),
+    (
+        "during a crawl of the catalogue",
+        "collectorcrypt.enabled = true",
+        "/marketplace",
+    ),
 ];
 
 /// When each account's notification reached a subscriber that does nothing else.
 async fn subscribe(site: &Site) -> anyhow::Result<mpsc::UnboundedReceiver<Instant>> {
-    let url: SocketUrl = serde_json::from_value(site.sandbox.node_url().replacen("http", "ws", 1).into())?;
+    let url: SocketUrl =
+        serde_json::from_value(site.sandbox.node_url().replacen("http", "ws", 1).into())?;
     let (sender, mut times) = mpsc::unbounded_channel();
     observer().spawn(async move {
         let socket = Socket::connect(url).await?;
@@ -50,10 +59,15 @@ pub async fn run() -> anyhow::Result<()> {
         site.configure(settings);
         // The rest is left for the crawl to find.
         catalogue.truncate(market_stock::BIDS / 2);
-        let names: Vec<_> = (0..SINGLES * 2).map(|number| format!("card {number}")).collect();
+        let names: Vec<_> = (0..SINGLES * 2)
+            .map(|number| format!("card {number}"))
+            .collect();
         let mints: Vec<_> = names.iter().map(|name| site.mint(name)).collect();
         catalogue.extend(
-            mints.iter().zip(&names).map(|(mint, name)| market_stock::catalogued(*mint, CardSpec::insured(name, 100))),
+            mints
+                .iter()
+                .zip(&names)
+                .map(|(mint, name)| market_stock::catalogued(*mint, CardSpec::insured(name, 100))),
         );
         site.store().await.save_cards(&catalogue).await?;
         let _process = site.run().await;
@@ -61,7 +75,8 @@ pub async fn run() -> anyhow::Result<()> {
         sleep(Duration::from_secs(5)).await;
 
         let mut notices = subscribe(&site).await?;
-        let (requests_before, mut times, mut in_node) = (site.requests(load).len(), Vec::new(), Vec::new());
+        let (requests_before, mut times, mut in_node) =
+            (site.requests(load).len(), Vec::new(), Vec::new());
         for mint in mints {
             sleep(PAUSE).await;
             let started = {
@@ -70,12 +85,21 @@ pub async fn run() -> anyhow::Result<()> {
                 Instant::now()
             };
             times.push(arrivals.next().await?.saturating_duration_since(started));
-            in_node.push(notices.recv().await.context("the socket closed")?.saturating_duration_since(started));
+            in_node.push(
+                notices
+                    .recv()
+                    .await
+                    .context("the socket closed")?
+                    .saturating_duration_since(started),
+            );
         }
         report(label, times);
         report("  of which the node, to a bare subscriber", in_node);
         if !load.is_empty() {
-            println!("  meanwhile: {} requests for {load}", site.requests(load).len() - requests_before);
+            println!(
+                "  meanwhile: {} requests for {load}",
+                site.requests(load).len() - requests_before
+            );
         }
     }
     Ok(())
@@ -83,7 +107,9 @@ pub async fn run() -> anyhow::Result<()> {
 
 pub async fn trade() -> anyhow::Result<()> {
     let site = Site::trading(BUY, "auto").await;
-    let mints: Vec<_> = (0..100).map(|number| site.mint(&format!("card {number}"))).collect();
+    let mints: Vec<_> = (0..100)
+        .map(|number| site.mint(&format!("card {number}")))
+        .collect();
     let (_processes, mut times) = (site.run_trading().await, Vec::new());
     site.wait_for_metric("inventory{item=\"cards\"}", 100).await;
     for mint in mints {

@@ -18,12 +18,17 @@ use crate::{
 
 const TOPIC: &str = "bare";
 
-/// The median time in milliseconds from producing to consuming, and the messages a second, with slabscout's settings.
+/// The median time in milliseconds from producing to consuming, and the messages a second, with
+/// slabscout's settings.
 async fn broker_alone(broker: &Broker) -> anyhow::Result<(f64, f64)> {
     let admin: AdminClient<_> = broker.client().create()?;
     let topic = NewTopic::new(TOPIC, bus::PARTITIONS as i32, TopicReplication::Fixed(1));
     admin.create_topics([&topic], &Default::default()).await?;
-    let producer: FutureProducer = broker.client().set("enable.idempotence", "true").set("linger.ms", "0").create()?;
+    let producer: FutureProducer = broker
+        .client()
+        .set("enable.idempotence", "true")
+        .set("linger.ms", "0")
+        .create()?;
     let consumer: StreamConsumer = broker
         .client()
         .set("group.id", TOPIC)
@@ -37,9 +42,14 @@ async fn broker_alone(broker: &Broker) -> anyhow::Result<(f64, f64)> {
     consumer.assign(&partitions)?;
     let payload = event(0).to_string();
     let produce = async |number: usize| {
-        let record =
-            FutureRecord::<(), _>::to(TOPIC).partition((number % bus::PARTITIONS as usize) as i32).payload(&payload);
-        producer.send(record, Duration::from_secs(5)).await.map(drop).map_err(|(error, _)| error)
+        let record = FutureRecord::<(), _>::to(TOPIC)
+            .partition((number % bus::PARTITIONS as usize) as i32)
+            .payload(&payload);
+        producer
+            .send(record, Duration::from_secs(5))
+            .await
+            .map(drop)
+            .map_err(|(error, _)| error)
     };
 
     let mut times = Vec::new();
@@ -52,8 +62,15 @@ async fn broker_alone(broker: &Broker) -> anyhow::Result<(f64, f64)> {
     let trip = report("the broker alone, produced to consumed", times);
     let started = Instant::now();
     tokio::try_join!(
-        stream::iter(0..FLOOD).map(&produce).buffer_unordered(SENDERS).try_collect::<()>(),
-        consumer.stream().take(FLOOD).map_ok(drop).try_collect::<()>(),
+        stream::iter(0..FLOOD)
+            .map(&produce)
+            .buffer_unordered(SENDERS)
+            .try_collect::<()>(),
+        consumer
+            .stream()
+            .take(FLOOD)
+            .map_ok(drop)
+            .try_collect::<()>(),
     )?;
     let rate = FLOOD as f64 / started.elapsed().as_secs_f64();
     println!("{:<52} {rate:.0} messages a second", "the broker alone");
@@ -65,7 +82,10 @@ pub async fn run() -> anyhow::Result<()> {
     let cluster = Cluster::around(arrivals.site(Default::default()).await).await;
     let (trip, rate) = broker_alone(&cluster.broker).await?;
 
-    let (site, replicas) = (&cluster.site, cluster.start(["ingest", "rules", "notifier"]).await);
+    let (site, replicas) = (
+        &cluster.site,
+        cluster.start(["ingest", "rules", "notifier"]).await,
+    );
     eventually("the partitions", async || {
         cluster.metric(&replicas[1], "partitions").await == f64::from(bus::PARTITIONS)
     })
@@ -75,10 +95,19 @@ pub async fn run() -> anyhow::Result<()> {
         times.push(arrivals.time(signed(site, number)).await?);
     }
     let own = report("slabscout, as three processes", times);
-    let requests = (SINGLES..SINGLES + FLOOD).map(|number| signed(site, number)).collect();
-    let flood = arrivals.flood("slabscout", &replicas.each_ref().map(|replica| &replica.process), requests).await?;
+    let requests = (SINGLES..SINGLES + FLOOD)
+        .map(|number| signed(site, number))
+        .collect();
+    let flood = arrivals
+        .flood(
+            "slabscout",
+            &replicas.each_ref().map(|replica| &replica.process),
+            requests,
+        )
+        .await?;
     println!(
-        "slabscout takes {:+.1} ms on one trip through the broker and {:+.1} ms on two, at {:.0}% of its rate",
+        "slabscout takes {:+.1} ms on one trip through the broker and {:+.1} ms on two, at {:.0}% \
+         of its rate",
         own - trip,
         own - 2.0 * trip,
         flood.rate / rate * 100.0

@@ -14,13 +14,27 @@ use crate::{
 const REST: Duration = Duration::from_secs(30);
 
 pub async fn run(scale: usize) -> anyhow::Result<()> {
-    let mut site = Site::with_options(include_str!("../../lib/engine/starter.toml"), market_stock::roomy_node()).await;
+    let mut site = Site::with_options(
+        include_str!("../../lib/engine/starter.toml"),
+        market_stock::roomy_node(),
+    )
+    .await;
     let catalogue = market_stock::stock(&mut site, scale);
     site.store().await.save_cards(&catalogue).await?;
 
     let params = json!([venues::solana::addresses::MARKETPLACE, {"encoding": "base64", "commitment": "confirmed"}]);
-    let (call, started) = (json!({"id": 1, "method": "getProgramAccounts", "params": params}), Instant::now());
-    site.http.post(site.sandbox.node_url()).json(&call).timeout(REST * 4).send().await?.bytes().await?;
+    let (call, started) = (
+        json!({"id": 1, "method": "getProgramAccounts", "params": params}),
+        Instant::now(),
+    );
+    site.http
+        .post(site.sandbox.node_url())
+        .json(&call)
+        .timeout(REST * 4)
+        .send()
+        .await?
+        .bytes()
+        .await?;
     let in_node = started.elapsed();
 
     let (started, process) = (Instant::now(), site.spawn(&["run"]));
@@ -36,8 +50,16 @@ pub async fn run(scale: usize) -> anyhow::Result<()> {
     sleep(Duration::from_secs(20) * scale as u32).await;
     let before = Usage::of(&process)?;
     sleep(REST).await;
-    let Usage { megabytes, peak_megabytes, busy_seconds, .. } = Usage::of(&process)?;
+    let Usage {
+        megabytes,
+        peak_megabytes,
+        busy_seconds,
+        ..
+    } = Usage::of(&process)?;
     let load = (busy_seconds - before.busy_seconds) / REST.as_secs_f64() * 100.0;
-    println!("idle with {} cards: {megabytes} MB (peak {peak_megabytes} MB), {load:.1}% of a core", CARDS * scale);
+    println!(
+        "idle with {} cards: {megabytes} MB (peak {peak_megabytes} MB), {load:.1}% of a core",
+        CARDS * scale
+    );
     Ok(())
 }

@@ -1,4 +1,5 @@
-//! The real binary through each interface, with its peers in the same run. `scripts/bench` installs those and runs it.
+//! The real binary through each interface, with its peers in the same run. `scripts/bench` installs
+//! those and runs it.
 //!
 //! Arguments name the benchmarks to run. With none, all but `soak` and `tenfold` do.
 
@@ -19,13 +20,21 @@ mod start;
 mod webhook;
 mod workload;
 
-const USUAL: [&str; 10] =
-    ["webhook", "chain", "start", "trade", "cluster", "matcher", "reload", "backtest", "api", "idle"];
+const USUAL: [&str; 10] = [
+    "webhook", "chain", "start", "trade", "cluster", "matcher", "reload", "backtest", "api", "idle",
+];
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let asked: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    for name in if asked.is_empty() { USUAL.map(String::from).into() } else { asked } {
+    let asked: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
+    for name in if asked.is_empty() {
+        USUAL.map(String::from).into()
+    } else {
+        asked
+    } {
         println!("\n# {name}");
         match name.as_str() {
             "webhook" => webhook::run().await?,
@@ -40,7 +49,10 @@ async fn main() -> anyhow::Result<()> {
             "idle" => idle::run(1).await?,
             "tenfold" => idle::run(10).await?,
             "soak" => soak::run().await?,
-            _ => anyhow::bail!("there is no benchmark {name}: choose among {}, tenfold and soak", USUAL.join(", ")),
+            _ => anyhow::bail!(
+                "there is no benchmark {name}: choose among {}, tenfold and soak",
+                USUAL.join(", ")
+            ),
         }
     }
     Ok(())

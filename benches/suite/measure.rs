@@ -25,8 +25,13 @@ pub const SENDERS: usize = 32;
 
 /// Where arrivals are noted: a thread that the sandbox's work never holds up.
 pub fn observer() -> &'static Runtime {
-    static RUNTIME: LazyLock<Runtime> =
-        LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("a thread"));
+    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+        Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .expect("a thread")
+    });
     &RUNTIME
 }
 
@@ -47,9 +52,16 @@ impl Arrivals {
         let ((sender, times), runtime) = (mpsc::unbounded_channel(), observer());
         let listener = runtime.spawn(TcpListener::bind("127.0.0.1:0")).await??;
         let url = format!("http://{}/", listener.local_addr()?);
-        let note =
-            async |State(sender): State<mpsc::UnboundedSender<Instant>>, _: Bytes| _ = sender.send(Instant::now());
-        runtime.spawn(axum::serve(listener, Router::new().route("/", post(note)).with_state(sender)).into_future());
+        let note = async |State(sender): State<mpsc::UnboundedSender<Instant>>, _: Bytes| {
+            _ = sender.send(Instant::now())
+        };
+        runtime.spawn(
+            axum::serve(
+                listener,
+                Router::new().route("/", post(note)).with_state(sender),
+            )
+            .into_future(),
+        );
         Ok(Self { url, times })
     }
 
@@ -64,7 +76,9 @@ impl Arrivals {
     }
 
     pub async fn next(&mut self) -> anyhow::Result<Instant> {
-        tokio::time::timeout(Duration::from_secs(30), self.times.recv()).await?.context("the receiver stopped")
+        tokio::time::timeout(Duration::from_secs(30), self.times.recv())
+            .await?
+            .context("the receiver stopped")
     }
 
     /// After a pause, how long it takes from a request to the arrival that it causes.
@@ -81,9 +95,16 @@ impl Arrivals {
         processes: &[&Process],
         requests: Vec<RequestBuilder>,
     ) -> anyhow::Result<Flood> {
-        let busy = || processes.iter().map(|process| Ok(Usage::of(process)?.busy_seconds)).sum::<anyhow::Result<f64>>();
+        let busy = || {
+            processes
+                .iter()
+                .map(|process| Ok(Usage::of(process)?.busy_seconds))
+                .sum::<anyhow::Result<f64>>()
+        };
         let (count, busy_before, started) = (requests.len(), busy()?, Instant::now());
-        let mut replies = stream::iter(requests).map(RequestBuilder::send).buffer_unordered(SENDERS);
+        let mut replies = stream::iter(requests)
+            .map(RequestBuilder::send)
+            .buffer_unordered(SENDERS);
         while let Some(reply) = replies.next().await {
             reply?.error_for_status()?;
         }
@@ -93,8 +114,10 @@ impl Arrivals {
         }
         // Work that was put off counts too.
         sleep(Duration::from_millis(500)).await;
-        let (rate, cost) =
-            (count as f64 / (last - started).as_secs_f64(), (busy()? - busy_before) * 1e6 / count as f64);
+        let (rate, cost) = (
+            count as f64 / (last - started).as_secs_f64(),
+            (busy()? - busy_before) * 1e6 / count as f64,
+        );
         println!("{label:<52} {rate:.0} alerts a second, {cost:.0} µs of CPU each");
         Ok(Flood { rate, cost })
     }
@@ -103,7 +126,8 @@ impl Arrivals {
 /// Prints the median and the 99th percentile, and returns the median in milliseconds.
 pub fn report(label: &str, mut times: Vec<Duration>) -> f64 {
     times.sort_unstable();
-    let [median, tail] = [50, 99].map(|percent| times[times.len() * percent / 100].as_secs_f64() * 1e3);
+    let [median, tail] =
+        [50, 99].map(|percent| times[times.len() * percent / 100].as_secs_f64() * 1e3);
     println!("{label:<52} p50 {median:.2} ms, p99 {tail:.2} ms");
     median
 }
@@ -118,14 +142,33 @@ pub struct Usage {
 impl Usage {
     pub fn of(process: &Process) -> anyhow::Result<Self> {
         let path = |name| format!("/proc/{}/{name}", process.id());
-        let (status, stat) = (std::fs::read_to_string(path("status"))?, std::fs::read_to_string(path("stat"))?);
-        let kilobytes = |line: &str, key| line.strip_prefix(key)?.trim().strip_suffix(" kB")?.parse::<u64>().ok();
-        let megabytes =
-            |key| status.lines().find_map(|line| Some(kilobytes(line, key)? / 1024)).context("it has exited");
+        let (status, stat) = (
+            std::fs::read_to_string(path("status"))?,
+            std::fs::read_to_string(path("stat"))?,
+        );
+        let kilobytes = |line: &str, key| {
+            line.strip_prefix(key)?
+                .trim()
+                .strip_suffix(" kB")?
+                .parse::<u64>()
+                .ok()
+        };
+        let megabytes = |key| {
+            status
+                .lines()
+                .find_map(|line| Some(kilobytes(line, key)? / 1024))
+                .context("it has exited")
+        };
         Ok(Self {
             megabytes: megabytes("VmRSS:")?,
             peak_megabytes: megabytes("VmHWM:")?,
-            busy_seconds: stat.split(' ').skip(13).take(2).flat_map(str::parse::<f64>).sum::<f64>() / 100.0,
+            busy_seconds: stat
+                .split(' ')
+                .skip(13)
+                .take(2)
+                .flat_map(str::parse::<f64>)
+                .sum::<f64>()
+                / 100.0,
             open_files: std::fs::read_dir(path("fd"))?.count(),
         })
     }

@@ -1,4 +1,5 @@
-//! From saving a file of 100,000 rules to the first alert of a new one, over the real market's book.
+//! From saving a file of 100,000 rules to the first alert of a new one, over the real market's
+//! book.
 
 use std::time::{Duration, Instant};
 
@@ -17,11 +18,20 @@ pub async fn run() -> anyhow::Result<()> {
     tokio::time::sleep(Duration::from_secs(8)).await;
     for (mint, _) in &catalogue[..5] {
         // What the other rules have to say comes first.
-        while tokio::time::timeout(Duration::from_millis(2_130), arrivals.next()).await.is_ok() {}
-        site.write("rules.new", format!("{rules}[[rule]]\nid = 'added'\nmint = '{mint}'\n"));
+        while tokio::time::timeout(Duration::from_millis(2_130), arrivals.next())
+            .await
+            .is_ok()
+        {}
+        site.write(
+            "rules.new",
+            format!("{rules}[[rule]]\nid = 'added'\nmint = '{mint}'\n"),
+        );
         std::fs::rename(site.path("rules.new"), site.path("rules.toml"))?;
         let saved = Instant::now();
-        println!("the new rule alerted {:.2?} after the file was saved", arrivals.next().await? - saved);
+        println!(
+            "the new rule alerted {:.2?} after the file was saved",
+            arrivals.next().await? - saved
+        );
     }
     Ok(())
 }

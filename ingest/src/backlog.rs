@@ -1,8 +1,9 @@
 //! Whether a feed has more waiting.
 //!
-//! GrailSwap scans a bounded stretch of its feed for each call, so a short or even an empty page is not the end of it.
-//! The only sign of the end is a cursor that no longer moves. But on a busy market the cursor moves with every poll,
-//! and reads are scarce. So we read on only where a backlog is likely: after a start, a failure or a full page.
+//! GrailSwap scans a bounded stretch of its feed for each call, so a short or even an empty page is
+//! not the end of it. The only sign of the end is a cursor that no longer moves. But on a busy
+//! market the cursor moves with every poll, and reads are scarce. So we read on only where a
+//! backlog is likely: after a start, a failure or a full page.
 
 use venues::grailswap::{FeedPage, PAGE_SIZE};
 
@@ -15,7 +16,9 @@ pub(crate) struct Backlog {
 
 impl Backlog {
     pub fn likely() -> Self {
-        Self { short_pages_left: MOST_SHORT_PAGES }
+        Self {
+            short_pages_left: MOST_SHORT_PAGES,
+        }
     }
 
     /// Whether to ask for the next page at once. `asked_from` is the cursor that gave this one.
@@ -25,8 +28,13 @@ impl Backlog {
             return true;
         }
         // With no cursor, an empty page only says where the present is.
-        let has_moved = asked_from.map_or(!page.events.is_empty(), |cursor| cursor != page.next_cursor);
-        self.short_pages_left = if has_moved { self.short_pages_left.saturating_sub(1) } else { 0 };
+        let has_moved =
+            asked_from.map_or(!page.events.is_empty(), |cursor| cursor != page.next_cursor);
+        self.short_pages_left = if has_moved {
+            self.short_pages_left.saturating_sub(1)
+        } else {
+            0
+        };
         self.short_pages_left > 0
     }
 

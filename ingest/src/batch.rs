@@ -29,19 +29,28 @@ pub struct EventBatch {
 
 impl From<Vec<Observation>> for EventBatch {
     fn from(observations: Vec<Observation>) -> Self {
-        Self { observations, ..Self::default() }
+        Self {
+            observations,
+            ..Self::default()
+        }
     }
 }
 
 impl From<Event> for EventBatch {
     fn from(event: Event) -> Self {
-        Self { events: vec![event], ..Self::default() }
+        Self {
+            events: vec![event],
+            ..Self::default()
+        }
     }
 }
 
 impl EventBatch {
     pub(crate) fn cards(&self) -> Vec<(Address, Card)> {
-        self.observations.iter().filter_map(|seen| Some((seen.mint, seen.card.clone()?))).collect()
+        self.observations
+            .iter()
+            .filter_map(|seen| Some((seen.mint, seen.card.clone()?)))
+            .collect()
     }
 
     pub fn add_grailswap_event(&mut self, json: &[u8], now: Timestamp) {
@@ -56,10 +65,13 @@ impl EventBatch {
                 self.observations.push(*seen);
             }
             Ok(FeedEvent::Wallet(mut seen)) => {
-                seen.iter_mut().for_each(|seen| seen.observed_at = seen.observed_at.min(now));
-                // The wallet's feed replays a week, and an old sale is all of that which still holds.
+                seen.iter_mut()
+                    .for_each(|seen| seen.observed_at = seen.observed_at.min(now));
+                // The wallet's feed replays a week, and an old sale is all of that which still
+                // holds.
                 let holds = |seen: &Observation| {
-                    matches!(seen.change, Change::Sale(_)) || time::between(seen.observed_at, now) < FRESH_BID
+                    matches!(seen.change, Change::Sale(_))
+                        || time::between(seen.observed_at, now) < FRESH_BID
                 };
                 match seen.iter().all(holds) {
                     true => self.observations.extend(seen),
@@ -69,23 +81,40 @@ impl EventBatch {
             Ok(FeedEvent::ProposalReceived) => self.proposals_changed = true,
             Ok(FeedEvent::Ping) => {}
             Ok(FeedEvent::Other) => telemetry::discarded(Discard::UnknownType),
-            Err(cause) => self.parked.push(Parked::new(ParkedBy::GrailSwap, json, &cause)),
+            Err(cause) => self
+                .parked
+                .push(Parked::new(ParkedBy::GrailSwap, json, &cause)),
         }
     }
 
     /// Adds a row of CC's `/marketplace`. An ask priced before `standing_until` was already up.
-    pub fn add_collectorcrypt_row(&mut self, json: &str, as_of: Timestamp, standing_until: Option<Timestamp>) {
-        let Row { mint, card, ask, .. } = match decode_row(json, as_of) {
+    pub fn add_collectorcrypt_row(
+        &mut self,
+        json: &str,
+        as_of: Timestamp,
+        standing_until: Option<Timestamp>,
+    ) {
+        let Row {
+            mint, card, ask, ..
+        } = match decode_row(json, as_of) {
             Ok(Some(row)) => row,
             Ok(None) => {
                 self.foreign_rows += 1;
                 return telemetry::discarded(Discard::OtherMarketplace);
             }
-            Err(cause) => return self.parked.push(Parked::new(ParkedBy::CollectorCrypt, json.as_bytes(), &cause)),
+            Err(cause) => {
+                return self.parked.push(Parked::new(
+                    ParkedBy::CollectorCrypt,
+                    json.as_bytes(),
+                    &cause,
+                ));
+            }
         };
         let change = match ask {
             Some(Ok(mut ask)) => {
-                ask.priced_at = ask.priced_at.filter(|at| time::between(as_of, *at) <= FURTHEST_AHEAD);
+                ask.priced_at = ask
+                    .priced_at
+                    .filter(|at| time::between(as_of, *at) <= FURTHEST_AHEAD);
                 ask.standing = standing_until.is_some() && ask.priced_at <= standing_until;
                 Change::Ask(ask)
             }

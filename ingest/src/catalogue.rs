@@ -23,7 +23,8 @@ use crate::{EventPublisher, Result};
 
 /// Half as many again as there are. Past it, a card is read from the store.
 const CACHED_CARDS: u64 = 300_000;
-/// An unchanged card is written and sent again after this long, so that alerts show a recent check of its value.
+/// An unchanged card is written and sent again after this long, so that alerts show a recent check
+/// of its value.
 pub(crate) const RESEND_AFTER: Duration = Duration::from_hours(6);
 const MOST_LOOKUPS: usize = 10_000;
 const LOOKUPS_AT_ONCE: usize = 4;
@@ -49,7 +50,8 @@ struct Pending {
 }
 
 impl Pending {
-    /// Past the limit, a card that is in the book still gets its facts when a crawl finds them to differ.
+    /// Past the limit, a card that is in the book still gets its facts when a crawl finds them to
+    /// differ.
     fn mark_unknown<'a>(&mut self, mints: impl Iterator<Item = &'a Address>) {
         let room = (CACHED_CARDS as usize).saturating_sub(self.unknown.len());
         self.unknown.extend(mints.take(room));
@@ -58,13 +60,18 @@ impl Pending {
 
 /// Whether `report` should replace what is `known`.
 pub(crate) fn is_fresher(known: &Card, report: &Card) -> bool {
-    let age = known.checked_at.zip(report.checked_at).map(|(known, report)| time::between(known, report));
+    let age = known
+        .checked_at
+        .zip(report.checked_at)
+        .map(|(known, report)| time::between(known, report));
     age.is_none_or(|age| age >= RESEND_AFTER) || known.clone().merge(report.clone())
 }
 
 impl Catalogue {
     pub fn new(store: Store) -> Self {
-        let cache = Cache::builder().max_capacity(CACHED_CARDS).eviction_policy(moka::policy::EvictionPolicy::lru());
+        let cache = Cache::builder()
+            .max_capacity(CACHED_CARDS)
+            .eviction_policy(moka::policy::EvictionPolicy::lru());
         Self {
             store,
             cache: cache.build_with_hasher(RandomState::default()),
@@ -84,7 +91,8 @@ impl Catalogue {
             let page = self.store.cards_after(last).await?;
             let Some((mint, _)) = page.last() else { break };
             (last, count) = (Some(*mint), count + page.len() as u64);
-            page.into_iter().for_each(|(mint, card)| drop(self.cache.entry(mint).or_insert(card)));
+            page.into_iter()
+                .for_each(|(mint, card)| drop(self.cache.entry(mint).or_insert(card)));
         }
         self.report_size();
         Ok(())
@@ -92,10 +100,16 @@ impl Catalogue {
 
     fn report_size(&self) {
         self.cache.run_pending_tasks();
-        METRICS.inventory.with_label_values(&["cards"]).set(self.cache.entry_count() as i64);
+        METRICS
+            .inventory
+            .with_label_values(&["cards"])
+            .set(self.cache.entry_count() as i64);
     }
 
-    async fn get(&self, mints: impl IntoIterator<Item = Address>) -> Result<HashMap<Address, Card>> {
+    async fn get(
+        &self,
+        mints: impl IntoIterator<Item = Address>,
+    ) -> Result<HashMap<Address, Card>> {
         let (mut found, mut missed) = (HashMap::default(), Vec::new());
         for mint in mints {
             match self.cache.get(&mint) {
@@ -109,8 +123,9 @@ impl Catalogue {
         Ok(found)
     }
 
-    /// Gives each observation that can raise an alert its card's facts. An unknown card goes on without them, and
-    /// they follow: at once for a live event, and with the crawl for the thousands in a snapshot.
+    /// Gives each observation that can raise an alert its card's facts. An unknown card goes on
+    /// without them, and they follow: at once for a live event, and with the crawl for the
+    /// thousands in a snapshot.
     pub(crate) async fn describe(&self, observations: &mut [Observation]) -> Result<()> {
         let is_live = |seen: &Observation| match &seen.change {
             _ if seen.source == Source::CollectorCrypt => None,
@@ -122,7 +137,10 @@ impl Catalogue {
             _ => None,
         };
         let mut bare = Vec::new();
-        for (seen, live) in observations.iter_mut().filter_map(|seen| is_live(seen).map(|live| (seen, live))) {
+        for (seen, live) in observations
+            .iter_mut()
+            .filter_map(|seen| is_live(seen).map(|live| (seen, live)))
+        {
             match seen.card.as_mut().filter(|card| card.name.is_some()) {
                 Some(card) => {
                     if let Some(mut known) = self.cache.get(&seen.mint) {
@@ -135,10 +153,16 @@ impl Catalogue {
         }
         // Marked first, so that facts which arrive during the read below are sent on.
         let mints: HashSet<_> = bare.iter().map(|(seen, _)| seen.mint).collect();
-        self.pending().mark_unknown(mints.iter().filter(|mint| !self.cache.contains_key(*mint)));
+        self.pending()
+            .mark_unknown(mints.iter().filter(|mint| !self.cache.contains_key(*mint)));
         let mut known = self.get(mints.iter().copied()).await?;
-        known.keys().for_each(|mint| _ = self.pending().unknown.remove(mint));
-        let unknown: HashSet<_> = mints.into_iter().filter(|mint| !known.contains_key(mint)).collect();
+        known
+            .keys()
+            .for_each(|mint| _ = self.pending().unknown.remove(mint));
+        let unknown: HashSet<_> = mints
+            .into_iter()
+            .filter(|mint| !known.contains_key(mint))
+            .collect();
         for (seen, live) in bare {
             // The first observation of a card carries its facts for those behind it.
             match known.remove(&seen.mint) {
@@ -173,7 +197,10 @@ impl Catalogue {
         }
         self.store.save_cards(&changed).await?;
         self.report_size();
-        let in_book = self.store.card_states(&cards.keys().copied().collect::<Vec<_>>()).await?;
+        let in_book = self
+            .store
+            .card_states(&cards.keys().copied().collect::<Vec<_>>())
+            .await?;
         let outdated: HashSet<_> = in_book
             .iter()
             .filter(|(mint, state)| is_fresher(&state.card, &cards[mint]))
@@ -188,20 +215,28 @@ impl Catalogue {
                 card.checked_at.unwrap_or_else(Timestamp::now),
                 Change::Facts,
             );
-            (pending.unknown.remove(&mint) | outdated.contains(&mint))
-                .then_some(Observation { card: Some(card), ..seen })
+            (pending.unknown.remove(&mint) | outdated.contains(&mint)).then_some(Observation {
+                card: Some(card),
+                ..seen
+            })
         };
         Ok(cards.into_iter().filter_map(facts).collect())
     }
 
-    /// Looks up the cards that are sought, for ever. One that fails waits its turn again and holds up no other.
+    /// Looks up the cards that are sought, for ever. One that fails waits its turn again and holds
+    /// up no other.
     pub async fn look_up(&self, client: &CollectorCrypt, publisher: &EventPublisher) -> Result<()> {
         let mut running = FuturesUnordered::new();
         loop {
             let mut wake_at = None;
             while running.len() < LOOKUPS_AT_ONCE {
                 let mut pending = self.pending();
-                let Some(entry) = pending.queue.iter().find(|(_, due, _)| *due <= Instant::now()).copied() else {
+                let Some(entry) = pending
+                    .queue
+                    .iter()
+                    .find(|(_, due, _)| *due <= Instant::now())
+                    .copied()
+                else {
                     wake_at = pending.queue.iter().map(|(_, due, _)| *due).min();
                     break;
                 };

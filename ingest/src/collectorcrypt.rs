@@ -1,7 +1,7 @@
 //! Keeps the book in step with CC's public API.
 //!
-//! The newest listings are read each time CC's cache expires. In between, a crawl reads the whole listed book, which
-//! is the only way this source learns of a removal or a new insured value.
+//! The newest listings are read each time CC's cache expires. In between, a crawl reads the whole
+//! listed book, which is the only way this source learns of a removal or a new insured value.
 
 use std::time::Duration;
 
@@ -56,7 +56,8 @@ struct FullCrawl {
     listed: HashSet<Address>,
     rows: HashSet<Address>,
     unreadable: HashSet<String>,
-    /// A card repriced during the crawl jumps to the first page, so the verdict waits for a later copy of that page.
+    /// A card repriced during the crawl jumps to the first page, so the verdict waits for a later
+    /// copy of that page.
     settles_at: Timestamp,
 }
 
@@ -91,10 +92,17 @@ impl CollectorCryptSource {
         let (mut chores, mut has_chored) = (Chores::resume(self).await?, false);
         loop {
             worker.start_census_if_due().await?;
-            if worker.full_crawl.as_ref().is_some_and(|full_crawl| !full_crawl.crawl.finished) {
+            if worker
+                .full_crawl
+                .as_ref()
+                .is_some_and(|full_crawl| !full_crawl.crawl.finished)
+            {
                 worker.crawl_one_page().await?;
-            } else if !has_chored || Instant::now() + self.settings.page_interval * 2 <= worker.follow_due {
-                // One chore always gets a turn. More run only while they cannot delay the newest listings.
+            } else if !has_chored
+                || Instant::now() + self.settings.page_interval * 2 <= worker.follow_due
+            {
+                // One chore always gets a turn. More run only while they cannot delay the newest
+                // listings.
                 has_chored = true;
                 match chores.step().await? {
                     Ok(true) => {}
@@ -116,24 +124,46 @@ impl Worker<'_> {
     async fn start_census_if_due(&mut self) -> Result<()> {
         let store = &self.book.publisher.store;
         if self.full_crawl.is_some()
-            || (Instant::now() < self.full_crawl_due && store.checkpoint(REBUILD_FLAG).await? != Some(true))
+            || (Instant::now() < self.full_crawl_due
+                && store.checkpoint(REBUILD_FLAG).await? != Some(true))
         {
             return Ok(());
         }
         store.save_checkpoint(REBUILD_FLAG, &false).await?;
         // Starting from the stored book lets the crawl mend whatever another source got wrong.
-        let known = store.listed_cards().await?.into_iter().filter_map(|(mint, state)| {
-            let (seller, price) = state.best_ask().map(|listing| (listing.seller, listing.price))?;
-            Some((mint, Known { seller, price, card: state.card }))
-        });
+        let known = store
+            .listed_cards()
+            .await?
+            .into_iter()
+            .filter_map(|(mint, state)| {
+                let (seller, price) = state
+                    .best_ask()
+                    .map(|listing| (listing.seller, listing.price))?;
+                Some((
+                    mint,
+                    Known {
+                        seller,
+                        price,
+                        card: state.card,
+                    },
+                ))
+            });
         self.known = known.collect();
         self.parked.clear();
         self.full_crawl_due = Instant::now() + self.book.settings.refresh_interval;
         self.full_crawl = Some(FullCrawl {
-            crawl: Crawl::new(self.book.client.clone(), Scope::Listed, self.book.settings.page_size.get()),
+            crawl: Crawl::new(
+                self.book.client.clone(),
+                Scope::Listed,
+                self.book.settings.page_size.get(),
+            ),
             foreign_rows: 0,
             began_at: Timestamp::now(),
-            expected: self.known.iter().map(|(mint, known)| (*mint, known.seller)).collect(),
+            expected: self
+                .known
+                .iter()
+                .map(|(mint, known)| (*mint, known.seller))
+                .collect(),
             listed: HashSet::default(),
             rows: HashSet::default(),
             unreadable: HashSet::default(),
@@ -143,7 +173,9 @@ impl Worker<'_> {
     }
 
     async fn crawl_one_page(&mut self) -> Result<()> {
-        let Some(full_crawl) = &mut self.full_crawl else { return Ok(()) };
+        let Some(full_crawl) = &mut self.full_crawl else {
+            return Ok(());
+        };
         let is_first = full_crawl.crawl.rows_read == 0;
         let page = match full_crawl.crawl.next_page().await {
             Ok(page) => page,
@@ -161,7 +193,10 @@ impl Worker<'_> {
         if finished {
             full_crawl.settles_at = Timestamp::now();
             if self.standing_until.is_some() {
-                tracing::info!("loaded Collector Crypt's listed book: {} cards", full_crawl.crawl.rows_read);
+                tracing::info!(
+                    "loaded Collector Crypt's listed book: {} cards",
+                    full_crawl.crawl.rows_read
+                );
             }
         }
         let prices = self.take_in(&page, true).await?;
@@ -189,15 +224,21 @@ impl Worker<'_> {
                 }
             };
             let prices = self.take_in(&page, false).await?;
-            let caught_up = self.watermark.is_none() || prices.iter().min() <= self.watermark.as_ref();
+            let caught_up =
+                self.watermark.is_none() || prices.iter().min() <= self.watermark.as_ref();
             first.get_or_insert((page, prices.into_iter().max()));
             if caught_up {
                 break;
             }
         }
-        let Some((page, newest)) = first else { return Ok(()) };
+        let Some((page, newest)) = first else {
+            return Ok(());
+        };
         self.followed(&page, newest);
-        match self.full_crawl.take_if(|full_crawl| page.as_of >= full_crawl.settles_at) {
+        match self
+            .full_crawl
+            .take_if(|full_crawl| page.as_of >= full_crawl.settles_at)
+        {
             Some(full_crawl) => self.remove_missing(full_crawl).await,
             None => Ok(()),
         }
@@ -205,7 +246,8 @@ impl Worker<'_> {
 
     fn followed(&mut self, first_page: &Page, newest: Option<Timestamp>) {
         self.watermark = self.watermark.max(newest);
-        let fresh_for = time::until(time::after(first_page.as_of, first_page.cache_life)).min(first_page.cache_life);
+        let fresh_for = time::until(time::after(first_page.as_of, first_page.cache_life))
+            .min(first_page.cache_life);
         self.follow_due = Instant::now() + fresh_for.max(self.book.settings.page_interval);
     }
 
@@ -216,18 +258,34 @@ impl Worker<'_> {
         let mut batch = EventBatch::of_page(page, self.standing_until);
         if let Some(full_crawl) = &mut self.full_crawl {
             full_crawl.foreign_rows += if is_of_census { batch.foreign_rows } else { 0 };
-            full_crawl.rows.extend(batch.observations.iter().map(|seen| seen.mint));
             full_crawl
-                .listed
-                .extend(batch.observations.iter().filter(|seen| seen.ask().is_some()).map(|seen| seen.mint));
-            full_crawl.unreadable.extend(batch.parked.iter().map(|row| row.payload.clone()));
+                .rows
+                .extend(batch.observations.iter().map(|seen| seen.mint));
+            full_crawl.listed.extend(
+                batch
+                    .observations
+                    .iter()
+                    .filter(|seen| seen.ask().is_some())
+                    .map(|seen| seen.mint),
+            );
+            full_crawl
+                .unreadable
+                .extend(batch.parked.iter().map(|row| row.payload.clone()));
         }
-        let prices = batch.observations.iter().filter_map(|seen| seen.ask()?.priced_at).collect();
+        let prices = batch
+            .observations
+            .iter()
+            .filter_map(|seen| seen.ask()?.priced_at)
+            .collect();
         let cards = batch.cards();
         batch.observations.retain(|seen| self.is_news(seen));
-        batch.parked.retain(|row| self.parked.insert(row.id.clone()));
-        let (publisher, sent): (_, HashSet<_>) =
-            (&self.book.publisher, batch.observations.iter().map(|seen| seen.mint).collect());
+        batch
+            .parked
+            .retain(|row| self.parked.insert(row.id.clone()));
+        let (publisher, sent): (_, HashSet<_>) = (
+            &self.book.publisher,
+            batch.observations.iter().map(|seen| seen.mint).collect(),
+        );
         publisher.deliver(batch).await?;
         let mut facts = publisher.catalogue.learn(cards).await?;
         facts.retain(|seen| !sent.contains(&seen.mint));
@@ -236,35 +294,55 @@ impl Worker<'_> {
     }
 
     fn is_news(&mut self, seen: &Observation) -> bool {
-        let (Some(ask), Some(card)) = (seen.ask(), &seen.card) else { return false };
+        let (Some(ask), Some(card)) = (seen.ask(), &seen.card) else {
+            return false;
+        };
         let unchanged = self.known.get(&seen.mint).is_some_and(|known| {
-            (known.seller, known.price) == (ask.seller, Some(ask.price)) && !catalogue::is_fresher(&known.card, card)
+            (known.seller, known.price) == (ask.seller, Some(ask.price))
+                && !catalogue::is_fresher(&known.card, card)
         });
         if !unchanged {
-            self.known.insert(seen.mint, Known { seller: ask.seller, price: Some(ask.price), card: card.clone() });
+            self.known.insert(
+                seen.mint,
+                Known {
+                    seller: ask.seller,
+                    price: Some(ask.price),
+                    card: card.clone(),
+                },
+            );
         }
         !unchanged
     }
 
     async fn remove_missing(&mut self, full_crawl: FullCrawl) -> Result<()> {
-        if !full_crawl
-            .crawl
-            .is_covered_by(full_crawl.rows.len() + full_crawl.unreadable.len() + full_crawl.foreign_rows)
-        {
-            let (read, expected) = (full_crawl.rows.len(), full_crawl.crawl.rows_expected.unwrap_or_default());
+        if !full_crawl.crawl.is_covered_by(
+            full_crawl.rows.len() + full_crawl.unreadable.len() + full_crawl.foreign_rows,
+        ) {
+            let (read, expected) = (
+                full_crawl.rows.len(),
+                full_crawl.crawl.rows_expected.unwrap_or_default(),
+            );
             tracing::warn!(
-                "Collector Crypt's pages ended after {read} of {expected} listings, so none is taken as removed"
+                "Collector Crypt's pages ended after {read} of {expected} listings, so none is \
+                 taken as removed"
             );
             return Ok(());
         }
-        let words = full_crawl.unreadable.iter().flat_map(|row| row.split(|c: char| !c.is_ascii_alphanumeric()));
-        let unreadable: HashSet<Address> = words.filter(|word| word.len() >= 32).flat_map(str::parse).collect();
+        let words = full_crawl
+            .unreadable
+            .iter()
+            .flat_map(|row| row.split(|c: char| !c.is_ascii_alphanumeric()));
+        let unreadable: HashSet<Address> = words
+            .filter(|word| word.len() >= 32)
+            .flat_map(str::parse)
+            .collect();
         let missing: Vec<_> = full_crawl
             .expected
             .iter()
             .filter(|(mint, _)| !full_crawl.listed.contains(mint) && !unreadable.contains(mint))
             .collect();
-        let drastic = full_crawl.expected.len() >= SUSPICIOUS_BOOK && missing.len() > full_crawl.expected.len() / 2;
+        let drastic = full_crawl.expected.len() >= SUSPICIOUS_BOOK
+            && missing.len() > full_crawl.expected.len() / 2;
         self.doubted_last_census = drastic && !self.doubted_last_census;
         if self.doubted_last_census {
             tracing::warn!(
@@ -276,16 +354,31 @@ impl Worker<'_> {
             return Ok(());
         }
         let store = &self.book.publisher.store;
-        let last_crawl = store.checkpoint(LAST_CRAWL).await?.unwrap_or(full_crawl.began_at);
-        let is_past = time::between(last_crawl, full_crawl.began_at) > self.book.settings.refresh_interval + LONG_GAP;
+        let last_crawl = store
+            .checkpoint(LAST_CRAWL)
+            .await?
+            .unwrap_or(full_crawl.began_at);
+        let is_past = time::between(last_crawl, full_crawl.began_at)
+            > self.book.settings.refresh_interval + LONG_GAP;
         let mut batch = EventBatch::default();
         for &(mint, seller) in missing {
             self.known.remove(&mint);
-            let change = Change::Removed(Removed { seller, is_past, ..Removed::default() });
-            batch.observations.push(Observation::new(mint, Source::CollectorCrypt, full_crawl.began_at, change));
+            let change = Change::Removed(Removed {
+                seller,
+                is_past,
+                ..Removed::default()
+            });
+            batch.observations.push(Observation::new(
+                mint,
+                Source::CollectorCrypt,
+                full_crawl.began_at,
+                change,
+            ));
         }
         self.book.publisher.deliver(batch).await?;
-        Ok(store.save_checkpoint(LAST_CRAWL, &full_crawl.began_at).await?)
+        Ok(store
+            .save_checkpoint(LAST_CRAWL, &full_crawl.began_at)
+            .await?)
     }
 
     async fn wait_out(&mut self, error: &VenueError) {

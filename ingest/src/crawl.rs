@@ -37,10 +37,14 @@ impl Crawl {
 
     /// After an error, the next call tries the same page again.
     pub async fn next_page(&mut self) -> Result<Page, VenueError> {
-        let page = self.client.page(self.scope, self.page_size, self.cursor.as_deref()).await?;
+        let page = self
+            .client
+            .page(self.scope, self.page_size, self.cursor.as_deref())
+            .await?;
         self.rows_read += page.body.rows.len();
         self.rows_expected = page.body.find_total;
-        // A cursor that comes round again would never end. The count of rows then shows the crawl to be partial.
+        // A cursor that comes round again would never end. The count of rows then shows the crawl
+        // to be partial.
         self.cursor = page
             .body
             .next_cursor
@@ -50,16 +54,23 @@ impl Crawl {
         Ok(page)
     }
 
-    /// Whether `rows` is as good as all of them. The book moves during a crawl, so 2% may be missing.
+    /// Whether `rows` is as good as all of them. The book moves during a crawl, so 2% may be
+    /// missing.
     pub fn is_covered_by(&self, rows: usize) -> bool {
-        self.finished && self.rows_expected.is_none_or(|expected| rows >= expected - expected / 50)
+        self.finished
+            && self
+                .rows_expected
+                .is_none_or(|expected| rows >= expected - expected / 50)
     }
 }
 
 impl EventBatch {
     pub fn of_page(page: &Page, standing_until: Option<Timestamp>) -> Self {
         let mut batch = Self::default();
-        page.body.rows.iter().for_each(|row| batch.add_collectorcrypt_row(row.get(), page.as_of, standing_until));
+        page.body
+            .rows
+            .iter()
+            .for_each(|row| batch.add_collectorcrypt_row(row.get(), page.as_of, standing_until));
         batch
     }
 }

@@ -10,7 +10,9 @@ use telemetry::SourceHealth;
 use tokio::time::{Instant, sleep, sleep_until};
 use venues::grailswap::{GrailSwap, Selection};
 
-use crate::{EventBatch, EventPublisher, Result, backlog::Backlog, chain::ChainProgress, collectorcrypt};
+use crate::{
+    EventBatch, EventPublisher, Result, backlog::Backlog, chain::ChainProgress, collectorcrypt,
+};
 
 /// The feed keeps this long, or this many events, whichever is less.
 const RETENTION: Duration = Duration::from_hours(48);
@@ -55,11 +57,18 @@ impl Feed {
         let mut backlog = Backlog::likely();
         loop {
             let started = Instant::now();
-            let page = match self.client.events(&self.selection, cursor.as_ref().map(|cursor| &*cursor.position)).await
+            let page = match self
+                .client
+                .events(
+                    &self.selection,
+                    cursor.as_ref().map(|cursor| &*cursor.position),
+                )
+                .await
             {
                 Ok(page) => page,
                 Err(error) if error.code() == Some("invalid_cursor") && cursor.take().is_some() => {
-                    self.report_gap("GrailSwap no longer accepts the saved cursor").await?;
+                    self.report_gap("GrailSwap no longer accepts the saved cursor")
+                        .await?;
                     continue;
                 }
                 Err(error) => {
@@ -71,37 +80,53 @@ impl Feed {
             };
             silence.take_if(|_| !page.events.is_empty());
             match self.is_dead(silence.get_or_insert_default()).await? {
-                true => self.health.failed(&"its feed answers but stays empty while the chain shows new listings"),
+                true => self
+                    .health
+                    .failed(&"its feed answers but stays empty while the chain shows new listings"),
                 false => self.health.succeeded(),
             }
             backoff.reset();
             let now = Timestamp::now();
-            if cursor.as_ref().is_some_and(|cursor| time::between(cursor.read_at, now) > RETENTION) {
-                self.report_gap("the feed went unread for longer than the 48 hours that it keeps").await?;
+            if cursor
+                .as_ref()
+                .is_some_and(|cursor| time::between(cursor.read_at, now) > RETENTION)
+            {
+                self.report_gap("the feed went unread for longer than the 48 hours that it keeps")
+                    .await?;
             }
             let held_before = held.observations.len();
-            page.events.iter().for_each(|event| held.add_grailswap_event(event.get().as_bytes(), now));
+            page.events
+                .iter()
+                .for_each(|event| held.add_grailswap_event(event.get().as_bytes(), now));
             let is_old = |seen: &Observation| time::between(seen.observed_at, now) > FRESH;
             match held.observations[held_before..].last() {
                 Some(latest) if is_old(latest) => backlog = Backlog::likely(),
                 Some(_) => backlog.end(),
                 None => {}
             }
-            let goes_on = backlog.goes_on_after(&page, cursor.as_ref().map(|cursor| &*cursor.position));
-            cursor = Some(Cursor { position: page.next_cursor, read_at: now });
+            let goes_on =
+                backlog.goes_on_after(&page, cursor.as_ref().map(|cursor| &*cursor.position));
+            cursor = Some(Cursor {
+                position: page.next_cursor,
+                read_at: now,
+            });
 
             drained += page.events.len();
             // Old events wait for the rest of the backlog, which may end their deals.
-            if goes_on && held.observations.last().is_some_and(is_old) && held.observations.len() < 2 * RETAINED_EVENTS
+            if goes_on
+                && held.observations.last().is_some_and(is_old)
+                && held.observations.len() < 2 * RETAINED_EVENTS
             {
                 continue;
             }
             if !goes_on && std::mem::take(&mut drained) >= RETAINED_EVENTS {
-                self.report_gap("the backlog filled the 10,000 events that the feed keeps").await?;
+                self.report_gap("the backlog filled the 10,000 events that the feed keeps")
+                    .await?;
             }
             drop_superseded(&mut held, now);
             self.publisher.deliver(std::mem::take(&mut held)).await?;
-            // Also after an empty page: the feed scans a bounded stretch per call, and the cursor still moved.
+            // Also after an empty page: the feed scans a bounded stretch per call, and the cursor
+            // still moved.
             self.publisher.store.save_checkpoint(&name, &cursor).await?;
             if !goes_on {
                 sleep_until(started + self.interval).await;
@@ -111,15 +136,22 @@ impl Feed {
 
     /// GrailSwap's kill switch can empty the feed with no error.
     async fn is_dead(&self, silence: &mut Silence) -> Result<bool> {
-        let Some(progress) =
-            ChainProgress::stored(&self.publisher.store).await?.filter(|_| self.selection.is_whole_market())
+        let Some(progress) = ChainProgress::stored(&self.publisher.store)
+            .await?
+            .filter(|_| self.selection.is_whole_market())
         else {
             return Ok(false);
         };
-        if progress.asks.saturating_sub(*silence.asks_before.get_or_insert(progress.asks)) >= MISSED_ASKS {
+        if progress
+            .asks
+            .saturating_sub(*silence.asks_before.get_or_insert(progress.asks))
+            >= MISSED_ASKS
+        {
             silence.suspect_since.get_or_insert_with(Instant::now);
         }
-        Ok(silence.suspect_since.is_some_and(|since| since.elapsed() >= self.silence_limit))
+        Ok(silence
+            .suspect_since
+            .is_some_and(|since| since.elapsed() >= self.silence_limit))
     }
 
     async fn report_gap(&self, why: &str) -> Result<()> {
@@ -138,7 +170,9 @@ fn drop_superseded(batch: &mut EventBatch, now: Timestamp) {
     batch.observations.reverse();
     batch.observations.retain(|seen| {
         let is_last = later.insert(seen.mint);
-        let keep = is_last || !matches!(seen.change, Change::Ask(_)) || time::between(seen.observed_at, now) <= FRESH;
+        let keep = is_last
+            || !matches!(seen.change, Change::Ask(_))
+            || time::between(seen.observed_at, now) <= FRESH;
         if !keep {
             telemetry::discarded(Discard::Superseded);
         }

@@ -1,7 +1,7 @@
 //! One worker per source, each turning what it sees into observations on the log.
 //!
-//! A worker rides out its source's failures and reports them to [`telemetry::Health`]. It returns an error only when
-//! the store or the bus fails, and can then be run again.
+//! A worker rides out its source's failures and reports them to [`telemetry::Health`]. It returns
+//! an error only when the store or the bus fails, and can then be run again.
 
 mod backlog;
 mod batch;

@@ -40,10 +40,18 @@ impl EventPublisher {
     /// [`Self::deliver`], for observations that already have the facts they need.
     pub(crate) async fn deliver_as_is(&self, batch: EventBatch) -> Result<()> {
         let sources: Vec<_> = batch.observations.iter().map(|seen| seen.source).collect();
-        let events = batch.events.into_iter().chain(batch.observations.into_iter().map(Into::into));
+        let events = batch
+            .events
+            .into_iter()
+            .chain(batch.observations.into_iter().map(Into::into));
         self.bus.publish(events.map(Envelope::new)).await?;
-        sources.into_iter().for_each(|source| METRICS.events.with_label_values(&[source.name()]).inc());
-        batch.skipped.into_iter().for_each(|(_, reason)| telemetry::discarded(reason));
+        sources
+            .into_iter()
+            .for_each(|source| METRICS.events.with_label_values(&[source.name()]).inc());
+        batch
+            .skipped
+            .into_iter()
+            .for_each(|(_, reason)| telemetry::discarded(reason));
         if !batch.parked.is_empty() {
             self.store.park(&batch.parked).await?;
             self.bus.dead_letter(&batch.parked).await?;
@@ -54,7 +62,9 @@ impl EventPublisher {
 }
 
 pub(crate) fn is_late_ask(seen: &Observation) -> bool {
-    seen.source == Source::GrailSwap && seen.ask().is_some() && time::between(seen.observed_at, Timestamp::now()) > LATE
+    seen.source == Source::GrailSwap
+        && seen.ask().is_some()
+        && time::between(seen.observed_at, Timestamp::now()) > LATE
 }
 
 fn doubt_if_late(seen: &mut Observation) {

@@ -22,9 +22,16 @@ impl SourceReport {
     /// If no ingest worker has reported lately, every source is down.
     pub async fn stored(store: &Store) -> Result<Self, StoreError> {
         let mut report: Self = store.checkpoint(CHECKPOINT).await?.unwrap_or_default();
-        for status in report.sources.values_mut().filter(|_| time::between(report.at, Timestamp::now()) > OVERDUE) {
-            (status.state, status.since, status.cause) =
-                (SourceState::Down, report.at, Some("no ingest process is running".into()));
+        for status in report
+            .sources
+            .values_mut()
+            .filter(|_| time::between(report.at, Timestamp::now()) > OVERDUE)
+        {
+            (status.state, status.since, status.cause) = (
+                SourceState::Down,
+                report.at,
+                Some("no ingest process is running".into()),
+            );
         }
         Ok(report)
     }
@@ -32,11 +39,24 @@ impl SourceReport {
     pub async fn keep(health: &Health, store: &Store) -> Result<(), StoreError> {
         let mut last = Self::default();
         loop {
-            let report = Self { at: Timestamp::now(), sources: health.sources() };
-            let states = |report: &Self| report.sources.values().map(|status| status.state).collect::<Vec<_>>();
-            if states(&report) != states(&last) || report.at.duration_since(last.at).unsigned_abs() >= REPORT_EVERY {
+            let report = Self {
+                at: Timestamp::now(),
+                sources: health.sources(),
+            };
+            let states = |report: &Self| {
+                report
+                    .sources
+                    .values()
+                    .map(|status| status.state)
+                    .collect::<Vec<_>>()
+            };
+            if states(&report) != states(&last)
+                || report.at.duration_since(last.at).unsigned_abs() >= REPORT_EVERY
+            {
                 store
-                    .update_checkpoint(CHECKPOINT, |stored: &mut serde_json::Value| *stored = serde_json::json!(report))
+                    .update_checkpoint(CHECKPOINT, |stored: &mut serde_json::Value| {
+                        *stored = serde_json::json!(report)
+                    })
                     .await?;
                 last = report;
             }

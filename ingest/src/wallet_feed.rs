@@ -1,4 +1,5 @@
-//! Polls the events of the key's own wallet, on their own cursor, and the proposals that they announce.
+//! Polls the events of the key's own wallet, on their own cursor, and the proposals that they
+//! announce.
 
 use std::time::Duration;
 
@@ -53,17 +54,23 @@ impl WalletFeed {
         loop {
             let page = match self.client.events(&selection, cursor.as_deref()).await {
                 Ok(page) => page,
-                Err(error) if error.code() == Some("invalid_cursor") && cursor.take().is_some() => continue,
+                Err(error) if error.code() == Some("invalid_cursor") && cursor.take().is_some() => {
+                    continue;
+                }
                 Err(error) => return Ok(Err(error)),
             };
             let mut batch = EventBatch::default();
-            page.events.iter().for_each(|event| batch.add_grailswap_event(event.get().as_bytes(), Timestamp::now()));
+            page.events.iter().for_each(|event| {
+                batch.add_grailswap_event(event.get().as_bytes(), Timestamp::now())
+            });
             if batch.proposals_changed {
                 (announced, *inbox_due) = (true, Instant::now());
             }
             self.publisher.deliver(batch).await?;
             let goes_on = backlog.goes_on_after(&page, cursor.as_deref());
-            store.save_checkpoint(&name, cursor.insert(page.next_cursor)).await?;
+            store
+                .save_checkpoint(&name, cursor.insert(page.next_cursor))
+                .await?;
             if !goes_on {
                 break;
             }
@@ -79,10 +86,21 @@ impl WalletFeed {
             Err(error) => return Ok(Err(error)),
         };
         if unreadable > 0 {
-            tracing::warn!("{unreadable} proposals lack an id or a side and cannot be valued: open them on GrailSwap");
+            tracing::warn!(
+                "{unreadable} proposals lack an id or a side and cannot be valued: open them on \
+                 GrailSwap"
+            );
         }
-        let events = proposals.into_iter().map(|proposal| Event::Proposal(Box::new(proposal))).collect();
-        self.publisher.deliver(EventBatch { events, ..EventBatch::default() }).await?;
+        let events = proposals
+            .into_iter()
+            .map(|proposal| Event::Proposal(Box::new(proposal)))
+            .collect();
+        self.publisher
+            .deliver(EventBatch {
+                events,
+                ..EventBatch::default()
+            })
+            .await?;
         *inbox_due = Instant::now() + INBOX_EVERY;
         Ok(Ok(()))
     }

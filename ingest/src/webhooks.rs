@@ -1,4 +1,5 @@
-//! Receives GrailSwap's signed webhooks. This is the one listener that is meant to face the internet.
+//! Receives GrailSwap's signed webhooks. This is the one listener that is meant to face the
+//! internet.
 
 use std::{
     sync::{
@@ -36,48 +37,81 @@ struct Receiver {
     secrets: Vec<SigningSecret>,
     /// The feed is polled too, which brings a backlog in its order.
     is_polled: bool,
-    /// Strangers can call this listener, so only the first refusal after an accepted event is logged.
+    /// Strangers can call this listener, so only the first refusal after an accepted event is
+    /// logged.
     refusing: AtomicBool,
 }
 
-pub fn webhook_router(publisher: EventPublisher, secrets: Vec<SigningSecret>, is_polled: bool) -> Router {
-    let receiver = Arc::new(Receiver { publisher, secrets, is_polled, refusing: AtomicBool::new(false) });
-    Router::new().route("/webhooks/grailswap", post(receive)).with_state(receiver)
+pub fn webhook_router(
+    publisher: EventPublisher,
+    secrets: Vec<SigningSecret>,
+    is_polled: bool,
+) -> Router {
+    let receiver = Arc::new(Receiver {
+        publisher,
+        secrets,
+        is_polled,
+        refusing: AtomicBool::new(false),
+    });
+    Router::new()
+        .route("/webhooks/grailswap", post(receive))
+        .with_state(receiver)
 }
 
-async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body: Body) -> Response {
+async fn receive(
+    State(receiver): State<Arc<Receiver>>,
+    headers: HeaderMap,
+    body: Body,
+) -> Response {
     let body = match tokio::time::timeout(BODY_TIMEOUT, to_bytes(body, MAX_BODY_BYTES)).await {
         Ok(Ok(body)) => body,
         Ok(Err(_)) => {
-            return (StatusCode::PAYLOAD_TOO_LARGE, "the body is cut short or over 256 KiB\n").into_response();
+            return (
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "the body is cut short or over 256 KiB\n",
+            )
+                .into_response();
         }
         Err(_) => return StatusCode::REQUEST_TIMEOUT.into_response(),
     };
-    let verdict =
-        receiver.secrets.iter().map(|secret| secret.verify(&body, &headers).map_err(|cause| cause.to_string()));
-    if let Err(cause) = verdict.reduce(Result::or).unwrap_or_else(|| Err("no secret is configured".into())) {
+    let verdict = receiver.secrets.iter().map(|secret| {
+        secret
+            .verify(&body, &headers)
+            .map_err(|cause| cause.to_string())
+    });
+    if let Err(cause) = verdict
+        .reduce(Result::or)
+        .unwrap_or_else(|| Err("no secret is configured".into()))
+    {
         telemetry::discarded(Discard::BadSignature);
         if !receiver.refusing.swap(true, Ordering::Relaxed) {
             tracing::warn!(
-                "refused a webhook: {cause}. If GrailSwap sent it, check `webhook_secrets` and this machine's clock"
+                "refused a webhook: {cause}. If GrailSwap sent it, check `webhook_secrets` and \
+                 this machine's clock"
             );
         }
         return (StatusCode::UNAUTHORIZED, cause + "\n").into_response();
     }
     receiver.refusing.store(false, Ordering::Relaxed);
 
-    // A malformed event is parked and acknowledged: sending it again would not mend it, and 20 failures in a row
-    // make GrailSwap disable the webhook.
+    // A malformed event is parked and acknowledged: sending it again would not mend it, and 20
+    // failures in a row make GrailSwap disable the webhook.
     let mut batch = EventBatch::default();
     batch.add_grailswap_event(&body, Timestamp::now());
-    // GrailSwap retries in any order, so after downtime an ask can come before the sale that ended it.
-    if receiver.is_polled && batch.observations.pop_if(|seen| is_late_ask(seen)).is_some() {
+    // GrailSwap retries in any order, so after downtime an ask can come before the sale that ended
+    // it.
+    if receiver.is_polled
+        && batch
+            .observations
+            .pop_if(|seen| is_late_ask(seen))
+            .is_some()
+    {
         telemetry::discarded(Discard::Stale);
     }
     let stored = tokio::time::timeout(STORE_LIMIT, receiver.publisher.deliver(batch)).await;
-    match stored
-        .map_or(Err("the log did not take it within 4 s".into()), |stored| stored.map_err(|error| error.to_string()))
-    {
+    match stored.map_or(Err("the log did not take it within 4 s".into()), |stored| {
+        stored.map_err(|error| error.to_string())
+    }) {
         Ok(()) => StatusCode::NO_CONTENT.into_response(),
         Err(error) => {
             tracing::error!("could not store a webhook, so GrailSwap will send it again: {error}");
@@ -86,7 +120,8 @@ async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body
     }
 }
 
-/// Why GrailSwap is pushing nothing, if it is not. It disables a webhook after 20 failed deliveries, and tells nobody.
+/// Why GrailSwap is pushing nothing, if it is not. It disables a webhook after 20 failed
+/// deliveries, and tells nobody.
 pub async fn subscription_fault(client: &GrailSwap) -> venues::Result<Option<String>> {
     let webhooks = client.list_webhooks().await?;
     Ok(match webhooks.first() {

@@ -41,7 +41,12 @@ impl Buttons {
             .collect();
         chats.sort_by_key(|chat| chat.token.fingerprint());
         let bots = chats.chunk_by(|a, b| a.token.expose() == b.token.expose());
-        bots.map(|chats| Self { chats: chats.to_vec(), store: store.clone(), approver: approver.clone() }).collect()
+        bots.map(|chats| Self {
+            chats: chats.to_vec(),
+            store: store.clone(),
+            approver: approver.clone(),
+        })
+        .collect()
     }
 
     pub fn name(&self) -> String {
@@ -65,7 +70,9 @@ impl Buttons {
             backoff.reset();
             // Each action can be repeated safely, so a restart needs no stored offset.
             for update in updates.as_array().into_iter().flatten() {
-                offset = update["update_id"].as_i64().map_or(offset, |id| id.saturating_add(1));
+                offset = update["update_id"]
+                    .as_i64()
+                    .map_or(offset, |id| id.saturating_add(1));
                 let press = &update["callback_query"];
                 let (answer, label) = self.press(press).await?;
                 let _ = bot
@@ -86,21 +93,38 @@ impl Buttons {
     /// Returns what to tell the person, and what the button should now say to everyone.
     async fn press(&self, press: &Value) -> Result<(String, Option<String>), StoreError> {
         let chat = &press["message"]["chat"];
-        let names = [chat["id"].to_string(), format!("@{}", chat["username"].as_str().unwrap_or_default())];
-        let mut ours = self.chats.iter().filter(|ours| names.contains(&ours.chat_id));
-        let Some(who) = ours.find_map(|ours| ours.people.name_of(&press["from"]["id"].to_string())) else {
+        let names = [
+            chat["id"].to_string(),
+            format!("@{}", chat["username"].as_str().unwrap_or_default()),
+        ];
+        let mut ours = self
+            .chats
+            .iter()
+            .filter(|ours| names.contains(&ours.chat_id));
+        let Some(who) = ours.find_map(|ours| ours.people.name_of(&press["from"]["id"].to_string()))
+        else {
             return Ok(("You are not among this channel's people.".into(), None));
         };
-        let (action, subject) = press["data"].as_str().and_then(|data| data.split_once(' ')).unwrap_or_default();
+        let (action, subject) = press["data"]
+            .as_str()
+            .and_then(|data| data.split_once(' '))
+            .unwrap_or_default();
         Ok(match (action, subject.parse()) {
             ("claim", Ok(mint)) => match self.store.claim_deal(mint, who).await?.by {
                 first if first == who => ("It is yours.".into(), Some(format!("Claimed by {who}"))),
                 first => (format!("{first} has already claimed it."), None),
             },
-            ("mute", Ok(mint)) => match self.store.silence(Muted::Card(mint), MUTE_FOR, who).await {
-                Err(full @ StoreError::TooMany(..)) => (full.to_string(), None),
-                muted => muted.map(|_| ("This card is muted for a day.".into(), Some(format!("Muted by {who}"))))?,
-            },
+            ("mute", Ok(mint)) => {
+                match self.store.silence(Muted::Card(mint), MUTE_FOR, who).await {
+                    Err(full @ StoreError::TooMany(..)) => (full.to_string(), None),
+                    muted => muted.map(|_| {
+                        (
+                            "This card is muted for a day.".into(),
+                            Some(format!("Muted by {who}")),
+                        )
+                    })?,
+                }
+            }
             ("approve", _) => match self.approver.approve(subject, who).await {
                 Ok(()) => ("Approved.".into(), Some(format!("Approved by {who}"))),
                 Err(why) => (why, None),

@@ -1,6 +1,7 @@
 //! Delivers the outbox. Each channel has a worker of its own, so a dead one delays no other.
 //!
-//! A [`DeliveryWorker`] sends every alert as soon as it can. A [`ChatWorker`] has 20 to 60 messages a minute, and chooses.
+//! A [`DeliveryWorker`] sends every alert as soon as it can. A [`ChatWorker`] has 20 to 60 messages
+//! a minute, and chooses.
 
 mod buttons;
 mod channels;

@@ -1,4 +1,5 @@
-//! A chat message as plain text. Every piece is cut to size here, and only then does a service escape it.
+//! A chat message as plain text. Every piece is cut to size here, and only then does a service
+//! escape it.
 
 use market::{Alert, TradeState, text};
 
@@ -31,21 +32,31 @@ pub struct Message {
 }
 
 fn headline(summary: &Summary) -> String {
-    text::excerpt(format!("{} {}", summary.label, summary.figures.join(" · ")).trim(), HEADLINE_CHARS)
+    text::excerpt(
+        format!("{} {}", summary.label, summary.figures.join(" · ")).trim(),
+        HEADLINE_CHARS,
+    )
 }
 
 impl Message {
     pub fn of(alert: &Alert) -> Self {
         let (summary, data) = (Summary::of(alert), &alert.data);
-        let grade =
-            [&data.grader, &data.grade].into_iter().flatten().map(|part| part.as_str()).collect::<Vec<_>>().join(" ");
+        let grade = [&data.grader, &data.grade]
+            .into_iter()
+            .flatten()
+            .map(|part| part.as_str())
+            .collect::<Vec<_>>()
+            .join(" ");
         let mut buttons = Vec::new();
         match (&data.trade, data.mint) {
-            (Some(trade), _) => buttons
-                .extend((trade.state == TradeState::Proposed).then(|| ("Approve", format!("approve {}", trade.id)))),
-            (None, Some(mint)) => {
-                buttons.extend([("Claim", format!("claim {mint}")), ("Mute", format!("mute {mint}"))])
-            }
+            (Some(trade), _) => buttons.extend(
+                (trade.state == TradeState::Proposed)
+                    .then(|| ("Approve", format!("approve {}", trade.id))),
+            ),
+            (None, Some(mint)) => buttons.extend([
+                ("Claim", format!("claim {mint}")),
+                ("Mute", format!("mute {mint}")),
+            ]),
             (None, None) => {}
         }
         // A notice is all text, and longer than a title.
@@ -54,14 +65,20 @@ impl Message {
         } else {
             (text::excerpt(&summary.title, TITLE_CHARS), None)
         };
-        let lines = notice.into_iter().chain(Some(&grade).filter(|grade| !grade.is_empty())).chain(&summary.details);
+        let lines = notice
+            .into_iter()
+            .chain(Some(&grade).filter(|grade| !grade.is_empty()))
+            .chain(&summary.details);
         Self {
             tone: summary.tone,
             is_urgent: data.priority == market::Priority::High,
             headline: headline(&summary),
             title,
             url: Some(data.url.clone()).filter(|url| !url.is_empty()),
-            lines: lines.take(LINES).map(|line| text::excerpt(line, LINE_CHARS)).collect(),
+            lines: lines
+                .take(LINES)
+                .map(|line| text::excerpt(line, LINE_CHARS))
+                .collect(),
             items: Vec::new(),
             footer: text::excerpt(&summary.notes.join(" · "), LINE_CHARS),
             image: data.image_url.as_deref().map(String::from),
@@ -86,13 +103,26 @@ impl Message {
     pub fn digest(alerts: &[&Alert]) -> Self {
         let item = |alert: &&Alert| {
             let summary = Summary::of(alert);
-            let figures = summary.figures.iter().take(2).map(String::as_str).collect::<Vec<_>>().join(", ");
+            let figures = summary
+                .figures
+                .iter()
+                .take(2)
+                .map(String::as_str)
+                .collect::<Vec<_>>()
+                .join(", ");
             (
-                text::excerpt(&format!("{} {figures}: {}", summary.label, summary.title), ITEM_CHARS),
+                text::excerpt(
+                    &format!("{} {figures}: {}", summary.label, summary.title),
+                    ITEM_CHARS,
+                ),
                 alert.data.url.clone(),
             )
         };
-        let kind = if alerts.iter().all(|alert| alert.data.standing) { "standing matches" } else { "more alerts" };
+        let kind = if alerts.iter().all(|alert| alert.data.standing) {
+            "standing matches"
+        } else {
+            "more alerts"
+        };
         Self {
             tone: Tone::Offer,
             is_urgent: false,

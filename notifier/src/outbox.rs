@@ -1,4 +1,5 @@
-//! One channel's side of the outbox: which alerts it should get now, what became of each, and how the channel is doing.
+//! One channel's side of the outbox: which alerts it should get now, what became of each, and how
+//! the channel is doing.
 
 use std::time::Duration;
 
@@ -31,7 +32,10 @@ impl ChannelStatus {
     }
 
     pub async fn stored(store: &Store, id: &str) -> Result<Self, StoreError> {
-        Ok(store.checkpoint(&Self::checkpoint(id)).await?.unwrap_or_default())
+        Ok(store
+            .checkpoint(&Self::checkpoint(id))
+            .await?
+            .unwrap_or_default())
     }
 
     pub fn disables(&self, channel: &ChannelSettings) -> bool {
@@ -40,7 +44,9 @@ impl ChannelStatus {
 
     /// Enables the channel, and queues its failed deliveries again. Returns how many now wait.
     pub async fn retry(store: &Store, id: &str) -> Result<u64, StoreError> {
-        store.save_checkpoint(&Self::checkpoint(id), &Self::default()).await?;
+        store
+            .save_checkpoint(&Self::checkpoint(id), &Self::default())
+            .await?;
         store.retry_deliveries(id).await
     }
 }
@@ -57,11 +63,19 @@ pub struct ChannelOutbox {
 }
 
 fn overdue(settings: &ChannelSettings) -> String {
-    format!("not delivered within {}", time::roughly(settings.give_up_after))
+    format!(
+        "not delivered within {}",
+        time::roughly(settings.give_up_after)
+    )
 }
 
 impl ChannelOutbox {
-    pub fn new(id: &str, settings: Option<ChannelSettings>, store: Store, routes: ChannelRouting) -> Self {
+    pub fn new(
+        id: &str,
+        settings: Option<ChannelSettings>,
+        store: Store,
+        routes: ChannelRouting,
+    ) -> Self {
         for outcome in ["delivered", "digested", "dropped", "retried", "failed"] {
             METRICS.deliveries.with_label_values(&[id, outcome]);
         }
@@ -82,7 +96,10 @@ impl ChannelOutbox {
         loop {
             self.status = ChannelStatus::stored(&self.store, &self.id).await?;
             if !self.is_disabled() {
-                METRICS.channel_up.with_label_values(&[&self.id]).set(self.status.failure.is_none().into());
+                METRICS
+                    .channel_up
+                    .with_label_values(&[&self.id])
+                    .set(self.status.failure.is_none().into());
                 return Ok(());
             }
             sleep(LOOK_EVERY * 2).await;
@@ -90,17 +107,25 @@ impl ChannelOutbox {
     }
 
     pub(crate) fn is_disabled(&self) -> bool {
-        self.settings.as_ref().is_some_and(|settings| self.status.disables(settings))
+        self.settings
+            .as_ref()
+            .is_some_and(|settings| self.status.disables(settings))
     }
 
-    /// Whether alerts may be sent before they are stored. slabscout's own queues act only on what is.
+    /// Whether alerts may be sent before they are stored. slabscout's own queues act only on what
+    /// is.
     pub(crate) fn may_send_ahead(&self) -> bool {
         self.settings.is_some()
     }
 
     /// Call it before [`Self::screen`].
     pub(crate) async fn refresh_silences(&mut self) -> Result<(), StoreError> {
-        if self.settings.is_some() && self.silences.as_ref().is_none_or(|(read_at, _)| read_at.elapsed() > LOOK_EVERY) {
+        if self.settings.is_some()
+            && self
+                .silences
+                .as_ref()
+                .is_none_or(|(read_at, _)| read_at.elapsed() > LOOK_EVERY)
+        {
             self.silences = Some((Instant::now(), self.store.silences().await?));
         }
         Ok(())
@@ -108,26 +133,50 @@ impl ChannelOutbox {
 
     /// Returns what should be sent now, and the outcomes of the rest, which are yet to be settled.
     pub(crate) fn screen(&self, due: Vec<Delivery>) -> (Vec<Delivery>, Vec<(String, Outcome)>) {
-        let Some(settings) = self.settings.as_ref().filter(|_| !due.is_empty()) else { return (due, Vec::new()) };
-        let (now, silences) = (Timestamp::now(), self.silences.as_ref().map_or(&[][..], |(_, silences)| silences));
+        let Some(settings) = self.settings.as_ref().filter(|_| !due.is_empty()) else {
+            return (due, Vec::new());
+        };
+        let (now, silences) = (
+            Timestamp::now(),
+            self.silences
+                .as_ref()
+                .map_or(&[][..], |(_, silences)| silences),
+        );
         let quiet_until = settings.quiet_until(now);
-        let is_choosy = !silences.is_empty() || quiet_until.is_some() || settings.min_priority.is_some();
+        let is_choosy =
+            !silences.is_empty() || quiet_until.is_some() || settings.min_priority.is_some();
         let verdict = |delivery: &Delivery| {
-            // One that has never been tried, as after `channel retry` or while the channel was disabled, gets its try.
-            if delivery.attempts > 0 && time::between(delivery.created_at, now) > settings.give_up_after {
+            // One that has never been tried, as after `channel retry` or while the channel was
+            // disabled, gets its try.
+            if delivery.attempts > 0
+                && time::between(delivery.created_at, now) > settings.give_up_after
+            {
                 let cause = overdue(settings);
-                tracing::warn!("channel {}: gave up on alert {}: {cause}", self.id, delivery.alert_id);
+                tracing::warn!(
+                    "channel {}: gave up on alert {}: {cause}",
+                    self.id,
+                    delivery.alert_id
+                );
                 return Some(Outcome::Failed { cause });
             }
-            let data = is_choosy.then(|| serde_json::from_str::<Alert>(&delivery.body).ok())??.data;
+            let data = is_choosy
+                .then(|| serde_json::from_str::<Alert>(&delivery.body).ok())??
+                .data;
             if let Some(silence) = silences.iter().find(|silence| silence.covers(&data)) {
-                Some(Outcome::Dropped { cause: format!("{} is silenced by {}", silence.target, silence.by) })
+                Some(Outcome::Dropped {
+                    cause: format!("{} is silenced by {}", silence.target, silence.by),
+                })
             } else if Some(data.priority) < settings.min_priority {
-                Some(Outcome::Dropped { cause: "it is below the channel's priority".into() })
+                Some(Outcome::Dropped {
+                    cause: "it is below the channel's priority".into(),
+                })
             } else {
                 quiet_until
                     .filter(|_| data.priority < Priority::High)
-                    .map(|at| Outcome::Retry { at, cause: "quiet hours".into() })
+                    .map(|at| Outcome::Retry {
+                        at,
+                        cause: "quiet hours".into(),
+                    })
             }
         };
         let (mut passed, mut outcomes) = (Vec::new(), Vec::new());
@@ -143,35 +192,60 @@ impl ChannelOutbox {
     /// What a failed attempt means for one delivery.
     pub(crate) fn after_failure(&self, delivery: &Delivery, error: &SendError) -> Outcome {
         match error.fault {
-            Fault::Rejected => Outcome::Failed { cause: error.cause.clone() },
+            Fault::Rejected => Outcome::Failed {
+                cause: error.cause.clone(),
+            },
             _ => Outcome::Retry {
-                at: time::after(Timestamp::now(), retry::delay(delivery.attempts + 1, error.retry_after)),
+                at: time::after(
+                    Timestamp::now(),
+                    retry::delay(delivery.attempts + 1, error.retry_after),
+                ),
                 cause: error.cause.clone(),
             },
         }
     }
 
-    /// A channel that is down gets one try a second, so its queue could otherwise grow for as long as it stays down.
+    /// A channel that is down gets one try a second, so its queue could otherwise grow for as long
+    /// as it stays down.
     async fn give_up_on_untried(&mut self) {
-        let Some(settings) =
-            self.settings.as_ref().filter(|_| self.swept_at.is_none_or(|at| at.elapsed() > SWEEP_EVERY))
+        let Some(settings) = self
+            .settings
+            .as_ref()
+            .filter(|_| self.swept_at.is_none_or(|at| at.elapsed() > SWEEP_EVERY))
         else {
             return;
         };
         self.swept_at = Some(Instant::now());
-        let (queued_before, cause) = (time::before(Timestamp::now(), settings.give_up_after), overdue(settings));
-        if let Ok(count @ 1..) = self.store.fail_untried(&self.id, queued_before, &cause).await {
-            tracing::warn!("channel {}: gave up on {count} of its alerts: {cause}", self.id);
-            METRICS.deliveries.with_label_values(&[&*self.id, "failed"]).inc_by(count);
+        let (queued_before, cause) = (
+            time::before(Timestamp::now(), settings.give_up_after),
+            overdue(settings),
+        );
+        if let Ok(count @ 1..) = self
+            .store
+            .fail_untried(&self.id, queued_before, &cause)
+            .await
+        {
+            tracing::warn!(
+                "channel {}: gave up on {count} of its alerts: {cause}",
+                self.id
+            );
+            METRICS
+                .deliveries
+                .with_label_values(&[&*self.id, "failed"])
+                .inc_by(count);
         }
     }
 
     /// Notes how an attempt went, and tells of a change.
     pub(crate) async fn note(&mut self, error: Option<&SendError>) -> Result<(), StoreError> {
-        if self.status.failure.is_some() && error.is_some_and(|error| error.fault == Fault::Passing) {
+        if self.status.failure.is_some() && error.is_some_and(|error| error.fault == Fault::Passing)
+        {
             self.give_up_on_untried().await;
         }
-        let revoked = self.settings.as_ref().filter(|_| error.is_some_and(|error| error.fault == Fault::Revoked));
+        let revoked = self
+            .settings
+            .as_ref()
+            .filter(|_| error.is_some_and(|error| error.fault == Fault::Revoked));
         let (id, status) = (
             &self.id,
             ChannelStatus {
@@ -184,14 +258,24 @@ impl ChannelOutbox {
             _ if self.is_disabled() => return Ok(()),
             (Some(error), _) if revoked.is_some() => {
                 let news = format!(
-                    "channel {id} is disabled: {error}. Its alerts stay queued. Mend it, then run `slabscout channel retry {id}`"
+                    "channel {id} is disabled: {error}. Its alerts stay queued. Mend it, then run \
+                     `slabscout channel retry {id}`"
                 );
                 tracing::error!("{news}");
-                let alert = Alert::notice(AlertKind::HealthDown, &format!("{id} {}", Timestamp::now()), news);
+                let alert = Alert::notice(
+                    AlertKind::HealthDown,
+                    &format!("{id} {}", Timestamp::now()),
+                    news,
+                );
                 self.store
                     .raise(&[RoutedAlert {
                         alert,
-                        channels: self.routes.to(None).into_iter().filter(|other| other != id).collect(),
+                        channels: self
+                            .routes
+                            .to(None)
+                            .into_iter()
+                            .filter(|other| other != id)
+                            .collect(),
                     }])
                     .await?;
             }
@@ -200,10 +284,17 @@ impl ChannelOutbox {
             _ if status.keeps_failing != self.status.keeps_failing => {}
             _ => return Ok(()),
         }
-        METRICS.channel_up.with_label_values(&[id]).set(error.is_none().into());
+        METRICS
+            .channel_up
+            .with_label_values(&[id])
+            .set(error.is_none().into());
         self.status = status;
-        // It only informs, and a store that is away must not cost us the outcome that is about to be written.
-        let _ = self.store.save_checkpoint(&ChannelStatus::checkpoint(id), &self.status).await;
+        // It only informs, and a store that is away must not cost us the outcome that is about to
+        // be written.
+        let _ = self
+            .store
+            .save_checkpoint(&ChannelStatus::checkpoint(id), &self.status)
+            .await;
         Ok(())
     }
 

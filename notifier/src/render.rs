@@ -5,8 +5,8 @@ use std::{fmt::Write, time::Duration};
 use anstyle::{AnsiColor, Style};
 use jiff::tz::TimeZone;
 use market::{
-    Alert, AlertData, AlertKind, Availability, Intent, Operation, Percent, RemovalReason, Trade, TradeState, Usdc,
-    ValuedCard, text, time,
+    Alert, AlertData, AlertKind, Availability, Intent, Operation, Percent, RemovalReason, Trade,
+    TradeState, Usdc, ValuedCard, text, time,
 };
 
 const STRONG: Style = Style::new().bold();
@@ -19,7 +19,11 @@ const RECENT: Duration = Duration::from_secs(120);
 pub fn dollars(amount: Usdc) -> String {
     let mut text = amount.to_string();
     let point = text.find('.').unwrap_or(text.len());
-    (1..point).rev().skip(2).step_by(3).for_each(|at| text.insert(at, ','));
+    (1..point)
+        .rev()
+        .skip(2)
+        .step_by(3)
+        .for_each(|at| text.insert(at, ','));
     format!("${text}")
 }
 
@@ -34,7 +38,10 @@ pub fn discount(ratio: Percent) -> String {
 }
 
 pub fn card_name(data: &AlertData) -> String {
-    let mint = || data.mint.map_or("an unnamed card".into(), |mint| mint.to_string());
+    let mint = || {
+        data.mint
+            .map_or("an unnamed card".into(), |mint| mint.to_string())
+    };
     data.name.as_deref().map_or_else(mint, text::printable)
 }
 
@@ -43,10 +50,15 @@ pub fn json_line(json: &str) -> String {
     if json.is_ascii() {
         return json.to_owned();
     }
-    json.chars().fold(String::with_capacity(json.len()), |mut line, c| {
-        let _ = if text::steers(c) { write!(line, "\\u{:04x}", u32::from(c)) } else { line.write_char(c) };
-        line
-    })
+    json.chars()
+        .fold(String::with_capacity(json.len()), |mut line, c| {
+            let _ = if text::steers(c) {
+                write!(line, "\\u{:04x}", u32::from(c))
+            } else {
+                line.write_char(c)
+            };
+            line
+        })
 }
 
 /// What an alert says, in plain pieces that each channel dresses its own way.
@@ -92,17 +104,27 @@ impl Summary {
             (AlertKind::HealthTest, _) => ("TEST", Tone::Offer),
         };
         let age = |at| time::between(at, alert.created_at);
-        let mut notes = Vec::from_iter(Some(text::printable(&data.rule)).filter(|rule| !rule.is_empty()));
+        let mut notes =
+            Vec::from_iter(Some(text::printable(&data.rule)).filter(|rule| !rule.is_empty()));
         notes.extend(data.standing.then(|| "standing".into()));
         notes.extend(
-            data.changed_at.map(age).filter(|age| *age > RECENT).map(|age| format!("{} old", time::roughly(age))),
+            data.changed_at
+                .map(age)
+                .filter(|age| *age > RECENT)
+                .map(|age| format!("{} old", time::roughly(age))),
         );
-        notes.extend(data.insured_value_checked_at.map(|at| format!("value checked {} ago", time::roughly(age(at)))));
+        notes.extend(
+            data.insured_value_checked_at
+                .map(|at| format!("value checked {} ago", time::roughly(age(at)))),
+        );
         Self {
             label,
             tone,
             figures: figures(alert),
-            title: data.message.as_deref().map_or_else(|| card_name(data), text::printable),
+            title: data
+                .message
+                .as_deref()
+                .map_or_else(|| card_name(data), text::printable),
             details: details(alert),
             notes,
         }
@@ -112,8 +134,12 @@ impl Summary {
 /// `buy at $70.00, then sell at $90.00`
 pub fn trade_terms(trade: &Trade) -> String {
     let is_made = matches!(trade.state, TradeState::Confirmed | TradeState::Paper);
-    let leg = |intent: Intent| match (intent.operation, trade.moved_usdc.filter(|_| is_made && intent == trade.intent))
-    {
+    let leg = |intent: Intent| match (
+        intent.operation,
+        trade
+            .moved_usdc
+            .filter(|_| is_made && intent == trade.intent),
+    ) {
         (Operation::Buy, Some(paid)) => format!("bought for {}", dollars(paid)),
         (Operation::AcceptBid, Some(net)) => format!("sold for {} after the fee", dollars(net)),
         (Operation::Buy, None) => format!("buy at {}", dollars(intent.price_usdc)),
@@ -132,50 +158,96 @@ fn figures(Alert { kind, data, .. }: &Alert) -> Vec<String> {
         return Vec::new();
     }
     if let Some(trade) = &data.trade {
-        let value = data.insured_value_usdc.map(|value| format!("insured {}", dollars(value)));
+        let value = data
+            .insured_value_usdc
+            .map(|value| format!("insured {}", dollars(value)));
         return [trade_terms(trade)].into_iter().chain(value).collect();
     }
     if let Some(proposal) = &data.proposal {
-        let sides = format!("get {} for {}", or_unknown(proposal.get.value_usdc), or_unknown(proposal.give.value_usdc));
-        return [Some(sides), proposal.value_ratio_pct.map(|ratio| format!("{ratio}% of what you give"))]
-            .into_iter()
-            .flatten()
-            .collect();
+        let sides = format!(
+            "get {} for {}",
+            or_unknown(proposal.get.value_usdc),
+            or_unknown(proposal.give.value_usdc)
+        );
+        return [
+            Some(sides),
+            proposal
+                .value_ratio_pct
+                .map(|ratio| format!("{ratio}% of what you give")),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
     }
     let bid = data.bid.as_ref().filter(|_| *kind == AlertKind::Bid);
-    let ask = if bid.is_some() || data.profit_usdc.is_some() { "ask " } else { "" };
+    let ask = if bid.is_some() || data.profit_usdc.is_some() {
+        "ask "
+    } else {
+        ""
+    };
     let figures = [
-        data.profit_usdc.map(|profit| format!("{} profit", dollars(profit))),
+        data.profit_usdc
+            .map(|profit| format!("{} profit", dollars(profit))),
         bid.map(|bid| dollars(bid.bid_usdc)),
-        bid.and_then(|bid| bid.bid_to_insured_pct).map(|ratio| format!("{ratio}% of insured")),
-        data.sale_price_usdc.map(|price| format!("for {}", dollars(price))),
-        data.price_usdc.map(|price| format!("{ask}{}", dollars(price))),
-        data.previous_price_usdc.map(|price| format!("was {}", dollars(price))),
+        bid.and_then(|bid| bid.bid_to_insured_pct)
+            .map(|ratio| format!("{ratio}% of insured")),
+        data.sale_price_usdc
+            .map(|price| format!("for {}", dollars(price))),
+        data.price_usdc
+            .map(|price| format!("{ask}{}", dollars(price))),
+        data.previous_price_usdc
+            .map(|price| format!("was {}", dollars(price))),
         data.price_to_insured_pct.map(discount),
-        Some(data.insured_value_usdc.map_or("no insured value".into(), |value| format!("insured {}", dollars(value)))),
+        Some(
+            data.insured_value_usdc
+                .map_or("no insured value".into(), |value| {
+                    format!("insured {}", dollars(value))
+                }),
+        ),
     ];
     figures.into_iter().flatten().collect()
 }
 
-fn details(Alert { data, created_at, .. }: &Alert) -> Vec<String> {
+fn details(
+    Alert {
+        data, created_at, ..
+    }: &Alert,
+) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some(trade) = &data.trade {
         lines.extend(trade.detail.as_deref().map(text::printable));
-        lines.extend((trade.state == TradeState::Proposed).then(|| format!("slabscout trades approve {}", trade.id)));
+        lines.extend(
+            (trade.state == TradeState::Proposed)
+                .then(|| format!("slabscout trades approve {}", trade.id)),
+        );
     }
     if let Some(bid) = &data.bid {
         let parts = [
             Some(format!("funded bid {}", dollars(bid.bid_usdc))),
-            bid.net_usdc.map(|net| format!("{} after the fee", dollars(net))),
-            bid.bid_expires_at.map(|at| format!("expires in {}", time::roughly(time::between(*created_at, at)))),
-            bid.escrow_other_bids_usdc.filter(|others| *others != Usdc::ZERO).map(|others| {
-                format!("its escrow of {} also backs {} of other bids", dollars(bid.escrow_usdc), dollars(others))
+            bid.net_usdc
+                .map(|net| format!("{} after the fee", dollars(net))),
+            bid.bid_expires_at.map(|at| {
+                format!(
+                    "expires in {}",
+                    time::roughly(time::between(*created_at, at))
+                )
             }),
+            bid.escrow_other_bids_usdc
+                .filter(|others| *others != Usdc::ZERO)
+                .map(|others| {
+                    format!(
+                        "its escrow of {} also backs {} of other bids",
+                        dollars(bid.escrow_usdc),
+                        dollars(others)
+                    )
+                }),
         ];
         lines.push(parts.into_iter().flatten().collect::<Vec<_>>().join(", "));
     }
-    if let Some((comps, (median, at))) =
-        data.comps.as_ref().and_then(|comps| Some((comps, comps.median_usdc.zip(comps.newest_at)?)))
+    if let Some((comps, (median, at))) = data
+        .comps
+        .as_ref()
+        .and_then(|comps| Some((comps, comps.median_usdc.zip(comps.newest_at)?)))
     {
         lines.push(format!(
             "{} comparable sales: median {}, the latest {} ago",
@@ -185,9 +257,16 @@ fn details(Alert { data, created_at, .. }: &Alert) -> Vec<String> {
         ));
     }
     if let Some(found) = &data.trade_match {
-        let how =
-            if found.availability == Availability::Listed { "listed: buy it" } else { "unlisted: propose a trade" };
-        let basis = if found.by_market_value { "market value" } else { "worth" };
+        let how = if found.availability == Availability::Listed {
+            "listed: buy it"
+        } else {
+            "unlisted: propose a trade"
+        };
+        let basis = if found.by_market_value {
+            "market value"
+        } else {
+            "worth"
+        };
         lines.push(format!(
             "{basis} {} against your {}, {how}",
             dollars(found.value_usdc),
@@ -203,9 +282,20 @@ fn details(Alert { data, created_at, .. }: &Alert) -> Vec<String> {
                     or_unknown(card.value_usdc)
                 )
             };
-            let parts: Vec<_> =
-                side.cards.iter().map(card).chain(side.usdc.filter(|cash| *cash != Usdc::ZERO).map(dollars)).collect();
-            lines.push(format!("you {verb} {}", if parts.is_empty() { "nothing".into() } else { parts.join(" + ") }));
+            let parts: Vec<_> = side
+                .cards
+                .iter()
+                .map(card)
+                .chain(side.usdc.filter(|cash| *cash != Usdc::ZERO).map(dollars))
+                .collect();
+            lines.push(format!(
+                "you {verb} {}",
+                if parts.is_empty() {
+                    "nothing".into()
+                } else {
+                    parts.join(" + ")
+                }
+            ));
         }
     }
     lines
@@ -213,7 +303,14 @@ fn details(Alert { data, created_at, .. }: &Alert) -> Vec<String> {
 
 /// The figures, the card, any details, and the link, each on a line.
 pub fn block(alert: &Alert, simulated: bool) -> String {
-    let Summary { label, tone, mut figures, title, details, mut notes } = Summary::of(alert);
+    let Summary {
+        label,
+        tone,
+        mut figures,
+        title,
+        details,
+        mut notes,
+    } = Summary::of(alert);
     let colour = match tone {
         Tone::Deal => AnsiColor::Green,
         Tone::Offer => AnsiColor::Cyan,
@@ -221,21 +318,36 @@ pub fn block(alert: &Alert, simulated: bool) -> String {
         Tone::Trouble => AnsiColor::Red,
     };
     let accent = colour.on_default().bold();
-    figures.first_mut().into_iter().for_each(|first| *first = format!("{STRONG}{first}{STRONG:#}"));
+    figures
+        .first_mut()
+        .into_iter()
+        .for_each(|first| *first = format!("{STRONG}{first}{STRONG:#}"));
     notes.extend(simulated.then(|| "SIMULATED".into()));
-    let clock = alert.created_at.to_zoned_datetime(TimeZone::system()).strftime("%H:%M:%S");
+    let clock = alert
+        .created_at
+        .to_zoned_datetime(TimeZone::system())
+        .strftime("%H:%M:%S");
     let head = format!(
         "{FAINT}{clock}{FAINT:#}  {accent}{label}{accent:#}  {}  {FAINT}{}{FAINT:#}",
         figures.join("  "),
         notes.join(" · ")
     );
-    let link = Some(&alert.data.url).filter(|url| !url.is_empty()).map(|url| format!("{FAINT}{url}{FAINT:#}"));
-    [head, title].into_iter().chain(details).chain(link).collect::<Vec<_>>().join(INDENT)
+    let link = Some(&alert.data.url)
+        .filter(|url| !url.is_empty())
+        .map(|url| format!("{FAINT}{url}{FAINT:#}"));
+    [head, title]
+        .into_iter()
+        .chain(details)
+        .chain(link)
+        .collect::<Vec<_>>()
+        .join(INDENT)
 }
 
 /// Keeps text as text between HTML tags, and in Slack's markup.
 pub fn escape_markup(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 #[cfg(test)]
@@ -244,8 +356,12 @@ mod tests {
 
     #[test]
     fn dollars_group_thousands() {
-        let shown = ["5", "999.5", "1000", "2000000.000001"].map(|amount| dollars(amount.parse().unwrap()));
-        assert_eq!(shown, ["$5.00", "$999.50", "$1,000.00", "$2,000,000.000001"]);
+        let shown =
+            ["5", "999.5", "1000", "2000000.000001"].map(|amount| dollars(amount.parse().unwrap()));
+        assert_eq!(
+            shown,
+            ["$5.00", "$999.50", "$1,000.00", "$2,000,000.000001"]
+        );
     }
 
     #[test]

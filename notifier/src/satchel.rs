@@ -1,4 +1,5 @@
-//! The deliveries that a courier has in hand, from when it learns of each until its outcome is stored.
+//! The deliveries that a courier has in hand, from when it learns of each until its outcome is
+//! stored.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,13 +11,15 @@ const MOST_ORPHANS: usize = 10_000;
 
 #[derive(Default)]
 pub(crate) struct Satchel {
-    /// Each that is waiting, on its way or finished, with the write that stores it if it came ahead of that.
+    /// Each that is waiting, on its way or finished, with the write that stores it if it came ahead
+    /// of that.
     held: HashMap<String, Option<PendingWrite>>,
     /// By priority, then by arrival.
     waiting: BTreeMap<(i64, u64), Delivery>,
     arrivals: u64,
     finished: Vec<(String, Outcome)>,
-    /// Sent ahead of a write that failed. Their events will come again, and they must not be sent again.
+    /// Sent ahead of a write that failed. Their events will come again, and they must not be sent
+    /// again.
     orphans: HashMap<String, Outcome>,
 }
 
@@ -32,9 +35,15 @@ impl Satchel {
             return true;
         }
         self.arrivals += 1;
-        self.waiting.insert((delivery.priority, self.arrivals), delivery);
-        let left = if self.waiting.len() > MOST_WAITING { self.waiting.pop_last() } else { None };
-        left.map(|(_, left)| self.held.remove(&left.alert_id)).is_none()
+        self.waiting
+            .insert((delivery.priority, self.arrivals), delivery);
+        let left = if self.waiting.len() > MOST_WAITING {
+            self.waiting.pop_last()
+        } else {
+            None
+        };
+        left.map(|(_, left)| self.held.remove(&left.alert_id))
+            .is_none()
     }
 
     pub fn has_waiting(&self) -> bool {
@@ -43,7 +52,9 @@ impl Satchel {
 
     /// Leaves those that wait to the outbox.
     pub fn put_back(&mut self) {
-        std::mem::take(&mut self.waiting).into_values().for_each(|delivery| drop(self.held.remove(&delivery.alert_id)));
+        std::mem::take(&mut self.waiting)
+            .into_values()
+            .for_each(|delivery| drop(self.held.remove(&delivery.alert_id)));
     }
 
     pub fn has_outcomes(&self) -> bool {
@@ -52,7 +63,9 @@ impl Satchel {
 
     /// The most urgent that are waiting. Each must come back through [`Self::finish`].
     pub fn take(&mut self, most: usize) -> Vec<Delivery> {
-        std::iter::from_fn(|| Some(self.waiting.pop_first()?.1)).take(most).collect()
+        std::iter::from_fn(|| Some(self.waiting.pop_first()?.1))
+            .take(most)
+            .collect()
     }
 
     /// Returns whether the outcome can be stored yet.
@@ -62,7 +75,8 @@ impl Satchel {
         is_ready
     }
 
-    /// The outcomes of the finished deliveries that are in the outbox. Each is held until [`Self::release`].
+    /// The outcomes of the finished deliveries that are in the outbox. Each is held until
+    /// [`Self::release`].
     pub fn take_outcomes(&mut self) -> Vec<(String, Outcome)> {
         let mut outcomes = Vec::new();
         for (alert_id, outcome) in std::mem::take(&mut self.finished) {
@@ -83,10 +97,15 @@ impl Satchel {
     }
 
     pub fn release(&mut self, recorded: &[(String, Outcome)]) {
-        recorded.iter().for_each(|(alert_id, _)| drop(self.held.remove(alert_id)));
+        recorded
+            .iter()
+            .for_each(|(alert_id, _)| drop(self.held.remove(alert_id)));
     }
 
     fn is_stored(&self, alert_id: &str) -> Option<bool> {
-        self.held.get(alert_id)?.as_ref().map_or(Some(true), PendingWrite::outcome)
+        self.held
+            .get(alert_id)?
+            .as_ref()
+            .map_or(Some(true), PendingWrite::outcome)
     }
 }

@@ -45,7 +45,9 @@ fn a_few_pages() -> Duration {
 
 fn time_zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<TimeZone>, D::Error> {
     let zone = TimeZone::get(String::deserialize(deserializer)?.trim());
-    zone.map(Some).map_err(|_| D::Error::custom(r#"it is no zone that this system knows: write it as "Europe/Berlin""#))
+    zone.map(Some).map_err(|_| {
+        D::Error::custom(r#"it is no zone that this system knows: write it as "Europe/Berlin""#)
+    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -85,9 +87,20 @@ impl TryFrom<serde_json::Value> for Id {
     type Error = String;
 
     fn try_from(value: serde_json::Value) -> Result<Self, String> {
-        let id = Secret::try_from(value.as_str().map_or_else(|| value.to_string(), String::from))?.expose().to_owned();
-        let is_plain = id.len() <= 40 && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_@".contains(c));
-        is_plain.then_some(Self(id)).ok_or_else(|| "write the id that the service gives, such as 123456789".into())
+        let id = Secret::try_from(
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from),
+        )?
+        .expose()
+        .to_owned();
+        let is_plain = id.len() <= 40
+            && id
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_@".contains(c));
+        is_plain
+            .then_some(Self(id))
+            .ok_or_else(|| "write the id that the service gives, such as 123456789".into())
     }
 }
 
@@ -108,7 +121,10 @@ impl People {
     }
 
     pub fn name_of(&self, id: &str) -> Option<&str> {
-        self.0.iter().find(|(_, Id(known))| known == id).map(|(name, _)| name.as_str())
+        self.0
+            .iter()
+            .find(|(_, Id(known))| known == id)
+            .map(|(name, _)| name.as_str())
     }
 }
 
@@ -121,8 +137,12 @@ impl TryFrom<String> for QuietHours {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let time = |text: &str| Time::strptime("%H:%M", text.trim()).ok();
-        let hours = text.split_once(['-', '–']).and_then(|(from, to)| Some(Self(time(from)?, time(to)?)));
-        hours.filter(|hours| hours.0 != hours.1).ok_or(r#"write two different times, as "22:00-07:00""#)
+        let hours = text
+            .split_once(['-', '–'])
+            .and_then(|(from, to)| Some(Self(time(from)?, time(to)?)));
+        hours
+            .filter(|hours| hours.0 != hours.1)
+            .ok_or(r#"write two different times, as "22:00-07:00""#)
     }
 }
 
@@ -167,7 +187,8 @@ impl ChannelSettings {
     /// The first key that makes no sense beside the others, and why.
     pub fn validate(&self) -> Option<(&'static str, &'static str)> {
         let is = |kinds: &[Kind]| kinds.contains(&self.kind);
-        let is_plain = (1..=64).contains(&self.id.chars().count()) && !self.id.contains(char::is_control);
+        let is_plain =
+            (1..=64).contains(&self.id.chars().count()) && !self.id.contains(char::is_control);
         let flaws = [
             (!is_plain, "id", "an id is one line of 1 to 64 characters"),
             (
@@ -180,7 +201,11 @@ impl ChannelSettings {
                 "kind",
                 r#"a console channel takes no url: did you mean "webhook"?"#,
             ),
-            (!is(&[Kind::Console, Kind::Telegram]) && self.url.is_none(), "url", "this kind of channel needs one"),
+            (
+                !is(&[Kind::Console, Kind::Telegram]) && self.url.is_none(),
+                "url",
+                "this kind of channel needs one",
+            ),
             (
                 is(&[Kind::Ntfy]) && self.url.as_ref().and_then(ntfy::topic).is_none(),
                 "url",
@@ -191,13 +216,21 @@ impl ChannelSettings {
                 "kind",
                 "a telegram channel needs `token` and `chat_id`",
             ),
-            (!is(&[Kind::Webhook]) && self.secret.is_some(), "secret", "only a webhook channel takes one"),
+            (
+                !is(&[Kind::Webhook]) && self.secret.is_some(),
+                "secret",
+                "only a webhook channel takes one",
+            ),
             (
                 !is(&[Kind::Telegram, Kind::Ntfy]) && self.token.is_some(),
                 "token",
                 "only telegram and ntfy channels take one",
             ),
-            (!is(&[Kind::Telegram]) && self.chat_id.is_some(), "chat_id", "only a telegram channel takes one"),
+            (
+                !is(&[Kind::Telegram]) && self.chat_id.is_some(),
+                "chat_id",
+                "only a telegram channel takes one",
+            ),
             (
                 !is(&[Kind::Discord, Kind::Telegram, Kind::Slack]) && !self.people.is_empty(),
                 "people",
@@ -209,7 +242,10 @@ impl ChannelSettings {
                 r#"they need `time_zone`, such as "Europe/Berlin""#,
             ),
         ];
-        flaws.into_iter().find(|(flawed, ..)| *flawed).map(|(_, key, why)| (key, why))
+        flaws
+            .into_iter()
+            .find(|(flawed, ..)| *flawed)
+            .map(|(_, key, why)| (key, why))
     }
 
     /// When the quiet hours end, if `now` is in them.
@@ -217,9 +253,19 @@ impl ChannelSettings {
         let (QuietHours(from, to), zone) = self.quiet_hours.zip(self.time_zone.as_ref())?;
         let local = zone.to_datetime(now);
         let (has_begun, has_ended) = (local.time() >= from, local.time() >= to);
-        let is_quiet = if from < to { has_begun && !has_ended } else { has_begun || !has_ended };
-        let day = if has_ended { local.date().tomorrow().ok()? } else { local.date() };
-        zone.to_timestamp(day.to_datetime(to)).ok().filter(|end| is_quiet && *end > now)
+        let is_quiet = if from < to {
+            has_begun && !has_ended
+        } else {
+            has_begun || !has_ended
+        };
+        let day = if has_ended {
+            local.date().tomorrow().ok()?
+        } else {
+            local.date()
+        };
+        zone.to_timestamp(day.to_datetime(to))
+            .ok()
+            .filter(|end| is_quiet && *end > now)
     }
 
     /// Changes when the destination does, and tells nothing about it.
@@ -236,8 +282,17 @@ impl ChannelSettings {
 
     pub(crate) fn telegram(&self, http: &reqwest::Client) -> Option<Telegram> {
         let (token, Id(chat_id)) = self.token.clone().zip(self.chat_id.clone())?;
-        let url = self.url.clone().unwrap_or_else(|| Endpoint::builtin("https://api.telegram.org"));
-        Some(Telegram { http: http.clone(), url, token, chat_id, people: self.people.clone() })
+        let url = self
+            .url
+            .clone()
+            .unwrap_or_else(|| Endpoint::builtin("https://api.telegram.org"));
+        Some(Telegram {
+            http: http.clone(),
+            url,
+            token,
+            chat_id,
+            people: self.people.clone(),
+        })
     }
 
     /// Checks the destination, and posts nothing to it.
@@ -245,13 +300,23 @@ impl ChannelSettings {
         if let Some(telegram) = self.telegram(http) {
             return telegram.probe().await;
         }
-        let Some(url) = self.url.clone() else { return Ok(Probe::Confirmed) };
+        let Some(url) = self.url.clone() else {
+            return Ok(Probe::Confirmed);
+        };
         let http = http.clone();
         let people = People::default();
         match self.kind {
             Kind::Discord => Discord { http, url, people }.probe().await,
             Kind::Slack => Slack { http, url, people }.probe().await,
-            Kind::Ntfy => ntfy::Ntfy { http, url, token: self.token.clone() }.probe().await,
+            Kind::Ntfy => {
+                ntfy::Ntfy {
+                    http,
+                    url,
+                    token: self.token.clone(),
+                }
+                .probe()
+                .await
+            }
             Kind::Webhook | Kind::Console | Kind::Telegram => probe::reach(&http, &url).await,
         }
     }
@@ -262,12 +327,20 @@ impl ChannelSettings {
         }
         let (http, people) = (http.clone(), self.people.clone());
         match (self.kind, self.url.clone()) {
-            (Kind::Webhook, Some(url)) => {
-                Destination::Direct(Arc::new(Webhook { http, url, secret: self.secret.clone() }))
+            (Kind::Webhook, Some(url)) => Destination::Direct(Arc::new(Webhook {
+                http,
+                url,
+                secret: self.secret.clone(),
+            })),
+            (Kind::Discord, Some(url)) => {
+                Destination::Chat(Arc::new(Discord { http, url, people }))
             }
-            (Kind::Discord, Some(url)) => Destination::Chat(Arc::new(Discord { http, url, people })),
             (Kind::Slack, Some(url)) => Destination::Chat(Arc::new(Slack { http, url, people })),
-            (Kind::Ntfy, Some(url)) => Destination::Chat(Arc::new(ntfy::Ntfy { http, url, token: self.token.clone() })),
+            (Kind::Ntfy, Some(url)) => Destination::Chat(Arc::new(ntfy::Ntfy {
+                http,
+                url,
+                token: self.token.clone(),
+            })),
             _ => Destination::Direct(Arc::new(console)),
         }
     }
@@ -279,12 +352,31 @@ mod tests {
 
     #[test]
     fn quiet_hours_cross_midnight_and_follow_daylight_saving() {
-        let (quiet_hours, time_zone) =
-            ("22:00 - 7:00".to_owned().try_into().ok(), TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").ok());
-        let channel = ChannelSettings { quiet_hours, time_zone, ..ChannelSettings::console() };
-        let until = |now: &str| channel.quiet_until(now.parse().unwrap()).map(|end| end.to_string());
-        assert_eq!((until("2027-03-27T20:59:59Z"), until("2027-03-27T06:00:00Z")), (None, None));
-        assert_eq!(until("2027-03-27T05:59:00Z").unwrap(), "2027-03-27T06:00:00Z");
-        assert_eq!(until("2027-03-27T21:00:00Z").unwrap(), "2027-03-28T05:00:00Z");
+        let (quiet_hours, time_zone) = (
+            "22:00 - 7:00".to_owned().try_into().ok(),
+            TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").ok(),
+        );
+        let channel = ChannelSettings {
+            quiet_hours,
+            time_zone,
+            ..ChannelSettings::console()
+        };
+        let until = |now: &str| {
+            channel
+                .quiet_until(now.parse().unwrap())
+                .map(|end| end.to_string())
+        };
+        assert_eq!(
+            (until("2027-03-27T20:59:59Z"), until("2027-03-27T06:00:00Z")),
+            (None, None)
+        );
+        assert_eq!(
+            until("2027-03-27T05:59:00Z").unwrap(),
+            "2027-03-27T06:00:00Z"
+        );
+        assert_eq!(
+            until("2027-03-27T21:00:00Z").unwrap(),
+            "2027-03-28T05:00:00Z"
+        );
     }
 }

@@ -1,7 +1,8 @@
 //! Sends one channel's share of the outbox, many alerts at a time.
 //!
-//! A delivery stays pending in the store until its outcome is written, so after a crash it simply goes again, under
-//! the same id. A new deal is handed over in memory, and is on its way before it is stored.
+//! A delivery stays pending in the store until its outcome is written, so after a crash it simply
+//! goes again, under the same id. A new deal is handed over in memory, and is on its way before it
+//! is stored.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,7 +21,8 @@ use crate::{
     satchel::{MOST_WAITING, Satchel},
 };
 
-/// After this many rounds of failure the channel counts as down, and gets one probe at a time, not the whole queue.
+/// After this many rounds of failure the channel counts as down, and gets one probe at a time, not
+/// the whole queue.
 const ROUNDS_TO_DOWN: u32 = 3;
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 /// Outcomes that come this close together share a commit.
@@ -37,7 +39,8 @@ pub struct DeliveryWorker {
     /// The outbox may hold due deliveries that the satchel does not.
     has_more: bool,
     record_at: Option<Instant>,
-    /// Outcomes are written beside the sending, one batch at a time, so that no alert waits for the store's writer.
+    /// Outcomes are written beside the sending, one batch at a time, so that no alert waits for the
+    /// store's writer.
     recording: JoinSet<Vec<(String, Outcome)>>,
     /// Failures in a row, where attempts that were on their way together count as one.
     failed_rounds: u32,
@@ -80,7 +83,10 @@ impl DeliveryWorker {
         let outcome = loop {
             let outcome = self.work(stop).await;
             // A new courier would not know what this one has sent and could not record yet.
-            if outcome.is_ok() || stop.is_cancelled() || (self.sending.is_empty() && !self.satchel.has_outcomes()) {
+            if outcome.is_ok()
+                || stop.is_cancelled()
+                || (self.sending.is_empty() && !self.satchel.has_outcomes())
+            {
                 break outcome;
             }
             sleep(PROBE_INTERVAL).await;
@@ -93,7 +99,8 @@ impl DeliveryWorker {
     }
 
     async fn work(&mut self, stop: &CancellationToken) -> Result<(), StoreError> {
-        let (mut outbox, mut has_news, mut is_open) = (self.postbox.store.watch_outbox(), true, false);
+        let (mut outbox, mut has_news, mut is_open) =
+            (self.postbox.store.watch_outbox(), true, false);
         let mut has_just_recorded = false;
         loop {
             if !is_open && self.sending.is_empty() {
@@ -103,12 +110,18 @@ impl DeliveryWorker {
                 (is_open, has_news) = (true, true);
                 self.find_next_retry().await?;
             }
-            let room = if self.failed_rounds >= ROUNDS_TO_DOWN { 1 } else { self.channel.concurrency() };
+            let room = if self.failed_rounds >= ROUNDS_TO_DOWN {
+                1
+            } else {
+                self.channel.concurrency()
+            };
             let paused = Instant::now() < self.paused_until;
             let can_send = is_open && !paused && self.sending.len() < room;
-            // News is read even with every place taken, since it may be more urgent than what waits.
+            // News is read even with every place taken, since it may be more urgent than what
+            // waits.
             if is_open && !paused && (has_news || (self.has_more && !self.satchel.has_waiting())) {
-                // Before its outcomes are recorded, a read would find what has been sent and little else.
+                // Before its outcomes are recorded, a read would find what has been sent and little
+                // else.
                 if !std::mem::take(&mut has_just_recorded) {
                     self.start_recording();
                 }
@@ -157,7 +170,11 @@ impl DeliveryWorker {
     }
 
     async fn find_next_retry(&mut self) -> Result<(), StoreError> {
-        self.next_retry = self.postbox.store.next_delivery_due(&self.postbox.id, Timestamp::now()).await?;
+        self.next_retry = self
+            .postbox
+            .store
+            .next_delivery_due(&self.postbox.id, Timestamp::now())
+            .await?;
         Ok(())
     }
 
@@ -169,11 +186,16 @@ impl DeliveryWorker {
 
     async fn read_due(&mut self, room: usize) -> Result<(), StoreError> {
         let limit = room * ROUNDS_PER_READ;
-        let due = self.postbox.store.due_deliveries(&self.postbox.id, Timestamp::now(), limit).await?;
+        let due = self
+            .postbox
+            .store
+            .due_deliveries(&self.postbox.id, Timestamp::now(), limit)
+            .await?;
         self.has_more = due.len() == limit;
         // One that is both handed over and read must not be taken up again after it has been sent.
         self.take_ahead();
-        due.into_iter().for_each(|delivery| self.has_more |= !self.satchel.add(delivery, None));
+        due.into_iter()
+            .for_each(|delivery| self.has_more |= !self.satchel.add(delivery, None));
         if self.has_more && !self.satchel.has_waiting() {
             // All that was read has been sent already, so another read follows its recording.
             self.record_at = Some(Instant::now());
@@ -184,20 +206,29 @@ impl DeliveryWorker {
     /// Fills the free places.
     async fn start_waiting(&mut self, room: usize) -> Result<(), StoreError> {
         self.postbox.refresh_silences().await?;
-        let (passed, held_back) = self.postbox.screen(self.satchel.take(room - self.sending.len()));
-        held_back.into_iter().for_each(|(alert_id, outcome)| self.keep_outcome(alert_id, outcome));
+        let (passed, held_back) = self
+            .postbox
+            .screen(self.satchel.take(room - self.sending.len()));
+        held_back
+            .into_iter()
+            .for_each(|(alert_id, outcome)| self.keep_outcome(alert_id, outcome));
         for delivery in passed {
             let channel = self.channel.clone();
             self.sending.spawn(async move {
                 let started = Instant::now();
-                Attempt { result: channel.send(&delivery).await, delivery, started }
+                Attempt {
+                    result: channel.send(&delivery).await,
+                    delivery,
+                    started,
+                }
             });
         }
         Ok(())
     }
 
     async fn finish(&mut self, first: Result<Attempt, JoinError>) -> Result<(), StoreError> {
-        let finished = std::iter::once(first).chain(std::iter::from_fn(|| self.sending.try_join_next()));
+        let finished =
+            std::iter::once(first).chain(std::iter::from_fn(|| self.sending.try_join_next()));
         let attempts: Vec<_> = finished.map(joined).collect();
         for attempt in &attempts {
             let outcome = self.judge(attempt);
@@ -212,7 +243,8 @@ impl DeliveryWorker {
     /// The outcome of a delivery that is not stored yet is recorded when the outbox next changes.
     fn keep_outcome(&mut self, alert_id: String, outcome: Outcome) {
         if self.satchel.finish(alert_id, outcome) {
-            self.record_at.get_or_insert_with(|| Instant::now() + RECORD_WITHIN);
+            self.record_at
+                .get_or_insert_with(|| Instant::now() + RECORD_WITHIN);
         }
     }
 
@@ -221,8 +253,11 @@ impl DeliveryWorker {
             return;
         }
         self.record_at = None;
-        let (store, channel, outcomes) =
-            (self.postbox.store.clone(), self.postbox.id.clone(), self.satchel.take_outcomes());
+        let (store, channel, outcomes) = (
+            self.postbox.store.clone(),
+            self.postbox.id.clone(),
+            self.satchel.take_outcomes(),
+        );
         if !outcomes.is_empty() {
             self.recording.spawn(async move {
                 outbox::settle(&store, &channel, &outcomes).await;
@@ -246,9 +281,13 @@ impl DeliveryWorker {
             return Outcome::Delivered;
         };
         if self.failed_rounds == 0 || attempt.started >= self.last_failure {
-            (self.failed_rounds, self.last_failure) = (self.failed_rounds.saturating_add(1), Instant::now());
+            (self.failed_rounds, self.last_failure) =
+                (self.failed_rounds.saturating_add(1), Instant::now());
         }
-        if let Some(pause) = error.retry_after.max((self.failed_rounds >= ROUNDS_TO_DOWN).then_some(PROBE_INTERVAL)) {
+        if let Some(pause) = error
+            .retry_after
+            .max((self.failed_rounds >= ROUNDS_TO_DOWN).then_some(PROBE_INTERVAL))
+        {
             self.paused_until = self.paused_until.max(Instant::now() + pause);
             // By then some may have been given up.
             self.satchel.put_back();

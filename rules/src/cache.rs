@@ -25,17 +25,29 @@ impl RuleSetCache {
     pub fn new(store: Store) -> Self {
         Self {
             store,
-            compiled: Cache::builder().max_capacity(2).eviction_policy(moka::policy::EvictionPolicy::lru()).build(),
+            compiled: Cache::builder()
+                .max_capacity(2)
+                .eviction_policy(moka::policy::EvictionPolicy::lru())
+                .build(),
         }
     }
 
     /// Puts a rule set in force, from this point of the log on.
-    pub async fn publish(&self, bus: &(dyn Bus + 'static), rules: Arc<RuleSet>) -> Result<(), ServiceError> {
+    pub async fn publish(
+        &self,
+        bus: &(dyn Bus + 'static),
+        rules: Arc<RuleSet>,
+    ) -> Result<(), ServiceError> {
         let (id, body) = rules.stored();
         self.store.save_rule_set(&id, &body).await?;
-        METRICS.inventory.with_label_values(&["rules"]).set(rules.rules().len() as i64);
+        METRICS
+            .inventory
+            .with_label_values(&["rules"])
+            .set(rules.rules().len() as i64);
         self.store.save_checkpoint(IN_FORCE, &id).await?;
-        self.store.save_checkpoint(Proposal::WANTED, &rules.has(AlertKind::Proposal)).await?;
+        self.store
+            .save_checkpoint(Proposal::WANTED, &rules.has(AlertKind::Proposal))
+            .await?;
         self.compiled.insert(id.clone(), rules);
         self.compiled.run_pending_tasks();
         Ok(bus.publish([Envelope::new(Event::Rules { id })]).await?)
@@ -49,7 +61,8 @@ impl RuleSetCache {
         }
     }
 
-    /// Two replicas that publish at once can reach the partitions in different orders. This sends the winner again.
+    /// Two replicas that publish at once can reach the partitions in different orders. This sends
+    /// the winner again.
     pub async fn keep_agreed(&self, bus: &(dyn Bus + 'static)) -> Result<(), ServiceError> {
         let mut disputed = None;
         loop {
@@ -58,10 +71,12 @@ impl RuleSetCache {
             for context in self.store.contexts().await? {
                 held.push(context.rules);
             }
-            let dispute = wanted.clone().filter(|_| held.iter().any(|id| *id != wanted));
+            let dispute = wanted
+                .clone()
+                .filter(|_| held.iter().any(|id| *id != wanted));
             // Seen once, it may only be on its way.
-            if let Some(id) =
-                std::mem::replace(&mut disputed, dispute.clone()).filter(|id| Some(id) == dispute.as_ref())
+            if let Some(id) = std::mem::replace(&mut disputed, dispute.clone())
+                .filter(|id| Some(id) == dispute.as_ref())
             {
                 bus.publish([Envelope::new(Event::Rules { id })]).await?;
                 disputed = None;
@@ -73,9 +88,15 @@ impl RuleSetCache {
         if let Some(rules) = self.compiled.get(id) {
             return Ok(rules);
         }
-        let unreadable =
-            |cause: &dyn std::fmt::Display| ServiceError::RuleSet { id: id.to_owned(), cause: cause.to_string() };
-        let body = self.store.rule_set(id).await?.ok_or_else(|| unreadable(&"it is not in the store"))?;
+        let unreadable = |cause: &dyn std::fmt::Display| ServiceError::RuleSet {
+            id: id.to_owned(),
+            cause: cause.to_string(),
+        };
+        let body = self
+            .store
+            .rule_set(id)
+            .await?
+            .ok_or_else(|| unreadable(&"it is not in the store"))?;
         let compile = move || {
             let rules = serde_json::from_str(&body).map_err(|cause| cause.to_string())?;
             RuleSet::new(rules).map_err(|cause| cause.to_string())

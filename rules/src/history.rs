@@ -16,14 +16,22 @@ pub async fn replay(
     let (mut history, mut has_rules) = (bus.history().await?, std::collections::HashSet::new());
     while let Some(records) = history.recv().await {
         for record in records? {
-            let Ok(envelope) = bus::decode(&record.payload) else { continue };
+            let Ok(envelope) = bus::decode(&record.payload) else {
+                continue;
+            };
             let input = match (envelope.event, backtest.is_draft()) {
                 (Event::Rules { .. }, true) => continue,
-                (Event::Rules { id }, false) => Input::Rules { rules: library.get(&id).await?, id },
+                (Event::Rules { id }, false) => Input::Rules {
+                    rules: library.get(&id).await?,
+                    id,
+                },
                 (event, _) => Input::Event(event),
             };
             // Retention may have taken the record that put the first rules in force.
-            if !backtest.is_draft() && has_rules.insert(record.partition) && !matches!(input, Input::Rules { .. }) {
+            if !backtest.is_draft()
+                && has_rules.insert(record.partition)
+                && !matches!(input, Input::Rules { .. })
+            {
                 backtest.start_partition(record.partition, library.in_force().await?);
             }
             backtest.step(record.partition, envelope.received_at, input, each);

@@ -27,13 +27,20 @@ pub(crate) struct Traders {
 
 impl Traders {
     pub fn new(seed: u64) -> Self {
-        Self { rng: StdRng::seed_from_u64(seed), mints: Vec::new(), bargains: Vec::new(), own: Vec::new() }
+        Self {
+            rng: StdRng::seed_from_u64(seed),
+            mints: Vec::new(),
+            bargains: Vec::new(),
+            own: Vec::new(),
+        }
     }
 
     /// Mints the cards and lists a third of them, from before GrailSwap's feed begins.
     pub fn stock(&mut self, world: &mut World, cards: usize) {
         world.faults.grailswap_blind = true;
-        self.mints = (0..cards.max(1)).map(|_| world.mint(CardSpec::random(&mut self.rng))).collect();
+        self.mints = (0..cards.max(1))
+            .map(|_| world.mint(CardSpec::random(&mut self.rng)))
+            .collect();
         for (number, mint) in self.mints.clone().into_iter().step_by(3).enumerate() {
             match number % 50 {
                 0 => self.list_bargain(world, mint),
@@ -44,11 +51,22 @@ impl Traders {
         world.faults.grailswap_blind = false;
         for number in 0..BIDDERS {
             // One bidder in four has bid more than the escrow holds.
-            world.fund(bidder(number), if number % 4 == 3 { USD } else { 50_000 * USD });
+            world.fund(
+                bidder(number),
+                if number % 4 == 3 { USD } else { 50_000 * USD },
+            );
         }
         for _ in 0..cards / 2 {
-            let (mint, share) = (pick(&mut self.rng, &self.mints), self.rng.random_range(0.3..0.5));
-            world.bid(mint, bidder(self.rng.random_range(0..BIDDERS)), share_of_insured(world, mint, share), None);
+            let (mint, share) = (
+                pick(&mut self.rng, &self.mints),
+                self.rng.random_range(0.3..0.5),
+            );
+            world.bid(
+                mint,
+                bidder(self.rng.random_range(0..BIDDERS)),
+                share_of_insured(world, mint, share),
+                None,
+            );
         }
         for (name, dollars) in [
             ("2000 #9 Lugia-Holo PSA 10 Neo Genesis Pokemon", 240),
@@ -74,20 +92,42 @@ impl Traders {
         if world.owns(world.wallet, mint) {
             return;
         }
-        let price = world.cards.get(&mint).and_then(|card| Some(card.listing.as_ref()?.price));
+        let price = world
+            .cards
+            .get(&mint)
+            .and_then(|card| Some(card.listing.as_ref()?.price));
         match turn % 30 {
             1 | 11 => {
                 let spec = CardSpec::insured(
                     "1999 #4 Charizard-Holo PSA 10 Base Set Pokemon",
                     self.rng.random_range(330..450),
                 );
-                let mint = world.mint(spec.of(if turn % 30 == 11 { Standard::Pnft } else { Standard::Core }));
-                world.bid(mint, bidder(0), share_of_insured(world, mint, 0.86), Some(3_600));
+                let mint = world.mint(spec.of(if turn % 30 == 11 {
+                    Standard::Pnft
+                } else {
+                    Standard::Core
+                }));
+                world.bid(
+                    mint,
+                    bidder(0),
+                    share_of_insured(world, mint, 0.86),
+                    Some(3_600),
+                );
                 list_at(world, mint, self.rng.random_range(0.7..0.79));
             }
             2 | 17 => {
-                let Some(&mint) = self.own.iter().find(|mint| world.owns(world.wallet, **mint)) else { return };
-                let share = if turn == 17 { 1.08 } else { self.rng.random_range(0.85..1.0) };
+                let Some(&mint) = self
+                    .own
+                    .iter()
+                    .find(|mint| world.owns(world.wallet, **mint))
+                else {
+                    return;
+                };
+                let share = if turn == 17 {
+                    1.08
+                } else {
+                    self.rng.random_range(0.85..1.0)
+                };
                 world.bid(mint, bidder(1), share_of_insured(world, mint, share), None);
             }
             // A demo may run for days, and an inbox only grows.
@@ -100,7 +140,10 @@ impl Traders {
                 let buyer = address(&format!("collector {}", self.rng.random_range(40..80)));
                 world.buy(self.bargains.remove(0), buyer);
             }
-            (2, Some(price)) => world.list(mint, (price * self.rng.random_range(60..95) / 100 / CENT).max(100) * CENT),
+            (2, Some(price)) => world.list(
+                mint,
+                (price * self.rng.random_range(60..95) / 100 / CENT).max(100) * CENT,
+            ),
             (_, Some(_)) => world.delist(mint),
             (_, None) => self.list_dear(world, mint),
         }
@@ -108,9 +151,15 @@ impl Traders {
 
     fn propose(&mut self, world: &mut World) {
         let wanted = pick(&mut self.rng, &self.own);
-        let insured = Some(share_of_insured(world, wanted, self.rng.random_range(0.95..1.2)));
-        let offered = world
-            .mint(CardSpec { insured, ..CardSpec::insured("2021 #215 Umbreon VMAX PSA 10 Evolving Skies Pokemon", 0) });
+        let insured = Some(share_of_insured(
+            world,
+            wanted,
+            self.rng.random_range(0.95..1.2),
+        ));
+        let offered = world.mint(CardSpec {
+            insured,
+            ..CardSpec::insured("2021 #215 Umbreon VMAX PSA 10 Evolving Skies Pokemon", 0)
+        });
         world.propose(&[offered], 10 * USD, &[wanted]);
     }
 
@@ -130,7 +179,11 @@ fn bidder(number: usize) -> Pubkey {
 }
 
 fn share_of_insured(world: &World, mint: Pubkey, share: f64) -> u64 {
-    let insured = world.cards.get(&mint).and_then(|card| card.spec.insured).unwrap_or(50 * USD);
+    let insured = world
+        .cards
+        .get(&mint)
+        .and_then(|card| card.spec.insured)
+        .unwrap_or(50 * USD);
     (insured as f64 * share) as u64 / CENT * CENT
 }
 

@@ -23,7 +23,11 @@ impl World {
     /// An escrow whose own count differs from what its USDC account holds.
     pub fn fund_unevenly(&mut self, wallet: Pubkey, tracked: u64, held: u64) {
         let escrow = self.set_escrow(wallet, tracked, held);
-        self.transact("deposit_to_user_escrow", &[(0, wallet), (4, escrow)], Some(tracked));
+        self.transact(
+            "deposit_to_user_escrow",
+            &[(0, wallet), (4, escrow)],
+            Some(tracked),
+        );
     }
 
     fn set_escrow(&mut self, wallet: Pubkey, tracked: u64, held: u64) -> Pubkey {
@@ -34,11 +38,20 @@ impl World {
 
     /// Makes or changes an offer. It leaves the bidder's escrow as it is.
     pub fn bid(&mut self, mint: Pubkey, bidder: Pubkey, price: u64, lasts_seconds: Option<i64>) {
-        let Some(card) = self.cards.get(&mint) else { return };
+        let Some(card) = self.cards.get(&mint) else {
+            return;
+        };
         let owner = card.owner;
         let now = Timestamp::now();
         let expiry = lasts_seconds.map(|seconds| now.as_second() + seconds);
-        let offer = self.put(program::offer(mint, bidder, &card.spec, price, now.as_second(), expiry));
+        let offer = self.put(program::offer(
+            mint,
+            bidder,
+            &card.spec,
+            price,
+            now.as_second(),
+            expiry,
+        ));
         self.transact("make_offer", &[(0, bidder), (5, mint), (7, offer)], None);
         if owner == self.wallet && self.usdc_of(program::pda("user_escrow", &[bidder]).0) >= price {
             let data = json!({
@@ -66,8 +79,13 @@ impl World {
     pub(crate) fn settle_bid(&mut self, mint: Pubkey, bidder: Pubkey) -> Option<Deal> {
         let offer = program::pda("offer", &[mint, bidder]).0;
         let price = self.amount_at(offer, 105)?;
-        let deal = self.cards.get(&mint)?.deal("accept_offer_for_{}", mint, bidder, Some(price));
-        let left = self.usdc_of(program::pda("user_escrow", &[bidder]).0).saturating_sub(price);
+        let deal = self
+            .cards
+            .get(&mint)?
+            .deal("accept_offer_for_{}", mint, bidder, Some(price));
+        let left = self
+            .usdc_of(program::pda("user_escrow", &[bidder]).0)
+            .saturating_sub(price);
         self.set_escrow(bidder, left, left);
         self.ledger.write(offer, None);
         self.move_card(mint, bidder);
@@ -90,17 +108,28 @@ impl World {
 
     fn change_market(&mut self, at: usize, bytes: &[u8]) {
         let address = program::pda("market", &[]).0;
-        let Some(mut market) = self.ledger.accounts.get(&address).cloned() else { return };
+        let Some(mut market) = self.ledger.accounts.get(&address).cloned() else {
+            return;
+        };
         market.data[at..at + bytes.len()].copy_from_slice(bytes);
         self.put((address, market));
         self.ledger.commit(Vec::new(), None);
     }
 
     pub fn usdc_of(&self, owner: Pubkey) -> u64 {
-        self.amount_at(program::token_address(owner, USDC), 64).unwrap_or_default()
+        self.amount_at(program::token_address(owner, USDC), 64)
+            .unwrap_or_default()
     }
 
     pub(crate) fn amount_at(&self, address: Pubkey, offset: usize) -> Option<u64> {
-        Some(u64::from_le_bytes(*self.ledger.accounts.get(&address)?.data.get(offset..)?.first_chunk()?))
+        Some(u64::from_le_bytes(
+            *self
+                .ledger
+                .accounts
+                .get(&address)?
+                .data
+                .get(offset..)?
+                .first_chunk()?,
+        ))
     }
 }

@@ -37,8 +37,15 @@ impl World {
         if let Some(code) = self.faults.build_error {
             return Err(conflict(code));
         }
-        let mint = body["mint"].as_str().and_then(|mint| mint.parse().ok()).ok_or(INVALID_INPUT)?;
-        let deal = if action == "buy" { self.purchase(mint, body)? } else { self.disposal(action, mint, body)? };
+        let mint = body["mint"]
+            .as_str()
+            .and_then(|mint| mint.parse().ok())
+            .ok_or(INVALID_INPUT)?;
+        let deal = if action == "buy" {
+            self.purchase(mint, body)?
+        } else {
+            self.disposal(action, mint, body)?
+        };
         self.desk.check_caps(deal.price.unwrap_or_default())?;
         for (address, account) in [
             program::token_account(deal.seller, USDC, 0),
@@ -59,23 +66,37 @@ impl World {
                 "as_of": Timestamp::now(), "source": "collectorcrypt",
             })
         });
-        Ok(Build { deal, instructions, guard: guard.into() })
+        Ok(Build {
+            deal,
+            instructions,
+            guard: guard.into(),
+        })
     }
 
     fn purchase(&mut self, mint: Pubkey, body: &Value) -> Result<Deal, ApiError> {
-        let card = self.cards.get(&mint).ok_or(ApiError(StatusCode::NOT_FOUND, "not_found"))?;
-        let ceiling: u64 =
-            body["max_price_micro_usdc"].as_str().and_then(|price| price.parse().ok()).ok_or(INVALID_INPUT)?;
+        let card = self
+            .cards
+            .get(&mint)
+            .ok_or(ApiError(StatusCode::NOT_FOUND, "not_found"))?;
+        let ceiling: u64 = body["max_price_micro_usdc"]
+            .as_str()
+            .and_then(|price| price.parse().ok())
+            .ok_or(INVALID_INPUT)?;
         let is_unseen = self.faults.unindexed_builds > 0;
         self.faults.unindexed_builds -= u32::from(is_unseen);
-        let listing = card.listing.as_ref().filter(|listing| listing.seller == card.owner && !is_unseen);
+        let listing = card
+            .listing
+            .as_ref()
+            .filter(|listing| listing.seller == card.owner && !is_unseen);
         let price = match listing {
             _ if card.owner == self.wallet => return Err(conflict("already_owned")),
             _ if self.desk.has_open_purchase() => return Err(conflict("purchase_open")),
             None => return Err(conflict("listing_gone")),
             Some(listing) if listing.price > ceiling => return Err(conflict("price_above_max")),
             Some(_) if card.spec.insured.is_none() => return Err(conflict("stale_value")),
-            Some(listing) if listing.price > self.usdc_of(self.wallet) => return Err(conflict("insufficient_funds")),
+            Some(listing) if listing.price > self.usdc_of(self.wallet) => {
+                return Err(conflict("insufficient_funds"));
+            }
             Some(listing) => listing.price,
         };
         let mut deal = card.deal("buy_{}", mint, self.wallet, Some(price));
@@ -87,8 +108,14 @@ impl World {
 
     /// An unlisting, or a sale into a bid.
     fn disposal(&self, action: &str, mint: Pubkey, body: &Value) -> Result<Deal, ApiError> {
-        let card = self.cards.get(&mint).ok_or(ApiError(StatusCode::NOT_FOUND, "not_found"))?;
-        let is_listed = card.listing.as_ref().is_some_and(|listing| listing.seller == card.owner);
+        let card = self
+            .cards
+            .get(&mint)
+            .ok_or(ApiError(StatusCode::NOT_FOUND, "not_found"))?;
+        let is_listed = card
+            .listing
+            .as_ref()
+            .is_some_and(|listing| listing.seller == card.owner);
         match action {
             _ if card.owner != self.wallet => return Err(conflict("not_owner")),
             "unlist" if card.spec.standard.is_token() && is_listed => {
@@ -97,13 +124,29 @@ impl World {
             "accept-bid" => {}
             _ => return Err(conflict("list_ineligible")),
         }
-        let offer = body["offer"].as_str().and_then(|offer| offer.parse().ok()).ok_or(INVALID_INPUT)?;
-        let bidder = self.ledger.accounts.get(&offer).and_then(|offer| Pubkey::try_from(&offer.data[72..104]).ok());
-        let (bidder, price) = bidder.zip(self.amount_at(offer, 105)).ok_or(conflict("offer_gone"))?;
-        let least = body["min_price_usd"].as_str().and_then(|least| least.parse::<f64>().ok()).unwrap_or_default();
+        let offer = body["offer"]
+            .as_str()
+            .and_then(|offer| offer.parse().ok())
+            .ok_or(INVALID_INPUT)?;
+        let bidder = self
+            .ledger
+            .accounts
+            .get(&offer)
+            .and_then(|offer| Pubkey::try_from(&offer.data[72..104]).ok());
+        let (bidder, price) = bidder
+            .zip(self.amount_at(offer, 105))
+            .ok_or(conflict("offer_gone"))?;
+        let least = body["min_price_usd"]
+            .as_str()
+            .and_then(|least| least.parse::<f64>().ok())
+            .unwrap_or_default();
         let instruction = match card.spec.standard {
-            _ if price < (least * USD as f64).round() as u64 => return Err(conflict("price_below_min")),
-            _ if price > self.usdc_of(pda("user_escrow", &[bidder]).0) => return Err(conflict("offer_gone")),
+            _ if price < (least * USD as f64).round() as u64 => {
+                return Err(conflict("price_below_min"));
+            }
+            _ if price > self.usdc_of(pda("user_escrow", &[bidder]).0) => {
+                return Err(conflict("offer_gone"));
+            }
             _ if !is_listed => "accept_offer_for_{}",
             Standard::Core => "accept_offer_for_listed_{}",
             _ => return Err(conflict("crypt_listed")),
@@ -116,7 +159,12 @@ impl World {
         let blockhash = Hash::new_from_array(self.ledger.new_blockhash());
         let message = if self.faults.sponsored {
             let table = self.lookup_table();
-            let message = v0::Message::try_compile(&self.sponsor.pubkey(), &build.instructions, &[table], blockhash);
+            let message = v0::Message::try_compile(
+                &self.sponsor.pubkey(),
+                &build.instructions,
+                &[table],
+                blockhash,
+            );
             VersionedMessage::V0(message.map_err(|_| INVALID_INPUT)?)
         } else {
             VersionedMessage::Legacy(Message::new_with_blockhash(
@@ -125,16 +173,21 @@ impl World {
                 &blockhash,
             ))
         };
-        let signers = &message.static_account_keys()[..message.header().num_required_signatures.into()];
+        let signers =
+            &message.static_account_keys()[..message.header().num_required_signatures.into()];
         let sign = |signer: &Pubkey| match *signer {
-            // Only Collector Crypt has the co-signer's key, so the sponsor's signature stands in for that one too.
+            // Only Collector Crypt has the co-signer's key, so the sponsor's signature stands in
+            // for that one too.
             signer if [CO_SIGNER, self.sponsor.pubkey()].contains(&signer) => {
                 self.sponsor.sign_message(&message.serialize())
             }
             _ => Default::default(),
         };
         let signatures = signers.iter().map(sign).collect();
-        Ok(VersionedTransaction { signatures, message })
+        Ok(VersionedTransaction {
+            signatures,
+            message,
+        })
     }
 
     fn lookup_table(&mut self) -> AddressLookupTableAccount {
@@ -142,7 +195,10 @@ impl World {
         let addresses = vec![USDC, TREASURY, program::token_address(TREASURY, USDC)];
         // A table that is active, and whose entries are all usable.
         let header = [&[1, 0, 0, 0][..], &[0xff; 8], &[0; 44]].concat();
-        let data = header.into_iter().chain(addresses.iter().flat_map(|address| address.to_bytes())).collect();
+        let data = header
+            .into_iter()
+            .chain(addresses.iter().flat_map(|address| address.to_bytes()))
+            .collect();
         let owner = Pubkey::from_str_const("AddressLookupTab1e1111111111111111111111111");
         self.ledger.accounts.insert(key, Account::new(owner, data));
         AddressLookupTableAccount { key, addresses }
@@ -153,12 +209,25 @@ impl World {
         let build = self.build(action, body)?;
         let transaction = self.compile(&build)?;
         let succeeds = self.machine.run(&self.ledger, &transaction).is_ok();
-        let signers = transaction.message.static_account_keys().iter().take(transaction.signatures.len());
+        let signers = transaction
+            .message
+            .static_account_keys()
+            .iter()
+            .take(transaction.signatures.len());
         let signers: Vec<_> = signers.map(Pubkey::to_string).collect();
-        let others = build.instructions.iter().map(|instruction| instruction.program_id);
+        let others = build
+            .instructions
+            .iter()
+            .map(|instruction| instruction.program_id);
         let others = others.filter(|program| ![MARKETPLACE, COMPUTE_BUDGET].contains(program));
-        let effects: Value = others.map(|program| json!({"type": "other", "program": program.to_string()})).collect();
-        let simulation = if build.deal.is_purchase() { json!({"success": succeeds}) } else { "succeeded".into() };
+        let effects: Value = others
+            .map(|program| json!({"type": "other", "program": program.to_string()}))
+            .collect();
+        let simulation = if build.deal.is_purchase() {
+            json!({"success": succeeds})
+        } else {
+            "succeeded".into()
+        };
         Ok(json!({
             "dry_run": true, "effects": effects, "fee_payer": signers[0], "signers_required": signers,
             "simulation": simulation, "guard": build.guard, "cap_impact": {"reserved": false},

@@ -73,7 +73,11 @@ impl CardSpec {
     }
 
     pub(crate) fn collection(&self) -> Pubkey {
-        let usual = if self.standard == Standard::Core { CORE_COLLECTION } else { PNFT_COLLECTION };
+        let usual = if self.standard == Standard::Core {
+            CORE_COLLECTION
+        } else {
+            PNFT_COLLECTION
+        };
         self.collection.unwrap_or(usual)
     }
 
@@ -91,9 +95,13 @@ impl CardSpec {
                 };
             }
         };
-        let (name, (year, set), (grader, label, short)) = (pick(rng, names), pick(rng, sets), pick(rng, &GRADES));
+        let (name, (year, set), (grader, label, short)) =
+            (pick(rng, names), pick(rng, sets), pick(rng, &GRADES));
         Self {
-            name: format!("{year} #{} {name} {short} {set} {franchise}", rng.random_range(1..200)),
+            name: format!(
+                "{year} #{} {name} {short} {set} {franchise}",
+                rng.random_range(1..200)
+            ),
             set: set.into(),
             franchise: franchise.into(),
             grader: Some(grader.into()),
@@ -101,7 +109,11 @@ impl CardSpec {
             // As on the real market, the median is near $50 and a tenth are above $300.
             insured: Some((log_normal(rng, 50.0, 1.3) as u64).max(5) * USD),
             image: None,
-            standard: if rng.random_ratio(3, 8) { Standard::Pnft } else { Standard::Core },
+            standard: if rng.random_ratio(3, 8) {
+                Standard::Pnft
+            } else {
+                Standard::Core
+            },
             collection: None,
             is_verified: true,
         }

@@ -65,7 +65,8 @@ pub struct Faults {
     pub hides_staleness: bool,
     /// Changes what each build holds.
     pub tamper: Option<fn(&mut Vec<Instruction>)>,
-    /// A sponsor other than Collector Crypt pays for each build and has signed it, and it uses a lookup table.
+    /// A sponsor other than Collector Crypt pays for each build and has signed it, and it uses a
+    /// lookup table.
     pub sponsored: bool,
     /// Submitted transactions do not reach the chain.
     pub relay_fails: bool,
@@ -74,7 +75,8 @@ pub struct Faults {
     pub trap: Option<Trap>,
 }
 
-/// Loses one request to GrailSwap or its reply, or holds one call to the node for a moment. Then it is gone.
+/// Loses one request to GrailSwap or its reply, or holds one call to the node for a moment. Then it
+/// is gone.
 #[derive(Clone, Copy, Debug)]
 pub struct Trap {
     /// Part of the path, or the node's method.

@@ -16,12 +16,17 @@ use crate::{
 };
 
 const NONCE: &str = "00ff.1800000000000.ab12";
-const NEEDS_APPROVAL: ApiError = ApiError(StatusCode::FORBIDDEN, "limit_increase_requires_approval");
+const NEEDS_APPROVAL: ApiError =
+    ApiError(StatusCode::FORBIDDEN, "limit_increase_requires_approval");
 
 /// Those that need no key.
 pub(crate) fn open_routes() -> Router<Shared> {
-    let challenge = async |Json(intent): Json<Value>| Json(json!({"nonce": NONCE, "message": message(&intent)}));
-    Router::new().route("/keys/challenge", post(challenge)).route("/keys", post(issue))
+    let challenge = async |Json(intent): Json<Value>| {
+        Json(json!({"nonce": NONCE, "message": message(&intent)}))
+    };
+    Router::new()
+        .route("/keys/challenge", post(challenge))
+        .route("/keys", post(issue))
 }
 
 pub(crate) fn routes() -> Router<Shared> {
@@ -38,10 +43,16 @@ pub(crate) fn routes() -> Router<Shared> {
 }
 
 fn message(intent: &Value) -> String {
-    let [wallet, scopes, per_trade, daily] =
-        ["wallet_address", "scopes", "per_tx_cap_micro_usdc", "daily_cap_micro_usdc"].map(|key| &intent[key]);
+    let [wallet, scopes, per_trade, daily] = [
+        "wallet_address",
+        "scopes",
+        "per_tx_cap_micro_usdc",
+        "daily_cap_micro_usdc",
+    ]
+    .map(|key| &intent[key]);
     format!(
-        "Create a GrailSwap agent API key\nWallet: {wallet}\nScopes: {scopes}\nCaps: {per_trade} {daily}\nNonce: {NONCE}"
+        "Create a GrailSwap agent API key\nWallet: {wallet}\nScopes: {scopes}\nCaps: {per_trade} \
+         {daily}\nNonce: {NONCE}"
     )
 }
 
@@ -74,12 +85,21 @@ async fn me(State(world): State<Shared>) -> Json<Value> {
     }))
 }
 
-async fn lower(State(world): State<Shared>, Json(body): Json<Value>) -> Result<Json<Value>, ApiError> {
+async fn lower(
+    State(world): State<Shared>,
+    Json(body): Json<Value>,
+) -> Result<Json<Value>, ApiError> {
     let desk = &mut world.lock().desk;
     let cap = |key: &str, now: u64| {
-        body[key].as_str().and_then(|usd| usd.parse::<f64>().ok()).map_or(now, |usd| (usd * USD as f64) as u64)
+        body[key]
+            .as_str()
+            .and_then(|usd| usd.parse::<f64>().ok())
+            .map_or(now, |usd| (usd * USD as f64) as u64)
     };
-    let (per_trade, daily) = (cap("per_tx_usd", desk.per_trade), cap("daily_usd", desk.daily));
+    let (per_trade, daily) = (
+        cap("per_tx_usd", desk.per_trade),
+        cap("daily_usd", desk.daily),
+    );
     if per_trade > desk.per_trade || daily > desk.daily {
         return Err(NEEDS_APPROVAL);
     }

@@ -1,7 +1,8 @@
-//! A simulated market that speaks the venues' real protocols over loopback, for the demo and the tests.
+//! A simulated market that speaks the venues' real protocols over loopback, for the demo and the
+//! tests.
 //!
-//! It shares no code with the clients, so that a misreading of a protocol is not made twice. It enforces the
-//! documented limits, and fails on demand through [`Faults`].
+//! It shares no code with the clients, so that a misreading of a protocol is not made twice. It
+//! enforces the documented limits, and fails on demand through [`Faults`].
 
 mod activity;
 mod bids;
@@ -91,17 +92,34 @@ impl Sandbox {
     pub async fn start(options: Options) -> std::io::Result<Self> {
         let listener = TcpListener::bind(options.listen).await?;
         let url = format!("http://{}", listener.local_addr()?);
-        let (world, stop) = (Shared(Arc::new(Mutex::new(World::new(options)))), CancellationToken::new());
+        let (world, stop) = (
+            Shared(Arc::new(Mutex::new(World::new(options)))),
+            CancellationToken::new(),
+        );
         let routes = grailswap::routes(&world)
             .merge(collectorcrypt::routes())
             .merge(chain::routes())
             .route("/readyz", axum::routing::get("ok\n"))
             .with_state(world.clone());
-        tokio::spawn(stop.clone().run_until_cancelled_owned(
-            axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), routes).into_future(),
-        ));
-        tokio::spawn(stop.clone().run_until_cancelled_owned(pass_slots(world.clone())));
-        Ok(Self { url, world, _stop_on_drop: stop.clone().drop_guard(), stop })
+        tokio::spawn(
+            stop.clone().run_until_cancelled_owned(
+                axum::serve(
+                    listener.tap_io(|stream| drop(stream.set_nodelay(true))),
+                    routes,
+                )
+                .into_future(),
+            ),
+        );
+        tokio::spawn(
+            stop.clone()
+                .run_until_cancelled_owned(pass_slots(world.clone())),
+        );
+        Ok(Self {
+            url,
+            world,
+            _stop_on_drop: stop.clone().drop_guard(),
+            stop,
+        })
     }
 
     /// The Solana node's address, for calls and for subscriptions.
@@ -113,11 +131,16 @@ impl Sandbox {
         self.world.lock()
     }
 
-    /// Fills the market with `cards` cards, and keeps trading them. One seed always gives the same market.
+    /// Fills the market with `cards` cards, and keeps trading them. One seed always gives the same
+    /// market.
     pub fn simulate(&self, seed: u64, cards: usize) {
         let mut traders = activity::Traders::new(seed);
         traders.stock(&mut self.world(), cards);
-        tokio::spawn(self.stop.clone().run_until_cancelled_owned(traders.trade(self.world.clone())));
+        tokio::spawn(
+            self.stop
+                .clone()
+                .run_until_cancelled_owned(traders.trade(self.world.clone())),
+        );
     }
 }
 

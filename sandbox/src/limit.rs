@@ -12,7 +12,11 @@ pub(crate) struct Limit {
 
 impl Limit {
     pub fn new(most: usize, window: Duration) -> Self {
-        Self { calls: VecDeque::new(), most, window }
+        Self {
+            calls: VecDeque::new(),
+            most,
+            window,
+        }
     }
 
     pub fn per_minute(most: usize) -> Self {
@@ -21,7 +25,11 @@ impl Limit {
 
     /// The limit, and what is left of it.
     pub fn quota(&self) -> (usize, usize) {
-        let used = self.calls.iter().filter(|call| call.elapsed() < self.window).count();
+        let used = self
+            .calls
+            .iter()
+            .filter(|call| call.elapsed() < self.window)
+            .count();
         (self.most, self.most.saturating_sub(used))
     }
 

@@ -13,20 +13,28 @@ use crate::Sandbox;
 impl Sandbox {
     /// Returns the `https` address of the same sandbox, and the certificate to trust as PEM.
     pub async fn serve_tls(&self) -> io::Result<(String, String)> {
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).map_err(io::Error::other)?;
+        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])
+            .map_err(io::Error::other)?;
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
         let config = ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
             .with_safe_default_protocol_versions()
             .and_then(|config| {
-                config.with_no_client_auth().with_single_cert(vec![identity.cert.der().clone()], key.into())
+                config
+                    .with_no_client_auth()
+                    .with_single_cert(vec![identity.cert.der().clone()], key.into())
             });
         let acceptor = TlsAcceptor::from(Arc::new(config.map_err(io::Error::other)?));
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let (url, plain) = (format!("https://{}", listener.local_addr()?), self.url.replace("http://", ""));
+        let (url, plain) = (
+            format!("https://{}", listener.local_addr()?),
+            self.url.replace("http://", ""),
+        );
         tokio::spawn(self.stop.clone().run_until_cancelled_owned(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 let (accept, plain) = (acceptor.accept(stream), TcpStream::connect(plain.clone()));
-                tokio::spawn(async move { tokio::io::copy_bidirectional(&mut accept.await?, &mut plain.await?).await });
+                tokio::spawn(async move {
+                    tokio::io::copy_bidirectional(&mut accept.await?, &mut plain.await?).await
+                });
             }
         }));
         Ok((url, identity.cert.pem()))

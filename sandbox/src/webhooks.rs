@@ -50,18 +50,30 @@ impl Webhooks {
     pub fn fan_out(&mut self, event: &Value) {
         for (webhook, cap) in &mut self.all {
             // What is over the cap is not sent later: only polling finds it.
-            if let Some(event) = webhook.selection.view(event).filter(|_| cap.admit().is_ok()) {
+            if let Some(event) = webhook
+                .selection
+                .view(event)
+                .filter(|_| cap.admit().is_ok())
+            {
                 tokio::spawn(webhook.clone().deliver(event));
             }
         }
     }
 
     pub fn disable_all(&self) {
-        self.all.iter().for_each(|(webhook, _)| webhook.failures.store(FAILURES_TO_DISABLE, Ordering::Relaxed));
+        self.all.iter().for_each(|(webhook, _)| {
+            webhook
+                .failures
+                .store(FAILURES_TO_DISABLE, Ordering::Relaxed)
+        });
     }
 
     fn find(&mut self, id: &str) -> Result<&mut Webhook, ApiError> {
-        self.all.iter_mut().map(|(webhook, _)| webhook).find(|webhook| webhook.id == id).ok_or(NOT_FOUND)
+        self.all
+            .iter_mut()
+            .map(|(webhook, _)| webhook)
+            .find(|webhook| webhook.id == id)
+            .ok_or(NOT_FOUND)
     }
 }
 
@@ -83,7 +95,11 @@ impl Webhook {
             if !self.is_active() {
                 continue;
             }
-            if self.post(&event).await.is_some_and(|status| status.is_success()) {
+            if self
+                .post(&event)
+                .await
+                .is_some_and(|status| status.is_success())
+            {
                 return self.failures.store(0, Ordering::Relaxed);
             }
             self.failures.fetch_add(1, Ordering::Relaxed);
@@ -91,12 +107,24 @@ impl Webhook {
     }
 
     async fn post(&self, event: &Value) -> Option<StatusCode> {
-        let (id, now, body) = (event["id"].as_str()?, Timestamp::now().as_second(), event.to_string());
-        let signature = standardwebhooks::Webhook::new(&self.secret).ok()?.sign(id, now, body.as_bytes()).ok()?;
-        let request =
-            self.http.post(self.url.clone()).timeout(Duration::from_secs(5)).header("content-type", "application/json");
-        let request =
-            request.header("webhook-id", id).header("webhook-timestamp", now).header("webhook-signature", signature);
+        let (id, now, body) = (
+            event["id"].as_str()?,
+            Timestamp::now().as_second(),
+            event.to_string(),
+        );
+        let signature = standardwebhooks::Webhook::new(&self.secret)
+            .ok()?
+            .sign(id, now, body.as_bytes())
+            .ok()?;
+        let request = self
+            .http
+            .post(self.url.clone())
+            .timeout(Duration::from_secs(5))
+            .header("content-type", "application/json");
+        let request = request
+            .header("webhook-id", id)
+            .header("webhook-timestamp", now)
+            .header("webhook-signature", signature);
         Some(request.body(body).send().await.ok()?.status())
     }
 
@@ -111,7 +139,10 @@ impl Webhook {
 }
 
 fn new_secret() -> String {
-    format!("whsec_{}", BASE64_STANDARD.encode(rand::random::<[u8; 24]>()))
+    format!(
+        "whsec_{}",
+        BASE64_STANDARD.encode(rand::random::<[u8; 24]>())
+    )
 }
 
 pub(crate) fn routes() -> Router<Shared> {
@@ -133,11 +164,17 @@ async fn create(
     State(world): State<Shared>,
     Json(body): Json<Registration>,
 ) -> Result<(StatusCode, Json<Value>), ApiError> {
-    // The real service wants a public HTTPS address. A simulation must never call one, so here it is the reverse.
-    let url = reqwest::Url::parse(&body.url).ok().filter(|url| url.host_str() == Some("127.0.0.1"));
+    // The real service wants a public HTTPS address. A simulation must never call one, so here it
+    // is the reverse.
+    let url = reqwest::Url::parse(&body.url)
+        .ok()
+        .filter(|url| url.host_str() == Some("127.0.0.1"));
     let url = url.ok_or(ApiError(StatusCode::BAD_REQUEST, "invalid_webhook_url"))?;
     let selection = Selection::new(body.events, body.filters)?;
-    let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
+    let http = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .redirect(reqwest::redirect::Policy::none());
     let http = http
         .user_agent("GrailSwap-Webhooks/1")
         .build()
@@ -148,26 +185,49 @@ async fn create(
     }
     webhooks.created += 1;
     let id = format!("11111111-0000-4000-8000-{:012}", webhooks.created);
-    let webhook = Webhook { id, url, selection, secret: new_secret(), failures: Arc::default(), http };
+    let webhook = Webhook {
+        id,
+        url,
+        selection,
+        secret: new_secret(),
+        failures: Arc::default(),
+        http,
+    };
     let reply = json!({"webhook": webhook.describe(), "secret": webhook.secret, "next_step": null});
     webhooks.all.push((webhook, Limit::per_minute(120)));
     Ok((StatusCode::CREATED, Json(reply)))
 }
 
 async fn list(State(world): State<Shared>) -> Json<Value> {
-    let webhooks: Vec<_> = world.lock().grailswap.webhooks.all.iter().map(|(webhook, _)| webhook.describe()).collect();
+    let webhooks: Vec<_> = world
+        .lock()
+        .grailswap
+        .webhooks
+        .all
+        .iter()
+        .map(|(webhook, _)| webhook.describe())
+        .collect();
     Json(json!({"webhooks": webhooks, "next_step": null}))
 }
 
-async fn remove(State(world): State<Shared>, Path(id): Path<String>) -> Result<Json<Value>, ApiError> {
+async fn remove(
+    State(world): State<Shared>,
+    Path(id): Path<String>,
+) -> Result<Json<Value>, ApiError> {
     let webhooks = &mut world.lock().grailswap.webhooks;
     // Disabling it also ends the deliveries that wait for a retry.
-    webhooks.find(&id)?.failures.store(FAILURES_TO_DISABLE, Ordering::Relaxed);
+    webhooks
+        .find(&id)?
+        .failures
+        .store(FAILURES_TO_DISABLE, Ordering::Relaxed);
     webhooks.all.retain(|(webhook, _)| webhook.id != id);
     Ok(Json(json!({"deleted": true, "next_step": null})))
 }
 
-async fn act(State(world): State<Shared>, Path((id, action)): Path<(String, String)>) -> Result<Json<Value>, ApiError> {
+async fn act(
+    State(world): State<Shared>,
+    Path((id, action)): Path<(String, String)>,
+) -> Result<Json<Value>, ApiError> {
     let webhook = world.lock().grailswap.webhooks.find(&id)?.clone();
     Ok(Json(match action.as_str() {
         "test" => {
@@ -175,12 +235,21 @@ async fn act(State(world): State<Shared>, Path((id, action)): Path<(String, Stri
             let status = webhook
                 .post(&json!({"id": format!("ping-{now}"), "type": "ping", "created_at": now, "data": {}}))
                 .await;
-            let (code, error) = (status.map(|status| status.as_u16()), status.is_none().then_some("network_error"));
+            let (code, error) = (
+                status.map(|status| status.as_u16()),
+                status.is_none().then_some("network_error"),
+            );
             json!({"status_code": code, "latency_ms": started.elapsed().as_millis(), "error": error, "next_step": null})
         }
         "rotate-secret" => {
             let secret = new_secret();
-            world.lock().grailswap.webhooks.find(&id)?.secret.clone_from(&secret);
+            world
+                .lock()
+                .grailswap
+                .webhooks
+                .find(&id)?
+                .secret
+                .clone_from(&secret);
             json!({"webhook": webhook.describe(), "secret": secret, "next_step": null})
         }
         "enable" => {

@@ -29,7 +29,8 @@ pub(crate) struct Card {
 impl Card {
     /// The token account that holds it, if it is a token.
     pub fn holder(&self, mint: Pubkey) -> Pubkey {
-        self.odd_holder.unwrap_or_else(|| program::token_address(self.owner, mint))
+        self.odd_holder
+            .unwrap_or_else(|| program::token_address(self.owner, mint))
     }
 
     /// A trade from its owner. `instruction` has `{}` for the standard.
@@ -42,7 +43,11 @@ impl Card {
             seller: self.owner,
             seller_token: self.holder(mint),
             buyer,
-            payer: if instruction.starts_with("buy") { buyer } else { self.owner },
+            payer: if instruction.starts_with("buy") {
+                buyer
+            } else {
+                self.owner
+            },
             price,
         }
     }
@@ -108,22 +113,38 @@ impl World {
         world
     }
 
-    pub(crate) fn note_request(&mut self, target: &axum::http::Uri, status: axum::http::StatusCode) {
+    pub(crate) fn note_request(
+        &mut self,
+        target: &axum::http::Uri,
+        status: axum::http::StatusCode,
+    ) {
         // A demo may run for days.
         if self.requests.len() >= 10_000 {
             self.requests.drain(..5_000);
         }
-        self.requests.push((Instant::now(), target.to_string(), status.as_u16()));
+        self.requests
+            .push((Instant::now(), target.to_string(), status.as_u16()));
     }
 
     /// Adds an unlisted card and returns its mint.
     pub fn mint(&mut self, spec: CardSpec) -> Pubkey {
         let number = self.cards.len();
-        let (mint, owner) = (address(&format!("card {number}")), address(&format!("collector {}", number % 40)));
+        let (mint, owner) = (
+            address(&format!("card {number}")),
+            address(&format!("collector {}", number % 40)),
+        );
         if spec.standard.is_token() {
             self.put(program::metadata(mint, &spec));
         }
-        self.cards.insert(mint, Card { spec, owner, listing: None, odd_holder: None });
+        self.cards.insert(
+            mint,
+            Card {
+                spec,
+                owner,
+                listing: None,
+                odd_holder: None,
+            },
+        );
         self.transfer(mint, owner);
         mint
     }
@@ -132,20 +153,40 @@ impl World {
     pub fn list(&mut self, mint: Pubkey, price: u64) {
         let before = self.put_listing(mint, price, "USDC", "CC");
         self.list_on_chain(mint, before.is_some());
-        let kind = if before.is_some() { "market.listing.price_changed" } else { "market.listing.created" };
-        self.announce(mint, kind, json!({"price_usdc": decimal(price), "previous_price_usdc": before.map(decimal)}));
+        let kind = if before.is_some() {
+            "market.listing.price_changed"
+        } else {
+            "market.listing.created"
+        };
+        self.announce(
+            mint,
+            kind,
+            json!({"price_usdc": decimal(price), "previous_price_usdc": before.map(decimal)}),
+        );
     }
 
     /// Lists a card where only CC's API shows it: in another currency, or on another marketplace.
-    pub fn list_elsewhere(&mut self, mint: Pubkey, price: u64, currency: &'static str, marketplace: &'static str) {
+    pub fn list_elsewhere(
+        &mut self,
+        mint: Pubkey,
+        price: u64,
+        currency: &'static str,
+        marketplace: &'static str,
+    ) {
         self.put_listing(mint, price, currency, marketplace);
     }
 
     pub fn delist(&mut self, mint: Pubkey) {
-        let Some((listing, standard)) = self.remove_listing(mint, "delisted") else { return };
+        let Some((listing, standard)) = self.remove_listing(mint, "delisted") else {
+            return;
+        };
         let position = if standard == Standard::Core { 3 } else { 2 };
         let account = program::pda("listing", &[mint, listing.seller]).0;
-        self.transact(&standard.instruction("cancel_{}_listing"), &[(position, account)], None);
+        self.transact(
+            &standard.instruction("cancel_{}_listing"),
+            &[(position, account)],
+            None,
+        );
     }
 
     /// An instruction that the program's published list lacks, and that changes nothing.
@@ -155,36 +196,62 @@ impl World {
 
     /// Removes a listing with an instruction that the program's published list lacks.
     pub fn delist_by_admin(&mut self, mint: Pubkey) {
-        let Some((listing, _)) = self.remove_listing(mint, "delisted") else { return };
+        let Some((listing, _)) = self.remove_listing(mint, "delisted") else {
+            return;
+        };
         self.transact(
             "admin_cancel_listing",
-            &[(1, program::pda("listing", &[mint, listing.seller]).0), (2, mint)],
+            &[
+                (1, program::pda("listing", &[mint, listing.seller]).0),
+                (2, mint),
+            ],
             None,
         );
     }
 
     pub fn buy(&mut self, mint: Pubkey, buyer: Pubkey) {
-        let Some(purchase) = self.settle_purchase(mint, buyer) else { return };
+        let Some(purchase) = self.settle_purchase(mint, buyer) else {
+            return;
+        };
         let signature = self.ledger.commit(vec![purchase.call()], None);
-        let Deal { seller, price: Some(price), .. } = purchase else { return };
+        let Deal {
+            seller,
+            price: Some(price),
+            ..
+        } = purchase
+        else {
+            return;
+        };
         if seller == self.wallet {
             let data = json!({"mint": mint.to_string(), "buyer_wallet": buyer.to_string(), "price_micro_usdc": price.to_string(), "tx_signature": signature});
-            self.publish(json!({"type": "listing.sold", "created_at": Timestamp::now(), "data": data}));
+            self.publish(
+                json!({"type": "listing.sold", "created_at": Timestamp::now(), "data": data}),
+            );
         }
     }
 
     /// Someone buys a card and sells it into a bid, in one transaction.
     pub fn flip(&mut self, mint: Pubkey, flipper: Pubkey, bidder: Pubkey) {
-        let deals = [self.settle_purchase(mint, flipper), self.settle_bid(mint, bidder)];
-        self.ledger.commit(deals.iter().flatten().map(Deal::call).collect(), None);
+        let deals = [
+            self.settle_purchase(mint, flipper),
+            self.settle_bid(mint, bidder),
+        ];
+        self.ledger
+            .commit(deals.iter().flatten().map(Deal::call).collect(), None);
     }
 
     /// Writes the accounts, and leaves the transaction open.
     fn settle_purchase(&mut self, mint: Pubkey, buyer: Pubkey) -> Option<Deal> {
         let (listing, _) = self.remove_listing(mint, "sold")?;
-        let deal = self.cards.get(&mint)?.deal("buy_{}", mint, buyer, Some(listing.price));
+        let deal = self
+            .cards
+            .get(&mint)?
+            .deal("buy_{}", mint, buyer, Some(listing.price));
         self.move_card(mint, buyer);
-        Some(Deal { seller: listing.seller, ..deal })
+        Some(Deal {
+            seller: listing.seller,
+            ..deal
+        })
     }
 
     /// Makes all that has happened on chain so far this many seconds older.
@@ -194,9 +261,13 @@ impl World {
 
     /// The owner of an unlisted token moves it to another token account of their own.
     pub fn keep_in_another_account(&mut self, mint: Pubkey) {
-        let Some(card) = self.cards.get_mut(&mint) else { return };
+        let Some(card) = self.cards.get_mut(&mint) else {
+            return;
+        };
         let owner = card.owner;
-        let holder = *card.odd_holder.insert(address(&format!("holder of {mint}")));
+        let holder = *card
+            .odd_holder
+            .insert(address(&format!("holder of {mint}")));
         self.put(program::token_account(owner, mint, 0));
         self.put((holder, program::token_account(owner, mint, 1).1));
         self.ledger.commit(Vec::new(), None);
@@ -209,7 +280,9 @@ impl World {
     }
 
     pub(crate) fn move_card(&mut self, mint: Pubkey, to: Pubkey) {
-        let Some(card) = self.cards.get_mut(&mint) else { return };
+        let Some(card) = self.cards.get_mut(&mint) else {
+            return;
+        };
         let from = std::mem::replace(&mut card.owner, to);
         let odd_holder = card.odd_holder.take();
         let collection = card.spec.collection();
@@ -229,28 +302,68 @@ impl World {
         address
     }
 
-    /// Ends a transaction of one instruction, given the accounts that tell it apart and their positions.
-    pub(crate) fn transact(&mut self, name: &str, placed: &[(usize, Pubkey)], amount: Option<u64>) -> String {
-        let mut accounts = vec![Pubkey::default(); placed.iter().map(|(position, _)| position + 1).max().unwrap_or(0)];
-        placed.iter().for_each(|(position, key)| accounts[*position] = *key);
-        self.ledger.commit(vec![Call { name: name.into(), accounts, amount }], None)
+    /// Ends a transaction of one instruction, given the accounts that tell it apart and their
+    /// positions.
+    pub(crate) fn transact(
+        &mut self,
+        name: &str,
+        placed: &[(usize, Pubkey)],
+        amount: Option<u64>,
+    ) -> String {
+        let mut accounts = vec![
+            Pubkey::default();
+            placed
+                .iter()
+                .map(|(position, _)| position + 1)
+                .max()
+                .unwrap_or(0)
+        ];
+        placed
+            .iter()
+            .for_each(|(position, key)| accounts[*position] = *key);
+        self.ledger.commit(
+            vec![Call {
+                name: name.into(),
+                accounts,
+                amount,
+            }],
+            None,
+        )
     }
 
     fn list_on_chain(&mut self, mint: Pubkey, is_reprice: bool) {
-        let Some(card @ Card { spec, listing: Some(listing), .. }) = self.cards.get(&mint) else { return };
+        let Some(
+            card @ Card {
+                spec,
+                listing: Some(listing),
+                ..
+            },
+        ) = self.cards.get(&mint)
+        else {
+            return;
+        };
         let Listing { seller, price, .. } = *listing;
         let times = [listing.created_at, listing.updated_at].map(Timestamp::as_second);
-        let name = spec.standard.instruction(if is_reprice { "update_listing" } else { "list_{}" });
+        let name = spec.standard.instruction(if is_reprice {
+            "update_listing"
+        } else {
+            "list_{}"
+        });
         let holder = spec.standard.is_token().then(|| card.holder(mint));
         let listing = self.put(program::listing(mint, seller, spec, price, times));
         if let Some(holder) = holder {
-            self.put((holder, program::delegated(program::token_account(seller, mint, 1).1, listing)));
+            self.put((
+                holder,
+                program::delegated(program::token_account(seller, mint, 1).1, listing),
+            ));
         }
         self.transact(&name, &[], Some(price));
     }
 
     pub fn revalue(&mut self, mint: Pubkey, insured: u64) {
-        self.cards.entry(mint).and_modify(|card| card.spec.insured = Some(insured));
+        self.cards
+            .entry(mint)
+            .and_modify(|card| card.spec.insured = Some(insured));
     }
 
     /// Puts any JSON on GrailSwap's feed.
@@ -267,18 +380,33 @@ impl World {
         marketplace: &'static str,
     ) -> Option<u64> {
         let (card, now) = (self.cards.get_mut(&mint)?, Timestamp::now());
-        let before = card.listing.take().filter(|listing| listing.seller == card.owner);
+        let before = card
+            .listing
+            .take()
+            .filter(|listing| listing.seller == card.owner);
         let created_at = before.as_ref().map_or(now, |listing| listing.created_at);
-        card.listing = Some(Listing { seller: card.owner, price, currency, marketplace, created_at, updated_at: now });
+        card.listing = Some(Listing {
+            seller: card.owner,
+            price,
+            currency,
+            marketplace,
+            created_at,
+            updated_at: now,
+        });
         before.map(|listing| listing.price)
     }
 
     /// Returns the listing, and its card's standard.
-    pub(crate) fn remove_listing(&mut self, mint: Pubkey, reason: &str) -> Option<(Listing, Standard)> {
+    pub(crate) fn remove_listing(
+        &mut self,
+        mint: Pubkey,
+        reason: &str,
+    ) -> Option<(Listing, Standard)> {
         let card = self.cards.get_mut(&mint)?;
         let listing = card.listing.take()?;
         let standard = card.spec.standard;
-        self.ledger.write(program::pda("listing", &[mint, listing.seller]).0, None);
+        self.ledger
+            .write(program::pda("listing", &[mint, listing.seller]).0, None);
         let data = json!({
             "seller": listing.seller.to_string(), "price_usdc": null, "previous_price_usdc": decimal(listing.price), "reason": reason,
         });
@@ -287,7 +415,11 @@ impl World {
     }
 
     fn announce(&mut self, mint: Pubkey, kind: &str, particulars: Value) {
-        let Some(Card { spec, owner, .. }) = self.cards.get(&mint).filter(|_| !self.faults.grailswap_blind) else {
+        let Some(Card { spec, owner, .. }) = self
+            .cards
+            .get(&mint)
+            .filter(|_| !self.faults.grailswap_blind)
+        else {
             return;
         };
         let now = Timestamp::now();
@@ -297,7 +429,12 @@ impl World {
             "insured_value_usdc": spec.insured.map(decimal), "insured_value_as_of": now,
             "listing_url": format!("https://collectorcrypt.com/assets/solana/{mint}"), "observed_at": now, "source": "chain",
         });
-        particulars.as_object().into_iter().flatten().for_each(|(key, value)| data[key] = value.clone());
-        self.grailswap.publish(json!({"type": kind, "created_at": now, "data": data}));
+        particulars
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, value)| data[key] = value.clone());
+        self.grailswap
+            .publish(json!({"type": kind, "created_at": now, "data": data}));
     }
 }

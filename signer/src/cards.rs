@@ -10,7 +10,8 @@ use venues::solana::{
 
 use crate::{Refusal, RefusalKind};
 
-pub(crate) const OTHER_COLLECTION: &str = "the card's collection is not among the mandate's `collections`";
+pub(crate) const OTHER_COLLECTION: &str =
+    "the card's collection is not among the mandate's `collections`";
 
 /// The one collection that a standard's instructions are pinned to. A plain NFT can be of any.
 pub(crate) fn pinned_collection(standard: Standard) -> Option<Address> {
@@ -30,32 +31,59 @@ pub(crate) async fn check(
 ) -> Result<Standard, Refusal> {
     let untradable = |why: &str| Err(Refusal::new(RefusalKind::Mandate, why));
     let mint = intent.mint;
-    let seller = intent.party.filter(|_| intent.operation == Operation::Buy).unwrap_or(wallet);
+    let seller = intent
+        .party
+        .filter(|_| intent.operation == Operation::Buy)
+        .unwrap_or(wallet);
     let listing = addresses::listing(mint, seller);
-    let accounts = node.accounts(&[mint, addresses::metadata(mint, &[]), listing], 0, Urgency::Now).await?.value;
+    let accounts = node
+        .accounts(
+            &[mint, addresses::metadata(mint, &[]), listing],
+            0,
+            Urgency::Now,
+        )
+        .await?
+        .value;
     let Some((standard, collection)) = identify(&accounts, mint, listing) else {
-        return untradable("the card is not a Core asset, a pNFT or a plain NFT, so it cannot be traded here");
+        return untradable(
+            "the card is not a Core asset, a pNFT or a plain NFT, so it cannot be traded here",
+        );
     };
-    let Some(collection) = collection else { return untradable("the card is in no verified collection") };
+    let Some(collection) = collection else {
+        return untradable("the card is in no verified collection");
+    };
     if !collections.contains(&collection) {
         return untradable(OTHER_COLLECTION);
     }
     if pinned_collection(standard).is_some_and(|pinned| pinned != collection) {
-        return untradable("only a plain NFT can be traded outside Collector Crypt's two collections");
+        return untradable(
+            "only a plain NFT can be traded outside Collector Crypt's two collections",
+        );
     }
     Ok(standard)
 }
 
 /// The card's standard, and its verified collection if it has one.
-fn identify(accounts: &[Option<Account>], mint: Address, listing: Address) -> Option<(Standard, Option<Address>)> {
-    let [asset, metadata, listed] = accounts else { return None };
+fn identify(
+    accounts: &[Option<Account>],
+    mint: Address,
+    listing: Address,
+) -> Option<(Standard, Option<Address>)> {
+    let [asset, metadata, listed] = accounts else {
+        return None;
+    };
     if let Some(asset) = asset.as_ref().filter(|asset| asset.core_owner().is_some()) {
         return Some((Standard::Core, asset.core_collection()));
     }
-    if let Some(metadata) = metadata.as_ref().and_then(|account| Metadata::decode(account, mint)) {
+    if let Some(metadata) = metadata
+        .as_ref()
+        .and_then(|account| Metadata::decode(account, mint))
+    {
         return Some((metadata.standard?, metadata.verified_collection));
     }
     // Where the collection is pinned, the program has checked it, and a listing is proof enough.
-    let Ok(ProgramAccount::Listing(listing)) = listed.as_ref()?.decode(listing) else { return None };
+    let Ok(ProgramAccount::Listing(listing)) = listed.as_ref()?.decode(listing) else {
+        return None;
+    };
     Some((listing.standard, Some(pinned_collection(listing.standard)?)))
 }

@@ -1,7 +1,7 @@
 //! The calls that a trade's programs may make in their turn.
 //!
-//! A node gives a call parsed or raw, depending on its program and on the node's age. Both forms are first read into
-//! a [`Step`], so that there is one policy. What cannot be read is refused.
+//! A node gives a call parsed or raw, depending on its program and on the node's age. Both forms
+//! are first read into a [`Step`], so that there is one policy. What cannot be read is refused.
 
 use market::{Address, Operation, text};
 use serde_json::Value;
@@ -15,7 +15,8 @@ use crate::{Inspected, Refusal, layouts::AUTH_RULES, protocol::require};
 
 /// How Anchor marks a call to itself that only carries an event.
 const EVENT: [u8; 8] = 0xe445_a52e_51cb_9a1d_u64.to_be_bytes();
-/// Core's RemovePlugin, UpdatePlugin, RevokePluginAuthority and Transfer: undoing a listing, and moving the card.
+/// Core's RemovePlugin, UpdatePlugin, RevokePluginAuthority and Transfer: undoing a listing, and
+/// moving the card.
 const CORE_CALLS: [u8; 4] = [4, 6, 10, 14];
 /// Token Metadata's Revoke, Unlock and Transfer, likewise.
 const METADATA_CALLS: [u8; 3] = [45, 47, 49];
@@ -24,7 +25,8 @@ const TOKEN_BATCH: u8 = 255;
 
 /// What a call does, as far as the policy cares.
 enum Step {
-    /// It reads, logs, sets up a token account that is still blank, or pays rent, which the cap on lamports bounds.
+    /// It reads, logs, sets up a token account that is still blank, or pays rent, which the cap on
+    /// lamports bounds.
     Harmless,
     MoveTokens {
         source: Address,
@@ -67,14 +69,23 @@ impl Step {
     fn is_allowed(&self, wallet: Address, trade: &Inspected) -> bool {
         match self {
             Self::Harmless => true,
-            Self::MoveTokens { source, authorities } => {
+            Self::MoveTokens {
+                source,
+                authorities,
+            } => {
                 let is_buy = trade.operation == Operation::Buy;
-                let given_up = if is_buy { addresses::token_account(wallet, USDC) } else { trade.card_before };
+                let given_up = if is_buy {
+                    addresses::token_account(wallet, USDC)
+                } else {
+                    trade.card_before
+                };
                 !authorities.contains(&wallet) || *source == given_up
             }
             Self::Lock(account) => [trade.card_before, trade.card_after].contains(account),
             // Moving a pNFT tidies up the account that it has left.
-            Self::Retire(account) => *account == trade.card_before && trade.card_before != trade.card_after,
+            Self::Retire(account) => {
+                *account == trade.card_before && trade.card_before != trade.card_after
+            }
             Self::TakeOver(account) => *account != wallet,
             Self::MoveCard(accounts) => accounts.contains(&trade.parties.mint),
             // The token program takes no batch inside a batch.
@@ -105,9 +116,20 @@ impl Step {
                 let cosigners = info["signers"].as_array().into_iter().flatten();
                 let cosigners = cosigners.filter_map(|signer| signer.as_str()?.parse().ok());
                 let authorities = authority.map(|authority| cosigners.chain([authority]).collect());
-                at("source").zip(authorities).map(|(source, authorities)| Self::MoveTokens { source, authorities })
+                at("source")
+                    .zip(authorities)
+                    .map(|(source, authorities)| Self::MoveTokens {
+                        source,
+                        authorities,
+                    })
             }
-            (TOKEN, "initializeAccount" | "initializeAccount3" | "initializeImmutableOwner" | "getAccountDataSize")
+            (
+                TOKEN,
+                "initializeAccount"
+                | "initializeAccount3"
+                | "initializeImmutableOwner"
+                | "getAccountDataSize",
+            )
             | (ASSOCIATED_TOKEN, "create" | "createIdempotent")
             | (SYSTEM, "transfer") => Some(Self::Harmless),
             (TOKEN, "freezeAccount" | "thawAccount") => at("account").map(Self::Lock),
@@ -115,9 +137,18 @@ impl Step {
             (TOKEN, "closeAccount" | "setAuthority") => at("account").map(Self::Retire),
             (TOKEN, "batch") => {
                 let calls = info["instructions"].as_array();
-                calls.map(|calls| Self::Batch(calls.iter().map(|call| Self::of_parsed(TOKEN, call)).collect()))
+                calls.map(|calls| {
+                    Self::Batch(
+                        calls
+                            .iter()
+                            .map(|call| Self::of_parsed(TOKEN, call))
+                            .collect(),
+                    )
+                })
             }
-            (SYSTEM, "createAccount" | "createAccountAllowPrefund") => at("newAccount").map(Self::TakeOver),
+            (SYSTEM, "createAccount" | "createAccountAllowPrefund") => {
+                at("newAccount").map(Self::TakeOver)
+            }
             (SYSTEM, "allocate" | "assign") => at("account").map(Self::TakeOver),
             _ => None,
         };
@@ -135,8 +166,12 @@ impl Step {
             (SYSTEM, [1 | 8 | 13, 0, 0, 0, ..]) => first_account.map(Self::TakeOver),
             // Transfer, and the two ways to create a token account.
             (SYSTEM, [2, 0, 0, 0, ..]) | (ASSOCIATED_TOKEN, [] | [0 | 1]) => Some(Self::Harmless),
-            (CORE, [tag, ..]) if CORE_CALLS.contains(tag) => first_account.map(|asset| Self::MoveCard(vec![asset])),
-            (METADATA, [tag, ..]) if METADATA_CALLS.contains(tag) => Some(Self::MoveCard(call.accounts.clone())),
+            (CORE, [tag, ..]) if CORE_CALLS.contains(tag) => {
+                first_account.map(|asset| Self::MoveCard(vec![asset]))
+            }
+            (METADATA, [tag, ..]) if METADATA_CALLS.contains(tag) => {
+                Some(Self::MoveCard(call.accounts.clone()))
+            }
             (MARKETPLACE, data) if data.starts_with(&EVENT) => Some(Self::Harmless),
             (AUTH_RULES, [VALIDATE_RULES, ..]) | (NOOP, _) => Some(Self::Harmless),
             _ => None,
@@ -146,14 +181,20 @@ impl Step {
 
     fn of_raw_token(accounts: &[Address], data: &[u8]) -> Option<Self> {
         let transfer = |authority_at: usize| {
-            let authorities = accounts.get(authority_at..).filter(|authorities| !authorities.is_empty())?;
-            Some(Self::MoveTokens { source: *accounts.first()?, authorities: authorities.to_vec() })
+            let authorities = accounts
+                .get(authority_at..)
+                .filter(|authorities| !authorities.is_empty())?;
+            Some(Self::MoveTokens {
+                source: *accounts.first()?,
+                authorities: authorities.to_vec(),
+            })
         };
         match data.first()? {
             // Transfer, and TransferChecked, which names the mint too.
             3 => transfer(2),
             12 => transfer(3),
-            // InitializeAccount, InitializeAccount3, GetAccountDataSize and InitializeImmutableOwner.
+            // InitializeAccount, InitializeAccount3, GetAccountDataSize and
+            // InitializeImmutableOwner.
             1 | 18 | 21 | 22 => Some(Self::Harmless),
             // Revoke, FreezeAccount and ThawAccount.
             5 | 10 | 11 => accounts.first().copied().map(Self::Lock),
@@ -163,7 +204,8 @@ impl Step {
         }
     }
 
-    /// Each call is its count of accounts, the length of its data, and its data. They take the accounts in order.
+    /// Each call is its count of accounts, the length of its data, and its data. They take the
+    /// accounts in order.
     fn of_raw_batch(mut accounts: &[Address], mut calls: &[u8]) -> Option<Self> {
         let mut steps = Vec::new();
         while !calls.is_empty() {
@@ -177,7 +219,10 @@ impl Step {
     }
 
     fn unknown(data: &[u8]) -> Self {
-        Self::Unknown(format!("with data {}", hex::encode(&data[..data.len().min(8)])))
+        Self::Unknown(format!(
+            "with data {}",
+            hex::encode(&data[..data.len().min(8)])
+        ))
     }
 }
 
@@ -198,7 +243,11 @@ mod tests {
             instruction: "buy_pnft",
             operation: Operation::Buy,
             standard: Standard::Pnft,
-            parties: Parties { mint: Address([3; 32]), seller: Address([4; 32]), buyer: WALLET },
+            parties: Parties {
+                mint: Address([3; 32]),
+                seller: Address([4; 32]),
+                buyer: WALLET,
+            },
             card_before: Address([5; 32]),
             card_after: Address([6; 32]),
             price: Usdc::from_micro(1),
@@ -209,18 +258,33 @@ mod tests {
     }
 
     fn raw(program: Address, accounts: &[Address], data: &[u8]) -> bool {
-        passes(InnerCall::Raw(Call { program, accounts: accounts.into(), data: data.into() }))
+        passes(InnerCall::Raw(Call {
+            program,
+            accounts: accounts.into(),
+            data: data.into(),
+        }))
     }
 
     fn parsed(program: Address, kind: &str, info: Value) -> bool {
-        passes(InnerCall::Parsed { program, parsed: json!({"type": kind, "info": info}) })
+        passes(InnerCall::Parsed {
+            program,
+            parsed: json!({"type": kind, "info": info}),
+        })
     }
 
     #[test]
     fn any_account_but_the_wallet_may_be_created() {
         for kind in ["createAccount", "createAccountAllowPrefund"] {
-            assert!(parsed(SYSTEM, kind, json!({"source": WALLET, "newAccount": OTHER})));
-            assert!(!parsed(SYSTEM, kind, json!({"source": OTHER, "newAccount": WALLET})));
+            assert!(parsed(
+                SYSTEM,
+                kind,
+                json!({"source": WALLET, "newAccount": OTHER})
+            ));
+            assert!(!parsed(
+                SYSTEM,
+                kind,
+                json!({"source": OTHER, "newAccount": WALLET})
+            ));
             assert!(!parsed(SYSTEM, kind, json!({"source": WALLET})));
         }
         assert!(raw(SYSTEM, &[OTHER, WALLET], &[13, 0, 0, 0]));
@@ -238,7 +302,11 @@ mod tests {
 
         let usdc = addresses::token_account(WALLET, USDC);
         let then = |source: Address, tag: u8| {
-            raw(TOKEN, &[OTHER, OTHER, OTHER, source, OTHER, WALLET], &[&creation[..], &[3, 1, tag]].concat())
+            raw(
+                TOKEN,
+                &[OTHER, OTHER, OTHER, source, OTHER, WALLET],
+                &[&creation[..], &[3, 1, tag]].concat(),
+            )
         };
         assert!(then(usdc, 3), "the payment itself");
         assert!(!then(OTHER, 3), "another of the wallet's tokens");
@@ -250,13 +318,25 @@ mod tests {
     #[test]
     fn each_call_of_a_parsed_batch_is_checked() {
         let batch = |last: Value| {
-            parsed(TOKEN, "batch", json!({"instructions": [{"type": "initializeImmutableOwner", "info": {}}, last]}))
+            parsed(
+                TOKEN,
+                "batch",
+                json!({"instructions": [{"type": "initializeImmutableOwner", "info": {}}, last]}),
+            )
         };
         assert!(batch(json!({"type": "initializeAccount3", "info": {}})));
-        assert!(!batch(json!({"type": "approve", "info": {"source": OTHER, "owner": WALLET}})));
-        assert!(!batch(json!({"type": "transfer", "info": {"source": OTHER, "authority": WALLET}})));
-        assert!(!batch(json!({"type": "transfer", "info": {"source": OTHER}})));
-        assert!(!batch(json!({"type": "batch", "info": {"instructions": []}})));
+        assert!(!batch(
+            json!({"type": "approve", "info": {"source": OTHER, "owner": WALLET}})
+        ));
+        assert!(!batch(
+            json!({"type": "transfer", "info": {"source": OTHER, "authority": WALLET}})
+        ));
+        assert!(!batch(
+            json!({"type": "transfer", "info": {"source": OTHER}})
+        ));
+        assert!(!batch(
+            json!({"type": "batch", "info": {"instructions": []}})
+        ));
         assert!(!parsed(TOKEN, "batch", json!({"calls": []})));
     }
 }

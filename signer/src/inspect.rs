@@ -1,4 +1,5 @@
-//! The static checks: that the bytes are one instruction of the intent, and nothing that could do more.
+//! The static checks: that the bytes are one instruction of the intent, and nothing that could do
+//! more.
 
 use std::collections::HashSet;
 
@@ -7,8 +8,8 @@ use solana_transaction::versioned::VersionedTransaction;
 use venues::solana::{
     accounts::Standard,
     addresses::{
-        self, ASSOCIATED_TOKEN, CO_SIGNER, CORE_COLLECTION, MARKETPLACE, NOOP, PNFT_COLLECTION, SYSTEM, TOKEN, USDC,
-        known,
+        self, ASSOCIATED_TOKEN, CO_SIGNER, CORE_COLLECTION, MARKETPLACE, NOOP, PNFT_COLLECTION,
+        SYSTEM, TOKEN, USDC, known,
     },
     instructions::Call,
 };
@@ -52,7 +53,8 @@ pub struct Inspected {
     pub operation: Operation,
     pub standard: Standard,
     pub parties: Parties,
-    /// Where the card is before and after: the asset itself for Core, and otherwise a token account each.
+    /// Where the card is before and after: the asset itself for Core, and otherwise a token account
+    /// each.
     pub card_before: Address,
     pub card_after: Address,
     /// The program refuses any other.
@@ -62,10 +64,12 @@ pub struct Inspected {
 }
 
 impl Inspected {
-    /// Whether the card leaves a token account that cannot be derived. Only a node can show that it is the seller's.
+    /// Whether the card leaves a token account that cannot be derived. Only a node can show that it
+    /// is the seller's.
     pub fn has_unusual_holder(&self) -> bool {
         let Parties { mint, seller, .. } = self.parties;
-        self.standard != Standard::Core && self.card_before != addresses::token_account(seller, mint)
+        self.standard != Standard::Core
+            && self.card_before != addresses::token_account(seller, mint)
     }
 }
 
@@ -77,7 +81,13 @@ pub fn inspect(
     limits: &Limits,
 ) -> Result<Inspected, Refusal> {
     let outline = Outline::of(transaction, tables)?;
-    Inspection { outline: &outline, wallet, intent, limits }.run()
+    Inspection {
+        outline: &outline,
+        wallet,
+        intent,
+        limits,
+    }
+    .run()
 }
 
 pub(crate) struct Inspection<'a> {
@@ -93,7 +103,11 @@ impl Inspection<'_> {
         self.check_companions()?;
         let priority_fee = self.priority_fee()?;
 
-        let call = self.outline.calls.iter().find(|call| call.program == MARKETPLACE);
+        let call = self
+            .outline
+            .calls
+            .iter()
+            .find(|call| call.program == MARKETPLACE);
         let call = call.ok_or_else(|| mismatch("it does not call the marketplace"))?;
         let layout = self.layout_of(call)?;
         let price = self.price_of(call, layout)?;
@@ -103,7 +117,10 @@ impl Inspection<'_> {
         let (card_before, card_after) = match (layout.standard, layout.operation) {
             (Standard::Core, _) => (cast.parties.mint, cast.parties.mint),
             (_, Operation::Unlist) => (cast.seller_token, cast.seller_token),
-            _ => (cast.seller_token, addresses::token_account(cast.parties.buyer, cast.parties.mint)),
+            _ => (
+                cast.seller_token,
+                addresses::token_account(cast.parties.buyer, cast.parties.mint),
+            ),
         };
         Ok(Inspected {
             instruction: layout.name,
@@ -129,7 +146,10 @@ impl Inspection<'_> {
             "the wallet is not among its signers, or it has too many"
         );
         for signer in signers {
-            require!(self.may_pay(*signer), "{signer} also signs it, and is not among the mandate's `sponsors`");
+            require!(
+                self.may_pay(*signer),
+                "{signer} also signs it, and is not among the mandate's `sponsors`"
+            );
         }
         Ok(())
     }
@@ -139,36 +159,62 @@ impl Inspection<'_> {
         let mut seen = HashSet::new();
         for call in &self.outline.calls {
             // The compute budget has several settings, with a call for each.
-            let setting = if call.program == COMPUTE_BUDGET { call.data.first() } else { None };
-            require!(seen.insert((call.program, setting)), "it calls {} more than once", call.program);
+            let setting = if call.program == COMPUTE_BUDGET {
+                call.data.first()
+            } else {
+                None
+            };
+            require!(
+                seen.insert((call.program, setting)),
+                "it calls {} more than once",
+                call.program
+            );
             match (call.program, call.data.as_slice()) {
                 (MARKETPLACE | MEMO, _) => {}
                 (COMPUTE_BUDGET, [1 | 2 | 4, _, _, _, _] | [3, _, _, _, _, _, _, _, _]) => {}
                 (NOOP, _) => self.check_noop(call)?,
                 (ASSOCIATED_TOKEN, [1]) => self.check_creation(call)?,
                 (program, _) => {
-                    return Err(mismatch(format!("it holds an instruction of {program} that is not allowed")));
+                    return Err(mismatch(format!(
+                        "it holds an instruction of {program} that is not allowed"
+                    )));
                 }
             }
         }
         Ok(())
     }
 
-    /// The noop program is handed nothing but the co-signer, so that even an upgrade of it could do us no harm.
+    /// The noop program is handed nothing but the co-signer, so that even an upgrade of it could do
+    /// us no harm.
     fn check_noop(&self, call: &Call) -> Result<(), Refusal> {
         let is_co_signature = match call.accounts[..] {
             // Every signer but the wallet is a sponsor.
             [account] => account != self.wallet && self.outline.signers.contains(&account),
             _ => false,
         };
-        require!(is_co_signature && call.data.is_empty(), "its noop does more than carry a co-signer's signature");
+        require!(
+            is_co_signature && call.data.is_empty(),
+            "its noop does more than carry a co-signer's signature"
+        );
         Ok(())
     }
 
     fn check_creation(&self, call: &Call) -> Result<(), Refusal> {
-        let own = [addresses::token_account(self.wallet, USDC), self.wallet, USDC, SYSTEM, TOKEN];
-        let is_own = call.accounts.split_first().is_some_and(|(payer, rest)| self.may_pay(*payer) && rest == own);
-        require!(is_own, "it creates a token account other than the wallet's own for USDC");
+        let own = [
+            addresses::token_account(self.wallet, USDC),
+            self.wallet,
+            USDC,
+            SYSTEM,
+            TOKEN,
+        ];
+        let is_own = call
+            .accounts
+            .split_first()
+            .is_some_and(|(payer, rest)| self.may_pay(*payer) && rest == own);
+        require!(
+            is_own,
+            "it creates a token account other than the wallet's own for USDC"
+        );
         Ok(())
     }
 
@@ -176,40 +222,62 @@ impl Inspection<'_> {
     fn priority_fee(&self) -> Result<u64, Refusal> {
         let mut units = MAX_COMPUTE_UNITS;
         let mut unit_price = 0;
-        for call in self.outline.calls.iter().filter(|call| call.program == COMPUTE_BUDGET) {
+        for call in self
+            .outline
+            .calls
+            .iter()
+            .filter(|call| call.program == COMPUTE_BUDGET)
+        {
             match call.data[..] {
                 [2, a, b, c, d] => units = u32::from_le_bytes([a, b, c, d]).into(),
-                [3, a, b, c, d, e, f, g, h] => unit_price = u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+                [3, a, b, c, d, e, f, g, h] => {
+                    unit_price = u64::from_le_bytes([a, b, c, d, e, f, g, h])
+                }
                 _ => {}
             }
         }
         let fee = (u128::from(units) * u128::from(unit_price)).div_ceil(1_000_000);
         let most = self.limits.max_fee_lamports;
-        require!(fee <= most.into(), "its priority fee of {fee} lamports is above {most}");
+        require!(
+            fee <= most.into(),
+            "its priority fee of {fee} lamports is above {most}"
+        );
         Ok(fee as u64)
     }
 
     fn layout_of(&self, call: &Call) -> Result<&'static Layout, Refusal> {
         let operation = self.intent.operation;
         let layout = Layout::of(call).filter(|layout| layout.operation == operation);
-        let layout =
-            layout.ok_or_else(|| mismatch(format!("its marketplace instruction is no {}", operation.name())))?;
+        let layout = layout.ok_or_else(|| {
+            mismatch(format!(
+                "its marketplace instruction is no {}",
+                operation.name()
+            ))
+        })?;
         let found = call.accounts.len();
         let expected = layout.roles.len();
-        require!(found == expected, "{} has {found} accounts in place of {expected}", layout.name);
+        require!(
+            found == expected,
+            "{} has {found} accounts in place of {expected}",
+            layout.name
+        );
         Ok(layout)
     }
 
     fn price_of(&self, call: &Call, layout: &Layout) -> Result<Usdc, Refusal> {
         let price = layout.price_in(call);
-        let price = price.ok_or_else(|| mismatch(format!("{} has arguments of an unknown form", layout.name)))?;
+        let price = price
+            .ok_or_else(|| mismatch(format!("{} has arguments of an unknown form", layout.name)))?;
         let limit = self.intent.price_usdc;
         let is_within_limit = match layout.operation {
             Operation::Buy => price <= limit,
             Operation::AcceptBid => price >= limit,
             Operation::Unlist => true,
         };
-        require!(is_within_limit, "its price is ${price}, where the limit is ${limit}");
+        require!(
+            is_within_limit,
+            "its price is ${price}, where the limit is ${limit}"
+        );
         Ok(price)
     }
 
@@ -217,9 +285,21 @@ impl Inspection<'_> {
         let mint = self.intent.mint;
         let other_side = self.intent.party.unwrap_or(call.accounts[1]);
         let parties = match layout.operation {
-            Operation::Buy => Parties { mint, seller: other_side, buyer: self.wallet },
-            Operation::AcceptBid => Parties { mint, seller: self.wallet, buyer: other_side },
-            Operation::Unlist => Parties { mint, seller: self.wallet, buyer: self.wallet },
+            Operation::Buy => Parties {
+                mint,
+                seller: other_side,
+                buyer: self.wallet,
+            },
+            Operation::AcceptBid => Parties {
+                mint,
+                seller: self.wallet,
+                buyer: other_side,
+            },
+            Operation::Unlist => Parties {
+                mint,
+                seller: self.wallet,
+                buyer: self.wallet,
+            },
         };
         require!(
             layout.operation == Operation::Unlist || other_side != self.wallet,
@@ -227,17 +307,28 @@ impl Inspection<'_> {
         );
 
         let seller_token = layout.account(call, Role::SellerToken).unwrap_or(mint);
-        let cast = Cast { parties, seller_token, wallet: self.wallet, limits: self.limits };
+        let cast = Cast {
+            parties,
+            seller_token,
+            wallet: self.wallet,
+            limits: self.limits,
+        };
         for (position, (role, address)) in layout.roles.iter().zip(&call.accounts).enumerate() {
             if cast.fits(*role, *address) {
                 continue;
             }
-            // An honest purchase from another collection looks like this, so it is no cause for a halt.
+            // An honest purchase from another collection looks like this, so it is no cause for a
+            // halt.
             if *role == Role::PlainNftWhitelist {
-                return Err(Refusal::new(RefusalKind::Mandate, crate::cards::OTHER_COLLECTION));
+                return Err(Refusal::new(
+                    RefusalKind::Mandate,
+                    crate::cards::OTHER_COLLECTION,
+                ));
             }
             let name = layout.name;
-            return Err(mismatch(format!("account {position} of {name} is {address}, which does not fit {role:?}")));
+            return Err(mismatch(format!(
+                "account {position} of {name} is {address}, which does not fit {role:?}"
+            )));
         }
         Ok(cast)
     }

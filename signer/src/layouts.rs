@@ -4,8 +4,8 @@ use market::{Address, Operation, Usdc};
 use venues::solana::{
     accounts::Standard,
     addresses::{
-        self, ASSOCIATED_TOKEN, CORE, CORE_COLLECTION, MARKET, MARKETPLACE, METADATA, SYSTEM, TOKEN, TREASURY, USDC,
-        known,
+        self, ASSOCIATED_TOKEN, CORE, CORE_COLLECTION, MARKET, MARKETPLACE, METADATA, SYSTEM,
+        TOKEN, TREASURY, USDC, known,
     },
     instructions::{Call, discriminator},
 };
@@ -101,7 +101,9 @@ static LAYOUTS: [Layout; 9] = {
 
 impl Layout {
     pub fn of(call: &Call) -> Option<&'static Self> {
-        LAYOUTS.iter().find(|layout| call.program == MARKETPLACE && call.data.starts_with(&discriminator(layout.name)))
+        LAYOUTS.iter().find(|layout| {
+            call.program == MARKETPLACE && call.data.starts_with(&discriminator(layout.name))
+        })
     }
 
     pub fn account(&self, call: &Call, role: Role) -> Option<Address> {
@@ -115,7 +117,9 @@ impl Layout {
         if self.operation == Operation::Unlist {
             return arguments.is_empty().then_some(Usdc::ZERO);
         }
-        Some(Usdc::from_micro(u64::from_le_bytes(arguments.try_into().ok()?)))
+        Some(Usdc::from_micro(u64::from_le_bytes(
+            arguments.try_into().ok()?,
+        )))
     }
 }
 
@@ -139,15 +143,29 @@ pub(crate) struct Cast<'a> {
 impl Cast<'_> {
     /// Every derived account is derived here, and none is taken on trust.
     pub fn fits(&self, role: Role, address: Address) -> bool {
-        let Parties { mint, seller, buyer } = self.parties;
-        let record = |token_account: Address| addresses::metadata(mint, &[b"token_record", &token_account.0]);
+        let Parties {
+            mint,
+            seller,
+            buyer,
+        } = self.parties;
+        let record = |token_account: Address| {
+            addresses::metadata(mint, &[b"token_record", &token_account.0])
+        };
         let expected = match role {
             Role::Unpinned => return true,
-            Role::Payer => return address == self.wallet || self.limits.sponsors.contains(&address),
+            Role::Payer => {
+                return address == self.wallet || self.limits.sponsors.contains(&address);
+            }
             Role::RulesProgram => return [AUTH_RULES, METADATA].contains(&address),
             Role::PlainNftWhitelist => {
-                let entry_of = |collection: &Address| addresses::whitelist_entry("StandardNFT", *collection);
-                return self.limits.collections.iter().map(entry_of).any(|entry| entry == address);
+                let entry_of =
+                    |collection: &Address| addresses::whitelist_entry("StandardNFT", *collection);
+                return self
+                    .limits
+                    .collections
+                    .iter()
+                    .map(entry_of)
+                    .any(|entry| entry == address);
             }
             Role::Is(fixed) => fixed,
             Role::Seller => seller,

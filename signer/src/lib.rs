@@ -1,7 +1,8 @@
 //! The one process that holds the wallet's key.
 //!
-//! Whatever its caller says, it signs only a transaction that its own [`Mandate`] allows, that [`inspect`] finds to be
-//! exactly the stated intent, and that a simulation on its own node shows to move nothing else.
+//! Whatever its caller says, it signs only a transaction that its own [`Mandate`] allows, that
+//! [`inspect`] finds to be exactly the stated intent, and that a simulation on its own node shows
+//! to move nothing else.
 
 mod cards;
 mod inner;
@@ -35,6 +36,9 @@ pub enum SignerError {
 
 impl SignerError {
     fn file(path: &std::path::Path, cause: impl std::fmt::Display) -> Self {
-        Self::File { path: path.display().to_string(), cause: cause.to_string() }
+        Self::File {
+            path: path.display().to_string(),
+            cause: cause.to_string(),
+        }
     }
 }

@@ -20,11 +20,13 @@ pub struct Mandate {
     /// Fees and rent, for one transaction.
     #[serde(default = "usual_lamports")]
     pub max_lamports: u64,
-    /// The least that a sale may bring after the fee, and the least share of what this signer paid for the card.
+    /// The least that a sale may bring after the fee, and the least share of what this signer paid
+    /// for the card.
     pub min_sale_usdc: Usdc,
     #[serde(default = "all_of_it")]
     pub min_sale_pct_of_cost: Percent,
-    /// Cards that this signer did not buy may be sold only if they are here, each with its own least proceeds.
+    /// Cards that this signer did not buy may be sold only if they are here, each with its own
+    /// least proceeds.
     #[serde(default)]
     pub sellable: BTreeMap<Address, Usdc>,
     /// A trade above this needs an approval through the admin socket.
@@ -52,16 +54,23 @@ fn all_of_it() -> Percent {
 /// A quoted or a bare TOML time. A date alone is its first moment in UTC.
 fn instant<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
     let value = serde_json::Value::deserialize(deserializer)?;
-    let text = value.as_str().or_else(|| value.as_object()?.values().next()?.as_str()).unwrap_or_default();
+    let text = value
+        .as_str()
+        .or_else(|| value.as_object()?.values().next()?.as_str())
+        .unwrap_or_default();
     let as_date = || {
         jiff::tz::Offset::UTC
-            .to_timestamp(text.parse::<jiff::civil::Date>().ok().filter(|_| text.len() == 10)?.into())
+            .to_timestamp(
+                text.parse::<jiff::civil::Date>()
+                    .ok()
+                    .filter(|_| text.len() == 10)?
+                    .into(),
+            )
             .ok()
     };
-    text.parse()
-        .ok()
-        .or_else(as_date)
-        .ok_or_else(|| D::Error::custom("write it as 2027-03-01, or with its zone as 2027-03-01T18:00:00Z"))
+    text.parse().ok().or_else(as_date).ok_or_else(|| {
+        D::Error::custom("write it as 2027-03-01, or with its zone as 2027-03-01T18:00:00Z")
+    })
 }
 
 impl Mandate {
@@ -91,7 +100,8 @@ impl Mandate {
         }
     }
 
-    /// Whether all of `intents` fit, at the prices that they state, after the sum and the count of the last 24 hours.
+    /// Whether all of `intents` fit, at the prices that they state, after the sum and the count of
+    /// the last 24 hours.
     pub fn allows(
         &self,
         intents: &[Intent],
@@ -104,9 +114,12 @@ impl Mandate {
             return refuse(format!("the mandate expired at {:.0}", self.expires_at));
         }
         for intent in intents {
-            // Before a flip's buy, so that it is not made for a sale that would then be refused. The exact fee comes later.
+            // Before a flip's buy, so that it is not made for a sale that would then be refused.
+            // The exact fee comes later.
             if intent.operation == Operation::AcceptBid {
-                let buy = intents.iter().find(|buy| (buy.operation, buy.mint) == (Operation::Buy, intent.mint));
+                let buy = intents
+                    .iter()
+                    .find(|buy| (buy.operation, buy.mint) == (Operation::Buy, intent.mint));
                 self.allows_sale(
                     intent.mint,
                     Fee::USUAL.net_of(intent.price_usdc),
@@ -115,7 +128,10 @@ impl Mandate {
             }
             (used, count) = (used.saturating_add(intent.price_usdc), count + 1);
             if !self.actions.contains(&intent.operation) {
-                return refuse(format!("the mandate's `actions` lack {}", intent.operation.name()));
+                return refuse(format!(
+                    "the mandate's `actions` lack {}",
+                    intent.operation.name()
+                ));
             } else if intent.price_usdc > self.max_trade_usdc {
                 return refuse(format!(
                     "${} is above the mandate's ${} a trade",
@@ -127,13 +143,21 @@ impl Mandate {
                     self.max_daily_usdc
                 ));
             } else if count > self.max_daily_trades {
-                return refuse(format!("the mandate's {} trades in 24 hours are used", self.max_daily_trades));
+                return refuse(format!(
+                    "the mandate's {} trades in 24 hours are used",
+                    self.max_daily_trades
+                ));
             }
         }
         Ok(())
     }
 
-    pub(crate) fn allows_sale(&self, mint: Address, net: Usdc, cost: Option<Usdc>) -> Result<(), Refusal> {
+    pub(crate) fn allows_sale(
+        &self,
+        mint: Address,
+        net: Usdc,
+        cost: Option<Usdc>,
+    ) -> Result<(), Refusal> {
         let own_floor = self.sellable.get(&mint).copied();
         if cost.is_none() && own_floor.is_none() {
             return Err(Refusal::new(

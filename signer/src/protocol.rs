@@ -80,17 +80,33 @@ pub enum RefusalKind {
 }
 
 impl RefusalKind {
-    pub const ALL: [Self; 6] =
-        [Self::Mandate, Self::NeedsApproval, Self::Mismatch, Self::StaleBlockhash, Self::WouldFail, Self::Unavailable];
+    pub const ALL: [Self; 6] = [
+        Self::Mandate,
+        Self::NeedsApproval,
+        Self::Mismatch,
+        Self::StaleBlockhash,
+        Self::WouldFail,
+        Self::Unavailable,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["mandate", "needs_approval", "mismatch", "stale_blockhash", "would_fail", "unavailable"][self as usize]
+        [
+            "mandate",
+            "needs_approval",
+            "mismatch",
+            "stale_blockhash",
+            "would_fail",
+            "unavailable",
+        ][self as usize]
     }
 }
 
 impl Refusal {
     pub(crate) fn new(kind: RefusalKind, why: impl Into<String>) -> Self {
-        Self { kind, why: why.into() }
+        Self {
+            kind,
+            why: why.into(),
+        }
     }
 }
 
@@ -114,14 +130,24 @@ macro_rules! require {
 }
 pub(crate) use require;
 
-pub(crate) async fn read_line<T: DeserializeOwned>(stream: &mut UnixStream, max_bytes: u64) -> std::io::Result<T> {
+pub(crate) async fn read_line<T: DeserializeOwned>(
+    stream: &mut UnixStream,
+    max_bytes: u64,
+) -> std::io::Result<T> {
     let mut line = Vec::new();
-    BufReader::new(stream.take(max_bytes)).read_until(b'\n', &mut line).await?;
+    BufReader::new(stream.take(max_bytes))
+        .read_until(b'\n', &mut line)
+        .await?;
     Ok(serde_json::from_slice(&line)?)
 }
 
-pub(crate) async fn write_line(stream: &mut UnixStream, value: &impl Serialize) -> std::io::Result<()> {
-    stream.write_all((serde_json::to_string(value)? + "\n").as_bytes()).await
+pub(crate) async fn write_line(
+    stream: &mut UnixStream,
+    value: &impl Serialize,
+) -> std::io::Result<()> {
+    stream
+        .write_all((serde_json::to_string(value)? + "\n").as_bytes())
+        .await
 }
 
 #[derive(Clone)]
@@ -140,7 +166,8 @@ impl Client {
         self.ask(Request::CheckCard(intent)).await
     }
 
-    /// Asking again about the same trade and bytes gives the same signature, and spends nothing more.
+    /// Asking again about the same trade and bytes gives the same signature, and spends nothing
+    /// more.
     pub async fn sign(
         &self,
         id: &str,
@@ -148,7 +175,13 @@ impl Client {
         expires_at: Timestamp,
         transaction: &str,
     ) -> Result<Signed, Refusal> {
-        self.ask(Request::Sign { id: id.into(), intent, expires_at, transaction: transaction.into() }).await
+        self.ask(Request::Sign {
+            id: id.into(),
+            intent,
+            expires_at,
+            transaction: transaction.into(),
+        })
+        .await
     }
 
     pub async fn approve(&self, intent: Intent) -> Result<(), Refusal> {
@@ -161,8 +194,15 @@ impl Client {
             write_line(&mut stream, &request).await?;
             read_line(&mut stream, MAX_REPLY_BYTES).await
         };
-        let answer = tokio::time::timeout(ANSWER_LIMIT, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+        let answer = tokio::time::timeout(ANSWER_LIMIT, exchange)
+            .await
+            .unwrap_or_else(|elapsed| Err(elapsed.into()));
         // These reasons reach agents and chat, so they leave the socket's path out.
-        answer.map_err(|cause| Refusal::new(RefusalKind::Unavailable, format!("cannot reach the signer: {cause}")))?
+        answer.map_err(|cause| {
+            Refusal::new(
+                RefusalKind::Unavailable,
+                format!("cannot reach the signer: {cause}"),
+            )
+        })?
     }
 }

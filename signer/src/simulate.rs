@@ -1,4 +1,5 @@
-//! The checks by simulation: every inner call is of an expected kind, and the wallet ends exactly as it should.
+//! The checks by simulation: every inner call is of an expected kind, and the wallet ends exactly
+//! as it should.
 
 use market::{Address, Operation, Usdc};
 use venues::solana::{
@@ -33,48 +34,81 @@ pub(crate) async fn simulate(
     let usdc = addresses::token_account(wallet, USDC);
     let read_before = [wallet, usdc, trade.card_before, MARKET];
     let read_after = [wallet, usdc, trade.card_after];
-    let (before, simulated) =
-        tokio::try_join!(node.accounts(&read_before, 0, Urgency::Now), node.simulate(base64, &read_after))?;
+    let (before, simulated) = tokio::try_join!(
+        node.accounts(&read_before, 0, Urgency::Now),
+        node.simulate(base64, &read_after)
+    )?;
     let (after, calls) = match simulated.value {
         Simulation::Succeeds { accounts, calls } => (accounts, calls),
         Simulation::UnknownBlockhash => {
-            return Err(Refusal::new(RefusalKind::StaleBlockhash, "our node does not know its blockhash"));
+            return Err(Refusal::new(
+                RefusalKind::StaleBlockhash,
+                "our node does not know its blockhash",
+            ));
         }
         Simulation::Fails(cause) => {
-            return Err(Refusal::new(RefusalKind::WouldFail, format!("it would fail on chain: {cause}")));
+            return Err(Refusal::new(
+                RefusalKind::WouldFail,
+                format!("it would fail on chain: {cause}"),
+            ));
         }
     };
     for call in &calls {
         inner::check(call, wallet, trade)?;
     }
     let effects = Check { wallet, trade }.outcome(&before.value, &after, simulated.slot);
-    // The two reads are not of one moment, so something else may have moved the wallet's money between them.
+    // The two reads are not of one moment, so something else may have moved the wallet's money
+    // between them.
     if effects.is_err() && before.slot != simulated.slot {
-        let again = node.accounts(&read_before, before.slot.max(simulated.slot), Urgency::Now).await?;
+        let again = node
+            .accounts(&read_before, before.slot.max(simulated.slot), Urgency::Now)
+            .await?;
         if again.value != before.value || before.slot > simulated.slot {
-            return Err(Refusal::new(RefusalKind::Unavailable, "the chain moved during the simulation"));
+            return Err(Refusal::new(
+                RefusalKind::Unavailable,
+                "the chain moved during the simulation",
+            ));
         }
     }
     effects
 }
 
 impl Check<'_> {
-    fn outcome(&self, before: &[Option<Account>], after: &[Option<Account>], slot: u64) -> Result<Effects, Refusal> {
-        let ([wallet_before, usdc_before, holder, market], [wallet, usdc, card]) = (before, after) else {
-            return Err(Refusal::new(RefusalKind::Unavailable, "the node left out an account"));
+    fn outcome(
+        &self,
+        before: &[Option<Account>],
+        after: &[Option<Account>],
+        slot: u64,
+    ) -> Result<Effects, Refusal> {
+        let ([wallet_before, usdc_before, holder, market], [wallet, usdc, card]) = (before, after)
+        else {
+            return Err(Refusal::new(
+                RefusalKind::Unavailable,
+                "the node left out an account",
+            ));
         };
         self.check_holder(holder.as_ref())?;
         check_wallet(wallet_before.as_ref(), wallet.as_ref())?;
         let moved = self.check_usdc(usdc_before.as_ref(), usdc.as_ref(), market.as_ref())?;
         self.check_card(card.as_ref())?;
-        let lamports = |account: &Option<Account>| account.as_ref().map_or(0, |account| account.lamports as i64);
-        Ok(Effects { moved, lamports: lamports(wallet_before) - lamports(wallet), slot })
+        let lamports = |account: &Option<Account>| {
+            account
+                .as_ref()
+                .map_or(0, |account| account.lamports as i64)
+        };
+        Ok(Effects {
+            moved,
+            lamports: lamports(wallet_before) - lamports(wallet),
+            slot,
+        })
     }
 
-    /// Inner calls may empty and close the account that the card leaves, so it must not be another one of ours.
+    /// Inner calls may empty and close the account that the card leaves, so it must not be another
+    /// one of ours.
     fn check_holder(&self, holder: Option<&Account>) -> Result<(), Refusal> {
         let parties = self.trade.parties;
-        let is_proven = holder.is_some_and(|holder| holder.tokens(parties.seller, parties.mint).is_some());
+        let is_proven =
+            holder.is_some_and(|holder| holder.tokens(parties.seller, parties.mint).is_some());
         require!(
             is_proven || !self.trade.has_unusual_holder(),
             "{} is no token account of the seller's for this card",
@@ -90,22 +124,29 @@ impl Check<'_> {
         after: Option<&Account>,
         market: Option<&Account>,
     ) -> Result<Usdc, Refusal> {
-        let balance = |account: Option<&Account>| match account.filter(|account| !account.data.is_empty()) {
-            Some(account) => account
-                .tokens(self.wallet, USDC)
-                .ok_or_else(|| mismatch("the wallet's USDC account would not be its own")),
-            None => Ok(0),
-        };
+        let balance =
+            |account: Option<&Account>| match account.filter(|account| !account.data.is_empty()) {
+                Some(account) => account
+                    .tokens(self.wallet, USDC)
+                    .ok_or_else(|| mismatch("the wallet's USDC account would not be its own")),
+                None => Ok(0),
+            };
         let had = balance(before)?;
         let has = balance(after)?;
-        require!(grants(after) == grants(before), "it would change who may spend or close the wallet's USDC account");
+        require!(
+            grants(after) == grants(before),
+            "it would change who may spend or close the wallet's USDC account"
+        );
         let price = self.trade.price;
-        let is_exact = match (self.trade.operation, market.map(|market| market.decode(MARKET))) {
+        let is_exact = match (
+            self.trade.operation,
+            market.map(|market| market.decode(MARKET)),
+        ) {
             (Operation::Buy | Operation::Unlist, _) => had.checked_sub(has) == Some(price.micro()),
             // How the fee is rounded is inferred.
-            (Operation::AcceptBid, Some(Ok(ProgramAccount::Market { fee, .. }))) => {
-                has.checked_sub(had).is_some_and(|net| net.abs_diff(fee.net_of(price).micro()) <= 1)
-            }
+            (Operation::AcceptBid, Some(Ok(ProgramAccount::Market { fee, .. }))) => has
+                .checked_sub(had)
+                .is_some_and(|net| net.abs_diff(fee.net_of(price).micro()) <= 1),
             (Operation::AcceptBid, _) => false,
         };
         require!(
@@ -120,13 +161,18 @@ impl Check<'_> {
     fn check_card(&self, card: Option<&Account>) -> Result<(), Refusal> {
         let buyer = self.trade.parties.buyer;
         let has_arrived = card.is_some_and(|card| match self.trade.standard {
-            Standard::Core => card.core_owner() == Some(buyer) && card.core_collection() == Some(CORE_COLLECTION),
+            Standard::Core => {
+                card.core_owner() == Some(buyer) && card.core_collection() == Some(CORE_COLLECTION)
+            }
             Standard::Pnft | Standard::PlainNft => {
                 let is_unshared = buyer != self.wallet || grants(Some(card)) == [None, None];
                 card.tokens(buyer, self.trade.parties.mint) == Some(1) && is_unshared
             }
         });
-        require!(has_arrived, "the card would not end with {buyer} alone, or is not Collector Crypt's");
+        require!(
+            has_arrived,
+            "the card would not end with {buyer} alone, or is not Collector Crypt's"
+        );
         Ok(())
     }
 }
@@ -137,12 +183,21 @@ fn check_wallet(before: Option<&Account>, after: Option<&Account>) -> Result<(),
         // A wallet with no SOL has no account, and can still buy when a sponsor pays.
         None => before.is_none(),
     };
-    require!(is_sound, "it would empty the wallet, or hand it to a program");
+    require!(
+        is_sound,
+        "it would empty the wallet, or hand it to a program"
+    );
     Ok(())
 }
 
 /// A token account's delegate and its close authority.
 fn grants(account: Option<&Account>) -> [Option<Address>; 2] {
-    let Some(account) = account else { return [None, None] };
-    [72, 129].map(|at| account.address(at + 4).filter(|_| account.bytes(at) != Some([0; 4])))
+    let Some(account) = account else {
+        return [None, None];
+    };
+    [72, 129].map(|at| {
+        account
+            .address(at + 4)
+            .filter(|_| account.bytes(at) != Some([0; 4]))
+    })
 }

@@ -17,7 +17,9 @@ impl Wallet {
     /// Reads a standard Solana keypair file that nobody else can read.
     pub fn read(path: &Path) -> Result<Self, SignerError> {
         let mut file = File::open(path).map_err(|cause| SignerError::file(path, cause))?;
-        let about = file.metadata().map_err(|cause| SignerError::file(path, cause))?;
+        let about = file
+            .metadata()
+            .map_err(|cause| SignerError::file(path, cause))?;
         if about.mode() & 0o077 != 0 || about.uid() != nix::unistd::geteuid().as_raw() {
             return Err(SignerError::file(
                 path,
@@ -27,7 +29,10 @@ impl Wallet {
         // The library's own error may quote the file.
         let keypair = solana_keypair::read_keypair(&mut file);
         keypair.map(Self).map_err(|_| {
-            SignerError::file(path, "it is not a keypair as `solana-keygen new` writes it: a JSON list of 64 numbers")
+            SignerError::file(
+                path,
+                "it is not a keypair as `solana-keygen new` writes it: a JSON list of 64 numbers",
+            )
         })
     }
 
@@ -38,17 +43,31 @@ impl Wallet {
     /// Fills our place among the signatures, and leaves a sponsor's as it is.
     pub(crate) fn sign(&self, transaction: &mut VersionedTransaction) {
         let signature = self.0.sign_message(&transaction.message.serialize());
-        let places = transaction.message.static_account_keys().iter().zip(&mut transaction.signatures);
-        places.filter(|(key, _)| **key == self.0.pubkey()).for_each(|(_, place)| *place = signature);
+        let places = transaction
+            .message
+            .static_account_keys()
+            .iter()
+            .zip(&mut transaction.signatures);
+        places
+            .filter(|(key, _)| **key == self.0.pubkey())
+            .for_each(|(_, place)| *place = signature);
     }
 
-    /// Signs GrailSwap's request for proof of the wallet. With this opening, the bytes can be no transaction.
+    /// Signs GrailSwap's request for proof of the wallet. With this opening, the bytes can be no
+    /// transaction.
     pub fn sign_key_challenge(&self, message: &str, nonce: &str) -> Result<String, SignerError> {
         if !message.starts_with(CHALLENGE_OPENING) || message.len() > 2_000 {
-            return Err(SignerError::Challenge("it is not a request to create a GrailSwap key"));
+            return Err(SignerError::Challenge(
+                "it is not a request to create a GrailSwap key",
+            ));
         }
-        if !message.contains(&self.address().to_string()) || nonce.is_empty() || !message.contains(nonce) {
-            return Err(SignerError::Challenge("it does not name this wallet and its own nonce"));
+        if !message.contains(&self.address().to_string())
+            || nonce.is_empty()
+            || !message.contains(nonce)
+        {
+            return Err(SignerError::Challenge(
+                "it does not name this wallet and its own nonce",
+            ));
         }
         Ok(self.0.sign_message(message.as_bytes()).to_string())
     }

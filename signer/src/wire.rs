@@ -29,21 +29,32 @@ pub(crate) struct Outline {
     pub calls: Vec<Call>,
 }
 
-/// Only the one encoding of a legacy or version 0 transaction passes, so what is checked is what is signed.
+/// Only the one encoding of a legacy or version 0 transaction passes, so what is checked is what is
+/// signed.
 pub fn parse(base64: &str) -> Result<VersionedTransaction, Refusal> {
-    require!(base64.len() <= MAX_BYTES * 2, "it is over {MAX_BYTES} bytes");
-    let bytes = BASE64_STANDARD.decode(base64).map_err(|_| mismatch("it is not base64"))?;
-    let transaction: VersionedTransaction =
-        wincode::deserialize_exact(&bytes).map_err(|_| mismatch("it is not one whole transaction"))?;
     require!(
-        matches!(transaction.message, VersionedMessage::Legacy(_) | VersionedMessage::V0(_)),
+        base64.len() <= MAX_BYTES * 2,
+        "it is over {MAX_BYTES} bytes"
+    );
+    let bytes = BASE64_STANDARD
+        .decode(base64)
+        .map_err(|_| mismatch("it is not base64"))?;
+    let transaction: VersionedTransaction = wincode::deserialize_exact(&bytes)
+        .map_err(|_| mismatch("it is not one whole transaction"))?;
+    require!(
+        matches!(
+            transaction.message,
+            VersionedMessage::Legacy(_) | VersionedMessage::V0(_)
+        ),
         "its version is neither legacy nor 0"
     );
     require!(
         bytes.len() <= MAX_BYTES && encode(&transaction) == base64,
         "it is too long, or not in its canonical encoding"
     );
-    transaction.sanitize().map_err(|cause| mismatch(format!("it is malformed: {cause}")))?;
+    transaction
+        .sanitize()
+        .map_err(|cause| mismatch(format!("it is malformed: {cause}")))?;
     Ok(transaction)
 }
 
@@ -53,26 +64,57 @@ pub(crate) fn encode(transaction: &VersionedTransaction) -> String {
 
 impl Tables {
     /// A table only ever grows, so an entry that we read is the one that the chain will use.
-    pub(crate) async fn read(node: &Node, transaction: &VersionedTransaction) -> Result<Self, Refusal> {
-        let lookups = transaction.message.address_table_lookups().unwrap_or_default();
-        let names: Vec<_> = lookups.iter().map(|lookup| Address(lookup.account_key.to_bytes())).collect();
+    pub(crate) async fn read(
+        node: &Node,
+        transaction: &VersionedTransaction,
+    ) -> Result<Self, Refusal> {
+        let lookups = transaction
+            .message
+            .address_table_lookups()
+            .unwrap_or_default();
+        let names: Vec<_> = lookups
+            .iter()
+            .map(|lookup| Address(lookup.account_key.to_bytes()))
+            .collect();
         if names.is_empty() {
             return Ok(Self::default());
         }
         let accounts = node.accounts(&names, 0, Urgency::Now).await?.value;
-        let tables = names.into_iter().zip(accounts).filter_map(|(name, account)| {
-            let account = account.filter(|account| account.owner == LOOKUP_TABLES)?;
-            Some((name, account.data.get(TABLE_HEADER..)?.as_chunks().0.iter().copied().map(Address).collect()))
-        });
+        let tables = names
+            .into_iter()
+            .zip(accounts)
+            .filter_map(|(name, account)| {
+                let account = account.filter(|account| account.owner == LOOKUP_TABLES)?;
+                Some((
+                    name,
+                    account
+                        .data
+                        .get(TABLE_HEADER..)?
+                        .as_chunks()
+                        .0
+                        .iter()
+                        .copied()
+                        .map(Address)
+                        .collect(),
+                ))
+            });
         Ok(Self(tables.collect()))
     }
 
     fn resolve(&self, message: &VersionedMessage) -> Option<Vec<Address>> {
-        let mut keys: Vec<_> = message.static_account_keys().iter().map(|key| Address(key.to_bytes())).collect();
+        let mut keys: Vec<_> = message
+            .static_account_keys()
+            .iter()
+            .map(|key| Address(key.to_bytes()))
+            .collect();
         for writable in [true, false] {
             for lookup in message.address_table_lookups().unwrap_or_default() {
                 let table = self.0.get(&Address(lookup.account_key.to_bytes()))?;
-                for index in if writable { &lookup.writable_indexes } else { &lookup.readonly_indexes } {
+                for index in if writable {
+                    &lookup.writable_indexes
+                } else {
+                    &lookup.readonly_indexes
+                } {
                     keys.push(*table.get(usize::from(*index))?);
                 }
             }
@@ -84,20 +126,33 @@ impl Tables {
 impl Outline {
     pub fn of(transaction: &VersionedTransaction, tables: &Tables) -> Result<Self, Refusal> {
         let keys = tables.resolve(&transaction.message);
-        let keys = keys.ok_or_else(|| mismatch("it uses a lookup table that cannot be resolved here"))?;
-        require!(keys.iter().collect::<HashSet<_>>().len() == keys.len(), "it names an account twice");
+        let keys =
+            keys.ok_or_else(|| mismatch("it uses a lookup table that cannot be resolved here"))?;
+        require!(
+            keys.iter().collect::<HashSet<_>>().len() == keys.len(),
+            "it names an account twice"
+        );
         let key = |index: &u8| {
-            keys.get(usize::from(*index)).copied().ok_or_else(|| mismatch("an account index is out of range"))
+            keys.get(usize::from(*index))
+                .copied()
+                .ok_or_else(|| mismatch("an account index is out of range"))
         };
         let mut calls = Vec::new();
         for instruction in transaction.message.instructions() {
             calls.push(Call {
                 program: key(&instruction.program_id_index)?,
-                accounts: instruction.accounts.iter().map(key).collect::<Result<_, _>>()?,
+                accounts: instruction
+                    .accounts
+                    .iter()
+                    .map(key)
+                    .collect::<Result<_, _>>()?,
                 data: instruction.data.clone(),
             });
         }
-        let signers = keys.get(..transaction.signatures.len()).unwrap_or_default().to_vec();
+        let signers = keys
+            .get(..transaction.signatures.len())
+            .unwrap_or_default()
+            .to_vec();
         Ok(Self { signers, calls })
     }
 }

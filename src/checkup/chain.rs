@@ -25,7 +25,13 @@ pub async fn check(settings: &Settings, http: &reqwest::Client, limits: &Limits)
         return all;
     }
     let nodes = settings.nodes();
-    for sample in join_all(nodes.iter().map(|urls| check_node(settings, urls, http, limits))).await {
+    for sample in join_all(
+        nodes
+            .iter()
+            .map(|urls| check_node(settings, urls, http, limits)),
+    )
+    .await
+    {
         all.findings.extend(sample.findings);
         if all.orders.is_empty() {
             all.orders = sample.orders;
@@ -34,7 +40,12 @@ pub async fn check(settings: &Settings, http: &reqwest::Client, limits: &Limits)
     all
 }
 
-async fn check_node(settings: &Settings, urls: &NodeUrls, http: &reqwest::Client, limits: &Limits) -> Sample {
+async fn check_node(
+    settings: &Settings,
+    urls: &NodeUrls,
+    http: &reqwest::Client,
+    limits: &Limits,
+) -> Sample {
     let node = Node::new(http.clone(), &settings.only(urls.clone()));
     let landmark = node.check_provider(0).await.ok().map(Landmark::now);
     let mut findings = vec![Finding::of("Solana socket", socket(urls, landmark).await)];
@@ -42,14 +53,35 @@ async fn check_node(settings: &Settings, urls: &NodeUrls, http: &reqwest::Client
         Ok(found) => found,
         Err(error) => {
             findings.push(Finding::new("Solana calls", Status::Failed, error));
-            return Sample { findings, orders: Vec::new() };
+            return Sample {
+                findings,
+                orders: Vec::new(),
+            };
         }
     };
-    let fee = batch.events.iter().find_map(|event| if let Event::Fee(fee) = event { Some(*fee) } else { None });
+    let fee = batch.events.iter().find_map(|event| {
+        if let Event::Fee(fee) = event {
+            Some(*fee)
+        } else {
+            None
+        }
+    });
     let fee = fee.unwrap_or(market::Fee::USUAL);
-    let SnapshotStats { listings, offers, slot, .. } = stats;
-    let book = format!("{} has {listings} listings and {offers} bids at slot {slot}", urls.rpc_url);
-    findings.push(Finding::new("Solana calls", Status::Ok, format!("{book}, and a fee of {} basis points", fee.0)));
+    let SnapshotStats {
+        listings,
+        offers,
+        slot,
+        ..
+    } = stats;
+    let book = format!(
+        "{} has {listings} listings and {offers} bids at slot {slot}",
+        urls.rpc_url
+    );
+    findings.push(Finding::new(
+        "Solana calls",
+        Status::Ok,
+        format!("{book}, and a fee of {} basis points", fee.0),
+    ));
     if batch.events.contains(&Event::MarketPaused(true)) {
         findings.push(Finding::new(
             "market",
@@ -60,35 +92,60 @@ async fn check_node(settings: &Settings, urls: &NodeUrls, http: &reqwest::Client
     findings.push(token_accounts(&node).await);
     findings.extend(layouts(&stats));
     findings.extend(transactions::check(&node, fee, limits).await);
-    Sample { findings, orders: batch.observations }
+    Sample {
+        findings,
+        orders: batch.observations,
+    }
 }
 
 async fn token_accounts(node: &Node) -> Finding {
     match node.token_accounts(TREASURY, USDC, 0, Urgency::Now).await {
-        Ok(_) => Finding::new("token accounts", Status::Ok, "the node finds a card in any account of its owner's"),
+        Ok(_) => Finding::new(
+            "token accounts",
+            Status::Ok,
+            "the node finds a card in any account of its owner's",
+        ),
         Err(error) => Finding::new("token accounts", Status::Warning, error),
     }
 }
 
-async fn socket(urls: &NodeUrls, landmark: Option<Landmark>) -> Result<(Status, String), VenueError> {
+async fn socket(
+    urls: &NodeUrls,
+    landmark: Option<Landmark>,
+) -> Result<(Status, String), VenueError> {
     let socket = Socket::connect(urls.socket_url()).await?;
-    let mut slots = socket.subscribe().await?.filter(|notice| std::future::ready(matches!(notice, Notice::Slot(_))));
+    let mut slots = socket
+        .subscribe()
+        .await?
+        .filter(|notice| std::future::ready(matches!(notice, Notice::Slot(_))));
     let Ok(Some(notice)) = tokio::time::timeout(Duration::from_secs(5), slots.next()).await else {
         return Err(socket.broken("it sent no slot within 5 s"));
     };
     if let Some(landmark) = landmark {
         landmark.check(&socket, notice.slot())?;
     }
-    Ok((Status::Ok, format!("{} takes the subscriptions and sends slots", urls.socket_url().0)))
+    Ok((
+        Status::Ok,
+        format!(
+            "{} takes the subscriptions and sends slots",
+            urls.socket_url().0
+        ),
+    ))
 }
 
 fn layouts(stats: &SnapshotStats) -> [Finding; 2] {
     let with = |wanted| -> Vec<_> {
-        stats.flaws.iter().filter(|(_, flaw)| *flaw == wanted).map(|(address, _)| *address).collect()
+        stats
+            .flaws
+            .iter()
+            .filter(|(_, flaw)| *flaw == wanted)
+            .map(|(address, _)| *address)
+            .collect()
     };
     let malformed = with(AccountFlaw::Malformed);
     let implausible = with(AccountFlaw::ImplausibleExpiry);
-    let examples = |addresses: &[market::Address]| addresses[..addresses.len().min(SHOWN_ACCOUNTS)].to_vec();
+    let examples =
+        |addresses: &[market::Address]| addresses[..addresses.len().min(SHOWN_ACCOUNTS)].to_vec();
 
     let subject = "account layouts";
     let layouts = match malformed.len() {
@@ -98,17 +155,26 @@ fn layouts(stats: &SnapshotStats) -> [Finding; 2] {
             "every listing, offer and escrow has a known layout and its derived address",
         ),
         wrong => {
-            let detail =
-                format!("{wrong} accounts have an unknown layout and are skipped: the program may have changed");
+            let detail = format!(
+                "{wrong} accounts have an unknown layout and are skipped: the program may have \
+                 changed"
+            );
             Finding::new(subject, Status::Warning, detail).showing(examples(&malformed))
         }
     };
     let subject = "offer expiries";
     let expiries = match (stats.expiring_offers, implausible.len()) {
         (0, 0) => Finding::new(subject, Status::Unseen, "no offer has an expiry now"),
-        (plausible, 0) => Finding::new(subject, Status::Ok, format!("all {plausible} are plausible times")),
+        (plausible, 0) => Finding::new(
+            subject,
+            Status::Ok,
+            format!("all {plausible} are plausible times"),
+        ),
         (plausible, wrong) => {
-            let detail = format!("{wrong} of {} are no plausible time, so those bids are not used", plausible + wrong);
+            let detail = format!(
+                "{wrong} of {} are no plausible time, so those bids are not used",
+                plausible + wrong
+            );
             Finding::new(subject, Status::Warning, detail).showing(examples(&implausible))
         }
     };

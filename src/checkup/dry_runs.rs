@@ -1,4 +1,5 @@
-//! Has GrailSwap build a purchase and a sale without holding or signing anything, and looks at what it would send.
+//! Has GrailSwap build a purchase and a sale without holding or signing anything, and looks at what
+//! it would send.
 
 use std::collections::HashSet;
 
@@ -32,9 +33,17 @@ pub struct DryRuns<'a> {
 impl DryRuns<'_> {
     pub async fn check(&self) -> Vec<Finding> {
         // Without it the key does not work, which the check of the feed has said.
-        let Some(wallet) = self.account.and_then(|account| account.wallet) else { return Vec::new() };
+        let Some(wallet) = self.account.and_then(|account| account.wallet) else {
+            return Vec::new();
+        };
         vec![
-            self.try_each("dry run of a purchase", wallet, self.purchases(wallet), "no source shows a listing").await,
+            self.try_each(
+                "dry run of a purchase",
+                wallet,
+                self.purchases(wallet),
+                "no source shows a listing",
+            )
+            .await,
             self.try_each(
                 "dry run of a sale",
                 wallet,
@@ -49,7 +58,12 @@ impl DryRuns<'_> {
     fn purchases(&self, wallet: Address) -> Vec<Intent> {
         let purchase = |seen: &Observation| {
             let ask = seen.ask().filter(|ask| ask.seller != Some(wallet))?;
-            Some(Intent { operation: Operation::Buy, mint: seen.mint, party: ask.seller, price_usdc: ask.price })
+            Some(Intent {
+                operation: Operation::Buy,
+                mint: seen.mint,
+                party: ask.seller,
+                price_usdc: ask.price,
+            })
         };
         let mut purchases: Vec<_> = self.orders.iter().filter_map(purchase).collect();
         purchases.sort_by_key(|intent| (intent.price_usdc, intent.mint));
@@ -60,7 +74,9 @@ impl DryRuns<'_> {
     async fn sales(&self, wallet: Address) -> Vec<Intent> {
         let held = self.held_cards(wallet).await;
         let sale = |seen: &Observation| match &seen.change {
-            Change::Bid(offer) if offer.is_funded() && offer.bidder != wallet && held.contains(&seen.mint) => {
+            Change::Bid(offer)
+                if offer.is_funded() && offer.bidder != wallet && held.contains(&seen.mint) =>
+            {
                 Some(Intent {
                     operation: Operation::AcceptBid,
                     mint: seen.mint,
@@ -80,17 +96,29 @@ impl DryRuns<'_> {
         }
         // Another check has just read a page, and Collector Crypt wants them apart.
         tokio::time::sleep(settings.page_interval).await;
-        let page = CollectorCrypt::new(self.http.clone(), settings).page(Scope::OwnedBy(wallet), 100, None).await;
-        let rows = page.map(|page| EventBatch::of_page(&page, None).observations).unwrap_or_default();
+        let page = CollectorCrypt::new(self.http.clone(), settings)
+            .page(Scope::OwnedBy(wallet), 100, None)
+            .await;
+        let rows = page
+            .map(|page| EventBatch::of_page(&page, None).observations)
+            .unwrap_or_default();
         rows.iter().map(|seen| seen.mint).collect()
     }
 
-    async fn try_each(&self, subject: &str, wallet: Address, intents: Vec<Intent>, if_none: &str) -> Finding {
+    async fn try_each(
+        &self,
+        subject: &str,
+        wallet: Address,
+        intents: Vec<Intent>,
+        if_none: &str,
+    ) -> Finding {
         let mut finding = Finding::new(subject, Status::Unseen, if_none);
         for intent in intents.iter().take(CANDIDATES) {
             match self.client.dry_run(intent).await {
                 Ok(dry_run) => return self.judge(subject, wallet, intent, dry_run),
-                Err(error) if is_about_the_card(&error) => finding = Finding::new(subject, Status::Unseen, error),
+                Err(error) if is_about_the_card(&error) => {
+                    finding = Finding::new(subject, Status::Unseen, error)
+                }
                 Err(error) => return self.refused(subject, &error),
             }
         }
@@ -100,7 +128,15 @@ impl DryRuns<'_> {
     /// In paper mode a key that cannot trade, or an empty wallet, is no fault.
     fn refused(&self, subject: &str, error: &VenueError) -> Finding {
         let is_paper = self.config.trading.mode == Mode::Paper;
-        let finding = Finding::new(subject, if is_paper { Status::Unseen } else { Status::Warning }, error);
+        let finding = Finding::new(
+            subject,
+            if is_paper {
+                Status::Unseen
+            } else {
+                Status::Warning
+            },
+            error,
+        );
         match error.code() {
             Some(code) if !is_paper => finding.then(trader::advice::for_code(code).what_to_do),
             _ => finding,
@@ -110,35 +146,59 @@ impl DryRuns<'_> {
     fn judge(&self, subject: &str, wallet: Address, intent: &Intent, dry_run: DryRun) -> Finding {
         let is_paper = self.config.trading.mode == Mode::Paper;
         let unfit = |detail: String| {
-            Finding::new(subject, if is_paper { Status::Warning } else { Status::Failed }, detail)
-                .showing(&dry_run.shape)
+            Finding::new(
+                subject,
+                if is_paper {
+                    Status::Warning
+                } else {
+                    Status::Failed
+                },
+                detail,
+            )
+            .showing(&dry_run.shape)
         };
-        let is_stranger = |signer: &&Address| **signer != wallet && !self.limits.sponsors.contains(signer);
+        let is_stranger =
+            |signer: &&Address| **signer != wallet && !self.limits.sponsors.contains(signer);
         if let Some(stranger) = dry_run.signers.iter().find(is_stranger) {
-            return unfit(format!("{stranger} would sign or pay too, which the signer refuses"))
-                .then(format_args!("If {stranger} is Collector Crypt's, add it to the mandate's `sponsors`."));
+            return unfit(format!(
+                "{stranger} would sign or pay too, which the signer refuses"
+            ))
+            .then(format_args!(
+                "If {stranger} is Collector Crypt's, add it to the mandate's `sponsors`."
+            ));
         }
-        let is_foreign = |program: &&Address| **program != MARKETPLACE && !COMPANION_PROGRAMS.contains(program);
+        let is_foreign =
+            |program: &&Address| **program != MARKETPLACE && !COMPANION_PROGRAMS.contains(program);
         if let Some(program) = dry_run.other_programs.iter().find(is_foreign) {
             return unfit(format!("it would call {program}, which the signer refuses"));
         }
         let guard = &dry_run.guard;
-        if intent.operation == Operation::Buy && (guard.price.is_none() || guard.insured_value.is_none()) {
+        if intent.operation == Operation::Buy
+            && (guard.price.is_none() || guard.insured_value.is_none())
+        {
             return unfit(
-                "its `guard` has no price and insured value under the inferred keys, so no buy would be signed".into(),
+                "its `guard` has no price and insured value under the inferred keys, so no buy \
+                 would be signed"
+                    .into(),
             );
         }
         match dry_run.would_succeed {
             _ if dry_run.signers.is_empty() => {
-                Finding::new(subject, Status::Warning, "its reply names no signer").showing(&dry_run.shape)
+                Finding::new(subject, Status::Warning, "its reply names no signer")
+                    .showing(&dry_run.shape)
             }
-            Some(true) => {
-                Finding::new(subject, Status::Ok, format!("{} builds as expected, and would succeed", intent.mint))
-            }
+            Some(true) => Finding::new(
+                subject,
+                Status::Ok,
+                format!("{} builds as expected, and would succeed", intent.mint),
+            ),
             _ => Finding::new(
                 subject,
                 Status::Warning,
-                format!("{} builds as expected, but its simulation did not succeed", intent.mint),
+                format!(
+                    "{} builds as expected, but its simulation did not succeed",
+                    intent.mint
+                ),
             )
             .then("Check that the wallet has USDC and SOL.")
             .showing(&dry_run.shape),
@@ -148,6 +208,10 @@ impl DryRuns<'_> {
 
 fn is_about_the_card(error: &VenueError) -> bool {
     error.code().is_some_and(|code| {
-        code == "not_found" || matches!(trader::advice::for_code(code).class, Class::Lost | Class::Declined)
+        code == "not_found"
+            || matches!(
+                trader::advice::for_code(code).class,
+                Class::Lost | Class::Declined
+            )
     })
 }

@@ -28,7 +28,12 @@ impl Recent {
     /// All of it is public.
     fn evidence(&self, problem: &str) -> Value {
         let describe = |call: Call| {
-            let start: String = call.data.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+            let start: String = call
+                .data
+                .iter()
+                .take(8)
+                .map(|byte| format!("{byte:02x}"))
+                .collect();
             json!({"program": call.program, "data_starts": start, "data_bytes": call.data.len(), "accounts": call.accounts})
         };
         json!({
@@ -49,16 +54,33 @@ pub async fn check(node: &Node, fee: Fee, limits: &Limits) -> Vec<Finding> {
             return vec![Finding::new("instructions", Status::Failed, error)];
         }
     }
-    vec![instructions(&recent), signer_checks(&recent, limits), fees(&recent, fee)]
+    vec![
+        instructions(&recent),
+        signer_checks(&recent, limits),
+        fees(&recent, fee),
+    ]
 }
 
-async fn read_latest(node: &Node, address: Address, recent: &mut Vec<Recent>) -> Result<(), VenueError> {
+async fn read_latest(
+    node: &Node,
+    address: Address,
+    recent: &mut Vec<Recent>,
+) -> Result<(), VenueError> {
     for entry in retry::up_to(TRIES, || node.signatures(address, None, SAMPLED)).await? {
-        if !entry.has_succeeded() || recent.iter().any(|known| known.signature == entry.signature) {
+        if !entry.has_succeeded()
+            || recent
+                .iter()
+                .any(|known| known.signature == entry.signature)
+        {
             continue;
         }
-        if let Some(transaction) = retry::up_to(TRIES, || node.transaction(&entry.signature, Urgency::Now)).await? {
-            recent.push(Recent { signature: entry.signature, transaction });
+        if let Some(transaction) =
+            retry::up_to(TRIES, || node.transaction(&entry.signature, Urgency::Now)).await?
+        {
+            recent.push(Recent {
+                signature: entry.signature,
+                transaction,
+            });
         }
     }
     Ok(())
@@ -67,21 +89,38 @@ async fn read_latest(node: &Node, address: Address, recent: &mut Vec<Recent>) ->
 fn instructions(recent: &[Recent]) -> Finding {
     let subject = "instructions";
     let read = recent.len();
-    let is_unknown =
-        |recent: &&Recent| recent.transaction.effects().iter().any(|effect| matches!(effect, Effect::Unknown(_)));
+    let is_unknown = |recent: &&Recent| {
+        recent
+            .transaction
+            .effects()
+            .iter()
+            .any(|effect| matches!(effect, Effect::Unknown(_)))
+    };
     let unknown: Vec<_> = recent.iter().filter(is_unknown).collect();
     let Some(example) = unknown.first() else {
         return match read {
-            0 => Finding::new(subject, Status::Unseen, "the node gave no recent transaction"),
-            _ => Finding::new(subject, Status::Ok, format!("all are known in the last {read} transactions")),
+            0 => Finding::new(
+                subject,
+                Status::Unseen,
+                "the node gave no recent transaction",
+            ),
+            _ => Finding::new(
+                subject,
+                Status::Ok,
+                format!("all are known in the last {read} transactions"),
+            ),
         };
     };
     let detail = format!(
-        "{} of the last {read} transactions have an unknown one, such as {}. Their accounts are read again instead",
+        "{} of the last {read} transactions have an unknown one, such as {}. Their accounts are \
+         read again instead",
         unknown.len(),
         example.signature
     );
-    let evidence: Vec<_> = unknown.iter().map(|recent| recent.evidence("an unknown instruction")).collect();
+    let evidence: Vec<_> = unknown
+        .iter()
+        .map(|recent| recent.evidence("an unknown instruction"))
+        .collect();
     Finding::new(subject, Status::Warning, detail).showing(evidence)
 }
 
@@ -98,8 +137,16 @@ fn signer_checks(recent: &[Recent], limits: &Limits) -> Finding {
     }
     let Some((example, why)) = refused.first() else {
         return match passed {
-            0 => Finding::new(subject, Status::Unseen, "no recent transaction is one purchase or one sale"),
-            _ => Finding::new(subject, Status::Ok, format!("all {passed} recent trades would pass")),
+            0 => Finding::new(
+                subject,
+                Status::Unseen,
+                "no recent transaction is one purchase or one sale",
+            ),
+            _ => Finding::new(
+                subject,
+                Status::Ok,
+                format!("all {passed} recent trades would pass"),
+            ),
         };
     };
     // Other people's bots build their own transactions, so a refusal is not always a fault of ours.
@@ -109,9 +156,16 @@ fn signer_checks(recent: &[Recent], limits: &Limits) -> Finding {
         refused.len() + passed,
         example.signature
     );
-    let evidence: Vec<_> = refused.iter().map(|(recent, why)| recent.evidence(why)).collect();
+    let evidence: Vec<_> = refused
+        .iter()
+        .map(|(recent, why)| recent.evidence(why))
+        .collect();
     let finding = Finding::new(subject, Status::Warning, detail).showing(evidence);
-    if passed == 0 { finding.then("Stay in paper mode: a real trade would probably be refused too.") } else { finding }
+    if passed == 0 {
+        finding.then("Stay in paper mode: a real trade would probably be refused too.")
+    } else {
+        finding
+    }
 }
 
 /// That every sale pays the treasury, and that the program rounds its fee down.
@@ -120,7 +174,9 @@ fn fees(recent: &[Recent], fee: Fee) -> Finding {
     let mut fitting = 0;
     let mut wrong = Vec::new();
     for recent in recent {
-        let [Effect::Sold { sale, .. }] = &recent.transaction.effects()[..] else { continue };
+        let [Effect::Sold { sale, .. }] = &recent.transaction.effects()[..] else {
+            continue;
+        };
         let expected = sale.price.saturating_sub(fee.net_of(sale.price));
         let calls = [recent.transaction.calls(), recent.transaction.inner_calls()].concat();
         match recent.transaction.usdc_gained_by(TREASURY) {
@@ -128,18 +184,28 @@ fn fees(recent: &[Recent], fee: Fee) -> Finding {
                 wrong.push(recent.evidence("it does not name the treasury"));
             }
             Some(paid) if paid == expected => fitting += 1,
-            Some(paid) => wrong.push(recent.evidence(&format!("the treasury got ${paid} in place of ${expected}"))),
+            Some(paid) => wrong.push(
+                recent.evidence(&format!("the treasury got ${paid} in place of ${expected}")),
+            ),
             None => {}
         }
     }
     match (fitting, wrong.len()) {
-        (0, 0) => Finding::new(subject, Status::Unseen, "no recent sale shows what the treasury got"),
-        (_, 0) => {
-            Finding::new(subject, Status::Ok, format!("all {fitting} recent sales paid the treasury the expected fee"))
-        }
+        (0, 0) => Finding::new(
+            subject,
+            Status::Unseen,
+            "no recent sale shows what the treasury got",
+        ),
+        (_, 0) => Finding::new(
+            subject,
+            Status::Ok,
+            format!("all {fitting} recent sales paid the treasury the expected fee"),
+        ),
         (_, count) => {
-            let detail =
-                format!("{count} of {} recent sales did not pay the treasury the expected fee", count + fitting);
+            let detail = format!(
+                "{count} of {} recent sales did not pay the treasury the expected fee",
+                count + fitting
+            );
             Finding::new(subject, Status::Warning, detail).showing(wrong)
         }
     }

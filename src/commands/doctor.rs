@@ -13,7 +13,8 @@ use crate::{
 
 #[derive(Args)]
 pub struct Doctor {
-    /// Also write what did not fit to this file, as JSON, to send with a bug report. It holds no key or token
+    /// Also write what did not fit to this file, as JSON, to send with a bug report. It holds no
+    /// key or token
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
 }
@@ -33,13 +34,22 @@ impl Doctor {
                 Status::Warning => "warn",
                 Status::Failed => "FAIL",
             };
-            say!("{mark}  {}: {}", finding.subject, printable(&finding.detail))?;
+            say!(
+                "{mark}  {}: {}",
+                finding.subject,
+                printable(&finding.detail)
+            )?;
         }
         if let Some(path) = &self.report {
-            write_report(path, &findings).with_context(|| format!("cannot write {}", path.display()))?;
+            write_report(path, &findings)
+                .with_context(|| format!("cannot write {}", path.display()))?;
         }
         self.sum_up(&findings)?;
-        match findings.iter().filter(|finding| finding.status == Status::Failed).count() {
+        match findings
+            .iter()
+            .filter(|finding| finding.status == Status::Failed)
+            .count()
+        {
             0 => Ok(()),
             failures => bail!("{} failed", count(failures, "check")),
         }
@@ -50,11 +60,21 @@ impl Doctor {
         let doubtful = subjects(findings, Status::Warning);
         let mut working = subjects(findings, Status::Ok);
         working.retain(|subject| !failing.contains(subject) && !doubtful.contains(subject));
-        say!("\nWhat works: {}.", if working.is_empty() { "nothing".into() } else { working.join(", ") })?;
+        say!(
+            "\nWhat works: {}.",
+            if working.is_empty() {
+                "nothing".into()
+            } else {
+                working.join(", ")
+            }
+        )?;
 
         say!("What to do next:")?;
         if !failing.is_empty() {
-            say!("- Mend what is marked FAIL ({}), and run `slabscout doctor` again.", failing.join(", "))?;
+            say!(
+                "- Mend what is marked FAIL ({}), and run `slabscout doctor` again.",
+                failing.join(", ")
+            )?;
         }
         for finding in findings {
             if let Some(step) = &finding.next_step {
@@ -62,11 +82,15 @@ impl Doctor {
             }
         }
         match &self.report {
-            Some(path) => {
-                say!("- Read {}, and send it in with a bug report if something did not fit.", path.display())?
-            }
+            Some(path) => say!(
+                "- Read {}, and send it in with a bug report if something did not fit.",
+                path.display()
+            )?,
             None if failing.is_empty() && doubtful.is_empty() => {}
-            None => say!("- If a cause is not on your side, send in what `slabscout doctor --report FILE` writes.")?,
+            None => say!(
+                "- If a cause is not on your side, send in what `slabscout doctor --report FILE` \
+                 writes."
+            )?,
         }
         if failing.is_empty() {
             say!("- Start with `slabscout run`.")?;
@@ -92,13 +116,19 @@ const REPORT_KEY: &str = "slabscout_doctor";
 fn check_replaceable(path: &Path) -> anyhow::Result<()> {
     let has_contents = path.metadata().is_ok_and(|about| about.len() > 0);
     if has_contents && !engine::file::read_text(path).is_ok_and(|text| text.contains(REPORT_KEY)) {
-        bail!("{} exists and is no earlier report: name another file", path.display());
+        bail!(
+            "{} exists and is no earlier report: name another file",
+            path.display()
+        );
     }
     Ok(())
 }
 
 fn write_report(path: &Path, findings: &[Finding]) -> std::io::Result<()> {
-    let misfits: Vec<_> = findings.iter().filter(|finding| finding.status != Status::Ok).collect();
+    let misfits: Vec<_> = findings
+        .iter()
+        .filter(|finding| finding.status != Status::Ok)
+        .collect();
     let report = json!({
         REPORT_KEY: env!("CARGO_PKG_VERSION"),
         "made_at": jiff::Timestamp::now(),

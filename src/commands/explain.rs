@@ -27,30 +27,56 @@ impl Explain {
         let (state, context) = match (&self.from, loaded.config.existing_store().await?) {
             (Some(path), _) => {
                 let (batch, mut survey) = (read_page(path)?, MarketSnapshot::default());
-                let card = batch.observations.iter().find(|seen| seen.mint == mint).and_then(|seen| seen.card.clone());
+                let card = batch
+                    .observations
+                    .iter()
+                    .find(|seen| seen.mint == mint)
+                    .and_then(|seen| seen.card.clone());
                 let card = card.with_context(|| format!("there is no card {mint} in that page"))?;
                 survey.take_in(batch);
                 (
-                    survey.engine.card(mint).cloned().unwrap_or(CardState { card, ..CardState::default() }),
+                    survey.engine.card(mint).cloned().unwrap_or(CardState {
+                        card,
+                        ..CardState::default()
+                    }),
                     market::Context::default(),
                 )
             }
             // What the running pipeline holds is what explains its alerts.
-            (None, Some(store)) if let Some(state) = store.card_state(mint).await? => (state, store.context().await?),
+            (None, Some(store)) if let Some(state) = store.card_state(mint).await? => {
+                (state, store.context().await?)
+            }
             (None, _) => MarketSnapshot::of_card(&loaded.config, mint).await?,
         };
         book::describe(&state)?;
-        for rule in loaded.rules.rules().iter().filter(|rule| rule.kind() != AlertKind::Proposal) {
-            let Verdict { matches, reason, findings, .. } = rule.judge(mint, &state, &context, Timestamp::now());
+        for rule in loaded
+            .rules
+            .rules()
+            .iter()
+            .filter(|rule| rule.kind() != AlertKind::Proposal)
+        {
+            let Verdict {
+                matches,
+                reason,
+                findings,
+                ..
+            } = rule.judge(mint, &state, &context, Timestamp::now());
             say!(
                 "\n{}: {}{}",
                 rule.id,
                 if matches { "MATCH" } else { "no match" },
-                reason.map(|reason| format!(": {reason}")).unwrap_or_default()
+                reason
+                    .map(|reason| format!(": {reason}"))
+                    .unwrap_or_default()
             )?;
             for finding in findings {
                 let mark = if finding.holds { "ok  " } else { "FAIL" };
-                say!("  {mark} {} = {}, found {}", finding.key, plain(&finding.wanted), plain(&finding.found))?;
+                say!(
+                    "  {mark} {} = {}, found {}",
+                    finding.key,
+                    plain(&finding.wanted),
+                    plain(&finding.found)
+                )?;
             }
         }
         Ok(())

@@ -14,10 +14,22 @@ pub struct Mcp {
 
 impl Mcp {
     pub async fn execute(self, sources: ConfigFiles) -> anyhow::Result<()> {
-        let (config, level) = (sources.config()?, if self.read_only { api::Level::View } else { api::Level::Operate });
+        let (config, level) = (
+            sources.config()?,
+            if self.read_only {
+                api::Level::View
+            } else {
+                api::Level::Operate
+            },
+        );
         if self.plan {
             let row = |(module, tool): (&api::Module, &api::Operation)| {
-                vec![module.id.into(), tool.name.into(), tool.policy(), tool.description.into()]
+                vec![
+                    module.id.into(),
+                    tool.name.into(),
+                    tool.policy(),
+                    tool.description.into(),
+                ]
             };
             return Ok(print_table(
                 &["module", "id", "policy", "description"],
@@ -26,7 +38,14 @@ impl Mcp {
         }
         let store = config.required_store().await?;
         let bus = config.open_bus(&store).await?;
-        let service = config.service(&sources, config.installation(&store), bus, net::http::client()?);
-        api::serve_stdio(service, level).await.map_err(anyhow::Error::msg)
+        let service = config.service(
+            &sources,
+            config.installation(&store),
+            bus,
+            net::http::client()?,
+        );
+        api::serve_stdio(service, level)
+            .await
+            .map_err(anyhow::Error::msg)
     }
 }

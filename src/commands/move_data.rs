@@ -23,7 +23,11 @@ impl MoveData {
         let Database::Postgres(_) = config.database else {
             bail!("set `database` to the postgres:// address to move to")
         };
-        ensure!(self.from.is_file(), "there is no database at {}", self.from.display());
+        ensure!(
+            self.from.is_file(),
+            "there is no database at {}",
+            self.from.display()
+        );
         let source = Store::open(&Database::Sqlite(self.from.clone())).await?;
         let _stopped = source.run_exclusively().await?;
         let target = Store::open(&config.database).await?;
@@ -31,7 +35,9 @@ impl MoveData {
         // Kafka starts empty, so events that a crash left unread go through the rules here.
         let service = rules::Service {
             store: source.clone(),
-            bus: Arc::new(EmbeddedLog::open(source.clone(), &tokio::runtime::Handle::current()).await?),
+            bus: Arc::new(
+                EmbeddedLog::open(source.clone(), &tokio::runtime::Handle::current()).await?,
+            ),
             library: rules::RuleSetCache::new(source.clone()),
             routes: config.routes(),
             live_rereads: tokio::sync::mpsc::channel(1).0,
@@ -43,7 +49,12 @@ impl MoveData {
 
         let copied = source.copy_into(&target).await?;
         source.close().await;
-        print_table(&["table", ">rows"], copied.into_iter().map(|(table, rows)| vec![table, rows.to_string()]))?;
+        print_table(
+            &["table", ">rows"],
+            copied
+                .into_iter()
+                .map(|(table, rows)| vec![table, rows.to_string()]),
+        )?;
         Ok(say!(
             "Copied to {}. {} is no longer needed: keep it as a backup, and do not run on it.",
             config.database,

@@ -25,7 +25,10 @@ impl Parked {
         match self {
             Self::List { json: true } => {
                 for record in store.parked(false).await? {
-                    say!("{}", notifier::render::json_line(&serde_json::to_string(&record)?))?;
+                    say!(
+                        "{}",
+                        notifier::render::json_line(&serde_json::to_string(&record)?)
+                    )?;
                 }
             }
             Self::List { json: false } => {
@@ -42,7 +45,9 @@ impl Parked {
                 print_table(&["id", "parked at", "origin", "cause", "payload"], rows)?;
             }
             Self::Replay { id } => match (store.request_replay(id.as_deref()).await?, id) {
-                (0, Some(id)) => bail!("there is no parked record {id}: see `slabscout parked list`"),
+                (0, Some(id)) => {
+                    bail!("there is no parked record {id}: see `slabscout parked list`")
+                }
                 (queued, _) => say!(
                     "Queued {}. `slabscout run` tries them within seconds, and logs the result.",
                     count(queued as usize, "record")

@@ -51,18 +51,24 @@ impl Scan {
         survey.step(Event::Wallets(config.wallets.clone()));
         if !config.collectorcrypt.enabled && !config.solana.enabled {
             bail!(
-                "a scan reads [collectorcrypt] and [solana], and both are off: enable one, or give a saved page with --from"
+                "a scan reads [collectorcrypt] and [solana], and both are off: enable one, or \
+                 give a saved page with --from"
             );
         }
-        let mut outcome =
-            if config.collectorcrypt.enabled { crawl(&config.collectorcrypt, &mut survey).await } else { Ok(()) };
+        let mut outcome = if config.collectorcrypt.enabled {
+            crawl(&config.collectorcrypt, &mut survey).await
+        } else {
+            Ok(())
+        };
         let node = Node::new(net::http::client()?, &config.solana);
         let mut node = Some(&node).filter(|_| config.solana.enabled);
         if let Some(reachable) = node {
             anstream::eprintln!("reading the chain's asks and bids");
             if let Err(error) = survey.read_chain(reachable, None).await {
                 (outcome, node) = (
-                    outcome.and(Err(anyhow!("the scan has no bids, and its asks are not checked on chain: {error}"))),
+                    outcome.and(Err(anyhow!(
+                        "the scan has no bids, and its asks are not checked on chain: {error}"
+                    ))),
                     None,
                 );
             }
@@ -71,9 +77,9 @@ impl Scan {
             survey.consult(&store).await?;
         }
         let applied = survey.apply(rules, node).await;
-        let outcome = outcome.and(
-            applied.map_err(|error| anyhow!("some matches could not be checked on chain, and are left out: {error}")),
-        );
+        let outcome = outcome.and(applied.map_err(|error| {
+            anyhow!("some matches could not be checked on chain, and are left out: {error}")
+        }));
         // The deals of a scan that broke off are still deals, so they are shown before the error.
         if outcome.is_ok() || !survey.output.alerts.is_empty() {
             self.show(survey)?;
@@ -95,14 +101,32 @@ impl Scan {
         let deals: Vec<_> = alerts.chunk_by(|a, b| a.data.mint == b.data.mint).collect();
         if self.json {
             let mut out = BufWriter::new(std::io::stdout().lock());
-            alerts.iter().try_for_each(|alert| write_json_line(&mut out, alert))?;
+            alerts
+                .iter()
+                .try_for_each(|alert| write_json_line(&mut out, alert))?;
             out.flush()?;
         } else if !deals.is_empty() {
-            let headings = [">ask", ">insured", ">vs insured", ">funded bid", ">profit", "card", "rules", "mint"];
+            let headings = [
+                ">ask",
+                ">insured",
+                ">vs insured",
+                ">funded bid",
+                ">profit",
+                "card",
+                "rules",
+                "mint",
+            ];
             print_table(&headings, deals.iter().map(|deal| row(deal)))?;
         }
-        let listings = survey.engine.cards().filter(|(_, state)| state.best_ask().is_some()).count();
-        let skipped = format!(", leaving out {} not offered by the owner in USDC on CC", survey.skipped);
+        let listings = survey
+            .engine
+            .cards()
+            .filter(|(_, state)| state.best_ask().is_some())
+            .count();
+        let skipped = format!(
+            ", leaving out {} not offered by the owner in USDC on CC",
+            survey.skipped
+        );
         anstream::eprintln!(
             "{} in {}{}",
             count(deals.len(), "deal"),
@@ -122,7 +146,10 @@ fn row(deal: &[Alert]) -> Vec<String> {
         data.price_usdc.map(render::dollars),
         data.insured_value_usdc.map(render::dollars),
         data.price_to_insured_pct.map(render::discount),
-        deal.iter().filter_map(|alert| Some(alert.data.bid.as_ref()?.bid_usdc)).max().map(render::dollars),
+        deal.iter()
+            .filter_map(|alert| Some(alert.data.bid.as_ref()?.bid_usdc))
+            .max()
+            .map(render::dollars),
         data.profit_usdc.map(render::dollars),
     ];
     let mint = data.mint.map(|mint| mint.to_string()).unwrap_or_default();
@@ -134,20 +161,36 @@ fn row(deal: &[Alert]) -> Vec<String> {
 }
 
 pub fn read_page(path: &Path) -> anyhow::Result<EventBatch> {
-    let page: PageBody = serde_json::from_str(&engine::file::read_text(path)?).map_err(|cause| {
-        anyhow!("{} is not a saved page of Collector Crypt's /marketplace: {cause}", path.display())
-    })?;
-    let saved_at =
-        path.metadata()?.modified().ok().and_then(|at| Timestamp::try_from(at).ok()).unwrap_or_else(Timestamp::now);
+    let page: PageBody =
+        serde_json::from_str(&engine::file::read_text(path)?).map_err(|cause| {
+            anyhow!(
+                "{} is not a saved page of Collector Crypt's /marketplace: {cause}",
+                path.display()
+            )
+        })?;
+    let saved_at = path
+        .metadata()?
+        .modified()
+        .ok()
+        .and_then(|at| Timestamp::try_from(at).ok())
+        .unwrap_or_else(Timestamp::now);
     let mut batch = EventBatch::default();
     for (number, row) in (1..).zip(&page.rows) {
         batch.add_collectorcrypt_row(row.get(), saved_at, Some(Timestamp::MAX));
         if let Some(parked) = batch.parked.pop() {
-            anstream::eprintln!("{}, card {number} is skipped: {}", path.display(), parked.cause);
+            anstream::eprintln!(
+                "{}, card {number} is skipped: {}",
+                path.display(),
+                parked.cause
+            );
         }
     }
     // A copy or a download gives a file a new date, so the age of its insured values is unknown.
-    for card in batch.observations.iter_mut().filter_map(|seen| seen.card.as_mut()) {
+    for card in batch
+        .observations
+        .iter_mut()
+        .filter_map(|seen| seen.card.as_mut())
+    {
         card.checked_at = None;
     }
     if batch.observations.is_empty() && !page.rows.is_empty() {
@@ -157,11 +200,17 @@ pub fn read_page(path: &Path) -> anyhow::Result<EventBatch> {
 }
 
 async fn crawl(settings: &Settings, survey: &mut MarketSnapshot) -> anyhow::Result<()> {
-    let mut crawl =
-        Crawl::new(CollectorCrypt::new(net::http::client()?, settings), Scope::Listed, settings.page_size.get());
-    let style =
-        ProgressStyle::with_template("{spinner} reading Collector Crypt's listings {bar:24} {pos}/{len}, {eta} left")?;
-    let progress = ProgressBar::no_length().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+    let mut crawl = Crawl::new(
+        CollectorCrypt::new(net::http::client()?, settings),
+        Scope::Listed,
+        settings.page_size.get(),
+    );
+    let style = ProgressStyle::with_template(
+        "{spinner} reading Collector Crypt's listings {bar:24} {pos}/{len}, {eta} left",
+    )?;
+    let progress = ProgressBar::no_length()
+        .with_style(style)
+        .with_finish(indicatif::ProgressFinish::AndClear);
     progress.enable_steady_tick(std::time::Duration::from_millis(150));
     let note = |line: String| progress.suspend(|| anstream::eprintln!("{line}"));
     let mut backoff = Backoff::default();
@@ -170,7 +219,10 @@ async fn crawl(settings: &Settings, survey: &mut MarketSnapshot) -> anyhow::Resu
             Ok(page) => {
                 backoff.reset();
                 let batch = EventBatch::of_page(&page, Some(Timestamp::MAX));
-                batch.parked.iter().for_each(|row| note(format!("a card is skipped: {}", row.cause)));
+                batch
+                    .parked
+                    .iter()
+                    .for_each(|row| note(format!("a card is skipped: {}", row.cause)));
                 survey.take_in(batch);
                 let expected = crawl.rows_expected.unwrap_or(crawl.rows_read);
                 progress.set_length(expected as u64);
@@ -180,7 +232,10 @@ async fn crawl(settings: &Settings, survey: &mut MarketSnapshot) -> anyhow::Resu
                 }
             }
             Err(error) if backoff.failures() + 1 >= TRIES_PER_PAGE => {
-                bail!("the scan stopped after {}: {error}", count(crawl.rows_read, "listing"))
+                bail!(
+                    "the scan stopped after {}: {error}",
+                    count(crawl.rows_read, "listing")
+                )
             }
             Err(error) => {
                 if backoff.failures() == 0 {

@@ -60,7 +60,12 @@ pub struct Serve {
     #[arg(long, value_name = "UID")]
     pub allow_uid: Vec<u32>,
     /// The signer's own Solana node [default: the public one]
-    #[arg(long, value_name = "URL", env = "SLABSCOUT_SIGNER_RPC_URL", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "SLABSCOUT_SIGNER_RPC_URL",
+        hide_env_values = true
+    )]
     pub rpc_url: Option<String>,
     /// That node's limit for one method [default: the public node's, which differ by method]
     #[arg(long, value_parser = clap::value_parser!(u32).range(4..=100_000))]
@@ -90,33 +95,60 @@ pub struct Terms {
 
 impl Terms {
     fn intent(&self) -> anyhow::Result<Intent> {
-        let buy = self.buy.zip(self.max_price).map(|terms| (Operation::Buy, terms));
-        let sale = self.sell.zip(self.min_price).map(|terms| (Operation::AcceptBid, terms));
-        let (operation, (mint, price_usdc)) =
-            buy.or(sale).context("give --buy with --max-price, or --sell with --min-price")?;
-        Ok(Intent { operation, mint, party: None, price_usdc })
+        let buy = self
+            .buy
+            .zip(self.max_price)
+            .map(|terms| (Operation::Buy, terms));
+        let sale = self
+            .sell
+            .zip(self.min_price)
+            .map(|terms| (Operation::AcceptBid, terms));
+        let (operation, (mint, price_usdc)) = buy
+            .or(sale)
+            .context("give --buy with --max-price, or --sell with --min-price")?;
+        Ok(Intent {
+            operation,
+            mint,
+            party: None,
+            price_usdc,
+        })
     }
 }
 
 fn read_mandate(path: &Path) -> Result<Mandate, String> {
-    Document::read(path).and_then(|document| document.parse()).map_err(|error| error.to_string())
+    Document::read(path)
+        .and_then(|document| document.parse())
+        .map_err(|error| error.to_string())
 }
 
 impl Serve {
     pub fn start(self, http: reqwest::Client) -> anyhow::Result<impl Future<Output = ()> + use<>> {
-        let mut settings =
-            Settings { calls_per_10s: self.calls_per_10s.map(|calls| calls as usize), ..Settings::default() };
+        let mut settings = Settings {
+            calls_per_10s: self.calls_per_10s.map(|calls| calls as usize),
+            ..Settings::default()
+        };
         if let Some(url) = &self.rpc_url {
-            settings.rpc_url = url.parse::<Endpoint>().map_err(|cause| anyhow!("--rpc-url: {cause}"))?;
+            settings.rpc_url = url
+                .parse::<Endpoint>()
+                .map_err(|cause| anyhow!("--rpc-url: {cause}"))?;
         }
         let wallet = Wallet::read(&self.key)?;
-        tracing::info!("signing for {} at {}", wallet.address(), self.socket.display());
+        tracing::info!(
+            "signing for {} at {}",
+            wallet.address(),
+            self.socket.display()
+        );
         if let Err(cause) = read_mandate(&self.mandate) {
             tracing::warn!("nothing is signed until there is a mandate: {cause}");
         }
         let mandate = Box::new(move || read_mandate(&self.mandate));
-        let signer = signer::Signer::new(wallet, mandate, Node::new(http, &settings), &self.audit_log)?;
-        Ok(signer.serve(Sockets { trader: self.socket, trader_uids: self.allow_uid, admin: self.admin_socket })?)
+        let signer =
+            signer::Signer::new(wallet, mandate, Node::new(http, &settings), &self.audit_log)?;
+        Ok(signer.serve(Sockets {
+            trader: self.socket,
+            trader_uids: self.allow_uid,
+            admin: self.admin_socket,
+        })?)
     }
 }
 
@@ -127,25 +159,50 @@ impl Signer {
                 let mut terminate = signal(SignalKind::terminate())?;
                 tokio::select! { () = serve.start(net::http::client()?)? => {}, _ = terminate.recv() => {} }
             }
-            Self::Inspect { wallet, terms, file } => {
+            Self::Inspect {
+                wallet,
+                terms,
+                file,
+            } => {
                 let mut bytes = String::new();
                 let read = std::fs::File::open(&file).and_then(|file| {
-                    encoding_rs_io::DecodeReaderBytes::new(file.take(1 << 16)).read_to_string(&mut bytes)
+                    encoding_rs_io::DecodeReaderBytes::new(file.take(1 << 16))
+                        .read_to_string(&mut bytes)
                 });
                 read.with_context(|| format!("cannot read {}", file.display()))?;
-                let (base64, intent): (String, _) =
-                    (bytes.trim_start_matches('\u{feff}').split_whitespace().collect(), terms.intent()?);
+                let (base64, intent): (String, _) = (
+                    bytes
+                        .trim_start_matches('\u{feff}')
+                        .split_whitespace()
+                        .collect(),
+                    terms.intent()?,
+                );
                 let inspected = signer::parse(&base64).and_then(|parsed| {
-                    signer::inspect(&parsed, &Tables::default(), wallet, &intent, &Limits::default())
+                    signer::inspect(
+                        &parsed,
+                        &Tables::default(),
+                        wallet,
+                        &intent,
+                        &Limits::default(),
+                    )
                 });
                 let trade = inspected.context("refused")?;
                 ensure!(
                     !trade.has_unusual_holder(),
-                    "refused: {} is not the seller's usual token account, and only a node can show that it is theirs",
+                    "refused: {} is not the seller's usual token account, and only a node can \
+                     show that it is theirs",
                     trade.card_before
                 );
-                say!("passes: {}, and nothing else that moves value", trade.instruction)?;
-                say!("card   {}\nfrom   {}\nto     {}", trade.parties.mint, trade.parties.seller, trade.parties.buyer)?;
+                say!(
+                    "passes: {}, and nothing else that moves value",
+                    trade.instruction
+                )?;
+                say!(
+                    "card   {}\nfrom   {}\nto     {}",
+                    trade.parties.mint,
+                    trade.parties.seller,
+                    trade.parties.buyer
+                )?;
                 say!(
                     "price  {}\nfee    at most {} lamports, paid by {}",
                     dollars(trade.price),
@@ -153,16 +210,23 @@ impl Signer {
                     trade.fee_payer
                 )?;
             }
-            Self::Approve { admin_socket, terms } => {
+            Self::Approve {
+                admin_socket,
+                terms,
+            } => {
                 Client(admin_socket).approve(terms.intent()?).await?;
                 say!("The signer will allow it once, within 15 minutes.")?;
             }
-            Self::Check { mandate } => {
-                say!("{}", toml::to_string(&read_mandate(&mandate).map_err(anyhow::Error::msg)?)?.trim_end())?
-            }
+            Self::Check { mandate } => say!(
+                "{}",
+                toml::to_string(&read_mandate(&mandate).map_err(anyhow::Error::msg)?)?.trim_end()
+            )?,
             Self::Verify { audit_log } => {
                 let (entries, signatures, head) = signer::verify_journal(&audit_log)?;
-                say!("ok: {entries} entries, {signatures} of them signatures. The last hash is {head}")?;
+                say!(
+                    "ok: {entries} entries, {signatures} of them signatures. The last hash is \
+                     {head}"
+                )?;
             }
         }
         Ok(())

@@ -41,23 +41,45 @@ impl Silence {
     pub async fn execute(self, config: Config) -> anyhow::Result<()> {
         let store = config.required_store().await?;
         match self {
-            Self::Add { target: Target { rule, card, seller }, span } => {
+            Self::Add {
+                target: Target { rule, card, seller },
+                span,
+            } => {
                 let target = rule
                     .map(Muted::Rule)
                     .or(card.map(Muted::Card))
                     .or(seller.map(Muted::Seller))
                     .context("name what to silence")?;
-                let silence = store.silence(target, span, "a person at the command line").await?;
-                say!("Silenced {} until {:.0}, as {}.", silence.target, silence.until, silence.id)?;
+                let silence = store
+                    .silence(target, span, "a person at the command line")
+                    .await?;
+                say!(
+                    "Silenced {} until {:.0}, as {}.",
+                    silence.target,
+                    silence.until,
+                    silence.id
+                )?;
             }
             Self::List => {
                 let row = |silence: store::Silence| {
-                    vec![silence.id, silence.target.to_string(), format!("{:.0}", silence.until), silence.by]
+                    vec![
+                        silence.id,
+                        silence.target.to_string(),
+                        format!("{:.0}", silence.until),
+                        silence.by,
+                    ]
                 };
-                print_table(&["id", "silenced", "until", "by"], store.silences().await?.into_iter().map(row))?;
+                print_table(
+                    &["id", "silenced", "until", "by"],
+                    store.silences().await?.into_iter().map(row),
+                )?;
             }
             Self::Remove { id } => {
-                ensure!(store.end_silence(&id).await?, "there is no silence {}", text::printable(&id))
+                ensure!(
+                    store.end_silence(&id).await?,
+                    "there is no silence {}",
+                    text::printable(&id)
+                )
             }
         }
         Ok(())

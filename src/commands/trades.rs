@@ -65,7 +65,9 @@ impl Trades {
         let desk = desk(&config).await?;
         match &self.decision {
             None => self.list(&desk).await,
-            Some(Decision::Reject { id }) => Ok(say!("Rejected {}.", desk.decide(id, false, WHO).await?.id)?),
+            Some(Decision::Reject { id }) => {
+                Ok(say!("Rejected {}.", desk.decide(id, false, WHO).await?.id)?)
+            }
             Some(Decision::Approve { id }) => {
                 let trade = desk.find(id).await?.trade;
                 if trade.state == TradeState::Proposed {
@@ -79,17 +81,30 @@ impl Trades {
     async fn list(&self, desk: &TradeService) -> anyhow::Result<()> {
         let trades = desk.store.trades(i64::MAX, self.limit).await?;
         if self.json {
-            return trades.iter().try_for_each(|trade| Ok(say!("{}", json_line(&serde_json::to_string(trade)?))?));
+            return trades
+                .iter()
+                .try_for_each(|trade| Ok(say!("{}", json_line(&serde_json::to_string(trade)?))?));
         }
         if let Some(halt) = desk.halted().await? {
-            say!("HALTED since {:.0}: {}\n", halt.at, text::printable(&halt.reason))?;
+            say!(
+                "HALTED since {:.0}: {}\n",
+                halt.at,
+                text::printable(&halt.reason)
+            )?;
         }
         let row = |trade: &Trade| {
             let (name, sale) = (
-                trade.name.as_deref().map_or_else(|| trade.intent.mint.to_string(), String::from),
+                trade
+                    .name
+                    .as_deref()
+                    .map_or_else(|| trade.intent.mint.to_string(), String::from),
                 trade.is_follow_up(),
             );
-            let id = if sale { trade.id.clone() } else { trade.id.chars().take(12).collect() };
+            let id = if sale {
+                trade.id.clone()
+            } else {
+                trade.id.chars().take(12).collect()
+            };
             vec![
                 id,
                 format!("{:.0}", trade.created_at),
@@ -99,17 +114,27 @@ impl Trades {
                 trade.detail.clone().unwrap_or_default(),
             ]
         };
-        print_table(&["id", "at", "state", "terms", "card", "detail"], trades.iter().rev().map(row))?;
+        print_table(
+            &["id", "at", "state", "terms", "card", "detail"],
+            trades.iter().rev().map(row),
+        )?;
         let made = desk.store.made_trades(None).await?;
-        for (label, state) in [("real", TradeState::Confirmed), ("paper", TradeState::Paper)]
-            .into_iter()
-            .filter(|(_, state)| made.iter().any(|trade| trade.state == *state))
+        for (label, state) in [
+            ("real", TradeState::Confirmed),
+            ("paper", TradeState::Paper),
+        ]
+        .into_iter()
+        .filter(|(_, state)| made.iter().any(|trade| trade.state == *state))
         {
             let totals = trader::positions(&made, state);
-            let (spent, received, held) =
-                (dollars(totals.spent_usdc), dollars(totals.received_usdc), count(totals.positions.len(), "card"));
+            let (spent, received, held) = (
+                dollars(totals.spent_usdc),
+                dollars(totals.received_usdc),
+                count(totals.positions.len(), "card"),
+            );
             say!(
-                "\n{label}: spent {spent}, received {received}, profit after fees {} USDC, {} lamports in fees and rent, {held} held",
+                "\n{label}: spent {spent}, received {received}, profit after fees {} USDC, {} \
+                 lamports in fees and rent, {held} held",
                 totals.profit_usdc,
                 totals.lamports
             )?;
@@ -126,17 +151,26 @@ impl Trades {
     }
 }
 
-/// The store is not trusted to speak to the admin socket, so a person reads the terms and carries them over.
+/// The store is not trusted to speak to the admin socket, so a person reads the terms and carries
+/// them over.
 async fn show_signer_approvals(desk: &TradeService, trade: &Trade) -> anyhow::Result<()> {
-    let mandate = Caps::stored(&desk.store).await?.signer.and_then(|status| status.mandate.ok());
-    for intent in trade
-        .intents()
-        .filter(|intent| mandate.as_ref().is_some_and(|mandate| intent.price_usdc > mandate.confirm_above_usdc))
-    {
-        let terms =
-            if intent.operation == Operation::Buy { ["--buy", "--max-price"] } else { ["--sell", "--min-price"] };
+    let mandate = Caps::stored(&desk.store)
+        .await?
+        .signer
+        .and_then(|status| status.mandate.ok());
+    for intent in trade.intents().filter(|intent| {
+        mandate
+            .as_ref()
+            .is_some_and(|mandate| intent.price_usdc > mandate.confirm_above_usdc)
+    }) {
+        let terms = if intent.operation == Operation::Buy {
+            ["--buy", "--max-price"]
+        } else {
+            ["--sell", "--min-price"]
+        };
         anstream::eprintln!(
-            "This is above the mandate's threshold. Unless it has been done, run as the signer's user:\n  slabscout signer approve {} {} {} {}",
+            "This is above the mandate's threshold. Unless it has been done, run as the signer's \
+             user:\n  slabscout signer approve {} {} {} {}",
             terms[0],
             intent.mint,
             terms[1],
@@ -162,7 +196,15 @@ impl Buy {
 
 impl Sell {
     pub async fn execute(self, config: Config) -> anyhow::Result<()> {
-        by_hand(&config, TradeRequest { action: Action::AcceptBid, mint: self.mint, price: self.min_price }).await
+        by_hand(
+            &config,
+            TradeRequest {
+                action: Action::AcceptBid,
+                mint: self.mint,
+                price: self.min_price,
+            },
+        )
+        .await
     }
 }
 
@@ -188,9 +230,14 @@ async fn follow(desk: &TradeService, mut trade: Trade) -> anyhow::Result<()> {
                 }
                 trade.id = trade.follow_up_id();
             }
-            TradeState::Proposed => bail!("{detail}. Then run `slabscout trades approve {}`", trade.id),
+            TradeState::Proposed => {
+                bail!("{detail}. Then run `slabscout trades approve {}`", trade.id)
+            }
             state if !state.is_open() => bail!("the trade is {}: {detail}", state.name()),
-            TradeState::Intent if trade.expires_at < market::time::before(Timestamp::now(), Duration::from_secs(3)) => {
+            TradeState::Intent
+                if trade.expires_at
+                    < market::time::before(Timestamp::now(), Duration::from_secs(3)) =>
+            {
                 bail!("no trader took it up in time: is `slabscout run` running?")
             }
             _ => tokio::time::sleep(Duration::from_millis(100)).await,
@@ -202,8 +249,13 @@ async fn follow(desk: &TradeService, mut trade: Trade) -> anyhow::Result<()> {
 pub async fn halt(config: Config, reason: Option<String>) -> anyhow::Result<()> {
     // It must hold for a first run too, so it creates the database if there is none.
     let desk = config.desk(&store::Store::open(&config.database).await?);
-    let halt = desk.halt(reason.as_deref().unwrap_or("halted by hand")).await?;
-    Ok(say!("Trading is halted: {}. `slabscout resume` starts it again.", text::printable(&halt.reason))?)
+    let halt = desk
+        .halt(reason.as_deref().unwrap_or("halted by hand"))
+        .await?;
+    Ok(say!(
+        "Trading is halted: {}. `slabscout resume` starts it again.",
+        text::printable(&halt.reason)
+    )?)
 }
 
 pub async fn resume(config: Config) -> anyhow::Result<()> {

@@ -13,8 +13,8 @@ use crate::{
 pub enum Webhook {
     /// Have GrailSwap push market events to a URL, and print the signing secret
     ///
-    /// The URL must be public HTTPS on port 443, and lead to `webhook_listen` through your proxy or tunnel. The key
-    /// needs the webhooks:manage scope.
+    /// The URL must be public HTTPS on port 443, and lead to `webhook_listen` through your proxy or
+    /// tunnel. The key needs the webhooks:manage scope.
     Register {
         /// Such as https://scout.example.com/webhooks/grailswap
         url: String,
@@ -56,42 +56,58 @@ impl Webhook {
         config.grailswap.api_key.as_ref().context(NO_KEY)?;
         // The store holds the key's request budget, which a running pipeline shares.
         let store = Store::open(&config.database).await?;
-        let client = config.grailswap_client(&net::http::client()?, &store).context(NO_KEY)?;
+        let client = config
+            .grailswap_client(&net::http::client()?, &store)
+            .context(NO_KEY)?;
         match self {
             Self::Register { url } => {
                 let url = url.parse().map_err(|cause: String| anyhow!(cause))?;
-                let (webhook, secret) =
-                    client.create_webhook(&url, &Selection::market(config.grailswap.filters.as_ref())).await?;
-                anstream::eprintln!("Registered webhook {}.", market::text::printable(&webhook.id));
+                let (webhook, secret) = client
+                    .create_webhook(&url, &Selection::market(config.grailswap.filters.as_ref()))
+                    .await?;
+                anstream::eprintln!(
+                    "Registered webhook {}.",
+                    market::text::printable(&webhook.id)
+                );
                 hand_over(
                     &secret,
-                    "Put it in `webhook_secrets` under [grailswap], set `webhook_listen`, and restart.",
+                    "Put it in `webhook_secrets` under [grailswap], set `webhook_listen`, and \
+                     restart.",
                 )?;
             }
             Self::List => list(&client).await?,
             Self::Test(which) => {
                 let ping = client.test_webhook(&which.id(&client).await?).await?;
                 match ping.status_code {
-                    Some(status @ 200..300) => {
-                        say!("The ping was answered with {status} in {} ms.", ping.latency_ms.unwrap_or_default())?
-                    }
+                    Some(status @ 200..300) => say!(
+                        "The ping was answered with {status} in {} ms.",
+                        ping.latency_ms.unwrap_or_default()
+                    )?,
                     Some(401) => {
-                        bail!("the ping was refused with 401: the running `webhook_secrets` lack this webhook's secret")
+                        bail!(
+                            "the ping was refused with 401: the running `webhook_secrets` lack \
+                             this webhook's secret"
+                        )
                     }
                     Some(status) => bail!(
-                        "the ping was answered with {status}: check that the URL leads to /webhooks/grailswap on `webhook_listen`"
+                        "the ping was answered with {status}: check that the URL leads to \
+                         /webhooks/grailswap on `webhook_listen`"
                     ),
                     None => bail!(
-                        "the ping did not arrive ({}): is `slabscout run` up, and reachable at the URL?",
+                        "the ping did not arrive ({}): is `slabscout run` up, and reachable at \
+                         the URL?",
                         ping.error.unwrap_or_default()
                     ),
                 }
             }
             Self::Rotate(which) => {
-                let secret = client.rotate_webhook_secret(&which.id(&client).await?).await?;
+                let secret = client
+                    .rotate_webhook_secret(&which.id(&client).await?)
+                    .await?;
                 hand_over(
                     &secret,
-                    "Add it to `webhook_secrets` beside the old one and restart. The old one can go after a minute.",
+                    "Add it to `webhook_secrets` beside the old one and restart. The old one can \
+                     go after a minute.",
                 )?;
             }
             Self::Enable(which) => {
@@ -115,8 +131,11 @@ fn hand_over(secret: &Secret, next_step: &str) -> std::io::Result<()> {
 
 async fn list(client: &GrailSwap) -> anyhow::Result<()> {
     let rows = client.list_webhooks().await?.into_iter().map(|webhook| {
-        let status =
-            webhook.disabled_reason.map_or(webhook.status.clone(), |why| format!("{} ({why})", webhook.status));
+        let status = webhook
+            .disabled_reason
+            .map_or(webhook.status.clone(), |why| {
+                format!("{} ({why})", webhook.status)
+            });
         let last_success = webhook.last_success_at.unwrap_or_else(|| "never".into());
         vec![
             webhook.id,
@@ -127,5 +146,15 @@ async fn list(client: &GrailSwap) -> anyhow::Result<()> {
             webhook.events.join(" "),
         ]
     });
-    Ok(print_table(&["id", "host", "status", ">failures", "last success", "events"], rows)?)
+    Ok(print_table(
+        &[
+            "id",
+            "host",
+            "status",
+            ">failures",
+            "last success",
+            "events",
+        ],
+        rows,
+    )?)
 }

@@ -28,15 +28,25 @@ pub struct Loaded {
 
 impl ConfigFiles {
     pub fn new(config: Option<PathBuf>, rule_files: Vec<PathBuf>) -> Self {
-        Self { config: config.or_else(|| Some(DEFAULT_PATH.into()).filter(|path: &PathBuf| path.exists())), rule_files }
+        Self {
+            config: config
+                .or_else(|| Some(DEFAULT_PATH.into()).filter(|path: &PathBuf| path.exists())),
+            rule_files,
+        }
     }
 
     pub fn without_config(rule_files: Vec<PathBuf>) -> Self {
-        Self { config: None, rule_files }
+        Self {
+            config: None,
+            rule_files,
+        }
     }
 
     pub fn config(&self) -> Result<Config, FileError> {
-        Ok(self.read_config()?.map(|(config, _)| config).unwrap_or_default())
+        Ok(self
+            .read_config()?
+            .map(|(config, _)| config)
+            .unwrap_or_default())
     }
 
     /// For a command that sends nothing, and so does not care which channels a rule names.
@@ -44,19 +54,34 @@ impl ConfigFiles {
         self.load_checking(|_| None)
     }
 
-    /// For a command that needs no setting: given rule files, it does not read the configuration at all.
+    /// For a command that needs no setting: given rule files, it does not read the configuration at
+    /// all.
     pub fn load_rules(&self) -> Result<RuleSet, FileError> {
         let config = self.config.clone().filter(|_| self.rule_files.is_empty());
-        Ok(Self { config, ..self.clone() }.load()?.rules)
+        Ok(Self {
+            config,
+            ..self.clone()
+        }
+        .load()?
+        .rules)
     }
 
     /// `channels` says which channels a rule may name.
-    pub fn load_checking(&self, channels: impl FnOnce(&Config) -> Option<Vec<String>>) -> Result<Loaded, FileError> {
-        let (mut config, document) =
-            self.read_config()?.map_or((Config::default(), None), |(config, file)| (config, Some(file)));
+    pub fn load_checking(
+        &self,
+        channels: impl FnOnce(&Config) -> Option<Vec<String>>,
+    ) -> Result<Loaded, FileError> {
+        let (mut config, document) = self
+            .read_config()?
+            .map_or((Config::default(), None), |(config, file)| {
+                (config, Some(file))
+            });
         let channels = channels(&config);
-        let mut collector = channels.as_deref().map_or_else(RuleSetBuilder::default, RuleSetBuilder::for_channels);
-        let (mut inline, mut rule_files) = (std::mem::take(&mut config.rule), config.rule_files.clone());
+        let mut collector = channels
+            .as_deref()
+            .map_or_else(RuleSetBuilder::default, RuleSetBuilder::for_channels);
+        let (mut inline, mut rule_files) =
+            (std::mem::take(&mut config.rule), config.rule_files.clone());
         if !self.rule_files.is_empty() {
             (inline, rule_files) = (Vec::new(), self.rule_files.clone());
         }
@@ -64,7 +89,9 @@ impl ConfigFiles {
         if let Some(document) = &document {
             collector.add(document, inline)?;
         }
-        rule_files.iter().try_for_each(|path| collector.add_file(&Document::read(path)?))?;
+        rule_files
+            .iter()
+            .try_for_each(|path| collector.add_file(&Document::read(path)?))?;
         if is_starter {
             collector.add_file(&Document::starter())?;
         }
@@ -77,7 +104,9 @@ impl ConfigFiles {
     }
 
     fn read_config(&self) -> Result<Option<(Config, Document)>, FileError> {
-        let Some(path) = &self.config else { return Ok(None) };
+        let Some(path) = &self.config else {
+            return Ok(None);
+        };
         let document = Document::read(path)?;
         let mut config: Config = document.parse()?;
         config.validate(&document)?;

@@ -81,7 +81,10 @@ impl Default for Config {
 }
 
 fn database<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Database, D::Error> {
-    Secret::deserialize(deserializer)?.expose().parse().map_err(serde::de::Error::custom)
+    Secret::deserialize(deserializer)?
+        .expose()
+        .parse()
+        .map_err(serde::de::Error::custom)
 }
 
 impl Config {
@@ -89,16 +92,26 @@ impl Config {
     pub fn channels(&self) -> Vec<ChannelSettings> {
         match self.channel.is_empty() {
             true => vec![ChannelSettings::console()],
-            false => self.channel.iter().map(|channel| channel.get_ref().clone()).collect(),
+            false => self
+                .channel
+                .iter()
+                .map(|channel| channel.get_ref().clone())
+                .collect(),
         }
     }
 
     pub fn channel_ids(&self) -> Vec<String> {
-        self.channels().into_iter().map(|channel| channel.id).collect()
+        self.channels()
+            .into_iter()
+            .map(|channel| channel.id)
+            .collect()
     }
 
     pub fn routes(&self) -> ChannelRouting {
-        ChannelRouting { channels: self.channel_ids(), relay: self.kafka.as_ref().map(|_| notifier::Relay::ID.into()) }
+        ChannelRouting {
+            channels: self.channel_ids(),
+            relay: self.kafka.as_ref().map(|_| notifier::Relay::ID.into()),
+        }
     }
 
     pub fn desk(&self, store: &Store) -> trader::TradeService {
@@ -115,7 +128,11 @@ impl Config {
     }
 
     /// The embedded log writes on `runtime`.
-    pub async fn open_bus_on(&self, store: &Store, runtime: &Handle) -> bus::Result<Arc<dyn bus::Bus>> {
+    pub async fn open_bus_on(
+        &self,
+        store: &Store,
+        runtime: &Handle,
+    ) -> bus::Result<Arc<dyn bus::Bus>> {
         Ok(match self.kafka.clone() {
             Some(settings) => Arc::new(bus::Kafka::open(settings, self.log_retention).await?),
             None => Arc::new(bus::EmbeddedLog::open(store.clone(), runtime).await?),
@@ -139,10 +156,15 @@ impl Config {
         bus: Arc<dyn bus::Bus>,
         http: reqwest::Client,
     ) -> api::Service {
-        let (sources, discovery) =
-            (sources.clone(), grailswap::Discovery::new(http.clone(), self.grailswap.url.clone()));
+        let (sources, discovery) = (
+            sources.clone(),
+            grailswap::Discovery::new(http.clone(), self.grailswap.url.clone()),
+        );
         let checkup = move || {
-            let (loaded, http) = (sources.load().ok().filter(|_| sources.config.is_some()), http.clone());
+            let (loaded, http) = (
+                sources.load().ok().filter(|_| sources.config.is_some()),
+                http.clone(),
+            );
             async move {
                 // Without a file these would be the default hosts, which a demo must not reach.
                 let loaded = loaded?;
@@ -150,7 +172,13 @@ impl Config {
             }
             .boxed()
         };
-        api::Service::new(self.desk(&installation.store), installation, bus, discovery, Box::new(checkup))
+        api::Service::new(
+            self.desk(&installation.store),
+            installation,
+            bus,
+            discovery,
+            Box::new(checkup),
+        )
     }
 
     pub fn source_names(&self) -> Vec<&'static str> {
@@ -158,14 +186,29 @@ impl Config {
             (self.solana.enabled, "the chain"),
             (self.collectorcrypt.enabled, "Collector Crypt's API"),
             (self.grailswap.api_key.is_some(), "GrailSwap's feed"),
-            (self.grailswap.webhook_listen.is_some(), "GrailSwap's webhooks"),
+            (
+                self.grailswap.webhook_listen.is_some(),
+                "GrailSwap's webhooks",
+            ),
         ];
-        sources.into_iter().filter_map(|(on, name)| on.then_some(name)).collect()
+        sources
+            .into_iter()
+            .filter_map(|(on, name)| on.then_some(name))
+            .collect()
     }
 
-    pub fn grailswap_client(&self, http: &reqwest::Client, store: &Store) -> Option<grailswap::GrailSwap> {
+    pub fn grailswap_client(
+        &self,
+        http: &reqwest::Client,
+        store: &Store,
+    ) -> Option<grailswap::GrailSwap> {
         let key = self.grailswap.api_key.clone()?;
-        Some(grailswap::GrailSwap::new(http.clone(), &self.grailswap, key, Arc::new(store.clone())))
+        Some(grailswap::GrailSwap::new(
+            http.clone(),
+            &self.grailswap,
+            key,
+            Arc::new(store.clone()),
+        ))
     }
 
     /// For commands that only read: they must not leave an empty database behind.
@@ -178,32 +221,51 @@ impl Config {
 
     pub async fn required_store(&self) -> anyhow::Result<Store> {
         let store = self.existing_store().await?;
-        store.with_context(|| format!("there is no database at {} yet: `slabscout run` creates it", self.database))
+        store.with_context(|| {
+            format!(
+                "there is no database at {} yet: `slabscout run` creates it",
+                self.database
+            )
+        })
     }
 
     fn validate(&self, document: &Document) -> Result<(), FileError> {
         for (number, channel) in self.channel.iter().enumerate() {
-            let taken = self.channel[..number].iter().any(|earlier| earlier.get_ref().id == channel.get_ref().id);
-            if let Some((key, why)) = channel.get_ref().validate().or(taken.then_some(("id", "another channel has it")))
+            let taken = self.channel[..number]
+                .iter()
+                .any(|earlier| earlier.get_ref().id == channel.get_ref().id);
+            if let Some((key, why)) = channel
+                .get_ref()
+                .validate()
+                .or(taken.then_some(("id", "another channel has it")))
             {
                 return Err(document.error_at(channel.span().start, key, why));
             }
         }
         let too_long = self.history_retention > store::LONGEST_HISTORY;
         let flaw = too_long
-            .then_some(("history_retention", "it can be at most 30d: `slabscout export` keeps older history"))
+            .then_some((
+                "history_retention",
+                "it can be at most 30d: `slabscout export` keeps older history",
+            ))
             .or_else(|| self.grailswap.validate())
             .or_else(|| self.collectorcrypt.validate())
             .or_else(|| self.solana.validate())
             .or_else(|| self.api.validate())
             .or_else(|| self.trading.validate(self.grailswap.api_key.is_some()));
-        let flaw = flaw.map(|(key, why)| (key, why.to_owned())).or_else(|| self.kafka.as_ref()?.validate());
+        let flaw = flaw
+            .map(|(key, why)| (key, why.to_owned()))
+            .or_else(|| self.kafka.as_ref()?.validate());
         flaw.map_or(Ok(()), |(key, why)| Err(document.error_about(key, &why)))
     }
 
     /// Paths in the file mean the same from whichever folder the command runs.
     fn anchor_paths(&mut self, folder: &Path) {
-        let database = if let Database::Sqlite(path) = &mut self.database { Some(path) } else { None };
+        let database = if let Database::Sqlite(path) = &mut self.database {
+            Some(path)
+        } else {
+            None
+        };
         self.rule_files
             .iter_mut()
             .chain(database)

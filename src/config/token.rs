@@ -12,7 +12,8 @@ use store::Database;
 
 use super::{Config, ConfigFiles, DEFAULT_PATH};
 
-/// Where it is kept, if this configuration needs one: beside the SQLite database, or else beside the configuration.
+/// Where it is kept, if this configuration needs one: beside the SQLite database, or else beside
+/// the configuration.
 pub fn path(config: &Config, sources: &ConfigFiles) -> Option<PathBuf> {
     if config.trading.mode == trader::Mode::Paper || config.api.has_token() {
         return None;
@@ -27,7 +28,12 @@ pub fn path(config: &Config, sources: &ConfigFiles) -> Option<PathBuf> {
 pub fn read_or_make(path: &Path) -> anyhow::Result<Secret> {
     let fix = "Set `operate_token` under [api] in its place";
     if !path.exists() {
-        make(path).map_err(|cause| anyhow!("cannot create the token at {}: {cause}. {fix}", path.display()))?;
+        make(path).map_err(|cause| {
+            anyhow!(
+                "cannot create the token at {}: {cause}. {fix}",
+                path.display()
+            )
+        })?;
     }
     let text = engine::file::read_text(path)?;
     ensure!(
@@ -35,13 +41,23 @@ pub fn read_or_make(path: &Path) -> anyhow::Result<Secret> {
         "other users can read the token in {}. Delete the file, and a new one is made",
         path.display()
     );
-    let token = Secret::literal(&text).ok().filter(|token| token.expose().len() >= api::SHORTEST_TOKEN);
-    token.with_context(|| format!("{} holds no token. Delete the file, and a new one is made", path.display()))
+    let token = Secret::literal(&text)
+        .ok()
+        .filter(|token| token.expose().len() >= api::SHORTEST_TOKEN);
+    token.with_context(|| {
+        format!(
+            "{} holds no token. Delete the file, and a new one is made",
+            path.display()
+        )
+    })
 }
 
 /// The file appears whole or not at all, and only its owner can read it.
 fn make(path: &Path) -> std::io::Result<()> {
-    let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+    let folder = std::path::absolute(path)?
+        .parent()
+        .map(Path::to_owned)
+        .unwrap_or_default();
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     writeln!(file, "{}", uuid::Uuid::new_v4().simple())?;
     file.as_file().sync_all()?;

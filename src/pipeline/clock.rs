@@ -39,16 +39,27 @@ pub async fn next_jump() -> Jump {
         sleep(LOOK_EVERY).await;
         let (expected, now) = (steady.now(), Timestamp::now());
         if time::is_ahead(now, expected) {
-            return Jump { way: "forward", by: time::between(expected, now) };
+            return Jump {
+                way: "forward",
+                by: time::between(expected, now),
+            };
         } else if time::is_ahead(expected, now) {
-            return Jump { way: "back", by: time::between(now, expected) };
+            return Jump {
+                way: "back",
+                by: time::between(now, expected),
+            };
         }
     }
 }
 
-/// Has the store and the rules correct what they dated in the future, also if the clock was set back between two runs.
+/// Has the store and the rules correct what they dated in the future, also if the clock was set
+/// back between two runs.
 pub async fn mend_after_setbacks(publisher: &EventPublisher) -> ingest::Result<()> {
-    let mut saved = publisher.store.checkpoint(LATEST).await?.unwrap_or(Timestamp::MIN);
+    let mut saved = publisher
+        .store
+        .checkpoint(LATEST)
+        .await?
+        .unwrap_or(Timestamp::MIN);
     loop {
         let now = Timestamp::now();
         let is_set_back = time::is_ahead(saved, now);

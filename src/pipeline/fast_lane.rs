@@ -1,5 +1,6 @@
-//! One thread for the steps between a new listing and its alert: the listeners, the log's writer, the rules and the
-//! direct channels. They hand over with no other thread to wake, and never wait behind a crawl or a request.
+//! One thread for the steps between a new listing and its alert: the listeners, the log's writer,
+//! the rules and the direct channels. They hand over with no other thread to wake, and never wait
+//! behind a crawl or a request.
 
 use tokio::runtime::{Builder, Handle};
 

@@ -86,8 +86,9 @@ impl Shared {
 }
 
 fn bind(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address)
-        .map_err(|cause| anyhow::anyhow!("cannot listen on {address}: {cause}. Change `{key}` in the configuration"))
+    TcpListener::bind(address).map_err(|cause| {
+        anyhow::anyhow!("cannot listen on {address}: {cause}. Change `{key}` in the configuration")
+    })
 }
 
 pub struct Pipeline {
@@ -113,26 +114,49 @@ impl Pipeline {
         http: reqwest::Client,
         roles: &[Role],
     ) -> anyhow::Result<Self> {
-        let Loaded { config, rules, files, is_starter } = loaded;
+        let Loaded {
+            config,
+            rules,
+            files,
+            is_starter,
+        } = loaded;
         let is_replica = config.kafka.is_some() && matches!(config.database, Database::Postgres(_));
         if !is_replica && !Role::ALL.iter().all(|role| roles.contains(role)) {
             bail!(
-                "separate roles meet through Kafka and Postgres: set [kafka] and a postgres:// `database`, or leave out --role"
+                "separate roles meet through Kafka and Postgres: set [kafka] and a postgres:// \
+                 `database`, or leave out --role"
             );
         }
-        let reloader = Reloader { sources, files, channels: config.channel_ids(), is_starter };
+        let reloader = Reloader {
+            sources,
+            files,
+            channels: config.channel_ids(),
+            is_starter,
+        };
         let stamps = reloader.stamps();
         let store = Store::open(&config.database).await?;
-        let exclusive = if is_replica { None } else { Some(store.run_exclusively().await?) };
+        let exclusive = if is_replica {
+            None
+        } else {
+            Some(store.run_exclusively().await?)
+        };
         let fast_lane = fast_lane::start()?;
         let bus = config.open_bus_on(&store, &fast_lane).await?;
-        if roles.contains(&Role::Api) && !config.listen.ip().is_loopback() && !config.api.has_token() {
+        if roles.contains(&Role::Api)
+            && !config.listen.ip().is_loopback()
+            && !config.api.has_token()
+        {
             bail!(
-                "the board and the API would be open to anyone who can reach {}: set `view_token` or `operate_token` under [api]",
+                "the board and the API would be open to anyone who can reach {}: set `view_token` \
+                 or `operate_token` under [api]",
                 config.listen
             );
         }
-        let webhook_listener = match config.grailswap.webhook_listen.filter(|_| roles.contains(&Role::Ingest)) {
+        let webhook_listener = match config
+            .grailswap
+            .webhook_listen
+            .filter(|_| roles.contains(&Role::Ingest))
+        {
             Some(address) => Some(bind(address, "webhook_listen")?),
             None => None,
         };
@@ -154,23 +178,54 @@ impl Pipeline {
     }
 
     /// Runs until a signal or `until`, then drains.
-    pub async fn run(self, console: ConsoleStyle, until: impl Future<Output = ()>) -> anyhow::Result<()> {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let Self { config, store, http, bus, roles, .. } = self;
+    pub async fn run(
+        self,
+        console: ConsoleStyle,
+        until: impl Future<Output = ()>,
+    ) -> anyhow::Result<()> {
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
+        let Self {
+            config,
+            store,
+            http,
+            bus,
+            roles,
+            ..
+        } = self;
         let has = |role| roles.contains(&role);
         tracing::info!(
             "{}{}, alerts to {}, board and metrics at http://{}",
             count(self.rules.rules().len(), "rule"),
-            if self.reloader.is_starter { " (the starter set: `slabscout init` writes it out to edit)" } else { "" },
+            if self.reloader.is_starter {
+                " (the starter set: `slabscout init` writes it out to edit)"
+            } else {
+                ""
+            },
             config.channel_ids().join(", "),
             self.api_listener.local_addr()?,
         );
         let is_replica = self.exclusive.is_none();
         // A lone process takes over the reports of the one before it.
-        let process = if is_replica { uuid::Uuid::new_v4().to_string() } else { "only".into() };
-        let installation = api::Installation { process: process.clone(), ..config.installation(&store) };
-        let service = has(Role::Api)
-            .then(|| config.service(&self.reloader.sources, installation.clone(), bus.clone(), http.clone()));
+        let process = if is_replica {
+            uuid::Uuid::new_v4().to_string()
+        } else {
+            "only".into()
+        };
+        let installation = api::Installation {
+            process: process.clone(),
+            ..config.installation(&store)
+        };
+        let service = has(Role::Api).then(|| {
+            config.service(
+                &self.reloader.sources,
+                installation.clone(),
+                bus.clone(),
+                http.clone(),
+            )
+        });
         let desk = config.desk(&store);
         let shared = Arc::new(Shared {
             node: Node::new(http.clone(), &config.solana),
@@ -185,7 +240,11 @@ impl Pipeline {
             desk,
             health: installation.health.clone(),
             installation,
-            leases: if is_replica { Leases::shared(store.clone(), &process) } else { Leases::uncontested() },
+            leases: if is_replica {
+                Leases::shared(store.clone(), &process)
+            } else {
+                Leases::uncontested()
+            },
             roles: roles.clone(),
             is_replica,
             config,
@@ -193,11 +252,20 @@ impl Pipeline {
             steady: clock::Steady::start(),
             fast_lane: self.fast_lane,
         });
-        let [mut intake, mut matching, mut delivery, mut operator] = std::array::from_fn(|_| TaskGroup::default());
+        let [mut intake, mut matching, mut delivery, mut operator] =
+            std::array::from_fn(|_| TaskGroup::default());
         if has(Role::Rules) {
-            // The rules go on the log before any source can, so that no new event meets the old ones.
-            shared.library.publish(&*bus, Arc::new(self.rules)).await.context("cannot store the rules")?;
-            intake.spawn(self.reloader.run(self.stamps, shared.library.clone(), bus.clone()));
+            // The rules go on the log before any source can, so that no new event meets the old
+            // ones.
+            shared
+                .library
+                .publish(&*bus, Arc::new(self.rules))
+                .await
+                .context("cannot store the rules")?;
+            intake.spawn(
+                self.reloader
+                    .run(self.stamps, shared.library.clone(), bus.clone()),
+            );
             start_rules(&mut intake, &mut matching, &shared);
         }
         if has(Role::Notifier) {
@@ -208,10 +276,17 @@ impl Pipeline {
             sources::start(&mut intake, &shared);
         }
         if let Some(listener) = self.webhook_listener {
-            tracing::info!("taking GrailSwap webhooks at http://{}/webhooks/grailswap", listener.local_addr()?);
+            tracing::info!(
+                "taking GrailSwap webhooks at http://{}/webhooks/grailswap",
+                listener.local_addr()?
+            );
             let settings = &shared.config.grailswap;
             let is_polled = settings.api_key.is_some();
-            let routes = ingest::webhook_router(shared.publisher.clone(), settings.webhook_secrets.clone(), is_polled);
+            let routes = ingest::webhook_router(
+                shared.publisher.clone(),
+                settings.webhook_secrets.clone(),
+                is_polled,
+            );
             intake.on(&shared.fast_lane, |stage| stage.serve(listener, routes))?;
         }
         if has(Role::Notifier) || has(Role::Api) {
@@ -222,11 +297,20 @@ impl Pipeline {
             );
         }
         operator.spawn(monitor::run(shared.clone()));
-        let probes = api::Probes { installation: shared.installation.clone(), bus, stopping: intake.stop.clone() };
-        let board = service.map(|service| api::router(service, shared.config.api.clone(), intake.stop.clone()));
-        operator.serve(self.api_listener, probes.router().merge(board.unwrap_or_default()))?;
+        let probes = api::Probes {
+            installation: shared.installation.clone(),
+            bus,
+            stopping: intake.stop.clone(),
+        };
+        let board = service
+            .map(|service| api::router(service, shared.config.api.clone(), intake.stop.clone()));
+        operator.serve(
+            self.api_listener,
+            probes.router().merge(board.unwrap_or_default()),
+        )?;
 
-        let mut signalled = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+        let mut signalled =
+            async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
         let outcome = tokio::select! {
             () = signalled() => Ok(()),
             () = until => Ok(()),
@@ -252,7 +336,11 @@ impl Pipeline {
 }
 
 /// Returns its queue. With the chain off, nothing reads it.
-fn start_rereader(intake: &mut TaskGroup, shared: &Shared, urgency: Urgency) -> mpsc::Sender<Reread> {
+fn start_rereader(
+    intake: &mut TaskGroup,
+    shared: &Shared,
+    urgency: Urgency,
+) -> mpsc::Sender<Reread> {
     let (queue, requests) = mpsc::channel(QUEUED_REREADS);
     if shared.config.solana.enabled {
         let rereader = Rereader {
@@ -271,10 +359,21 @@ fn start_rereader(intake: &mut TaskGroup, shared: &Shared, urgency: Urgency) -> 
 }
 
 fn start_rules(intake: &mut TaskGroup, matching: &mut TaskGroup, shared: &Arc<Shared>) {
-    let Shared { config, publisher, library, leases, .. } = &**shared;
+    let Shared {
+        config,
+        publisher,
+        library,
+        leases,
+        ..
+    } = &**shared;
     let keep_broadcasts = async |shared: Arc<Shared>| {
-        let (EventPublisher { store, bus, .. }, library) = (shared.publisher.clone(), shared.library.clone());
-        let keeper = BandPublisher { store, bus, library };
+        let (EventPublisher { store, bus, .. }, library) =
+            (shared.publisher.clone(), shared.library.clone());
+        let keeper = BandPublisher {
+            store,
+            bus,
+            library,
+        };
         tokio::try_join!(keeper.run(), keeper.library.keep_agreed(&*keeper.bus)).map(drop)
     };
     intake.keep("the broadcasts", Some(leases), shared.task(keep_broadcasts));
@@ -283,7 +382,9 @@ fn start_rules(intake: &mut TaskGroup, matching: &mut TaskGroup, shared: &Arc<Sh
         Some(leases),
         shared.task(async |shared| clock::mend_after_setbacks(&shared.publisher).await),
     );
-    let upkeep = async |shared: Arc<Shared>| upkeep::upkeep(&shared.publisher, &shared.config, shared.steady).await;
+    let upkeep = async |shared: Arc<Shared>| {
+        upkeep::upkeep(&shared.publisher, &shared.config, shared.steady).await
+    };
     intake.keep("upkeep", Some(leases), shared.task(upkeep));
     let service = rules::Service {
         live_rereads: start_rereader(intake, shared, Urgency::Now),
@@ -297,5 +398,7 @@ fn start_rules(intake: &mut TaskGroup, matching: &mut TaskGroup, shared: &Arc<Sh
         let service = service.clone();
         async move { service.run(&stop).await }
     };
-    matching.on(&shared.fast_lane, |stage| stage.supervise("the rules service", None, run));
+    matching.on(&shared.fast_lane, |stage| {
+        stage.supervise("the rules service", None, run)
+    });
 }

@@ -31,11 +31,12 @@ impl TaskGroup {
     /// Runs a task that has nothing to finish when told to stop.
     pub fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) {
         let stop = self.stop.clone();
-        self.tasks.spawn(async move { stop.run_until_cancelled(task).await.unwrap_or_default() });
+        self.tasks
+            .spawn(async move { stop.run_until_cancelled(task).await.unwrap_or_default() });
     }
 
-    /// Runs a worker that watches `stop` itself, again after each error. Workers restore themselves from the store.
-    /// With `leases`, it runs in one replica at a time.
+    /// Runs a worker that watches `stop` itself, again after each error. Workers restore themselves
+    /// from the store. With `leases`, it runs in one replica at a time.
     pub fn supervise<Work, Error>(
         &mut self,
         name: &str,
@@ -68,8 +69,14 @@ impl TaskGroup {
                     Err(error) => Err(error.to_string()),
                 };
                 held.iter().for_each(|held| held.set(0));
-                let Err(error) = outcome else { return leases.release(&name).await.unwrap_or_default() };
-                if stop.run_until_cancelled(restarts.wait(&name, &error)).await.is_none() {
+                let Err(error) = outcome else {
+                    return leases.release(&name).await.unwrap_or_default();
+                };
+                if stop
+                    .run_until_cancelled(restarts.wait(&name, &error))
+                    .await
+                    .is_none()
+                {
                     return;
                 }
             }
@@ -77,8 +84,12 @@ impl TaskGroup {
     }
 
     /// [`Self::supervise`], for a worker that has nothing to finish when told to stop.
-    pub fn keep<Work, Error>(&mut self, name: &str, leases: Option<&Leases>, work: impl Fn() -> Work + Send + 'static)
-    where
+    pub fn keep<Work, Error>(
+        &mut self,
+        name: &str,
+        leases: Option<&Leases>,
+        work: impl Fn() -> Work + Send + 'static,
+    ) where
         Work: Future<Output = Result<(), Error>> + Send,
         Error: Display,
     {
@@ -88,9 +99,17 @@ impl TaskGroup {
         });
     }
 
-    pub fn serve(&mut self, listener: std::net::TcpListener, routes: Router) -> std::io::Result<()> {
+    pub fn serve(
+        &mut self,
+        listener: std::net::TcpListener,
+        routes: Router,
+    ) -> std::io::Result<()> {
         listener.set_nonblocking(true)?;
-        self.tasks.spawn(net::listener::serve(TcpListener::from_std(listener)?, routes, self.stop.clone()));
+        self.tasks.spawn(net::listener::serve(
+            TcpListener::from_std(listener)?,
+            routes,
+            self.stop.clone(),
+        ));
         Ok(())
     }
 
@@ -119,7 +138,10 @@ struct Restarts {
 
 impl Restarts {
     async fn wait(&mut self, worker: &(dyn Display + Sync), error: &str) {
-        let recent = self.last.take().filter(|(at, _)| at.elapsed() < Duration::from_secs(60));
+        let recent = self
+            .last
+            .take()
+            .filter(|(at, _)| at.elapsed() < Duration::from_secs(60));
         if recent.is_none() {
             self.backoff.reset();
         }

@@ -21,7 +21,9 @@ async fn arbitrage_alerts_whichever_side_comes_last_and_only_on_real_money() {
     site.wait_for_metric("inventory{item=\"cards\"}", 6).await;
     site.world().transfer(own, address("self"));
     site.bid(ask_last, "a", 120);
-    [bid_last, ask_last, thin, hollow, brief, own].into_iter().for_each(|mint| site.world().list(mint, 100 * USD));
+    [bid_last, ask_last, thin, hollow, brief, own]
+        .into_iter()
+        .for_each(|mint| site.world().list(mint, 100 * USD));
     site.bid(bid_last, "b", 120);
     site.bid(thin, "c", 107);
     site.bid(own, "self", 150);
@@ -33,11 +35,20 @@ async fn arbitrage_alerts_whichever_side_comes_last_and_only_on_real_money() {
         world.bid(brief, address("e"), 150 * USD, Some(45));
     }
     site.expect(&["flip: Bid last", "flip: Ask last"]).await;
-    assert_eq!(site.receiver.alert("flip: Bid last")["profit_usdc"], "17.60");
+    assert_eq!(
+        site.receiver.alert("flip: Bid last")["profit_usdc"],
+        "17.60"
+    );
 
     site.world().set_fee(100);
     site.world().fund(address("d"), 600 * USD);
-    site.expect(&["flip: Bid last", "flip: Ask last", "flip: Thin", "flip: Hollow"]).await;
+    site.expect(&[
+        "flip: Bid last",
+        "flip: Ask last",
+        "flip: Thin",
+        "flip: Hollow",
+    ])
+    .await;
     assert_eq!(site.receiver.alert("flip: Thin")["profit_usdc"], "5.93");
 }
 
@@ -57,12 +68,20 @@ async fn a_bid_that_went_unseen_is_caught_by_the_reread() {
 
 #[tokio::test]
 async fn one_escrow_backs_all_of_a_wallets_bids_on_held_cards() {
-    let mut site =
-        site("[[rule]]\nid = 'mine'\non = 'bid'\nheld = true\nmin_net_usdc = 78.4\nmin_bid_to_insured_pct = 80").await;
+    let mut site = site(
+        "[[rule]]\nid = 'mine'\non = 'bid'\nheld = true\nmin_net_usdc = \
+         78.4\nmin_bid_to_insured_pct = 80",
+    )
+    .await;
     let (wallet, whale) = (site.world().wallet, address("whale"));
-    site.configure(&format!("wallets = ['{wallet}']\ncollectorcrypt.holdings_interval = '1s'"));
-    let [first, second, low, theirs] = ["First", "Second", "Low", "Theirs"].map(|name| site.mint(name));
-    [first, second, low].into_iter().for_each(|mint| site.world().transfer(mint, wallet));
+    site.configure(&format!(
+        "wallets = ['{wallet}']\ncollectorcrypt.holdings_interval = '1s'"
+    ));
+    let [first, second, low, theirs] =
+        ["First", "Second", "Low", "Theirs"].map(|name| site.mint(name));
+    [first, second, low]
+        .into_iter()
+        .for_each(|mint| site.world().transfer(mint, wallet));
     let _process = site.run().await;
     site.wait_for_metric("inventory{item=\"cards\"}", 4).await;
     site.world().fund(whale, 85 * USD);
@@ -74,25 +93,37 @@ async fn one_escrow_backs_all_of_a_wallets_bids_on_held_cards() {
     site.expect(&["mine: First", "mine: Second"]).await;
     let alert = site.receiver.alert("mine: Second");
     assert_eq!(
-        [&alert["net_usdc"], &alert["escrow_usdc"], &alert["escrow_other_bids_usdc"]],
+        [
+            &alert["net_usdc"],
+            &alert["escrow_usdc"],
+            &alert["escrow_other_bids_usdc"]
+        ],
         ["88.20", "90.00", "244.00"]
     );
 
     site.world().fund(whale, USD);
     let book = site.store().await;
-    eventually("every bid to lose its funding", async || book.book_totals().await.unwrap().funded_depth.micro() == 0)
-        .await;
+    eventually("every bid to lose its funding", async || {
+        book.book_totals().await.unwrap().funded_depth.micro() == 0
+    })
+    .await;
     site.world().transfer(first, address("friend"));
-    eventually("the gift to leave the holdings", async || book.held_cards().await.unwrap().len() == 2).await;
+    eventually("the gift to leave the holdings", async || {
+        book.held_cards().await.unwrap().len() == 2
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn bids_end_on_the_clock_and_by_their_transactions() {
     let site = site(FLIP).await;
     let [expiring, cancelled, accepted, kept] = ["A", "B", "C", "D"].map(|name| site.mint(name));
-    [cancelled, accepted, kept].into_iter().for_each(|mint| site.bid(mint, "bidder", 50));
+    [cancelled, accepted, kept]
+        .into_iter()
+        .for_each(|mint| site.bid(mint, "bidder", 50));
     let _process = site.run().await;
-    site.world().bid(expiring, address("bidder"), 50 * USD, Some(8));
+    site.world()
+        .bid(expiring, address("bidder"), 50 * USD, Some(8));
     site.wait_for_metric("inventory{item=\"bids\"}", 4).await;
     site.world().cancel_bid(cancelled, address("bidder"));
     site.world().accept_bid(accepted, address("bidder"));
@@ -101,12 +132,20 @@ async fn bids_end_on_the_clock_and_by_their_transactions() {
 
 #[tokio::test]
 async fn book_scan_and_explain_need_no_running_pipeline() {
-    let site = site(&format!("{FLIP}[[rule]]\nid = 'rich'\non = 'bid'\nmin_net_usdc = 200")).await;
-    let (mint, unlisted, moved) = (site.list("Mew", 100), site.mint("Unlisted"), site.list("Moved", 10));
+    let site = site(&format!(
+        "{FLIP}[[rule]]\nid = 'rich'\non = 'bid'\nmin_net_usdc = 200"
+    ))
+    .await;
+    let (mint, unlisted, moved) = (
+        site.list("Mew", 100),
+        site.mint("Unlisted"),
+        site.list("Moved", 10),
+    );
     site.bid(mint, "funded", 120);
     site.bid(moved, "fooled", 120);
     site.bid(unlisted, "rich", 300);
-    site.world().bid(mint, address("broke"), 900 * USD, Some(7_300));
+    site.world()
+        .bid(mint, address("broke"), 900 * USD, Some(7_300));
     site.world().transfer(moved, address("someone else"));
 
     let book = site.command(&["book", &mint.to_string()]).await.succeeded();
@@ -119,10 +158,21 @@ async fn book_scan_and_explain_need_no_running_pipeline() {
         "$117.60",
         "$20.00 above the ask, which leaves $17.60",
     ]);
-    site.command(&["book", &moved.to_string()]).await.succeeded().printed(&["removed (transferred)"]);
-    site.command(&["explain", &mint.to_string()]).await.succeeded().printed(&["flip: MATCH", "rich: no match"]);
-    assert_eq!(site.command(&["scan", "--json"]).await.succeeded().alerts(), ["flip: Mew", "rich: ?"]);
+    site.command(&["book", &moved.to_string()])
+        .await
+        .succeeded()
+        .printed(&["removed (transferred)"]);
+    site.command(&["explain", &mint.to_string()])
+        .await
+        .succeeded()
+        .printed(&["flip: MATCH", "rich: no match"]);
+    assert_eq!(
+        site.command(&["scan", "--json"]).await.succeeded().alerts(),
+        ["flip: Mew", "rich: ?"]
+    );
 
     site.world().faults.node_status = Some(503);
-    site.command(&["scan"]).await.failed_with(&["the scan has no bids", "503"]);
+    site.command(&["scan"])
+        .await
+        .failed_with(&["the scan has no bids", "503"]);
 }

@@ -8,10 +8,12 @@ use sandbox::{
 
 use crate::harness::{DEAL, GONE, Process, Site, eventually};
 
-/// Waits for the catalogue, then takes CC's pages away, so that only the chain can tell of what follows.
+/// Waits for the catalogue, then takes CC's pages away, so that only the chain can tell of what
+/// follows.
 async fn run_on_chain_alone(site: &Site, cards: u32) -> Process {
     let process = site.run().await;
-    site.wait_for_metric("inventory{item=\"cards\"}", cards).await;
+    site.wait_for_metric("inventory{item=\"cards\"}", cards)
+        .await;
     site.world().faults.collectorcrypt_status = Some(503);
     process
 }
@@ -24,9 +26,18 @@ async fn a_listing_on_a_known_card_alerts_with_no_call() {
     site.world().list(mint, 70 * USD);
     site.expect(&["deal: Mew"]).await;
     let alert = site.receiver.alert("deal: Mew");
-    assert_eq!((&alert["source"], &alert["standing"]), (&"chain".into(), &false.into()));
+    assert_eq!(
+        (&alert["source"], &alert["standing"]),
+        (&"chain".into(), &false.into())
+    );
     assert!(alert["insured_value_checked_at"].is_string());
-    assert_eq!((site.requests("/cards/"), site.requests("getMultipleAccounts")), (vec![], vec![]));
+    assert_eq!(
+        (
+            site.requests("/cards/"),
+            site.requests("getMultipleAccounts")
+        ),
+        (vec![], vec![])
+    );
 }
 
 #[tokio::test]
@@ -34,7 +45,10 @@ async fn three_sources_and_a_restart_give_one_alert() {
     let mut site = Site::on_chain(DEAL).await;
     site.poll_grailswap();
     let process = site.run().await;
-    eventually("the feed's first page", async || !site.requests("market.listing").is_empty()).await;
+    eventually("the feed's first page", async || {
+        !site.requests("market.listing").is_empty()
+    })
+    .await;
     site.list("Mew", 70);
     for source in ["chain", "grailswap", "collectorcrypt"] {
         let series = format!("events_total{{source=\"{source}\"}}");
@@ -55,20 +69,30 @@ async fn closures_are_told_apart_and_sales_keep_their_price() {
     site.world().buy(sold, address("buyer"));
     site.world().delist(delisted);
     site.world().delist_by_admin(forced);
-    site.expect(&["gone: Sold", "gone: Delisted", "gone: Forced"]).await;
-    let reasons =
-        ["Sold", "Delisted", "Forced"].map(|name| site.receiver.alert(&format!("gone: {name}"))["reason"].clone());
+    site.expect(&["gone: Sold", "gone: Delisted", "gone: Forced"])
+        .await;
+    let reasons = ["Sold", "Delisted", "Forced"]
+        .map(|name| site.receiver.alert(&format!("gone: {name}"))["reason"].clone());
     assert_eq!(reasons, ["sold", "delisted", "unknown"]);
-    assert_eq!(site.receiver.alert("gone: Sold")["sale_price_usdc"], "90.00");
-    site.command(&["book", &sold.to_string()]).await.succeeded().printed(&["sold for $90.00"]);
+    assert_eq!(
+        site.receiver.alert("gone: Sold")["sale_price_usdc"],
+        "90.00"
+    );
+    site.command(&["book", &sold.to_string()])
+        .await
+        .succeeded()
+        .printed(&["sold for $90.00"]);
 }
 
 #[tokio::test]
 async fn a_listing_whose_card_has_moved_is_no_deal() {
     let site = Site::on_chain(DEAL).await;
-    for (name, standard, moves) in
-        [("Core", Core, true), ("Token", Pnft, true), ("Kept core", Core, false), ("Kept token", Pnft, false)]
-    {
+    for (name, standard, moves) in [
+        ("Core", Core, true),
+        ("Token", Pnft, true),
+        ("Kept core", Core, false),
+        ("Kept token", Pnft, false),
+    ] {
         let mut world = site.world();
         let mint = world.mint(CardSpec::insured(name, 100).of(standard));
         world.list(mint, 50 * USD);
@@ -78,7 +102,8 @@ async fn a_listing_whose_card_has_moved_is_no_deal() {
     }
     let _process = site.run().await;
     site.expect(&["deal: Kept core", "deal: Kept token"]).await;
-    site.wait_for_metric("inventory{item=\"listings\"}", 2).await;
+    site.wait_for_metric("inventory{item=\"listings\"}", 2)
+        .await;
 }
 
 #[tokio::test]
@@ -86,13 +111,19 @@ async fn a_silent_socket_is_replaced_and_its_gap_filled() {
     let site = Site::on_chain(&[DEAL, GONE].concat()).await;
     let (listed, sold) = (site.mint("Listed"), site.list("Sold", 95));
     let process = run_on_chain_alone(&site, 2).await;
-    eventually("the check of owners", async || !site.requests("getMultipleAccounts").is_empty()).await;
+    eventually("the check of owners", async || {
+        !site.requests("getMultipleAccounts").is_empty()
+    })
+    .await;
     site.world().faults.silent_sockets = 1;
     site.world().list(listed, 60 * USD);
     site.world().buy(sold, address("buyer"));
     site.expect(&["deal: Listed", "gone: Sold"]).await;
     assert!(process.log().contains("silent for 5 s"));
-    assert_eq!(site.receiver.alert("gone: Sold")["sale_price_usdc"], "95.00");
+    assert_eq!(
+        site.receiver.alert("gone: Sold")["sale_price_usdc"],
+        "95.00"
+    );
     assert_eq!(site.receiver.alert("deal: Listed")["standing"], false);
 }
 
@@ -113,9 +144,11 @@ async fn a_lagging_node_revives_nothing() {
     site.configure("solana.reconcile_interval = '700ms'");
     let mint = site.list("Mew", 95);
     let process = run_on_chain_alone(&site, 1).await;
-    site.wait_for_metric("inventory{item=\"listings\"}", 1).await;
+    site.wait_for_metric("inventory{item=\"listings\"}", 1)
+        .await;
     site.world().buy(mint, address("buyer"));
-    site.wait_for_metric("inventory{item=\"listings\"}", 0).await;
+    site.wait_for_metric("inventory{item=\"listings\"}", 0)
+        .await;
     site.world().faults.node_lag = 200;
     process.wait_for_log("Minimum context slot").await;
     tokio::time::sleep(std::time::Duration::from_secs(3)).await;
@@ -127,14 +160,25 @@ async fn a_refused_snapshot_is_explained_and_a_fallback_serves_it() {
     let mut site = Site::on_chain(DEAL).await;
     let refusing = Sandbox::start(Default::default()).await.unwrap();
     refusing.world().faults.node_lacks = Some("getProgramAccounts");
-    site.configure(&format!("solana.rpc_url = '{}?api-key=node-token'", refusing.node_url()));
+    site.configure(&format!(
+        "solana.rpc_url = '{}?api-key=node-token'",
+        refusing.node_url()
+    ));
     let process = site.spawn(&["run"]);
-    process.wait_for_log("does not serve getProgramAccounts").await;
+    process
+        .wait_for_log("does not serve getProgramAccounts")
+        .await;
     let (status, body) = site.get("/readyz").await.unwrap();
-    assert!(status == 503 && body.contains("waiting for solana"), "{body}");
+    assert!(
+        status == 503 && body.contains("waiting for solana"),
+        "{body}"
+    );
     assert!(!(process.terminate().await.stderr + &body).contains("node-token"));
 
-    site.configure(&format!("solana.fallbacks = [{{ rpc_url = '{}' }}]", site.sandbox.node_url()));
+    site.configure(&format!(
+        "solana.fallbacks = [{{ rpc_url = '{}' }}]",
+        site.sandbox.node_url()
+    ));
     site.list("Mew", 95);
     site.run().await.wait_for_log("1 listings and 0 bids").await;
 }
@@ -145,7 +189,9 @@ async fn it_works_over_tls() {
     let (url, certificate) = site.sandbox.serve_tls().await.unwrap();
     site.write("ca.pem", certificate);
     site.configure(&format!("solana.rpc_url = '{url}/solana'"));
-    let process = Process::of(Process::command(&site.path(""), &["run"]).env("SSL_CERT_FILE", site.path("ca.pem")));
+    let process = Process::of(
+        Process::command(&site.path(""), &["run"]).env("SSL_CERT_FILE", site.path("ca.pem")),
+    );
     let _process = site.await_ready(process).await;
     site.world().faults.collectorcrypt_status = Some(503);
     site.list("Mew", 70);
@@ -187,7 +233,13 @@ async fn the_catalogue_crawl_resumes_where_it_stopped() {
     process.terminate().await.succeeded();
     let _process = site.run().await;
     site.wait_for_metric("inventory{item=\"cards\"}", 20).await;
-    assert!(site.requests("orderBy").iter().filter(|(_, status)| *status == 200).count() <= 11);
+    assert!(
+        site.requests("orderBy")
+            .iter()
+            .filter(|(_, status)| *status == 200)
+            .count()
+            <= 11
+    );
 }
 
 #[tokio::test]
@@ -200,7 +252,9 @@ async fn a_feed_that_is_silent_while_the_chain_is_busy_is_down() {
     process.wait_for_log("none is registered").await;
     eventually("the feed to be called dead", async || {
         site.list("Busy", 95);
-        process.log().contains("stays empty while the chain shows new listings")
+        process
+            .log()
+            .contains("stays empty while the chain shows new listings")
     })
     .await;
     site.world().faults.grailswap_blind = false;

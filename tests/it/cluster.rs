@@ -12,8 +12,13 @@ async fn replicas_share_the_work_and_take_over_from_a_killed_one() {
     site.follow_chain();
     let cluster = Cluster::around(site).await;
     let site = &cluster.site;
-    let mut replicas =
-        Vec::from(cluster.start(["ingest", "ingest", "rules", "rules", "notifier", "notifier", "api"]).await);
+    let mut replicas = Vec::from(
+        cluster
+            .start([
+                "ingest", "ingest", "rules", "rules", "notifier", "notifier", "api",
+            ])
+            .await,
+    );
     site.list("Before", 70);
     site.expect(&["deal: Before"]).await;
     assert_eq!(site.world().sockets_opened, 1);
@@ -26,7 +31,11 @@ async fn replicas_share_the_work_and_take_over_from_a_killed_one() {
     replicas.remove(2);
     for work in ["the sources", "channel team"] {
         for index in (0..replicas.len()).rev() {
-            if cluster.metric(&replicas[index], &format!("lease_held{{work=\"{work}\"}}")).await == 1.0 {
+            if cluster
+                .metric(&replicas[index], &format!("lease_held{{work=\"{work}\"}}"))
+                .await
+                == 1.0
+            {
                 replicas.remove(index);
             }
         }
@@ -36,23 +45,50 @@ async fn replicas_share_the_work_and_take_over_from_a_killed_one() {
     let names: Vec<_> = (0..16).map(|number| format!("After {number}")).collect();
     names.iter().for_each(|name| _ = site.list(name, 70));
     site.expect(
-        &names.iter().map(String::as_str).chain(["Before"]).map(|name| format!("deal: {name}")).collect::<Vec<_>>(),
+        &names
+            .iter()
+            .map(String::as_str)
+            .chain(["Before"])
+            .map(|name| format!("deal: {name}"))
+            .collect::<Vec<_>>(),
     )
     .await;
-    eprintln!("the standbys had delivered everything {:.1?} after the kills", killed_at.elapsed());
+    eprintln!(
+        "the standbys had delivered everything {:.1?} after the kills",
+        killed_at.elapsed()
+    );
     assert_eq!(site.receiver.inbox().attempts.len(), 17);
-    let mut replayed = site.command(&["backtest", "--json"]).await.succeeded().json_lines();
+    let mut replayed = site
+        .command(&["backtest", "--json"])
+        .await
+        .succeeded()
+        .json_lines();
     replayed.sort_by_key(|alert| alert["id"].to_string());
-    assert_eq!(replayed, site.receiver.alerts(), "a backtest of the topic differs from the run");
+    assert_eq!(
+        replayed,
+        site.receiver.alerts(),
+        "a backtest of the topic differs from the run"
+    );
     for replica in replicas {
-        assert!(!replica.process.terminate().await.succeeded().stderr.contains("db-password"));
+        assert!(
+            !replica
+                .process
+                .terminate()
+                .await
+                .succeeded()
+                .stderr
+                .contains("db-password")
+        );
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_malformed_record_is_parked_and_stops_nothing() {
     let cluster = Cluster::around(Site::new(DEAL).await).await;
-    let (site, _replicas) = (&cluster.site, cluster.start(["ingest", "rules", "notifier"]).await);
+    let (site, _replicas) = (
+        &cluster.site,
+        cluster.start(["ingest", "rules", "notifier"]).await,
+    );
     let producer: FutureProducer = cluster.broker.client().create().unwrap();
     for partition in 0..8 {
         let record = FutureRecord::<str, _>::to("slabscout.market-events")
@@ -62,21 +98,41 @@ async fn a_malformed_record_is_parked_and_stops_nothing() {
     }
     site.push(&listing_event("Mew", "70")).await;
     site.expect(&["deal: Mew"]).await;
-    assert!(cluster.broker.read("slabscout.dead-letters", 1).await[0].contains("not a market event"));
-    site.command(&["parked", "list"]).await.succeeded().printed(&["not an event"]);
+    assert!(
+        cluster.broker.read("slabscout.dead-letters", 1).await[0].contains("not a market event")
+    );
+    site.command(&["parked", "list"])
+        .await
+        .succeeded()
+        .printed(&["not an event"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn replicas_with_different_rule_files_end_on_one_set() {
     let cluster = Cluster::around(Site::new(DEAL).await).await;
-    cluster.site.write("other.toml", DEAL.replace("deal", "other"));
+    cluster
+        .site
+        .write("other.toml", DEAL.replace("deal", "other"));
     let listen = format!("127.0.0.1:{}", free_port());
-    let _other = cluster.site.spawn(&["run", "--role", "rules", "--rules", "other.toml", "--listen", &listen]);
+    let _other = cluster.site.spawn(&[
+        "run",
+        "--role",
+        "rules",
+        "--rules",
+        "other.toml",
+        "--listen",
+        &listen,
+    ]);
     let _replicas = cluster.start(["rules"]).await;
     let mut database = cluster.postgres.connect().await;
-    let agreeing = "SELECT COUNT(*) FROM partitions, checkpoints WHERE name = 'rules:in_force' AND context LIKE '%' || value || '%'";
+    let agreeing = "SELECT COUNT(*) FROM partitions, checkpoints WHERE name = 'rules:in_force' \
+                    AND context LIKE '%' || value || '%'";
     eventually("agreement", async || {
-        sqlx::query_scalar::<_, i64>(agreeing).fetch_one(&mut database).await.unwrap() == 8
+        sqlx::query_scalar::<_, i64>(agreeing)
+            .fetch_one(&mut database)
+            .await
+            .unwrap()
+            == 8
     })
     .await;
     sqlx::query("UPDATE partitions SET context = '{}', epoch = epoch + 1 WHERE part = 5")
@@ -84,7 +140,11 @@ async fn replicas_with_different_rule_files_end_on_one_set() {
         .await
         .unwrap();
     eventually("agreement again", async || {
-        sqlx::query_scalar::<_, i64>(agreeing).fetch_one(&mut database).await.unwrap() == 8
+        sqlx::query_scalar::<_, i64>(agreeing)
+            .fetch_one(&mut database)
+            .await
+            .unwrap()
+            == 8
     })
     .await;
 }
@@ -99,37 +159,65 @@ async fn moving_to_postgres_loses_and_repeats_nothing() {
     site.push(&listing_event("Waiting", "70")).await;
     let cluster = Cluster::around(site).await;
     let site = &cluster.site;
-    site.command(&["move-data", "slabscout.db"]).await.failed_with(&["another slabscout is running"]);
+    site.command(&["move-data", "slabscout.db"])
+        .await
+        .failed_with(&["another slabscout is running"]);
     drop(process);
-    site.command(&["move-data", "slabscout.db"]).await.succeeded().printed(&["deliveries", "Copied"]);
-    site.command(&["move-data", "slabscout.db"]).await.failed_with(&["already has rows"]);
+    site.command(&["move-data", "slabscout.db"])
+        .await
+        .succeeded()
+        .printed(&["deliveries", "Copied"]);
+    site.command(&["move-data", "slabscout.db"])
+        .await
+        .failed_with(&["already has rows"]);
 
     site.receiver.inbox().refusal = None;
     let _replicas = cluster.start(["ingest", "rules", "notifier"]).await;
     for label in ["Sent", "Waiting", "New"] {
         site.push(&listing_event(label, "70")).await;
     }
-    site.expect(&["deal: Sent", "deal: Waiting", "deal: New"]).await;
+    site.expect(&["deal: Sent", "deal: Waiting", "deal: New"])
+        .await;
     assert_eq!(site.receiver.inbox().accepted.len(), 3);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_wrong_set_up_is_refused_with_its_cause() {
     let site = Site::new(DEAL).await;
-    site.command(&["run", "--role", "rules"]).await.failed_with(&["Kafka and Postgres"]);
+    site.command(&["run", "--role", "rules"])
+        .await
+        .failed_with(&["Kafka and Postgres"]);
     let mut cluster = Cluster::around(site).await;
     drop(cluster.start(["api"]).await);
-    let newer = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time) VALUES (999, '', true, '', 0)";
-    sqlx::query(newer).execute(&mut cluster.postgres.connect().await).await.unwrap();
-    cluster.site.command(&["run"]).await.failed_with(&["written by a newer slabscout"]);
+    let newer = "INSERT INTO _sqlx_migrations (version, description, success, checksum, \
+                 execution_time) VALUES (999, '', true, '', 0)";
+    sqlx::query(newer)
+        .execute(&mut cluster.postgres.connect().await)
+        .await
+        .unwrap();
+    cluster
+        .site
+        .command(&["run"])
+        .await
+        .failed_with(&["written by a newer slabscout"]);
 
     let site = &mut cluster.site;
-    site.configure(&format!("database = '{}'", cluster.postgres.url.replace("db-password", "wrong-secret")));
+    site.configure(&format!(
+        "database = '{}'",
+        cluster.postgres.url.replace("db-password", "wrong-secret")
+    ));
     assert!(
-        !site.command(&["run"]).await.failed_with(&["password authentication failed"]).stderr.contains("wrong-secret")
+        !site
+            .command(&["run"])
+            .await
+            .failed_with(&["password authentication failed"])
+            .stderr
+            .contains("wrong-secret")
     );
     site.configure("kafka.options = { 'linger.msec' = '5' }");
-    site.command(&["check"]).await.failed_with(&["linger.msec", "no such setting"]);
+    site.command(&["check"])
+        .await
+        .failed_with(&["linger.msec", "no such setting"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -140,15 +228,21 @@ async fn it_works_over_tls_with_scram_and_says_why_a_login_fails() {
         let Broker { secure_address, .. } = &broker;
         let login = format!("username = '{}', password = '{password}'", Broker::USER);
         site.configure(&format!(
-            "kafka = {{ brokers = '{secure_address}', tls = true, {login}, options = {{ {options} }} }}"
+            "kafka = {{ brokers = '{secure_address}', tls = true, {login}, options = {{ {options} \
+             }} }}"
         ));
     };
     let trusting = format!("'ssl.ca.location' = '{}'", broker.certificate().display());
 
     log_in(&mut site, Broker::PASSWORD, "");
-    site.command(&["run"]).await.failed_with(&["certificate verify failed", "[kafka]"]);
+    site.command(&["run"])
+        .await
+        .failed_with(&["certificate verify failed", "[kafka]"]);
     log_in(&mut site, "wrong-secret", &trusting);
-    let refused = site.command(&["run"]).await.failed_with(&["Authentication failed", "[kafka]"]);
+    let refused = site
+        .command(&["run"])
+        .await
+        .failed_with(&["Authentication failed", "[kafka]"]);
     assert!(!refused.stderr.contains("wrong-secret"));
 
     log_in(&mut site, Broker::PASSWORD, &trusting);
@@ -156,6 +250,19 @@ async fn it_works_over_tls_with_scram_and_says_why_a_login_fails() {
     site.push(&listing_event("Mew", "70")).await;
     site.expect(&["deal: Mew"]).await;
     assert!(broker.read("slabscout.alerts", 1).await[0].contains("Mew"));
-    assert_eq!(site.command(&["backtest", "--json"]).await.succeeded().alerts(), ["deal: Mew"]);
-    assert!(!process.terminate().await.succeeded().stderr.contains(Broker::PASSWORD));
+    assert_eq!(
+        site.command(&["backtest", "--json"])
+            .await
+            .succeeded()
+            .alerts(),
+        ["deal: Mew"]
+    );
+    assert!(
+        !process
+            .terminate()
+            .await
+            .succeeded()
+            .stderr
+            .contains(Broker::PASSWORD)
+    );
 }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::harness::{DEAL, Receiver, SECRET_IN, SECRET_OUT, Site, eventually, free_port, listing_event};
+use crate::harness::{
+    DEAL, Receiver, SECRET_IN, SECRET_OUT, Site, eventually, free_port, listing_event,
+};
 
 fn webhook(id: &str, url: &str) -> String {
     format!("{{ id = '{id}', kind = 'webhook', url = '{url}', secret = '{SECRET_OUT}' }}")
@@ -21,7 +23,13 @@ async fn acknowledged_events_survive_an_outage_and_a_kill() {
     site.receiver.inbox().refusal = None;
 
     let _scout = site.run().await;
-    site.expect(&labels.iter().map(|label| format!("deal: {label}")).collect::<Vec<_>>()).await;
+    site.expect(
+        &labels
+            .iter()
+            .map(|label| format!("deal: {label}"))
+            .collect::<Vec<_>>(),
+    )
+    .await;
     assert_eq!(site.receiver.inbox().accepted.len(), 100);
 }
 
@@ -31,7 +39,10 @@ async fn a_retry_keeps_its_id() {
     site.receiver.inbox().refusal = Some(500);
     let _scout = site.run().await;
     site.push(&listing_event("retried", "70")).await;
-    eventually("two attempts", async || site.receiver.inbox().attempts.len() >= 2).await;
+    eventually("two attempts", async || {
+        site.receiver.inbox().attempts.len() >= 2
+    })
+    .await;
     site.receiver.inbox().refusal = None;
     site.expect(&["deal: retried"]).await;
     let attempts = site.receiver.inbox().attempts.clone();
@@ -42,9 +53,19 @@ async fn a_retry_keeps_its_id() {
 async fn dead_channels_hold_up_no_other_and_leak_no_secret() {
     let (mut site, hanging) = (Site::new(DEAL).await, Receiver::start().await);
     hanging.inbox().delay = Duration::from_hours(1);
-    let closed = format!("http://user:url-password@127.0.0.1:{}/url-token", free_port());
-    let channels = [webhook("hanging", &hanging.url), webhook("closed", &closed), webhook("team", &site.receiver.url)];
-    site.configure(&format!("channel = [{}]\ngrailswap.api_key = 'gsk_wrong_key'", channels.join(",")));
+    let closed = format!(
+        "http://user:url-password@127.0.0.1:{}/url-token",
+        free_port()
+    );
+    let channels = [
+        webhook("hanging", &hanging.url),
+        webhook("closed", &closed),
+        webhook("team", &site.receiver.url),
+    ];
+    site.configure(&format!(
+        "channel = [{}]\ngrailswap.api_key = 'gsk_wrong_key'",
+        channels.join(",")
+    ));
     let scout = site.run().await;
     let mut deals = Vec::new();
     for number in 0..50 {
@@ -52,20 +73,35 @@ async fn dead_channels_hold_up_no_other_and_leak_no_secret() {
         deals.push(format!("deal: {number}"));
     }
     site.expect(&deals).await;
-    assert!(hanging.inbox().attempts.len() < 50, "the hanging channel was meant to be behind");
-    site.wait_for_metric(r#"outbox_pending{channel="closed"}"#, 50).await;
+    assert!(
+        hanging.inbox().attempts.len() < 50,
+        "the hanging channel was meant to be behind"
+    );
+    site.wait_for_metric(r#"outbox_pending{channel="closed"}"#, 50)
+        .await;
 
     scout.wait_for_log("Check `api_key`").await;
-    let shown = scout.log() + &site.get("/metrics").await.unwrap().1 + &site.get("/readyz").await.unwrap().1;
+    let shown = scout.log()
+        + &site.get("/metrics").await.unwrap().1
+        + &site.get("/readyz").await.unwrap().1;
     assert!(shown.contains("channel closed is failing"));
-    for secret in ["url-token", "url-password", "gsk_wrong_key", &SECRET_IN[6..], &SECRET_OUT[6..]] {
+    for secret in [
+        "url-token",
+        "url-password",
+        "gsk_wrong_key",
+        &SECRET_IN[6..],
+        &SECRET_OUT[6..],
+    ] {
         assert!(!shown.contains(secret), "{secret} is shown");
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_rule_chooses_its_channels_and_the_console_shows_text_as_text() {
-    let mut site = Site::new(&format!("{DEAL}notify = 'screen'\n[[rule]]\nid = 'cheap'\nmax_price_usdc = 50")).await;
+    let mut site = Site::new(&format!(
+        "{DEAL}notify = 'screen'\n[[rule]]\nid = 'cheap'\nmax_price_usdc = 50"
+    ))
+    .await;
     site.configure(&format!(
         "channel = [{}, {{ id = 'screen', kind = 'console' }}]",
         webhook("team", &site.receiver.url)
@@ -74,7 +110,11 @@ async fn a_rule_chooses_its_channels_and_the_console_shows_text_as_text() {
     site.push(&listing_event("Mew\u{1b}[2J\nex", "70")).await;
     site.push(&listing_event("Eevee", "40")).await;
     site.expect(&["cheap: Eevee"]).await;
-    let printed = scout.terminate().await.printed(&["DEAL  $70.00  30% under  insured $100.00", "Mew [2J ex"]).stdout;
+    let printed = scout
+        .terminate()
+        .await
+        .printed(&["DEAL  $70.00  30% under  insured $100.00", "Mew [2J ex"])
+        .stdout;
     assert_eq!(printed.matches("DEAL").count(), 3);
 }
 
@@ -93,17 +133,28 @@ async fn an_urgent_alert_from_the_outbox_passes_a_slow_channels_backlog() {
         .send()
         .await
         .unwrap();
-    let place = || site.receiver.inbox().accepted.iter().position(|alert| alert["type"] == "trade.halted");
+    let place = || {
+        site.receiver
+            .inbox()
+            .accepted
+            .iter()
+            .position(|alert| alert["type"] == "trade.halted")
+    };
     eventually("the halt's alert", async || place().is_some()).await;
     // 32 are on their way at once.
-    assert!(place() < Some(sent_before + 3 * 32), "it was sent in place {:?}, after {sent_before}", place());
+    assert!(
+        place() < Some(sent_before + 3 * 32),
+        "it was sent in place {:?}, after {sent_before}",
+        place()
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_dead_channels_queue_does_not_outlast_its_patience() {
     let mut site = Site::new(DEAL).await;
     site.configure(&format!(
-        "channel = [{{ id = 'dead', kind = 'webhook', url = 'http://127.0.0.1:{}/', give_up_after = '1s' }}]",
+        "channel = [{{ id = 'dead', kind = 'webhook', url = 'http://127.0.0.1:{}/', give_up_after \
+         = '1s' }}]",
         free_port()
     ));
     let process = site.run().await;
@@ -111,10 +162,17 @@ async fn a_dead_channels_queue_does_not_outlast_its_patience() {
     for number in 0..300 {
         site.push(&listing_event(&number.to_string(), "70")).await;
     }
-    process.wait_for_log("of its alerts: not delivered within 1 s").await;
+    process
+        .wait_for_log("of its alerts: not delivered within 1 s")
+        .await;
     let store = site.store().await;
     eventually("the queue to empty", async || {
-        store.count_pending().await.unwrap().get("dead").is_none_or(|waiting| *waiting < 10)
+        store
+            .count_pending()
+            .await
+            .unwrap()
+            .get("dead")
+            .is_none_or(|waiting| *waiting < 10)
     })
     .await;
 }

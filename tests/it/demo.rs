@@ -19,9 +19,20 @@ async fn the_demo_shows_every_kind_of_alert_as_simulated_and_leaves_nothing_behi
         eventually(label, async || demo.output().contains(label)).await;
     }
     let finished = demo.terminate().await.succeeded();
-    assert_eq!(finished.stdout.matches("SIMULATED").count(), finished.stdout.matches("https://").count());
-    assert!(!finished.stdout.contains("FAILED") && !finished.stdout.contains("HALTED"), "{}", finished.stdout);
+    assert_eq!(
+        finished.stdout.matches("SIMULATED").count(),
+        finished.stdout.matches("https://").count()
+    );
+    assert!(
+        !finished.stdout.contains("FAILED") && !finished.stdout.contains("HALTED"),
+        "{}",
+        finished.stdout
+    );
     assert!(!finished.stdout.contains("Moonbirds"));
-    assert!(!finished.stderr.contains("ERROR") && !finished.stderr.contains("WARN"), "{}", finished.stderr);
+    assert!(
+        !finished.stderr.contains("ERROR") && !finished.stderr.contains("WARN"),
+        "{}",
+        finished.stderr
+    );
     assert!(!site.path("slabscout.db").exists() && site.receiver.alerts().is_empty());
 }

@@ -29,10 +29,14 @@ async fn a_backlog_is_read_past_its_short_pages_before_it_is_believed() {
     let mut site = Site::new(&[DEAL, GONE].concat()).await;
     site.poll_grailswap();
     let process = site.run().await;
-    eventually("a saved cursor", async || site.requests("market.listing").len() >= 2).await;
+    eventually("a saved cursor", async || {
+        site.requests("market.listing").len() >= 2
+    })
+    .await;
     drop(process);
     for label in ["Sold", "Still listed"] {
-        site.world().publish(hours_ago(6, listing_event(label, "70")));
+        site.world()
+            .publish(hours_ago(6, listing_event(label, "70")));
     }
     for _ in 0..1_200 {
         site.world().publish(json!({"type": "something.else"}));
@@ -42,7 +46,8 @@ async fn a_backlog_is_read_past_its_short_pages_before_it_is_believed() {
     site.expect(&["deal: Still listed"]).await;
 
     // GrailSwap retries its webhooks too, in any order.
-    site.push(&hours_ago(6, listing_event("Retried", "70"))).await;
+    site.push(&hours_ago(6, listing_event("Retried", "70")))
+        .await;
     site.expect(&["deal: Still listed"]).await;
 }
 
@@ -52,7 +57,10 @@ async fn a_late_ask_alerts_only_if_the_chain_still_has_it() {
     site.configure("collectorcrypt.enabled = false");
     let _process = site.run().await;
     site.push(&hours_ago(6, listing_event("Gone", "70"))).await;
-    eventually("a read of the chain", async || !site.requests("getMultipleAccounts").is_empty()).await;
+    eventually("a read of the chain", async || {
+        !site.requests("getMultipleAccounts").is_empty()
+    })
+    .await;
     sleep(REMOVAL_WAIT).await;
     site.push(&listing_event("Fresh", "70")).await;
     site.expect(&["deal: Fresh"]).await;
@@ -65,7 +73,13 @@ async fn old_sales_are_recorded_and_only_a_recent_one_alerts() {
     let process = site.run().await;
     site.wait_for_metric("inventory{item=\"cards\"}", 3).await;
     let store = site.store().await;
-    eventually("a stored slot", async || ingest::chain::ChainProgress::stored(&store).await.unwrap().is_some()).await;
+    eventually("a stored slot", async || {
+        ingest::chain::ChainProgress::stored(&store)
+            .await
+            .unwrap()
+            .is_some()
+    })
+    .await;
     process.terminate().await.succeeded();
 
     site.world().buy(old, address("buyer"));
@@ -74,9 +88,20 @@ async fn old_sales_are_recorded_and_only_a_recent_one_alerts() {
     site.world().buy(recent, address("buyer"));
     site.world().faults.collectorcrypt_status = Some(503);
     let _process = site.run().await;
-    eventually("both sales", async || store.sales_since(Timestamp::UNIX_EPOCH).await.unwrap().len() == 2).await;
+    eventually("both sales", async || {
+        store
+            .sales_since(Timestamp::UNIX_EPOCH)
+            .await
+            .unwrap()
+            .len()
+            == 2
+    })
+    .await;
     site.wait_for_listings(0).await;
     sleep(REMOVAL_WAIT).await;
     site.expect(&["gone: Recent"]).await;
-    assert_eq!(site.receiver.alert("gone: Recent")["sale_price_usdc"], "90.00");
+    assert_eq!(
+        site.receiver.alert("gone: Recent")["sale_price_usdc"],
+        "90.00"
+    );
 }

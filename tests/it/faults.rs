@@ -12,7 +12,9 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use serde_json::json;
 use tokio::time::sleep;
 
-use crate::harness::{Cluster, DEAL, GONE, Replica, SECRET_IN, Site, eventually, free_port, listing_event};
+use crate::harness::{
+    Cluster, DEAL, GONE, Replica, SECRET_IN, Site, eventually, free_port, listing_event,
+};
 
 /// Cards are spread over this many senders, so that each card's events keep their order.
 const LANES: usize = 16;
@@ -28,17 +30,22 @@ enum Fault {
     Rewind,
 }
 
-/// Asks and sales, a second apart. Delistings are left out: their alerts wait five seconds on the wall clock.
+/// Asks and sales, a second apart. Delistings are left out: their alerts wait five seconds on the
+/// wall clock.
 fn recording(rng: &mut StdRng, count: usize) -> Vec<Vec<String>> {
     let (mut lanes, mut listed) = (vec![Vec::new(); LANES], HashSet::new());
     let start = jiff::Timestamp::now().as_second() - count as i64;
     for number in 0..count {
         let card = rng.random_range(0..count / 8);
-        let mut event = listing_event(&format!("card {card}"), &rng.random_range(40..140).to_string());
+        let mut event = listing_event(
+            &format!("card {card}"),
+            &rng.random_range(40..140).to_string(),
+        );
         event["created_at"] = json!(start + number as i64);
         if !listed.insert(card) && rng.random_ratio(1, 4) {
             listed.remove(&card);
-            (event["type"], event["data"]["reason"]) = (json!("market.listing.removed"), json!("sold"));
+            (event["type"], event["data"]["reason"]) =
+                (json!("market.listing.removed"), json!("sold"));
         }
         lanes[card % LANES].push(event.to_string());
     }
@@ -61,7 +68,11 @@ async fn push_all(site: &Site, lanes: &[Vec<String>], allowed: &AtomicUsize, sen
 }
 
 fn ids(site: &Site) -> BTreeSet<String> {
-    site.receiver.alerts().iter().map(|alert| alert["id"].to_string()).collect()
+    site.receiver
+        .alerts()
+        .iter()
+        .map(|alert| alert["id"].to_string())
+        .collect()
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -83,11 +94,35 @@ async fn no_alert_is_lost_and_none_is_new() {
     assert!(expected.len() > count / 5);
 
     let cluster = Cluster::around(Site::new(&rules).await).await;
-    let mut replicas = cluster.start(["ingest", "rules", "rules", "notifier", "notifier"]).await.map(Some);
-    let Cluster { site, mut postgres, mut broker } = cluster;
-    let spawn = |role| Replica::spawn(&site, role, if role == "ingest" { site.hook_port } else { free_port() });
-    let mut faults: Vec<_> =
-        (0..5).map(Fault::Kill).chain([Fault::Broker, Fault::Postgres, Fault::Rebalance, Fault::Rewind]).collect();
+    let mut replicas = cluster
+        .start(["ingest", "rules", "rules", "notifier", "notifier"])
+        .await
+        .map(Some);
+    let Cluster {
+        site,
+        mut postgres,
+        mut broker,
+    } = cluster;
+    let spawn = |role| {
+        Replica::spawn(
+            &site,
+            role,
+            if role == "ingest" {
+                site.hook_port
+            } else {
+                free_port()
+            },
+        )
+    };
+    let mut faults: Vec<_> = (0..5)
+        .map(Fault::Kill)
+        .chain([
+            Fault::Broker,
+            Fault::Postgres,
+            Fault::Rebalance,
+            Fault::Rewind,
+        ])
+        .collect();
     faults = faults.repeat(1 + count / 10_000);
     faults.shuffle(&mut rng);
     let (allowed, sent, mut kills) = (AtomicUsize::new(0), AtomicUsize::new(0), Vec::new());
@@ -96,7 +131,10 @@ async fn no_alert_is_lost_and_none_is_new() {
         for (number, fault) in (1..).zip(&faults) {
             // Each fault strikes in the middle of a share of the events.
             allowed.store(number * share + share / 2, Ordering::Relaxed);
-            eventually("events to flow", async || sent.load(Ordering::Relaxed) >= number * share).await;
+            eventually("events to flow", async || {
+                sent.load(Ordering::Relaxed) >= number * share
+            })
+            .await;
             eprintln!("after {} events: {fault:?}", sent.load(Ordering::Relaxed));
             match *fault {
                 Fault::Kill(index) => {
@@ -119,14 +157,19 @@ async fn no_alert_is_lost_and_none_is_new() {
                     third.process.terminate().await.succeeded();
                 }
                 Fault::Rewind => {
-                    let rewind = sqlx::query("UPDATE partitions SET next_offset = next_offset / 2, epoch = epoch + 1");
+                    let rewind = sqlx::query(
+                        "UPDATE partitions SET next_offset = next_offset / 2, epoch = epoch + 1",
+                    );
                     rewind.execute(&mut postgres.connect().await).await.unwrap();
                 }
             }
-            // A process that starts while the broker or the store is away exits, and its supervisor starts it again.
+            // A process that starts while the broker or the store is away exits, and its supervisor
+            // starts it again.
             sleep(Duration::from_secs(2)).await;
-            for replica in
-                replicas.iter_mut().flatten().filter_map(|replica| (!replica.process.is_running()).then_some(replica))
+            for replica in replicas
+                .iter_mut()
+                .flatten()
+                .filter_map(|replica| (!replica.process.is_running()).then_some(replica))
             {
                 *replica = spawn(replica.role);
             }
@@ -137,8 +180,11 @@ async fn no_alert_is_lost_and_none_is_new() {
 
     let mut arrived = 0;
     while arrived < expected.len() {
-        eventually(&format!("more than {arrived} of {} alerts", expected.len()), async || ids(&site).len() > arrived)
-            .await;
+        eventually(
+            &format!("more than {arrived} of {} alerts", expected.len()),
+            async || ids(&site).len() > arrived,
+        )
+        .await;
         arrived = ids(&site).len();
     }
     sleep(Duration::from_secs(3)).await;
@@ -148,11 +194,17 @@ async fn no_alert_is_lost_and_none_is_new() {
     for (at, id) in attempts {
         if let Some(before) = last_sent.insert(id.clone(), at) {
             assert!(
-                kills.iter().any(|kill| (before.max(*kill) - before.min(*kill)) < IN_FLIGHT),
+                kills
+                    .iter()
+                    .any(|kill| (before.max(*kill) - before.min(*kill)) < IN_FLIGHT),
                 "{id} was repeated with no kill"
             );
             repeats += 1;
         }
     }
-    eprintln!("{count} events, {} faults, {} alerts, {repeats} repeated", faults.len(), expected.len());
+    eprintln!(
+        "{count} events, {} faults, {} alerts, {repeats} repeated",
+        faults.len(),
+        expected.len()
+    );
 }

@@ -9,7 +9,10 @@ const MARKET_POLLS: &str = "market.listing";
 async fn polling(site: &mut Site) -> Process {
     site.poll_grailswap();
     let scout = site.run().await;
-    eventually("a saved cursor", async || site.requests(MARKET_POLLS).len() >= 2).await;
+    eventually("a saved cursor", async || {
+        site.requests(MARKET_POLLS).len() >= 2
+    })
+    .await;
     scout
 }
 
@@ -17,8 +20,12 @@ async fn polling(site: &mut Site) -> Process {
 async fn polling_drains_full_pages_and_resumes_after_a_kill() {
     let mut site = Site::new(DEAL).await;
     let scout = polling(&mut site).await;
-    let mut deals: Vec<_> = (0..130).map(|number| format!("deal: card {number}")).collect();
-    deals.iter().for_each(|deal| _ = site.list(&deal["deal: ".len()..], 70));
+    let mut deals: Vec<_> = (0..130)
+        .map(|number| format!("deal: card {number}"))
+        .collect();
+    deals
+        .iter()
+        .for_each(|deal| _ = site.list(&deal["deal: ".len()..], 70));
     site.expect(&deals).await;
 
     drop(scout);
@@ -48,7 +55,10 @@ async fn retry_after_is_honoured() {
     site.expect(&["deal: after the wait"]).await;
 
     let requests = site.requests("/api/agent/");
-    let throttled = requests.iter().position(|(_, status)| *status == 429).unwrap();
+    let throttled = requests
+        .iter()
+        .position(|(_, status)| *status == 429)
+        .unwrap();
     assert!(requests[throttled + 1].0 - requests[throttled].0 >= Duration::from_secs(3));
 }
 
@@ -59,11 +69,18 @@ async fn restarts_and_commands_share_the_keys_budget() {
     site.configure("grailswap.poll_interval = '10ms'");
     for _ in 0..2 {
         let _scout = site.run().await;
-        eventually("the budget to be spent", async || site.requests("/api/agent/").len() >= 20).await;
+        eventually("the budget to be spent", async || {
+            site.requests("/api/agent/").len() >= 20
+        })
+        .await;
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
     site.command(&["webhook", "list"]).await.succeeded();
-    assert!(site.requests("/api/agent/").iter().all(|(_, status)| *status == 200));
+    assert!(
+        site.requests("/api/agent/")
+            .iter()
+            .all(|(_, status)| *status == 200)
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -71,11 +88,26 @@ async fn an_outage_is_reported_once_and_never_looks_quiet() {
     let mut site = Site::new(DEAL).await;
     let scout = polling(&mut site).await;
     site.world().faults.grailswap_status = Some(503);
-    eventually("three failed polls", async || site.requests(MARKET_POLLS).iter().filter(|r| r.1 == 503).count() >= 3)
-        .await;
+    eventually("three failed polls", async || {
+        site.requests(MARKET_POLLS)
+            .iter()
+            .filter(|r| r.1 == 503)
+            .count()
+            >= 3
+    })
+    .await;
     assert_eq!(scout.log().matches("grailswap is down").count(), 1);
-    assert_eq!(site.metric(r#"source_up{source="grailswap"}"#).await, Some(0.0));
-    assert!(site.get("/readyz").await.unwrap().1.contains("503 Service Unavailable"));
+    assert_eq!(
+        site.metric(r#"source_up{source="grailswap"}"#).await,
+        Some(0.0)
+    );
+    assert!(
+        site.get("/readyz")
+            .await
+            .unwrap()
+            .1
+            .contains("503 Service Unavailable")
+    );
 
     site.list("during the outage", 70);
     site.world().faults.grailswap_status = None;
@@ -87,11 +119,20 @@ async fn an_outage_is_reported_once_and_never_looks_quiet() {
 async fn an_outage_past_the_retention_rebuilds_from_the_catalogue() {
     let mut site = Site::new(DEAL).await;
     drop(polling(&mut site).await);
-    let store = store::Store::open(&store::Database::Sqlite(site.path("slabscout.db"))).await.unwrap();
+    let store = store::Store::open(&store::Database::Sqlite(site.path("slabscout.db")))
+        .await
+        .unwrap();
     let key = net::Secret::try_from(sandbox::API_KEY.to_owned()).unwrap();
-    let settings = venues::grailswap::Settings { url: site.sandbox.url.parse().unwrap(), ..Default::default() };
-    let client =
-        venues::grailswap::GrailSwap::new(site.http.clone(), &settings, key, std::sync::Arc::new(store.clone()));
+    let settings = venues::grailswap::Settings {
+        url: site.sandbox.url.parse().unwrap(),
+        ..Default::default()
+    };
+    let client = venues::grailswap::GrailSwap::new(
+        site.http.clone(),
+        &settings,
+        key,
+        std::sync::Arc::new(store.clone()),
+    );
     let cursor = client.cursor_name(&venues::grailswap::Selection::market(None));
     let age = |cursor: &mut serde_json::Value| cursor["read_at"] = "2020-01-01T00:00:00Z".into();
     store.update_checkpoint(&cursor, age).await.unwrap();

@@ -1,4 +1,5 @@
-//! Health, its alerts, the heartbeat and the metrics agree whenever deals are being missed or not delivered.
+//! Health, its alerts, the heartbeat and the metrics agree whenever deals are being missed or not
+//! delivered.
 
 use std::time::Duration;
 
@@ -8,7 +9,9 @@ use serde_json::Value;
 use sqlx::{Connection, Executor, SqliteConnection};
 use tokio::time::sleep;
 
-use crate::harness::{Cluster, DEAL, FLIP, Site, chats::Chats, eventually, free_port, listing_event, trading::BUY};
+use crate::harness::{
+    Cluster, DEAL, FLIP, Site, chats::Chats, eventually, free_port, listing_event, trading::BUY,
+};
 
 const BEATS: &str = "/cards/publicNft/beat";
 
@@ -35,7 +38,10 @@ async fn expect_down(site: &Site, port: u16, kind: &str, name: &str, cause: &str
         .await;
     }
     let series = format!("{kind}_up{{{kind}=\"{name}\"}}");
-    eventually(&series, async || site.metric_at(port, &series).await == Some(0.0)).await;
+    eventually(&series, async || {
+        site.metric_at(port, &series).await == Some(0.0)
+    })
+    .await;
     expect_no_beat(site).await;
 }
 
@@ -60,7 +66,14 @@ async fn calls_that_fail_while_the_socket_lives() {
     beats(&site).await;
     site.world().faults.node_status = Some(500);
     site.world().list(mint, 100 * USD);
-    expect_down(&site, site.api_port, "source", "solana", "getMultipleAccounts keeps failing").await;
+    expect_down(
+        &site,
+        site.api_port,
+        "source",
+        "solana",
+        "getMultipleAccounts keeps failing",
+    )
+    .await;
     site.world().faults.node_status = None;
     site.expect(&["flip: Mew"]).await;
     expect_back(&site, "solana").await;
@@ -73,7 +86,9 @@ async fn a_store_that_takes_no_writes() {
     watch_closely(&mut site);
     let _process = site.run().await;
     beats(&site).await;
-    let mut intruder = SqliteConnection::connect(site.path("slabscout.db").to_str().unwrap()).await.unwrap();
+    let mut intruder = SqliteConnection::connect(site.path("slabscout.db").to_str().unwrap())
+        .await
+        .unwrap();
     intruder.execute("BEGIN IMMEDIATE").await.unwrap();
     expect_down(&site, site.api_port, "part", "store", "store is down").await;
     intruder.close().await.unwrap();
@@ -88,11 +103,25 @@ async fn a_signer_that_is_dead_or_has_no_mandate() {
     let [signer, _process] = site.run_trading().await;
     beats(&site).await;
     drop(signer);
-    expect_down(&site, site.api_port, "part", "signer", "cannot reach the signer").await;
+    expect_down(
+        &site,
+        site.api_port,
+        "part",
+        "signer",
+        "cannot reach the signer",
+    )
+    .await;
     let _signer = site.spawn_signer();
     expect_back(&site, "signer").await;
     std::fs::remove_file(site.path("mandate.toml")).unwrap();
-    expect_down(&site, site.api_port, "part", "signer", "no readable mandate").await;
+    expect_down(
+        &site,
+        site.api_port,
+        "part",
+        "signer",
+        "no readable mandate",
+    )
+    .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -104,7 +133,14 @@ async fn a_rules_role_that_is_frozen_and_a_broker_that_is_gone() {
     let site = &cluster.site;
     beats(site).await;
     rules.process.signal(Signal::SIGSTOP);
-    expect_down(site, api.port, "part", "rules", "no process with the rules role").await;
+    expect_down(
+        site,
+        api.port,
+        "part",
+        "rules",
+        "no process with the rules role",
+    )
+    .await;
     rules.process.signal(Signal::SIGCONT);
     expect_back(site, "rules").await;
 
@@ -119,9 +155,13 @@ async fn rules_that_run_but_get_nothing_stored() {
     let mut site = Site::new(DEAL).await;
     watch_closely(&mut site);
     let _process = site.run().await;
-    let mut database = SqliteConnection::connect(site.path("slabscout.db").to_str().unwrap()).await.unwrap();
+    let mut database = SqliteConnection::connect(site.path("slabscout.db").to_str().unwrap())
+        .await
+        .unwrap();
     database
-        .execute("CREATE TRIGGER jam BEFORE INSERT ON book BEGIN SELECT RAISE(ABORT, 'jammed'); END")
+        .execute(
+            "CREATE TRIGGER jam BEFORE INSERT ON book BEGIN SELECT RAISE(ABORT, 'jammed'); END",
+        )
         .await
         .unwrap();
     site.push(&listing_event("Mew", "95")).await;
@@ -134,7 +174,10 @@ async fn rules_that_run_but_get_nothing_stored() {
 async fn a_channel_that_keeps_failing() {
     let mut site = Site::new(DEAL).await;
     watch_closely(&mut site);
-    site.add_channels(&[format!("{{ id = 'spare', kind = 'webhook', url = '{}/nowhere' }}", site.sandbox.url)]);
+    site.add_channels(&[format!(
+        "{{ id = 'spare', kind = 'webhook', url = '{}/nowhere' }}",
+        site.sandbox.url
+    )]);
     let _process = site.run().await;
     beats(&site).await;
     site.push(&listing_event("Mew", "70")).await;
@@ -146,7 +189,10 @@ async fn a_channel_that_keeps_failing() {
 async fn a_chat_that_refuses_every_message() {
     let mut site = Site::new(DEAL).await;
     let chats = Chats::start().await;
-    chats.log().refusal = Some((400, r#"{"message": "A forum needs a thread", "code": 220001}"#));
+    chats.log().refusal = Some((
+        400,
+        r#"{"message": "A forum needs a thread", "code": 220001}"#,
+    ));
     watch_closely(&mut site);
     site.add_channels(&[chats.channel("discord", "")]);
     let _process = site.run().await;
@@ -163,6 +209,9 @@ async fn a_signer_whose_node_is_dead_before_any_deal_needs_it() {
     site.configure("stale_after = '1s'\ngrailswap.poll_interval = '100ms'");
     let _signer = site.spawn_signer_on(&format!("http://127.0.0.1:{}", free_port()));
     let _process = site.run().await;
-    site.hears("health.down", "the signer's node is failing").await;
-    site.command(&["doctor"]).await.printed(&["FAIL  trading: the signer's node is failing"]);
+    site.hears("health.down", "the signer's node is failing")
+        .await;
+    site.command(&["doctor"])
+        .await
+        .printed(&["FAIL  trading: the signer's node is failing"]);
 }

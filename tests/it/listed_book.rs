@@ -23,7 +23,8 @@ async fn the_book_loads_and_then_follows_the_market() {
     site.world().transfer(moved, address("someone else"));
     for (currency, marketplace) in [("SOL", "CC"), ("USDC", "ME")] {
         let mint = site.world().mint(CardSpec::insured("elsewhere", 100));
-        site.world().list_elsewhere(mint, USD, currency, marketplace);
+        site.world()
+            .list_elsewhere(mint, USD, currency, marketplace);
     }
     let _scout = site.run().await;
     site.expect(&["deal: standing"]).await;
@@ -32,9 +33,20 @@ async fn the_book_loads_and_then_follows_the_market() {
     site.list("new", 60);
     site.world().revalue(revalued, 200 * USD);
     site.world().delist(standing);
-    site.expect(&["deal: standing", "deal: new", "deal: revalued", "gone: standing"]).await;
+    site.expect(&[
+        "deal: standing",
+        "deal: new",
+        "deal: revalued",
+        "gone: standing",
+    ])
+    .await;
     assert_eq!(site.receiver.alert("deal: new")["standing"], false);
-    assert!(site.requests("/marketplace").iter().all(|(_, status)| *status == 200), "the crawl was too fast");
+    assert!(
+        site.requests("/marketplace")
+            .iter()
+            .all(|(_, status)| *status == 200),
+        "the crawl was too fast"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -58,18 +70,29 @@ async fn a_429_is_waited_out() {
     let site = site().await;
     site.world().faults.collectorcrypt_throttle = Some(2);
     let _scout = site.run().await;
-    eventually("a second request", async || site.requests("/marketplace").len() >= 2).await;
+    eventually("a second request", async || {
+        site.requests("/marketplace").len() >= 2
+    })
+    .await;
     let requests = site.requests("/marketplace");
     assert!(requests[0].1 == 429 && requests[1].0 - requests[0].0 >= Duration::from_secs(2));
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_newest_page_is_read_no_sooner_than_the_cache_allows() {
-    let options = sandbox::Options { cache_life: Duration::from_secs(3), ..sandbox::Options::default() };
+    let options = sandbox::Options {
+        cache_life: Duration::from_secs(3),
+        ..sandbox::Options::default()
+    };
     let mut site = Site::with_options(DEAL, options).await;
     site.configure("collectorcrypt.enabled = true");
     let _scout = site.run().await;
-    let newest = || site.requests("marketplaceSource=CC&step=100").into_iter().skip(1).collect::<Vec<_>>();
+    let newest = || {
+        site.requests("marketplaceSource=CC&step=100")
+            .into_iter()
+            .skip(1)
+            .collect::<Vec<_>>()
+    };
     eventually("two reads of the newest page", async || newest().len() >= 2).await;
     assert!(newest()[1].0 - newest()[0].0 >= Duration::from_millis(2_500));
 }

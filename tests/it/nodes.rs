@@ -9,14 +9,23 @@ use crate::harness::{DEAL, FLIP, GONE, Site, eventually};
 
 /// Sells `count` cards at once, and waits until each sale is recorded.
 async fn sell_many(site: &Site, count: usize) {
-    let mints: Vec<_> = (0..count).map(|number| site.list(&format!("Card {number}"), 90)).collect();
+    let mints: Vec<_> = (0..count)
+        .map(|number| site.list(&format!("Card {number}"), 90))
+        .collect();
     let _process = site.run().await;
     for mint in mints {
         site.world().buy(mint, address("buyer"));
     }
     let store = site.store().await;
-    eventually("every sale", async || store.sales_since(jiff::Timestamp::UNIX_EPOCH).await.unwrap().len() == count)
-        .await;
+    eventually("every sale", async || {
+        store
+            .sales_since(jiff::Timestamp::UNIX_EPOCH)
+            .await
+            .unwrap()
+            .len()
+            == count
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -38,13 +47,21 @@ async fn a_lower_limit_is_learnt_from_a_header() {
 #[tokio::test]
 async fn a_lower_limit_is_learnt_from_one_round_of_refusals() {
     let site = Site::on_chain(GONE).await;
-    site.world().faults =
-        Faults { node_limit: Some(("getTransaction", 5)), node_hides_limits: true, ..Faults::default() };
+    site.world().faults = Faults {
+        node_limit: Some(("getTransaction", 5)),
+        node_hides_limits: true,
+        ..Faults::default()
+    };
     sell_many(&site, 13).await;
     let calls = site.requests("getTransaction");
     let first_round = calls[0].0 + Duration::from_secs(9);
     assert!(site.throttled_calls() > 0);
-    assert!(calls.iter().all(|(at, status)| *status == 200 || *at < first_round), "it overran the limit again");
+    assert!(
+        calls
+            .iter()
+            .all(|(at, status)| *status == 200 || *at < first_round),
+        "it overran the limit again"
+    );
 }
 
 #[tokio::test]
@@ -56,13 +73,23 @@ async fn a_provider_that_caps_keys_and_needs_a_filter_and_a_password_finds_deals
         node_login: Some("scout:p@ss word"),
         ..Faults::default()
     };
-    let socket = site.sandbox.node_url().replace("http://", "ws://scout:p%40ss%20word@");
+    let socket = site
+        .sandbox
+        .node_url()
+        .replace("http://", "ws://scout:p%40ss%20word@");
     site.configure(&format!("solana.ws_url = '{socket}'"));
     let mut expected = Vec::new();
     for number in 0..7 {
         site.list(&format!("Cheap {number}"), 50);
-        site.bid(site.list(&format!("Crossed {number}"), 90), &format!("bidder {number}"), 120);
-        expected.extend([format!("deal: Cheap {number}"), format!("flip: Crossed {number}")]);
+        site.bid(
+            site.list(&format!("Crossed {number}"), 90),
+            &format!("bidder {number}"),
+            120,
+        );
+        expected.extend([
+            format!("deal: Cheap {number}"),
+            format!("flip: Crossed {number}"),
+        ]);
     }
     // Flips need no facts, and would otherwise come before the names do.
     site.configure("solana.enabled = false");
@@ -73,8 +100,15 @@ async fn a_provider_that_caps_keys_and_needs_a_filter_and_a_password_finds_deals
     site.configure("solana.enabled = true");
     let process = site.run().await;
     site.expect(&expected).await;
-    let refused = site.requests("getMultipleAccounts").iter().filter(|(_, status)| *status == 413).count();
-    assert!((1..=4).contains(&refused), "{refused} calls had too many keys");
+    let refused = site
+        .requests("getMultipleAccounts")
+        .iter()
+        .filter(|(_, status)| *status == 413)
+        .count();
+    assert!(
+        (1..=4).contains(&refused),
+        "{refused} calls had too many keys"
+    );
     assert!(!process.log().contains("ss%20word"));
 }
 
@@ -85,13 +119,17 @@ async fn a_provider_that_lacks_a_call_is_told_what_it_is_needed_for() {
     site.world().faults.node_lacks = Some("getMultipleAccounts");
     let process = site.spawn(&["run"]);
     process
-        .wait_for_log("does not serve getMultipleAccounts (Method not found), which slabscout needs to check owners")
+        .wait_for_log(
+            "does not serve getMultipleAccounts (Method not found), which slabscout needs to \
+             check owners",
+        )
         .await;
 }
 
 #[tokio::test]
 async fn a_new_flip_goes_before_the_standing_matches() {
-    let mut site = Site::on_chain(&[FLIP, "[[rule]]\nid = 'cheap'\nmax_price_usdc = 60\n"].concat()).await;
+    let mut site =
+        Site::on_chain(&[FLIP, "[[rule]]\nid = 'cheap'\nmax_price_usdc = 60\n"].concat()).await;
     site.configure("collectorcrypt.enabled = false");
     // Reading these takes a minute at this limit.
     site.world().faults.node_limit = Some(("getMultipleAccounts", 9));
@@ -102,14 +140,24 @@ async fn a_new_flip_goes_before_the_standing_matches() {
     site.bid(asked, "early bidder", 120);
     site.world().list(bid_on, 100 * USD);
     let _process = site.run().await;
-    let count = |rule: &str| site.receiver.alerts().iter().filter(|alert| alert["data"]["rule"] == rule).count();
-    eventually("the background to use up its share", async || site.requests("getMultipleAccounts").len() >= 6).await;
+    let count = |rule: &str| {
+        site.receiver
+            .alerts()
+            .iter()
+            .filter(|alert| alert["data"]["rule"] == rule)
+            .count()
+    };
+    eventually("the background to use up its share", async || {
+        site.requests("getMultipleAccounts").len() >= 6
+    })
+    .await;
 
     let calls_before = site.requests("getMultipleAccounts").len();
     site.world().list(asked, 100 * USD);
     site.bid(bid_on, "late bidder", 120);
     eventually("both flips", async || count("flip") == 2).await;
-    // One read of the new bidder's funds, and one for each flip. The background may have had a turn or two.
+    // One read of the new bidder's funds, and one for each flip. The background may have had a turn
+    // or two.
     assert!(site.requests("getMultipleAccounts").len() - calls_before <= 5);
     assert!(count("cheap") < 1_000);
     assert_eq!(site.throttled_calls(), 0);
@@ -127,7 +175,10 @@ async fn a_flip_alerts_while_the_book_is_still_loading() {
     let mint = site.mint("Mew");
     site.bid(mint, "bidder", 120);
     let _process = site.spawn(&["run"]);
-    eventually("the snapshot", async || !site.requests("getMultipleAccounts").is_empty()).await;
+    eventually("the snapshot", async || {
+        !site.requests("getMultipleAccounts").is_empty()
+    })
+    .await;
     site.world().list(mint, 100 * USD);
     eventually("the flip", async || site.receiver.alerts().len() == 1).await;
     assert_eq!(site.receiver.alerts()[0]["data"]["standing"], false);
@@ -146,9 +197,16 @@ async fn a_failed_call_is_repeated_alone() {
     site.bid(site.mint("Bid on"), "bidder", 10);
     site.world().faults.node_fails_every = Some(("getMultipleAccounts", 2));
     let _process = site.run().await;
-    eventually("three batches of owners", async || site.requests("getMultipleAccounts").len() >= 7).await;
+    eventually("three batches of owners", async || {
+        site.requests("getMultipleAccounts").len() >= 7
+    })
+    .await;
     site.wait_for_listings(200).await;
-    assert_eq!(site.requests("getProgramAccounts").len(), 4, "one for each kind of account");
+    assert_eq!(
+        site.requests("getProgramAccounts").len(),
+        4,
+        "one for each kind of account"
+    );
 }
 
 #[tokio::test]
@@ -192,19 +250,34 @@ async fn a_fallback_or_a_socket_of_another_cluster_is_not_used() {
     site.world().faults.node_status = Some(503);
     site.world().faults.silent_sockets = 1;
     eventually("the fallback's turn", async || {
-        site.get("/readyz").await.unwrap().1.contains("not on Solana's mainnet")
+        site.get("/readyz")
+            .await
+            .unwrap()
+            .1
+            .contains("not on Solana's mainnet")
     })
     .await;
     assert_eq!(devnet.world().sockets_opened, 0);
-    assert!(devnet.world().requests.iter().all(|(_, target, _)| target.ends_with("getGenesisHash")));
+    assert!(
+        devnet
+            .world()
+            .requests
+            .iter()
+            .all(|(_, target, _)| target.ends_with("getGenesisHash"))
+    );
     drop(process);
 
     site.world().faults = Faults::default();
     devnet.world().let_time_pass(30 * 86_400);
-    site.configure(&format!("solana = {{ fallbacks = [], ws_url = '{}' }}", devnet.node_url().replace("http", "ws")));
+    site.configure(&format!(
+        "solana = {{ fallbacks = [], ws_url = '{}' }}",
+        devnet.node_url().replace("http", "ws")
+    ));
     let process = site.spawn(&["run"]);
     process.wait_for_log("so it is of another cluster").await;
-    site.command(&["doctor"]).await.printed(&["FAIL  Solana socket", "of another cluster"]);
+    site.command(&["doctor"])
+        .await
+        .printed(&["FAIL  Solana socket", "of another cluster"]);
     site.wait_for_listings(1).await;
     assert_eq!(site.receiver.alerts().len(), 0);
 }
@@ -220,7 +293,9 @@ async fn a_paused_market_raises_no_flip_until_it_opens() {
     site.world().list(mint, 70 * USD);
     site.wait_for_metric("inventory{item=\"bids\"}", 1).await;
     site.expect(&["deal: Mew"]).await;
-    site.command(&["explain", &mint.to_string()]).await.printed(&["has paused its market"]);
+    site.command(&["explain", &mint.to_string()])
+        .await
+        .printed(&["has paused its market"]);
     site.world().set_paused(false);
     site.expect(&["deal: Mew", "flip: Mew"]).await;
 }
@@ -228,15 +303,22 @@ async fn a_paused_market_raises_no_flip_until_it_opens() {
 #[tokio::test]
 async fn a_card_counts_in_whichever_token_account_its_owner_keeps_it() {
     let site = Site::on_chain(&[DEAL, GONE].concat()).await;
-    let [pnft, plain, moved] = [("Token", Standard::Pnft), ("Plain", Standard::PlainNft), ("Moved", Standard::Pnft)]
-        .map(|(name, standard)| site.card(name, standard));
+    let [pnft, plain, moved] = [
+        ("Token", Standard::Pnft),
+        ("Plain", Standard::PlainNft),
+        ("Moved", Standard::Pnft),
+    ]
+    .map(|(name, standard)| site.card(name, standard));
     for mint in [pnft, plain, moved] {
         site.world().keep_in_another_account(mint);
         site.world().list(mint, 90 * USD);
     }
     site.world().transfer(moved, address("someone else"));
     let _process = site.run().await;
-    eventually("a search for each", async || site.requests("getTokenAccountsByOwner").len() >= 3).await;
+    eventually("a search for each", async || {
+        site.requests("getTokenAccountsByOwner").len() >= 3
+    })
+    .await;
     site.wait_for_listings(2).await;
     site.world().faults.collectorcrypt_status = Some(503);
     site.world().list(pnft, 70 * USD);
@@ -250,7 +332,9 @@ async fn a_node_that_hides_its_genesis_is_judged_by_the_markets_currency() {
     site.world().faults.node_lacks = Some("getGenesisHash");
     site.run().await.terminate().await.succeeded();
     site.world().become_devnet();
-    site.spawn(&["run"]).wait_for_log("no market that prices in mainnet's USDC").await;
+    site.spawn(&["run"])
+        .wait_for_log("no market that prices in mainnet's USDC")
+        .await;
 }
 
 #[tokio::test]

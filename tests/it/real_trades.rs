@@ -18,11 +18,18 @@ const SELL: &str = "[[rule]]\nid = 'sell'\non = 'bid'\nheld = true\naction = 'ac
 async fn signed_bytes(site: &Site, mint: Pubkey) -> usize {
     let id = site.trade(mint, Confirmed).await.id;
     let record = site.store().await.find_trades(&id).await.unwrap().remove(0);
-    BASE64_STANDARD.decode(record.attempt.transaction.unwrap()).unwrap().len()
+    BASE64_STANDARD
+        .decode(record.attempt.transaction.unwrap())
+        .unwrap()
+        .len()
 }
 
 async fn is_halted(site: &Site) -> bool {
-    site.command(&["trades"]).await.succeeded().stdout.contains("HALTED")
+    site.command(&["trades"])
+        .await
+        .succeeded()
+        .stdout
+        .contains("HALTED")
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -57,7 +64,10 @@ async fn a_token_is_bought_from_any_account_and_sold_again_while_listed() {
         site.world().keep_in_another_account(mint);
         site.world().list(mint, 500 * USD);
         site.bid(mint, bidder, 90);
-        eventually("the sale", async || site.world().owns(address(bidder), mint)).await;
+        eventually("the sale", async || {
+            site.world().owns(address(bidder), mint)
+        })
+        .await;
     }
     assert_eq!(site.world().attempts(), (6, 6));
 }
@@ -80,18 +90,51 @@ async fn a_card_that_cannot_be_traded_is_skipped_before_a_build() {
     };
     for (spec, why) in [
         (card(Compressed), "cannot be traded here"),
-        (CardSpec { is_verified: false, ..card(PlainNft) }, "no verified collection"),
-        (CardSpec { collection: guests, ..card(PlainNft) }, "`collections`"),
-        (CardSpec { collection: guests, ..card(Core) }, "`collections`"),
+        (
+            CardSpec {
+                is_verified: false,
+                ..card(PlainNft)
+            },
+            "no verified collection",
+        ),
+        (
+            CardSpec {
+                collection: guests,
+                ..card(PlainNft)
+            },
+            "`collections`",
+        ),
+        (
+            CardSpec {
+                collection: guests,
+                ..card(Core)
+            },
+            "`collections`",
+        ),
     ] {
         let reason = site.reason(list(spec).await, Skipped).await;
         assert!(reason.contains(why), "{reason}");
     }
     assert_eq!(site.world().attempts(), (0, 0));
 
-    site.write("mandate.toml", format!("{MANDATE}collections = ['{}']", guests.unwrap()));
-    site.trade(list(CardSpec { collection: guests, ..card(PlainNft) }).await, Confirmed).await;
-    assert!(site.reason(list(card(Core)).await, Skipped).await.contains("`collections`"));
+    site.write(
+        "mandate.toml",
+        format!("{MANDATE}collections = ['{}']", guests.unwrap()),
+    );
+    site.trade(
+        list(CardSpec {
+            collection: guests,
+            ..card(PlainNft)
+        })
+        .await,
+        Confirmed,
+    )
+    .await;
+    assert!(
+        site.reason(list(card(Core)).await, Skipped)
+            .await
+            .contains("`collections`")
+    );
     assert!(!is_halted(&site).await);
 }
 
@@ -101,11 +144,19 @@ async fn a_committed_card_and_a_paused_market_are_no_failures() {
     let _processes = site.run_trading().await;
     site.world().faults.build_error = Some("asset_committed");
     for _ in 0..3 {
-        assert!(site.reason(site.list("Card", 70), Skipped).await.contains("asset_committed"));
+        assert!(
+            site.reason(site.list("Card", 70), Skipped)
+                .await
+                .contains("asset_committed")
+        );
     }
     site.world().faults.build_error = None;
     site.world().set_paused(true);
-    assert!(site.reason(site.list("Card", 70), Skipped).await.contains("paused its market"));
+    assert!(
+        site.reason(site.list("Card", 70), Skipped)
+            .await
+            .contains("paused its market")
+    );
     assert!(!is_halted(&site).await);
 }
 
@@ -117,7 +168,10 @@ async fn a_payment_stays_open_until_the_block_height_has_passed_it() {
     site.world().faults.relay_fails = true;
     site.world().faults.node_denies_blockhashes = true;
     site.world().list(mint, 70 * USD);
-    eventually("resubmissions", async || site.requests("/submit").len() >= 4).await;
+    eventually("resubmissions", async || {
+        site.requests("/submit").len() >= 4
+    })
+    .await;
     site.trade(mint, Unknown).await;
     site.world().expire_blockhashes();
     site.trade(mint, Expired).await;
@@ -138,12 +192,18 @@ async fn a_cached_value_is_as_old_as_its_reply_and_sells_nothing() {
     site.world().list(listed, 70 * USD);
     site.expect(&["deal: Listed"]).await;
     let checked_at: jiff::Timestamp =
-        site.receiver.alert("deal: Listed")["insured_value_checked_at"].as_str().unwrap().parse().unwrap();
+        site.receiver.alert("deal: Listed")["insured_value_checked_at"]
+            .as_str()
+            .unwrap()
+            .parse()
+            .unwrap();
     assert!((3_000..3_100).contains(&jiff::Timestamp::now().duration_since(checked_at).as_secs()));
 
     site.bid(held, "bidder", 90);
     site.wait_for_metric("inventory{item=\"bids\"}", 1).await;
-    site.command(&["sell", &held.to_string(), "--min-price", "90"]).await.failed_with(&["insured value is old"]);
+    site.command(&["sell", &held.to_string(), "--min-price", "90"])
+        .await
+        .failed_with(&["insured value is old"]);
 }
 
 #[tokio::test]
@@ -153,7 +213,8 @@ async fn a_value_of_unknown_age_is_not_fresh_and_replaces_none_that_is() {
     let event = |label: &str, price: &str, value: &str, is_dated: bool| {
         let mut event = listing_event(label, price);
         event["data"]["insured_value_usdc"] = value.into();
-        event["data"]["insured_value_as_of"] = serde_json::json!(is_dated.then(jiff::Timestamp::now));
+        event["data"]["insured_value_as_of"] =
+            serde_json::json!(is_dated.then(jiff::Timestamp::now));
         event
     };
     site.push(&event("Dated", "95", "100", true)).await;
@@ -165,10 +226,20 @@ async fn a_value_of_unknown_age_is_not_fresh_and_replaces_none_that_is() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_plain_nft_of_another_collection_in_the_mandate_is_flipped() {
-    let site = Site::trading("[[rule]]\nid = 'flip'\non = 'arbitrage'\naction = 'flip'", "auto").await;
+    let site = Site::trading(
+        "[[rule]]\nid = 'flip'\non = 'arbitrage'\naction = 'flip'",
+        "auto",
+    )
+    .await;
     let guests = address("a guest collection");
-    site.write("mandate.toml", format!("{MANDATE}collections = ['{guests}']"));
-    let mint = site.world().mint(CardSpec { collection: Some(guests), ..CardSpec::insured("Card", 100).of(PlainNft) });
+    site.write(
+        "mandate.toml",
+        format!("{MANDATE}collections = ['{guests}']"),
+    );
+    let mint = site.world().mint(CardSpec {
+        collection: Some(guests),
+        ..CardSpec::insured("Card", 100).of(PlainNft)
+    });
     let _processes = site.run_trading().await;
     site.world().list(mint, 70 * USD);
     site.bid(mint, "bidder", 100);

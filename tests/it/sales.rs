@@ -9,8 +9,14 @@ async fn expect_sales(site: &Site, dollars: &[u64]) {
     let store = site.store().await;
     let mut prices = Vec::new();
     eventually("the sales", async || {
-        let sales = store.sales_since(jiff::Timestamp::UNIX_EPOCH).await.unwrap();
-        prices = sales.iter().map(|(_, _, sale)| sale.price.micro() / USD).collect();
+        let sales = store
+            .sales_since(jiff::Timestamp::UNIX_EPOCH)
+            .await
+            .unwrap();
+        prices = sales
+            .iter()
+            .map(|(_, _, sale)| sale.price.micro() / USD)
+            .collect();
         prices.len() >= dollars.len()
     })
     .await;
@@ -24,7 +30,10 @@ async fn through_an_outage_of_the_calls() {
     let _process = site.run().await;
     site.world().faults.node_status = Some(500);
     site.world().buy(mint, address("buyer"));
-    eventually("six failures", async || site.requests("getTransaction").len() >= 6).await;
+    eventually("six failures", async || {
+        site.requests("getTransaction").len() >= 6
+    })
+    .await;
     site.world().faults.node_status = None;
     expect_sales(&site, &[90]).await;
 }
@@ -36,7 +45,10 @@ async fn from_a_node_that_lags() {
     let _process = site.run().await;
     site.world().faults.node_lacks_transactions = true;
     site.world().buy(mint, address("buyer"));
-    eventually("six empty answers", async || site.requests("getTransaction").len() >= 6).await;
+    eventually("six empty answers", async || {
+        site.requests("getTransaction").len() >= 6
+    })
+    .await;
     site.world().faults.node_lacks_transactions = false;
     expect_sales(&site, &[90]).await;
 }
@@ -69,7 +81,10 @@ async fn behind_a_flood_of_unknown_instructions() {
         }
     }
     expect_sales(&site, &[90]).await;
-    assert!(site.requests("getTransaction").len() <= 10, "it waited its turn");
+    assert!(
+        site.requests("getTransaction").len() <= 10,
+        "it waited its turn"
+    );
 }
 
 #[tokio::test]
@@ -80,9 +95,13 @@ async fn twice_in_one_transaction_of_version_one() {
     site.bid(mint, "bidder", 100);
     let _process = site.run().await;
     site.world().faults.version_one_sales = true;
-    site.world().flip(mint, address("flipper"), address("bidder"));
+    site.world()
+        .flip(mint, address("flipper"), address("bidder"));
     expect_sales(&site, &[60, 100]).await;
-    site.command(&["export", "sales"]).await.succeeded().printed(&["60.00", "100.00"]);
+    site.command(&["export", "sales"])
+        .await
+        .succeeded()
+        .printed(&["60.00", "100.00"]);
 }
 
 #[tokio::test]
@@ -95,7 +114,10 @@ async fn after_a_node_that_finds_no_transaction_has_turned_health_down() {
         site.world().buy(mint, address("buyer"));
     }
     // The tries for one transaction take up to a minute.
-    eventually("six tries of each", async || site.requests("getTransaction").len() >= 12).await;
+    eventually("six tries of each", async || {
+        site.requests("getTransaction").len() >= 12
+    })
+    .await;
     process.wait_for_log("sales are being missed").await;
     site.world().faults.node_lacks_transactions = false;
     expect_sales(&site, &[90, 90]).await;

@@ -1,5 +1,5 @@
-//! What commit 9b4d3e2 stored still opens whole. Only what a user sees is checked, so the store is free to change.
-//! Each expected value is what that commit's binary prints for the fixture.
+//! What commit 9b4d3e2 stored still opens whole. Only what a user sees is checked, so the store is
+//! free to change. Each expected value is what that commit's binary prints for the fixture.
 
 use serde_json::{Value, json};
 
@@ -9,16 +9,20 @@ const SQLITE: &[u8] = include_bytes!("../fixtures/format-1/slabscout.db");
 const POSTGRES: &str = include_str!("../fixtures/format-1/postgres.sql");
 const AUDIT_LOG: &str = include_str!("../fixtures/format-1/audit.log");
 
-/// Claims, alerts and spending all expire, so each process starts half a minute after the fixture was written.
-const FAKED_CLOCK: &str = "export LD_PRELOAD=$(echo /usr/lib/*/faketime/libfaketimeMT.so.1) TZ=UTC \
-                           FAKETIME='@2027-01-05 18:59:00' FAKETIME_DONT_FAKE_MONOTONIC=1";
+/// Claims, alerts and spending all expire, so each process starts half a minute after the fixture
+/// was written.
+const FAKED_CLOCK: &str = "export LD_PRELOAD=$(echo /usr/lib/*/faketime/libfaketimeMT.so.1) \
+                           TZ=UTC FAKETIME='@2027-01-05 18:59:00' FAKETIME_DONT_FAKE_MONOTONIC=1";
 
 /// The rules under which the fixture was written.
-const RULES: &str = "[[rule]]\nid = 'deal'\nmin_price_usdc = 60\nmax_price_to_insured_pct = 80\n\
-                     [[rule]]\nid = 'snap'\naction = 'buy'\nmax_price_to_insured_pct = 45\n";
+const RULES: &str = "[[rule]]\nid = 'deal'\nmin_price_usdc = 60\nmax_price_to_insured_pct = \
+                     80\n[[rule]]\nid = 'snap'\naction = 'buy'\nmax_price_to_insured_pct = 45\n";
 
-const DELIVERED: [&str; 3] =
-    ["cd148a10411e2c61cdfcb45e4f59ec2e", "707f4eaa7d045cff369d674ddcab2243", "637c71deff7b5333f7f46e8435250fd1"];
+const DELIVERED: [&str; 3] = [
+    "cd148a10411e2c61cdfcb45e4f59ec2e",
+    "707f4eaa7d045cff369d674ddcab2243",
+    "637c71deff7b5333f7f46e8435250fd1",
+];
 const UNDELIVERED: [&str; 6] = [
     "e8c2547a8e162afe70b7bbfa3555b1b9",
     "5555d4ba00536f637744fbb5f6dbba94",
@@ -41,7 +45,10 @@ async fn format_1_opens_whole_in_sqlite() {
 async fn format_1_opens_whole_in_postgres() {
     let postgres = Postgres::start().await;
     let mut connection = postgres.connect().await;
-    sqlx::raw_sql(POSTGRES).execute(&mut connection).await.unwrap();
+    sqlx::raw_sql(POSTGRES)
+        .execute(&mut connection)
+        .await
+        .unwrap();
     let mut site = Site::new(RULES).await;
     site.configure(&format!("database = '{}'", postgres.url));
     opens_whole(site).await;
@@ -51,14 +58,19 @@ async fn format_1_opens_whole_in_postgres() {
 async fn a_format_1_audit_log_verifies_and_its_spending_still_counts() {
     let site = Site::trading(RULES, "auto").await;
     site.write("audit.log", AUDIT_LOG);
-    command(&site, &["signer", "verify", "audit.log"]).await.printed(&[
-        "4 entries, 2 of them signatures",
-        "7255669fad2db2b694dadde05be26a6cb00bcefc62834275d0fae19b949dd679",
-    ]);
+    command(&site, &["signer", "verify", "audit.log"])
+        .await
+        .printed(&[
+            "4 entries, 2 of them signatures",
+            "7255669fad2db2b694dadde05be26a6cb00bcefc62834275d0fae19b949dd679",
+        ]);
 
     let files = "--key wallet.json --mandate mandate.toml --audit-log audit.log";
     let sockets = "--socket signer.sock --admin-socket admin.sock";
-    let line = format!("signer serve {files} {sockets} --rpc-url {}", site.sandbox.node_url());
+    let line = format!(
+        "signer serve {files} {sockets} --rpc-url {}",
+        site.sandbox.node_url()
+    );
     let arguments: Vec<_> = line.split(' ').collect();
     let _signer = site.spawn_after(FAKED_CLOCK, &arguments);
     let client = signer::Client(site.path("signer.sock"));
@@ -84,24 +96,47 @@ async fn opens_whole(mut site: Site) {
     let silences = command(&site, &["silence", "list"]).await;
     let until = "2126-12-12T18:58:22Z";
     let by = "a person at the command line";
-    assert_line(&silences, &["3c355497", "card urULnjr5Npjk5EUCMyEVtz3TDwR8vWf8YWeG78fWpXH", until, by]);
-    assert_line(&silences, &["bc3bf39a", "seller HC8LeNpuZh4BkzxKqz9dgbwYbZTNtpNgARH9MwHNxPZU", until, by]);
+    assert_line(
+        &silences,
+        &[
+            "3c355497",
+            "card urULnjr5Npjk5EUCMyEVtz3TDwR8vWf8YWeG78fWpXH",
+            until,
+            by,
+        ],
+    );
+    assert_line(
+        &silences,
+        &[
+            "bc3bf39a",
+            "seller HC8LeNpuZh4BkzxKqz9dgbwYbZTNtpNgARH9MwHNxPZU",
+            until,
+            by,
+        ],
+    );
     assert_line(&silences, &["bfc62d41", "rule retired", until, by]);
 
     let ledger = command(&site, &["trades"]).await;
-    assert_line(&ledger, &["HALTED", "2027-01-05T18:58:25Z", "counting the stock"]);
+    assert_line(
+        &ledger,
+        &["HALTED", "2027-01-05T18:58:25Z", "counting the stock"],
+    );
     assert_line(&ledger, &["707f4eaa7d04", "confirmed", "$52.00"]);
     assert_line(&ledger, &["5555d4ba0053", "proposed", "$32.00"]);
     assert_line(&ledger, &["9f1fa1e30067", "unknown", "$44.00"]);
     assert_line(&ledger, &["spent $52.00", "1 card held"]);
 
-    let records = command(&site, &["parked", "list", "--json"]).await.json_lines();
+    let records = command(&site, &["parked", "list", "--json"])
+        .await
+        .json_lines();
     assert_rows(&records, &parked());
     let payload: Value = serde_json::from_str(records[0]["payload"].as_str().unwrap()).unwrap();
     assert_eq!(payload["id"], "evt-unreadable");
     assert_eq!(payload["data"]["price_usdc"], "a handful of shells");
 
-    let process = site.await_ready(site.spawn_after(FAKED_CLOCK, &["run", "--json"])).await;
+    let process = site
+        .await_ready(site.spawn_after(FAKED_CLOCK, &["run", "--json"]))
+        .await;
     let claims = json!({
         "4gSsJ6615c6yCZcwf4DRUWxgHCoQVKAUh5DvyBqCfJrR": "ana",
         "9nZ2PVnxxFjyWrsY75RP6owzCd77jV4RLMY8pD1ECTtP": "ben",
@@ -109,10 +144,16 @@ async fn opens_whole(mut site: Site) {
     assert_eq!(api(&site, "/api/alerts").await["claims"], claims);
 
     for id in UNDELIVERED {
-        eventually(&format!("alert {id}"), async || process.output().contains(id)).await;
+        eventually(&format!("alert {id}"), async || {
+            process.output().contains(id)
+        })
+        .await;
     }
     // Once nothing waits, whatever was wrongly queued has been sent too.
-    eventually("an empty queue", async || api(&site, "/api/status").await["channels"][0]["waiting"] == 0).await;
+    eventually("an empty queue", async || {
+        api(&site, "/api/status").await["channels"][0]["waiting"] == 0
+    })
+    .await;
     let sent = process.terminate().await.succeeded().json_lines();
     let times_sent = |id: &str| sent.iter().filter(|alert| alert["id"] == id).count();
     for id in UNDELIVERED {
@@ -126,17 +167,25 @@ async fn opens_whole(mut site: Site) {
     // Nor does an old match come again under a new id.
     for alert in &sent {
         if alert["type"] == "alert.listing" {
-            assert!(UNDELIVERED.contains(&alert["id"].as_str().unwrap()), "raised again: {alert}");
+            assert!(
+                UNDELIVERED.contains(&alert["id"].as_str().unwrap()),
+                "raised again: {alert}"
+            );
         }
     }
 }
 
 async fn command(site: &Site, arguments: &[&str]) -> Finished {
-    site.spawn_after(FAKED_CLOCK, arguments).finish().await.succeeded()
+    site.spawn_after(FAKED_CLOCK, arguments)
+        .finish()
+        .await
+        .succeeded()
 }
 
 async fn export(site: &Site, table: &str) -> Vec<Value> {
-    command(site, &["export", table, "--format", "jsonl"]).await.json_lines()
+    command(site, &["export", table, "--format", "jsonl"])
+        .await
+        .json_lines()
 }
 
 async fn api(site: &Site, path: &str) -> Value {
@@ -151,7 +200,11 @@ fn assert_rows(rows: &[Value], expected: &[Value]) {
     assert_eq!(rows.len(), expected.len(), "{rows:#?}");
     for wanted in expected {
         let columns = wanted.as_object().unwrap();
-        let matches = |row: &Value| columns.iter().all(|(column, value)| row.get(column) == Some(value));
+        let matches = |row: &Value| {
+            columns
+                .iter()
+                .all(|(column, value)| row.get(column) == Some(value))
+        };
         assert!(rows.iter().any(matches), "no {wanted:#} in {rows:#?}");
     }
 }
@@ -160,7 +213,11 @@ fn assert_rows(rows: &[Value], expected: &[Value]) {
 #[track_caller]
 fn assert_line(output: &Finished, parts: &[&str]) {
     let matches = |line: &str| parts.iter().all(|part| line.contains(part));
-    assert!(output.stdout.lines().any(matches), "no line with {parts:?} in:\n{}", output.stdout);
+    assert!(
+        output.stdout.lines().any(matches),
+        "no line with {parts:?} in:\n{}",
+        output.stdout
+    );
 }
 
 fn listings() -> Vec<Value> {

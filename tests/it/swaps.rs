@@ -10,7 +10,8 @@ fn card(site: &Site, name: &str, dollars: u64) -> Pubkey {
 
 #[tokio::test]
 async fn a_band_gives_its_closest_listed_and_unlisted_cards_apart() {
-    let mut site = Site::new("[[rule]]\nid = 'swap'\non = 'trade_match'\nheld = true\nclosest = 2").await;
+    let mut site =
+        Site::new("[[rule]]\nid = 'swap'\non = 'trade_match'\nheld = true\nclosest = 2").await;
     let wallet = site.world().wallet;
     site.follow_chain();
     site.configure(&format!("wallets = ['{wallet}']"));
@@ -22,36 +23,56 @@ async fn a_band_gives_its_closest_listed_and_unlisted_cards_apart() {
     }
     let (edge, _) = (card(&site, "Edge", 120), card(&site, "Under", 79));
     let _process = site.run().await;
-    site.expect(&["swap: Near", "swap: Close", "swap: Edge"]).await;
+    site.expect(&["swap: Near", "swap: Close", "swap: Edge"])
+        .await;
     let [listed, unlisted] =
         ["swap: Near", "swap: Edge"].map(|alert| site.receiver.alert(alert)["trade_match"].clone());
-    assert_eq!([&listed["availability"], &unlisted["availability"]], ["listed", "unlisted"]);
-    assert_eq!(unlisted["proposal_arguments"]["requested_mints"][0], edge.to_string());
+    assert_eq!(
+        [&listed["availability"], &unlisted["availability"]],
+        ["listed", "unlisted"]
+    );
+    assert_eq!(
+        unlisted["proposal_arguments"]["requested_mints"][0],
+        edge.to_string()
+    );
 
     for (name, dollars) in [("Worse", 110), ("Better", 101)] {
         let mint = card(&site, name, dollars);
         site.world().list(mint, 500 * USD);
     }
-    site.expect(&["swap: Near", "swap: Close", "swap: Edge", "swap: Better"]).await;
+    site.expect(&["swap: Near", "swap: Close", "swap: Edge", "swap: Better"])
+        .await;
     assert_eq!(site.requests("/api/mcp").len(), 1);
 }
 
 #[tokio::test]
 async fn a_proposal_is_valued_from_the_recipients_side() {
-    let rules =
-        "[[rule]]\nid = 'good'\non = 'proposal'\nmin_value_ratio_pct = 110\n[[rule]]\nid = 'any'\non = 'proposal'";
+    let rules = "[[rule]]\nid = 'good'\non = 'proposal'\nmin_value_ratio_pct = 110\n[[rule]]\nid \
+                 = 'any'\non = 'proposal'";
     let mut site = Site::new(rules).await;
     site.poll_grailswap();
     site.configure("grailswap = { poll_interval = '20s', wallet_interval = '2s' }");
-    let (mine, cheap, dear) = (card(&site, "Mine", 100), card(&site, "Cheap", 50), card(&site, "Dear", 100));
-    let hidden = site.world().mint(CardSpec { insured: None, ..CardSpec::insured("Hidden", 0) });
+    let (mine, cheap, dear) = (
+        card(&site, "Mine", 100),
+        card(&site, "Cheap", 50),
+        card(&site, "Dear", 100),
+    );
+    let hidden = site.world().mint(CardSpec {
+        insured: None,
+        ..CardSpec::insured("Hidden", 0)
+    });
     let _process = site.run().await;
     for offered in [cheap, dear, hidden] {
         site.world().propose(&[offered], 10 * USD, &[mine]);
     }
-    site.expect(&["good: Dear", "any: Dear", "any: Cheap", "any: Hidden"]).await;
-    let [good, unknown] = ["good: Dear", "any: Hidden"].map(|alert| site.receiver.alert(alert)["proposal"].clone());
-    assert_eq!([&good["get"]["value_usdc"], &good["give"]["value_usdc"]], ["110.00", "100.00"]);
+    site.expect(&["good: Dear", "any: Dear", "any: Cheap", "any: Hidden"])
+        .await;
+    let [good, unknown] =
+        ["good: Dear", "any: Hidden"].map(|alert| site.receiver.alert(alert)["proposal"].clone());
+    assert_eq!(
+        [&good["get"]["value_usdc"], &good["give"]["value_usdc"]],
+        ["110.00", "100.00"]
+    );
     assert!(unknown["get"]["value_usdc"].is_null() && unknown["value_ratio_pct"].is_null());
 }
 
@@ -59,7 +80,10 @@ async fn a_proposal_is_valued_from_the_recipients_side() {
 async fn the_wallets_bids_and_sales_come_on_their_own_cursor() {
     let mut site = Site::new("[[rule]]\nid = 'mine'\non = 'bid'\nheld = true").await;
     site.poll_grailswap();
-    site.configure("grailswap = { poll_interval = '20s', wallet_interval = '1s' }\ncollectorcrypt.enabled = true");
+    site.configure(
+        "grailswap = { poll_interval = '20s', wallet_interval = '1s' }\ncollectorcrypt.enabled = \
+         true",
+    );
     let (mint, wallet) = (card(&site, "Mine", 100), site.world().wallet);
     site.world().transfer(mint, wallet);
     let _process = site.run().await;
@@ -69,7 +93,10 @@ async fn the_wallets_bids_and_sales_come_on_their_own_cursor() {
     site.world().list(mint, 130 * USD);
     site.world().buy(mint, address("buyer"));
     eventually("the sale", async || {
-        site.command(&["book", &mint.to_string()]).await.stdout.contains("sold for $130.00")
+        site.command(&["book", &mint.to_string()])
+            .await
+            .stdout
+            .contains("sold for $130.00")
     })
     .await;
 }

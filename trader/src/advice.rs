@@ -1,5 +1,5 @@
-//! What each of GrailSwap's errors, and each state of a trade, calls for. The trader acts on this one table, and
-//! agents are told the same.
+//! What each of GrailSwap's errors, and each state of a trade, calls for. The trader acts on this
+//! one table, and agents are told the same.
 
 use market::TradeState;
 use serde::Serialize;
@@ -8,7 +8,8 @@ use venues::VenueError;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Class {
-    /// It may or may not have happened. Repeat it with the same key or the same bytes, and nothing else.
+    /// It may or may not have happened. Repeat it with the same key or the same bytes, and nothing
+    /// else.
     Retry,
     /// Nothing was built, and an earlier attempt stands in the way.
     Blocked,
@@ -32,7 +33,8 @@ const TABLE: &[(Class, &str, &str)] = &[
     (
         Class::Retry,
         "Wait, then repeat the same request.",
-        "rate_limited rpc_retry_required unavailable audit_unavailable maintenance list_unavailable crypt_check_failed",
+        "rate_limited rpc_retry_required unavailable audit_unavailable maintenance \
+         list_unavailable crypt_check_failed",
     ),
     (
         Class::Retry,
@@ -41,18 +43,21 @@ const TABLE: &[(Class, &str, &str)] = &[
     ),
     (
         Class::Retry,
-        "It may have landed. Check the attempt and the chain, and resubmit only the same bytes. Never build a replacement.",
+        "It may have landed. Check the attempt and the chain, and resubmit only the same bytes. \
+         Never build a replacement.",
         "payment_uncertain relay_failed",
     ),
     (
         Class::Blocked,
-        "An earlier attempt is still open. Reading the budget makes GrailSwap settle it. Then use a new key.",
+        "An earlier attempt is still open. Reading the budget makes GrailSwap settle it. Then use \
+         a new key.",
         "purchase_open list_open attempt_conflict",
     ),
     (
         Class::Lost,
         "The listing is gone or has changed. Look at the card again.",
-        "listing_gone listing_changed listing_price_changed price_mismatch price_above_max slippage_exceeded already_sold already_owned",
+        "listing_gone listing_changed listing_price_changed price_mismatch price_above_max \
+         slippage_exceeded already_sold already_owned",
     ),
     (
         Class::Lost,
@@ -61,7 +66,8 @@ const TABLE: &[(Class, &str, &str)] = &[
     ),
     (
         Class::Lost,
-        "The signing window has passed. If anything was signed, check the chain before starting again.",
+        "The signing window has passed. If anything was signed, check the chain before starting \
+         again.",
         "attempt_expired expired",
     ),
     (
@@ -72,7 +78,8 @@ const TABLE: &[(Class, &str, &str)] = &[
     (
         Class::Declined,
         "GrailSwap will not trade this card now.",
-        "stale_value listing_unsupported list_ineligible crypt_listed not_owner asset_unavailable asset_committed too_many_offers",
+        "stale_value listing_unsupported list_ineligible crypt_listed not_owner asset_unavailable \
+         asset_committed too_many_offers",
     ),
     (
         Class::Declined,
@@ -87,26 +94,35 @@ const TABLE: &[(Class, &str, &str)] = &[
     (
         Class::Failed,
         "The key or its account may not do this. A person must sort it out.",
-        "unauthorized scope_denied attestation_required purchase_region_blocked account_suspended forbidden beta_not_invited",
+        "unauthorized scope_denied attestation_required purchase_region_blocked account_suspended \
+         forbidden beta_not_invited",
     ),
     (
         Class::Failed,
         "The attempt failed. Check the chain before starting again.",
-        "attempt_failed cc_error invalid_expiry invalid_input invalid_body idempotency_required not_found not_signable",
+        "attempt_failed cc_error invalid_expiry invalid_input invalid_body idempotency_required \
+         not_found not_signable",
     ),
     (
         Class::Mismatch,
-        "The bytes or the request differ from what GrailSwap holds. A person must check the wallet, then run `slabscout resume`.",
-        "tx_mismatch verification_failed list_verification idempotency_conflict fee_payer_signature_missing expected_signed_bytes",
+        "The bytes or the request differ from what GrailSwap holds. A person must check the \
+         wallet, then run `slabscout resume`.",
+        "tx_mismatch verification_failed list_verification idempotency_conflict \
+         fee_payer_signature_missing expected_signed_bytes",
     ),
 ];
 
 pub fn for_code(code: &str) -> Advice {
-    let row = TABLE.iter().find(|(.., codes)| codes.split(' ').any(|known| known == code));
-    let (class, what_to_do) = row
-        .map_or((Class::Failed, "This code is unknown, so the trade stops. Do not retry it."), |(class, what, _)| {
-            (*class, *what)
-        });
+    let row = TABLE
+        .iter()
+        .find(|(.., codes)| codes.split(' ').any(|known| known == code));
+    let (class, what_to_do) = row.map_or(
+        (
+            Class::Failed,
+            "This code is unknown, so the trade stops. Do not retry it.",
+        ),
+        |(class, what, _)| (*class, *what),
+    );
     Advice { class, what_to_do }
 }
 
@@ -114,7 +130,11 @@ pub fn for_code(code: &str) -> Advice {
 pub(crate) fn classify(error: &VenueError) -> Class {
     match (error.code(), error.status()) {
         (Some(code), _) => for_code(code).class,
-        (None, Some(status)) if status.is_client_error() && ![408, 429].contains(&status.as_u16()) => Class::Failed,
+        (None, Some(status))
+            if status.is_client_error() && ![408, 429].contains(&status.as_u16()) =>
+        {
+            Class::Failed
+        }
         _ => Class::Retry,
     }
 }
@@ -122,17 +142,22 @@ pub(crate) fn classify(error: &VenueError) -> Class {
 /// Whether a new trade on the same card is safe, and what to do.
 pub fn for_state(state: TradeState) -> (bool, &'static str) {
     match state {
-        TradeState::Proposed => (false, "A person must approve it with `slabscout trades approve`, before it expires."),
+        TradeState::Proposed => (
+            false,
+            "A person must approve it with `slabscout trades approve`, before it expires.",
+        ),
         TradeState::Intent | TradeState::Built | TradeState::Signed | TradeState::Submitted => {
             (false, "The trader is working on it. Wait.")
         }
         TradeState::Unknown => (
             false,
-            "It may have landed. The trader checks the chain and resubmits only the same bytes. Never start a replacement.",
+            "It may have landed. The trader checks the chain and resubmits only the same bytes. \
+             Never start a replacement.",
         ),
         TradeState::Confirmed | TradeState::Paper => (false, "It is done."),
-        TradeState::Skipped | TradeState::Failed | TradeState::Expired => {
-            (true, "No card or USDC moved. Read its `detail` and the card's book before trying again.")
-        }
+        TradeState::Skipped | TradeState::Failed | TradeState::Expired => (
+            true,
+            "No card or USDC moved. Read its `detail` and the card's book before trying again.",
+        ),
     }
 }

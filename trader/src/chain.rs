@@ -18,10 +18,16 @@ use crate::{Trader, guards::FLIP_VALIDITY};
 const SALE_VALIDITY: Duration = Duration::from_secs(60);
 const READ_LIMIT: Duration = Duration::from_secs(10);
 
-/// Trades take their steps in turn, so a read that waits out a rate limit would hold up all of them.
-pub(crate) async fn with_timeout<T>(read: impl Future<Output = venues::Result<T>>) -> venues::Result<T> {
-    let late = || VenueError::unreachable("a service that the trade needs", "no answer within 10 s");
-    tokio::time::timeout(READ_LIMIT, read).await.unwrap_or_else(|_| Err(late()))
+/// Trades take their steps in turn, so a read that waits out a rate limit would hold up all of
+/// them.
+pub(crate) async fn with_timeout<T>(
+    read: impl Future<Output = venues::Result<T>>,
+) -> venues::Result<T> {
+    let late =
+        || VenueError::unreachable("a service that the trade needs", "no answer within 10 s");
+    tokio::time::timeout(READ_LIMIT, read)
+        .await
+        .unwrap_or_else(|_| Err(late()))
 }
 
 impl Trader {
@@ -31,9 +37,23 @@ impl Trader {
         seller: Option<Address>,
         bidder: Option<Address>,
     ) -> venues::Result<Option<Change>> {
-        let request = Reread { mint, seller, bidders: bidder.into_iter().collect(), min_slot: 0, standing: false };
-        let answer = ingest::chain::reread(&self.node, &[request], &HashMap::new(), Urgency::Now).await?.pop();
-        Ok(answer.and_then(|answer| if let Change::Reread(mut changes) = answer.change { changes.pop() } else { None }))
+        let request = Reread {
+            mint,
+            seller,
+            bidders: bidder.into_iter().collect(),
+            min_slot: 0,
+            standing: false,
+        };
+        let answer = ingest::chain::reread(&self.node, &[request], &HashMap::new(), Urgency::Now)
+            .await?
+            .pop();
+        Ok(answer.and_then(|answer| {
+            if let Change::Reread(mut changes) = answer.change {
+                changes.pop()
+            } else {
+                None
+            }
+        }))
     }
 
     pub(crate) async fn is_listed(&self, buy: &Intent) -> venues::Result<bool> {
@@ -44,7 +64,13 @@ impl Trader {
     /// Whether the wallet lists the card, and it is of a standard that is held in a token account.
     pub(crate) async fn lists_token(&self, wallet: Address, mint: Address) -> venues::Result<bool> {
         let address = addresses::listing(mint, wallet);
-        let account = self.node.accounts(&[address], 0, Urgency::Now).await?.value.pop().flatten();
+        let account = self
+            .node
+            .accounts(&[address], 0, Urgency::Now)
+            .await?
+            .value
+            .pop()
+            .flatten();
         Ok(
             matches!(account.map(|account| account.decode(address)), Some(Ok(ProgramAccount::Listing(listing))) if listing.standard != Standard::Core),
         )
@@ -60,8 +86,15 @@ impl Trader {
         let Some(Change::Bid(offer)) = self.reread(sale.mint, None, sale.party).await? else {
             return Ok(Some("the bid is gone".into()));
         };
-        let validity = if trade.intent.operation == Operation::Buy { FLIP_VALIDITY } else { SALE_VALIDITY };
-        let selling = others.iter().filter(|other| other.attempt.cleared).flat_map(|other| other.trade.intents());
+        let validity = if trade.intent.operation == Operation::Buy {
+            FLIP_VALIDITY
+        } else {
+            SALE_VALIDITY
+        };
+        let selling = others
+            .iter()
+            .filter(|other| other.attempt.cleared)
+            .flat_map(|other| other.trade.intents());
         let spoken_for: Usdc = selling
             .filter(|other| other.operation == Operation::AcceptBid && other.party == sale.party)
             .map(|other| other.price_usdc)

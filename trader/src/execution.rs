@@ -1,4 +1,5 @@
-//! A trade's steps up to its submission. Until then no signed bytes have left, so stopping is always safe.
+//! A trade's steps up to its submission. Until then no signed bytes have left, so stopping is
+//! always safe.
 
 use std::time::Duration;
 
@@ -51,12 +52,17 @@ impl Trader {
     ) -> Result<Step> {
         let trade = &record.trade;
         match (trade.state, &self.live) {
-            (TradeState::Submitted, Some(live)) if !is_resumed => return self.submit(live, record).await,
-            (TradeState::Submitted | TradeState::Unknown, Some(live)) => return self.recover(live, record).await,
+            (TradeState::Submitted, Some(live)) if !is_resumed => {
+                return self.submit(live, record).await;
+            }
+            (TradeState::Submitted | TradeState::Unknown, Some(live)) => {
+                return self.recover(live, record).await;
+            }
             (TradeState::Submitted | TradeState::Unknown, None) => {
                 return Ok(Step::Wait(
                     None,
-                    "it was sent, and only a trader that is not in paper mode can follow it up".into(),
+                    "it was sent, and only a trader that is not in paper mode can follow it up"
+                        .into(),
                 ));
             }
             _ => {}
@@ -69,11 +75,17 @@ impl Trader {
             };
             return Ok(Step::end(
                 Expired,
-                trade.detail.as_ref().map_or(why.into(), |detail| format!("{why}: {detail}")),
+                trade
+                    .detail
+                    .as_ref()
+                    .map_or(why.into(), |detail| format!("{why}: {detail}")),
             ));
         }
         if let Some(halt) = self.desk.halted().await? {
-            return Ok(Step::end(Skipped, format!("trading is halted: {}", halt.reason)));
+            return Ok(Step::end(
+                Skipped,
+                format!("trading is halted: {}", halt.reason),
+            ));
         }
         match (trade.state, &self.live) {
             (TradeState::Intent, _) if !record.attempt.cleared => self.clear(record, others).await,
@@ -84,39 +96,55 @@ impl Trader {
         }
     }
 
-    /// A build holds budget even if we then decline it, so everything that can say no is asked first.
+    /// A build holds budget even if we then decline it, so everything that can say no is asked
+    /// first.
     async fn clear(
         &self,
         TradeRecord { trade, attempt, .. }: &mut TradeRecord,
         others: &[TradeRecord],
     ) -> Result<Step> {
         let (mut facts, mint) = (self.desk.facts(trade).await?, trade.intent.mint);
-        if let Some(catalogue) =
-            self.catalogue.as_ref().filter(|_| is_old(&facts.state.card, self.desk.settings.max_value_age))
+        if let Some(catalogue) = self
+            .catalogue
+            .as_ref()
+            .filter(|_| is_old(&facts.state.card, self.desk.settings.max_value_age))
         {
-            facts.state.card.merge(or_wait!(catalogue.card(mint)).unwrap_or_default());
+            facts
+                .state
+                .card
+                .merge(or_wait!(catalogue.card(mint)).unwrap_or_default());
         }
         let card = &facts.state.card;
         if card.value().is_some_and(|value| has_sunk(trade, value)) {
             return Ok(Step::end(Skipped, SUNK));
         }
-        (trade.insured_value_usdc, trade.name) = (card.value(), card.name.clone().or(trade.name.take()));
+        (trade.insured_value_usdc, trade.name) =
+            (card.value(), card.name.clone().or(trade.name.take()));
         let assessment = self.desk.assess_on(trade, &facts).await?;
         if let Some(why) = assessment.obstacle {
             return Ok(Step::end(Skipped, why));
         }
-        let sale = trade.intents().find(|intent| intent.operation == Operation::AcceptBid);
+        let sale = trade
+            .intents()
+            .find(|intent| intent.operation == Operation::AcceptBid);
         if let Some(sale) = sale {
             // GrailSwap checks a purchase's value itself, and never a sale's.
             if is_old(card, self.desk.settings.max_value_age) {
-                return Ok(Step::end(Skipped, "the card's insured value is old, and could not be read again"));
+                return Ok(Step::end(
+                    Skipped,
+                    "the card's insured value is old, and could not be read again",
+                ));
             }
             if let Some(why) = or_wait!(self.bid_obstacle(trade, &sale, others)) {
                 return Ok(Step::end(Skipped, why));
             }
         }
         let Some(live) = &self.live else {
-            let Intent { operation, price_usdc, .. } = trade.intent;
+            let Intent {
+                operation,
+                price_usdc,
+                ..
+            } = trade.intent;
             let price = facts
                 .state
                 .best_ask()
@@ -134,7 +162,9 @@ impl Trader {
                 .or(Some(price));
             return Ok(Step::To(
                 TradeState::Paper,
-                assessment.needs_approval.map(|why| format!("for real it would wait for approval: {why}")),
+                assessment
+                    .needs_approval
+                    .map(|why| format!("for real it would wait for approval: {why}")),
             ));
         };
 
@@ -147,23 +177,39 @@ impl Trader {
             // Only for Core do we know an instruction that sells a listed card into a bid.
             if or_wait!(self.lists_token(wallet, mint)) {
                 trade.then = Some(trade.intent);
-                trade.intent = Intent { operation: Operation::Unlist, mint, party: None, price_usdc: Usdc::ZERO };
+                trade.intent = Intent {
+                    operation: Operation::Unlist,
+                    mint,
+                    party: None,
+                    price_usdc: Usdc::ZERO,
+                };
             }
         }
         // A sale that another trade still has to make keeps its share of the caps.
         let intents: Vec<_> = reserved(others).chain(trade.intents()).collect();
-        match (live.signer.check(intents.clone()).await, assessment.needs_approval) {
+        match (
+            live.signer.check(intents.clone()).await,
+            assessment.needs_approval,
+        ) {
             (Err(refusal), _) => return Ok(refused(refusal)),
-            // There can be thousands of standing matches, so their cards are read only once they are approved.
+            // There can be thousands of standing matches, so their cards are read only once they
+            // are approved.
             (Ok(()), Some(why)) if trade.standing => return Ok(Step::Propose(why)),
             (Ok(()), Some(why)) => {
-                return Ok(live.signer.check_card(trade.intent).await.map_or_else(refused, |()| Step::Propose(why)));
+                return Ok(live
+                    .signer
+                    .check_card(trade.intent)
+                    .await
+                    .map_or_else(refused, |()| Step::Propose(why)));
             }
             (Ok(()), None) => {}
         }
         if trade.intent.operation == Operation::Buy && trade.then.is_some() {
             let Some(account) = caps.grailswap else {
-                return Ok(Step::Wait(None, "GrailSwap's budget is not known yet".into()));
+                return Ok(Step::Wait(
+                    None,
+                    "GrailSwap's budget is not known yet".into(),
+                ));
             };
             if !caps::fits(&account, &intents) {
                 let needed: Usdc = intents.iter().map(|intent| intent.price_usdc).sum();
@@ -190,14 +236,19 @@ impl Trader {
         let built = match live.grailswap.build(&trade.intent, &key).await {
             Ok(built) => built,
             // We may see a listing before GrailSwap does.
-            Err(error) if error.code() == Some("listing_gone") && attempt.builds + 1 < MOST_BUILDS => {
+            Err(error)
+                if error.code() == Some("listing_gone") && attempt.builds + 1 < MOST_BUILDS =>
+            {
                 if !or_wait!(self.is_listed(&trade.intent)) {
                     return Ok(Step::end(Skipped, "the listing is gone"));
                 }
                 record.attempt.builds += 1;
                 return Ok(Step::Wait(
                     None,
-                    format!("GrailSwap has not seen the listing after {} tries", record.attempt.builds),
+                    format!(
+                        "GrailSwap has not seen the listing after {} tries",
+                        record.attempt.builds
+                    ),
                 ));
             }
             // Likewise, it may not yet know that the first leg has landed.
@@ -205,7 +256,9 @@ impl Trader {
                 if trade.is_follow_up()
                     && matches!(
                         error.code(),
-                        Some("not_owner" | "asset_unavailable" | "asset_committed" | "crypt_listed")
+                        Some(
+                            "not_owner" | "asset_unavailable" | "asset_committed" | "crypt_listed"
+                        )
                     ) =>
             {
                 record.attempt.builds += 1;
@@ -214,19 +267,31 @@ impl Trader {
             Err(error) => return Ok(self.declined(&mut record.attempt, &error)),
         };
         if trade.intent.operation == Operation::Buy {
-            // GrailSwap's own guard cannot express a discount, so the rule runs again on what it has just read.
+            // GrailSwap's own guard cannot express a discount, so the rule runs again on what it
+            // has just read.
             let Some((price, value)) = built.guard.price.zip(built.guard.insured_value) else {
-                return Ok(Step::end(Failed, "GrailSwap's build has no fresh price and insured value in its `guard`"));
+                return Ok(Step::end(
+                    Failed,
+                    "GrailSwap's build has no fresh price and insured value in its `guard`",
+                ));
             };
             let facts = self.desk.facts(trade).await?;
-            let card = Card { insured_usdc: Some(value), ..facts.state.card.clone() };
+            let card = Card {
+                insured_usdc: Some(value),
+                ..facts.state.card.clone()
+            };
             let objections = [
                 self.desk.breaks_rule(trade, &facts, &card, price).await?,
-                self.desk.doubt(trade, card.value()).filter(|_| !trade.approved),
+                self.desk
+                    .doubt(trade, card.value())
+                    .filter(|_| !trade.approved),
                 has_sunk(trade, value).then(|| SUNK.into()),
             ];
             if let Some(why) = objections.into_iter().flatten().next() {
-                return Ok(Step::end(Skipped, format!("on GrailSwap's fresh value of ${value}, {why}")));
+                return Ok(Step::end(
+                    Skipped,
+                    format!("on GrailSwap's fresh value of ${value}, {why}"),
+                ));
             }
             record.trade.insured_value_usdc = Some(value);
         }
@@ -234,25 +299,42 @@ impl Trader {
     }
 
     /// Follows GrailSwap's `recovery` until it has bytes to sign.
-    async fn take_bytes(&self, live: &GrailSwapRoute, record: &mut TradeRecord, mut built: Attempt) -> Result<Step> {
+    async fn take_bytes(
+        &self,
+        live: &GrailSwapRoute,
+        record: &mut TradeRecord,
+        mut built: Attempt,
+    ) -> Result<Step> {
         loop {
             let next = match (&built.recovery, built.transaction.take()) {
                 _ if built.is_dead || built.is_confirmed => {
-                    return Ok(Step::end(Failed, "GrailSwap closed the attempt before we signed it"));
+                    return Ok(Step::end(
+                        Failed,
+                        "GrailSwap closed the attempt before we signed it",
+                    ));
                 }
                 (Recovery::Sign, Some(transaction)) => {
-                    (record.attempt.id, record.attempt.transaction) = (Some(built.id), Some(transaction));
+                    (record.attempt.id, record.attempt.transaction) =
+                        (Some(built.id), Some(transaction));
                     record.attempt.stated_last_height = built.last_valid_height;
                     return Ok(Step::To(Built, None));
                 }
                 (Recovery::Other(action), _) => {
-                    return Ok(Step::end(Failed, format!("GrailSwap asks for {action}, which is not done here")));
+                    return Ok(Step::end(
+                        Failed,
+                        format!("GrailSwap asks for {action}, which is not done here"),
+                    ));
                 }
                 _ if record.attempt.refreshes >= MOST_REFRESHES => {
-                    return Ok(Step::end(Expired, "GrailSwap gave no bytes with a usable blockhash"));
+                    return Ok(Step::end(
+                        Expired,
+                        "GrailSwap gave no bytes with a usable blockhash",
+                    ));
                 }
                 (Recovery::RefreshBlockhash, _) => {
-                    live.grailswap.refresh(record.trade.intent.operation, &built.id).await
+                    live.grailswap
+                        .refresh(record.trade.intent.operation, &built.id)
+                        .await
                 }
                 (recovery, _) => {
                     tokio::time::sleep(if let Recovery::Wait(wait) = recovery {
@@ -272,20 +354,37 @@ impl Trader {
         }
     }
 
-    async fn sign(&self, live: &GrailSwapRoute, record: &mut TradeRecord, others: &[TradeRecord]) -> Result<Step> {
+    async fn sign(
+        &self,
+        live: &GrailSwapRoute,
+        record: &mut TradeRecord,
+        others: &[TradeRecord],
+    ) -> Result<Step> {
         let TradeRecord { trade, attempt, .. } = &mut *record;
-        if let Some(sale) = trade.then.filter(|_| trade.intent.operation == Operation::Buy)
+        if let Some(sale) = trade
+            .then
+            .filter(|_| trade.intent.operation == Operation::Buy)
             && let Some(why) = or_wait!(self.bid_obstacle(trade, &sale, others))
         {
             return Ok(Step::end(Skipped, why));
         }
         let unsigned = attempt.transaction.as_deref().unwrap_or_default();
-        let refusal = match live.signer.sign(&trade.id, trade.intent, trade.expires_at, unsigned).await {
+        let refusal = match live
+            .signer
+            .sign(&trade.id, trade.intent, trade.expires_at, unsigned)
+            .await
+        {
             Ok(signed) => {
-                (trade.signature, trade.moved_usdc, trade.lamports) =
-                    (signed.signature, Some(signed.moved_usdc), Some(signed.lamports));
-                (attempt.transaction, attempt.blockhash, attempt.valid_slot) =
-                    (Some(signed.transaction), Some(signed.blockhash), signed.slot);
+                (trade.signature, trade.moved_usdc, trade.lamports) = (
+                    signed.signature,
+                    Some(signed.moved_usdc),
+                    Some(signed.lamports),
+                );
+                (attempt.transaction, attempt.blockhash, attempt.valid_slot) = (
+                    Some(signed.transaction),
+                    Some(signed.blockhash),
+                    signed.slot,
+                );
                 return Ok(Step::To(TradeState::Signed, None));
             }
             Err(refusal) => refusal,
@@ -296,11 +395,16 @@ impl Trader {
             // Our node may only be a moment behind, so the first time it gets another look.
             RefusalKind::StaleBlockhash if trade.detail.as_ref() == Some(&why) => {
                 let id = attempt.id.clone().unwrap_or_default();
-                let stale = Attempt { id, recovery: Recovery::RefreshBlockhash, ..Attempt::default() };
+                let stale = Attempt {
+                    id,
+                    recovery: Recovery::RefreshBlockhash,
+                    ..Attempt::default()
+                };
                 self.take_bytes(live, record, stale).await
             }
             RefusalKind::WouldFail
-                if trade.intent.operation == Operation::Buy && !or_wait!(self.is_listed(&trade.intent)) =>
+                if trade.intent.operation == Operation::Buy
+                    && !or_wait!(self.is_listed(&trade.intent)) =>
             {
                 Ok(Step::end(Skipped, "the listing is gone"))
             }
@@ -340,11 +444,17 @@ const SUNK: &str = "the insured value has fallen below the price";
 /// A buy with no rule to run again must still not go ahead on a value that its buyer never saw.
 fn has_sunk(trade: &Trade, value: Usdc) -> bool {
     let has_fallen = trade.insured_value_usdc.is_some_and(|shown| value < shown);
-    trade.rule.is_none() && trade.intent.operation == Operation::Buy && has_fallen && trade.intent.price_usdc > value
+    trade.rule.is_none()
+        && trade.intent.operation == Operation::Buy
+        && has_fallen
+        && trade.intent.price_usdc > value
 }
 
 fn reserved(others: &[TradeRecord]) -> impl Iterator<Item = Intent> {
-    others.iter().filter(|other| other.attempt.cleared).filter_map(|other| other.trade.then)
+    others
+        .iter()
+        .filter(|other| other.attempt.cleared)
+        .filter_map(|other| other.trade.then)
 }
 
 fn refused(Refusal { kind, why }: Refusal) -> Step {
@@ -352,7 +462,11 @@ fn refused(Refusal { kind, why }: Refusal) -> Step {
     match kind {
         RefusalKind::Mandate => Step::end(Skipped, why),
         RefusalKind::NeedsApproval => Step::Propose(why),
-        RefusalKind::Mismatch => Step::Mismatch(format!("the signer refused GrailSwap's transaction: {why}")),
-        RefusalKind::StaleBlockhash | RefusalKind::WouldFail | RefusalKind::Unavailable => Step::Wait(None, why),
+        RefusalKind::Mismatch => {
+            Step::Mismatch(format!("the signer refused GrailSwap's transaction: {why}"))
+        }
+        RefusalKind::StaleBlockhash | RefusalKind::WouldFail | RefusalKind::Unavailable => {
+            Step::Wait(None, why)
+        }
     }
 }

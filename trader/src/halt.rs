@@ -25,13 +25,25 @@ impl TradeService {
         if let Some(halt) = self.halted().await? {
             return Ok(halt);
         }
-        let halt = Halt { reason: market::text::excerpt(reason, 500), at: Timestamp::now() };
+        let halt = Halt {
+            reason: market::text::excerpt(reason, 500),
+            at: Timestamp::now(),
+        };
         let alert = Alert::notice(
             AlertKind::TradeHalted,
             &halt.at.to_string(),
             format!("{}. `slabscout resume` starts trading again", halt.reason),
         );
-        self.store.save_and_raise(HALT, &halt, &[RoutedAlert { alert, channels: self.routes.to(None) }]).await?;
+        self.store
+            .save_and_raise(
+                HALT,
+                &halt,
+                &[RoutedAlert {
+                    alert,
+                    channels: self.routes.to(None),
+                }],
+            )
+            .await?;
         Ok(halt)
     }
 
@@ -48,7 +60,8 @@ impl TradeService {
         };
         let count = self.store.update_checkpoint(FAILURES, tally).await?;
         if let Some(last) = failure.filter(|_| count >= self.settings.halt_after_failures) {
-            self.halt(&format!("{count} trades failed in a row. The last: {last}")).await?;
+            self.halt(&format!("{count} trades failed in a row. The last: {last}"))
+                .await?;
         }
         Ok(())
     }

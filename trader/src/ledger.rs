@@ -40,20 +40,35 @@ pub fn positions(trades: &[Trade], state: TradeState) -> Totals {
                 let (name, insured_value_usdc) = (trade.name.clone(), trade.insured_value_usdc);
                 held.insert(
                     mint,
-                    Position { mint, name, cost_usdc: moved, insured_value_usdc, bought_at: trade.updated_at },
+                    Position {
+                        mint,
+                        name,
+                        cost_usdc: moved,
+                        insured_value_usdc,
+                        bought_at: trade.updated_at,
+                    },
                 );
             }
             Operation::AcceptBid => {
                 totals.received_usdc = totals.received_usdc.saturating_add(moved);
                 if let Some(position) = held.remove(&mint) {
-                    (costs, proceeds) = (costs.saturating_add(position.cost_usdc), proceeds.saturating_add(moved));
+                    (costs, proceeds) = (
+                        costs.saturating_add(position.cost_usdc),
+                        proceeds.saturating_add(moved),
+                    );
                 }
             }
             Operation::Unlist => {}
         }
     }
     totals.positions = held.into_values().collect();
-    totals.positions.sort_by_key(|position| (position.bought_at, position.mint));
-    totals.profit_usdc = format!("{}{}", if proceeds < costs { "-" } else { "" }, proceeds.abs_diff(costs));
+    totals
+        .positions
+        .sort_by_key(|position| (position.bought_at, position.mint));
+    totals.profit_usdc = format!(
+        "{}{}",
+        if proceeds < costs { "-" } else { "" },
+        proceeds.abs_diff(costs)
+    );
     totals
 }

@@ -1,7 +1,7 @@
 //! From an alert to a confirmed trade. Everything here fails closed.
 //!
-//! The [`TradeService`] opens trades and takes people's decisions, in any process. One [`Trader`] at a time moves them on,
-//! writing each state before it acts on it.
+//! The [`TradeService`] opens trades and takes people's decisions, in any process. One [`Trader`]
+//! at a time moves them on, writing each state before it acts on it.
 
 pub mod advice;
 mod caps;

@@ -29,7 +29,11 @@ enum Life {
 }
 
 impl Trader {
-    pub(crate) async fn submit(&self, live: &GrailSwapRoute, record: &mut TradeRecord) -> Result<Step> {
+    pub(crate) async fn submit(
+        &self,
+        live: &GrailSwapRoute,
+        record: &mut TradeRecord,
+    ) -> Result<Step> {
         let trade = &record.trade;
         if trade.state == TradeState::Submitted && !trade.approved {
             METRICS
@@ -46,62 +50,109 @@ impl Trader {
             Ok(_) => "GrailSwap has not confirmed it".into(),
             Err(error) => {
                 if advice::classify(&error) == Class::Mismatch {
-                    self.desk.halt(&format!("trade {}: {error}", trade.id)).await?;
+                    self.desk
+                        .halt(&format!("trade {}: {error}", trade.id))
+                        .await?;
                 }
                 error.to_string()
             }
         };
-        // Whatever GrailSwap says, it has had the bytes, and they can land until their blockhash expires.
+        // Whatever GrailSwap says, it has had the bytes, and they can land until their blockhash
+        // expires.
         Ok(Step::end(TradeState::Unknown, why))
     }
 
-    pub(crate) async fn recover(&self, live: &GrailSwapRoute, record: &mut TradeRecord) -> Result<Step> {
+    pub(crate) async fn recover(
+        &self,
+        live: &GrailSwapRoute,
+        record: &mut TradeRecord,
+    ) -> Result<Step> {
         let chain = with_timeout(self.look_on_chain(record)).await;
         let TradeRecord { trade, attempt, .. } = &*record;
-        let can_resubmit = self.desk.halted().await?.is_none() && !trade.has_expired(Timestamp::now());
+        let can_resubmit =
+            self.desk.halted().await?.is_none() && !trade.has_expired(Timestamp::now());
         match chain {
             Ok((_, Some(Landing::Succeeded))) => {
-                // GrailSwap allows no other purchase until it has seen this one through, and the same bytes make it look.
+                // GrailSwap allows no other purchase until it has seen this one through, and the
+                // same bytes make it look.
                 let answer = send_signed(live, record).await.unwrap_or_default();
                 return self.confirm(record, &answer).await;
             }
             Ok((_, Some(Landing::Failed))) => {
-                return Ok(unmade(record, TradeState::Skipped, "it failed on chain, as when someone else is quicker"));
+                return Ok(unmade(
+                    record,
+                    TradeState::Skipped,
+                    "it failed on chain, as when someone else is quicker",
+                ));
             }
 
-            Ok((Life::CanLand, Some(Landing::NotSeen))) if can_resubmit => return self.submit(live, record).await,
+            Ok((Life::CanLand, Some(Landing::NotSeen))) if can_resubmit => {
+                return self.submit(live, record).await;
+            }
             _ => {}
         }
-        let answer = with_timeout(live.grailswap.attempt(attempt.id.as_deref().unwrap_or_default())).await;
+        let answer = with_timeout(
+            live.grailswap
+                .attempt(attempt.id.as_deref().unwrap_or_default()),
+        )
+        .await;
         match (answer, chain) {
             (Ok(answer), _) if answer.is_confirmed => self.confirm(record, &answer).await,
             // Our node may have pruned it, so GrailSwap has had its say first.
             (answer, Ok((Life::Over, Some(Landing::NotSeen))))
-                if !answer.as_ref().is_err_and(|error| advice::classify(error) == Class::Retry) =>
+                if !answer
+                    .as_ref()
+                    .is_err_and(|error| advice::classify(error) == Class::Retry) =>
             {
-                Ok(unmade(record, TradeState::Expired, "it never landed, and its blockhash has expired"))
+                Ok(unmade(
+                    record,
+                    TradeState::Expired,
+                    "it never landed, and its blockhash has expired",
+                ))
             }
-            // A sponsor signs last here, so we do not know its id on chain and must take GrailSwap's word.
-            (Ok(answer), Ok((Life::Over, None))) if answer.is_dead => {
-                Ok(unmade(record, TradeState::Expired, "GrailSwap gave it up, and its blockhash has expired"))
-            }
+            // A sponsor signs last here, so we do not know its id on chain and must take
+            // GrailSwap's word.
+            (Ok(answer), Ok((Life::Over, None))) if answer.is_dead => Ok(unmade(
+                record,
+                TradeState::Expired,
+                "GrailSwap gave it up, and its blockhash has expired",
+            )),
             (_, Err(error)) => Ok(Step::end(TradeState::Unknown, error)),
             (_, Ok((Life::CanLand, None))) if can_resubmit => self.submit(live, record).await,
-            _ => Ok(Step::end(TradeState::Unknown, "it has not landed, and still may")),
+            _ => Ok(Step::end(
+                TradeState::Unknown,
+                "it has not landed, and still may",
+            )),
         }
     }
 
-    /// The order matters: only a transaction that is still unseen after its life is over can never land. Its landing
-    /// is unknown if we do not know its signature.
-    async fn look_on_chain(&self, record: &mut TradeRecord) -> venues::Result<(Life, Option<Landing>)> {
+    /// The order matters: only a transaction that is still unseen after its life is over can never
+    /// land. Its landing is unknown if we do not know its signature.
+    async fn look_on_chain(
+        &self,
+        record: &mut TradeRecord,
+    ) -> venues::Result<(Life, Option<Landing>)> {
         let attempt = &mut record.attempt;
-        let Read { slot, value: height } = self.node.block_height(attempt.valid_slot).await?;
+        let Read {
+            slot,
+            value: height,
+        } = self.node.block_height(attempt.valid_slot).await?;
         // The signer found the blockhash valid, so its block is no later than this one.
-        let latest_possible = *attempt.latest_possible_height.get_or_insert(height.saturating_add(BLOCKHASH_BLOCKS));
+        let latest_possible = *attempt
+            .latest_possible_height
+            .get_or_insert(height.saturating_add(BLOCKHASH_BLOCKS));
         let mut is_over = height > latest_possible;
-        // GrailSwap knows the exact height, but its word alone must not let a second payment go out.
-        if !is_over && attempt.stated_last_height.is_some_and(|stated| height > stated) {
-            let validity = self.node.is_blockhash_valid(attempt.blockhash.as_deref().unwrap_or_default(), slot).await;
+        // GrailSwap knows the exact height, but its word alone must not let a second payment go
+        // out.
+        if !is_over
+            && attempt
+                .stated_last_height
+                .is_some_and(|stated| height > stated)
+        {
+            let validity = self
+                .node
+                .is_blockhash_valid(attempt.blockhash.as_deref().unwrap_or_default(), slot)
+                .await;
             is_over = validity.is_ok_and(|validity| !validity.value);
         }
         let life = if is_over { Life::Over } else { Life::CanLand };
@@ -112,11 +163,13 @@ impl Trader {
     }
 
     async fn confirm(&self, record: &TradeRecord, answer: &Attempt) -> Result<Step> {
-        let warning = answer
-            .has_mismatch
-            .then(|| "GrailSwap says that the amounts that landed are not those that it quoted".to_owned());
+        let warning = answer.has_mismatch.then(|| {
+            "GrailSwap says that the amounts that landed are not those that it quoted".to_owned()
+        });
         if let Some(warning) = &warning {
-            self.desk.halt(&format!("trade {}: {warning}", record.trade.id)).await?;
+            self.desk
+                .halt(&format!("trade {}: {warning}", record.trade.id))
+                .await?;
         }
         Ok(Step::To(TradeState::Confirmed, warning))
     }
@@ -127,8 +180,11 @@ async fn send_signed(
     live: &GrailSwapRoute,
     TradeRecord { trade, attempt, .. }: &TradeRecord,
 ) -> venues::Result<Attempt> {
-    let [id, signed] = [&attempt.id, &attempt.transaction].map(|part| part.as_deref().unwrap_or_default());
-    live.grailswap.submit(trade.intent.operation, id, signed).await
+    let [id, signed] =
+        [&attempt.id, &attempt.transaction].map(|part| part.as_deref().unwrap_or_default());
+    live.grailswap
+        .submit(trade.intent.operation, id, signed)
+        .await
 }
 
 fn unmade(record: &mut TradeRecord, state: TradeState, why: &str) -> Step {

@@ -16,7 +16,14 @@ impl TryFrom<String> for Mode {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        market::text::choose(&name, &[(Self::Paper, "paper"), (Self::Approve, "approve"), (Self::Auto, "auto")])
+        market::text::choose(
+            &name,
+            &[
+                (Self::Paper, "paper"),
+                (Self::Approve, "approve"),
+                (Self::Auto, "auto"),
+            ],
+        )
     }
 }
 
@@ -67,7 +74,9 @@ impl Settings {
     /// The first key that makes no sense beside the others, and why.
     pub fn validate(&self, has_api_key: bool) -> Option<(&'static str, &'static str)> {
         match self.mode {
-            _ if self.halt_after_failures == 0 => Some(("halt_after_failures", "it must be above zero")),
+            _ if self.halt_after_failures == 0 => {
+                Some(("halt_after_failures", "it must be above zero"))
+            }
             Mode::Paper => None,
             _ if self.signer_socket.is_none() => Some(("mode", "real trades need `signer_socket`")),
             _ if !has_api_key => Some(("mode", "real trades need `api_key` under [grailswap]")),

@@ -12,12 +12,15 @@ use signer::Mandate;
 use trader::{Caps, Mode, advice};
 
 use super::{Nothing, input, market::listing, trading::Terms};
-use crate::{Level, Module, Operation, Overview, Service, registry::Reply, service::Failure, tools};
+use crate::{
+    Level, Module, Operation, Overview, Service, registry::Reply, service::Failure, tools,
+};
 
 const GUIDE: &str = include_str!("../../skill/SKILL.md");
 /// Their replies hold no outside text.
 pub(crate) const STATIC_TOOLS: [&str; 3] = ["agent_start", "prepare_mandate", "skills_bundle"];
-const RETRY_RULES: &str = "Never repeat a trade yourself. Ask next_action about its id, and propose another only if that says a retry is safe.";
+const RETRY_RULES: &str = "Never repeat a trade yourself. Ask next_action about its id, and \
+                           propose another only if that says a retry is safe.";
 
 pub(super) fn module() -> Module {
     Module {
@@ -46,21 +49,25 @@ pub(super) fn module() -> Module {
                 "runtime_status",
                 "GET /status",
                 "Sources, parts, lag, channels, the trading mode and the tools on offer.",
-                "mode:string halt:object|null sources:object parts:object channels:array unread_events:integer|null signer:string tools:array checks:array|null",
+                "mode:string halt:object|null sources:object parts:object channels:array \
+                 unread_events:integer|null signer:string tools:array checks:array|null",
                 status,
             ),
             Operation::new(
                 "wallet_guard",
                 "GET /agent/wallet",
                 "What the signer would allow, and what budget is left.",
-                "signer:string mandate:object|null left_today_usdc:string|null grailswap:object|null",
+                "signer:string mandate:object|null left_today_usdc:string|null \
+                 grailswap:object|null",
                 wallet,
             ),
             Operation::new(
                 "prepare_action",
                 "GET /agent/prepare",
-                "For a buy, a sale or a flip: the route, the facts, the guards and the retry rules. It opens nothing.",
-                "route:array facts:object obstacles:array needs_person:boolean needs_signer_admin:boolean retry:string signer:string",
+                "For a buy, a sale or a flip: the route, the facts, the guards and the retry \
+                 rules. It opens nothing.",
+                "route:array facts:object obstacles:array needs_person:boolean \
+                 needs_signer_admin:boolean retry:string signer:string",
                 prepare,
             ),
             Operation::new(
@@ -73,7 +80,8 @@ pub(super) fn module() -> Module {
             Operation::new(
                 "next_action",
                 "GET /agent/next",
-                "Whether a retry is safe after an error code or in a trade's state, and what to do.",
+                "Whether a retry is safe after an error code or in a trade's state, and what to \
+                 do.",
                 "retry_is_safe:boolean what_to_do:string signer:string",
                 next,
             ),
@@ -116,11 +124,14 @@ async fn start(service: Service, _: Level, _: Nothing) -> Reply {
 }
 
 async fn skill(service: Service, _: Level, _: Nothing) -> Reply {
-    Ok(json!({"file_name": "slabscout/SKILL.md", "contents": GUIDE, "signer": signer_note(&service)}))
+    Ok(
+        json!({"file_name": "slabscout/SKILL.md", "contents": GUIDE, "signer": signer_note(&service)}),
+    )
 }
 
 input!(Status {
-    /// Also run the checks of `slabscout doctor`, which call each service and take up to 20 seconds.
+    /// Also run the checks of `slabscout doctor`, which call each service and take up to 20
+    /// seconds.
     deep: Option<bool>,
 });
 
@@ -149,18 +160,30 @@ async fn status(service: Service, level: Level, Status { deep }: Status) -> Repl
 
 async fn unread_events(service: &Service) -> Option<i64> {
     let positions = bus::positions(&*service.bus, &service.store).await.ok()?;
-    Some(positions.iter().map(|position| (position.end - position.read).max(0)).sum())
+    Some(
+        positions
+            .iter()
+            .map(|position| (position.end - position.read).max(0))
+            .sum(),
+    )
 }
 
 /// What the trader has just heard from the signer, or why there is nothing.
-async fn signer_status(service: &Service) -> Result<(Caps, Result<(Mandate, Usdc), String>), Failure> {
+async fn signer_status(
+    service: &Service,
+) -> Result<(Caps, Result<(Mandate, Usdc), String>), Failure> {
     let caps = Caps::stored(&service.store).await?;
     let standing = match caps.signer_now() {
         _ if service.desk.settings.mode == Mode::Paper => Err(signer_note(service).into()),
         None => Err("The signer is not answering, or no trader is running.".into()),
         Some(status) => status
             .mandate
-            .map(|mandate| (mandate.max_daily_usdc.saturating_sub(status.used_usdc), mandate))
+            .map(|mandate| {
+                (
+                    mandate.max_daily_usdc.saturating_sub(status.used_usdc),
+                    mandate,
+                )
+            })
             .map(|(left, mandate)| (mandate, left)),
     };
     Ok((caps, standing))
@@ -180,7 +203,9 @@ async fn prepare(service: Service, _: Level, terms: Terms) -> Reply {
     let state = service.state_of(mint).await?;
     let ask = state.best_ask().and_then(|ask| ask.price);
     let mut obstacles = Vec::from_iter(service.desk.assess(&trade).await?.obstacle);
-    if trade.intent.operation == market::Operation::Buy && ask.is_none_or(|ask| ask > trade.intent.price_usdc) {
+    if trade.intent.operation == market::Operation::Buy
+        && ask.is_none_or(|ask| ask > trade.intent.price_usdc)
+    {
         obstacles.push("the card is not listed at or below that price".into());
     }
     match &standing {
@@ -188,8 +213,10 @@ async fn prepare(service: Service, _: Level, terms: Terms) -> Reply {
         Err(why) => obstacles.push(why.clone()),
     }
     let mut facts = listing(trade.intent.mint, &state);
-    (facts["insured_value_checked_at"], facts["legs"]) =
-        (json!(state.card.checked_at), json!(trade.intents().collect::<Vec<_>>()));
+    (facts["insured_value_checked_at"], facts["legs"]) = (
+        json!(state.card.checked_at),
+        json!(trade.intents().collect::<Vec<_>>()),
+    );
     Ok(json!({
         "route": ["propose_trade", "a person approves", "the guards run again", "GrailSwap builds", "the signer checks and signs", "GrailSwap submits"],
         "facts": facts, "obstacles": obstacles, "needs_person": true, "retry": RETRY_RULES, "signer": signer_note(&service),
@@ -212,7 +239,9 @@ async fn mandate(service: Service, _: Level, draft: Draft) -> Reply {
     let days = Some(draft.days.unwrap_or(7))
         .filter(|days| (1..=365).contains(days) && draft.max_trade_usdc <= draft.max_daily_usdc);
     let days = days.ok_or_else(|| {
-        Failure::invalid("`days` runs from 1 to 365, and the cap on a trade is at most the daily one")
+        Failure::invalid(
+            "`days` runs from 1 to 365, and the cap on a trade is at most the daily one",
+        )
     })?;
     let mut mandate = Mandate::starter(
         draft.max_trade_usdc,
@@ -221,7 +250,9 @@ async fn mandate(service: Service, _: Level, draft: Draft) -> Reply {
     );
     mandate.confirm_above_usdc = draft.confirm_above_usdc.unwrap_or_default();
     mandate.actions.extend(
-        [market::Operation::AcceptBid, market::Operation::Unlist].into_iter().filter(|_| draft.may_sell == Some(true)),
+        [market::Operation::AcceptBid, market::Operation::Unlist]
+            .into_iter()
+            .filter(|_| draft.may_sell == Some(true)),
     );
     let text = toml::to_string(&mandate).map_err(Failure::unavailable)?;
     Ok(
@@ -244,9 +275,13 @@ async fn next(service: Service, _: Level, Next { trade, error_code }: Next) -> R
             .await
             .map(|record| (advice::for_state(record.trade.state), record.trade))
             .map(|(advice, trade)| (Some(trade), advice))?,
-        (None, Some("refused" | "invalid_input" | "not_found")) => {
-            (None, (false, "The same request will fail again. Its message says why."))
-        }
+        (None, Some("refused" | "invalid_input" | "not_found")) => (
+            None,
+            (
+                false,
+                "The same request will fail again. Its message says why.",
+            ),
+        ),
         (None, Some(code)) => (
             None,
             Some(advice::for_code(code))
@@ -255,5 +290,7 @@ async fn next(service: Service, _: Level, Next { trade, error_code }: Next) -> R
         ),
         _ => return Err(Failure::invalid("give one of `trade` and `error_code`")),
     };
-    Ok(json!({"retry_is_safe": is_safe, "what_to_do": what_to_do, "trade": trade, "signer": signer_note(&service)}))
+    Ok(
+        json!({"retry_is_safe": is_safe, "what_to_do": what_to_do, "trade": trade, "signer": signer_note(&service)}),
+    )
 }

@@ -16,7 +16,12 @@ pub(super) fn module() -> Module {
         id: "market",
         category: "market",
         depends_on: &["agent"],
-        expected_tools: &["list_alerts", "search_deals", "get_card", "find_trade_matches"],
+        expected_tools: &[
+            "list_alerts",
+            "search_deals",
+            "get_card",
+            "find_trade_matches",
+        ],
         applies: |_, _| true,
         operations: vec![
             Operation::new(
@@ -36,8 +41,10 @@ pub(super) fn module() -> Module {
             Operation::new(
                 "get_card",
                 "GET /card",
-                "A card's ask, bids, history and comparable sales, and why each rule does or does not match.",
-                "mint:string url:string card:object ask:object|null bids:array prices:array sales:array comparables:array rules:array claimed_by:string|null",
+                "A card's ask, bids, history and comparable sales, and why each rule does or does \
+                 not match.",
+                "mint:string url:string card:object ask:object|null bids:array prices:array \
+                 sales:array comparables:array rules:array claimed_by:string|null",
                 card,
             ),
             Operation::new(
@@ -81,13 +88,36 @@ input!(Alerts {
     limit: Option<u32>,
 });
 
-async fn alerts(service: Service, _: Level, Alerts { before, rule, limit }: Alerts) -> Reply {
-    let page = service.store.alerts_before(before.unwrap_or(i64::MAX), rule.as_deref(), page_size(limit)).await?;
-    let next = page.last().map(|(cursor, _)| *cursor).filter(|_| page.len() == page_size(limit) as usize);
+async fn alerts(
+    service: Service,
+    _: Level,
+    Alerts {
+        before,
+        rule,
+        limit,
+    }: Alerts,
+) -> Reply {
+    let page = service
+        .store
+        .alerts_before(
+            before.unwrap_or(i64::MAX),
+            rule.as_deref(),
+            page_size(limit),
+        )
+        .await?;
+    let next = page
+        .last()
+        .map(|(cursor, _)| *cursor)
+        .filter(|_| page.len() == page_size(limit) as usize);
     let alerts: Vec<_> = page.into_iter().map(|(_, alert)| alert).collect();
     let gone = service.store.gone(alerts.iter().collect()).await?;
-    let claims: HashMap<_, _> =
-        service.store.claims().await?.into_iter().map(|claim| (claim.mint.to_string(), claim.by)).collect();
+    let claims: HashMap<_, _> = service
+        .store
+        .claims()
+        .await?
+        .into_iter()
+        .map(|claim| (claim.mint.to_string(), claim.by))
+        .collect();
     Ok(json!({"alerts": alerts, "next": next, "gone": gone, "claims": claims}))
 }
 
@@ -101,17 +131,28 @@ input!(Search {
 });
 
 async fn search(service: Service, _: Level, query: Search) -> Reply {
-    let (snapshot, words) =
-        (service.snapshot().await?, text::fold(&text::excerpt(query.text.as_deref().unwrap_or_default(), 200)));
+    let (snapshot, words) = (
+        service.snapshot().await?,
+        text::fold(&text::excerpt(
+            query.text.as_deref().unwrap_or_default(),
+            200,
+        )),
+    );
     let passes = |(_, state): &&(Address, CardState)| {
-        let Some(price) = state.best_ask().and_then(|ask| ask.price) else { return false };
+        let Some(price) = state.best_ask().and_then(|ask| ask.price) else {
+            return false;
+        };
         let has_words = |name: &str| {
-            Some(text::fold(name)).is_some_and(|name| words.split_whitespace().all(|word| name.contains(word)))
+            Some(text::fold(name))
+                .is_some_and(|name| words.split_whitespace().all(|word| name.contains(word)))
         };
         query.max_price_usdc.is_none_or(|most| price <= most)
-            && query
-                .max_price_to_insured_pct
-                .is_none_or(|most| state.card.value().is_some_and(|value| price.is_at_most(most, value)))
+            && query.max_price_to_insured_pct.is_none_or(|most| {
+                state
+                    .card
+                    .value()
+                    .is_some_and(|value| price.is_at_most(most, value))
+            })
             && (words.is_empty() || state.card.name.as_deref().is_some_and(has_words))
     };
     let found: Vec<_> = snapshot.listed.iter().filter(passes).collect();
@@ -136,7 +177,10 @@ impl Service {
                     .await?
                     .remove(&mint)
                     .ok_or_else(|| Failure::new("not_found", format!("no card {mint} is known")))?;
-                Ok(CardState { card, ..CardState::default() })
+                Ok(CardState {
+                    card,
+                    ..CardState::default()
+                })
             }
         }
     }
@@ -146,13 +190,30 @@ input!(OneCard { mint: Address as "String", });
 
 async fn card(service: Service, _: Level, OneCard { mint }: OneCard) -> Reply {
     let (store, mut state) = (&service.store, service.state_of(mint).await?);
-    let (context, rules) = (store.context().await?, service.desk.library.in_force().await?);
+    let (context, rules) = (
+        store.context().await?,
+        service.desk.library.in_force().await?,
+    );
     let now = Timestamp::now();
     let matching = rules.matching_now(mint, &state, &context, now);
-    let others = rules.rules().iter().filter(|rule| matching.iter().all(|found| found.id != rule.id));
-    let explained = matching.iter().copied().take(EXPLAINED_RULES * 4).chain(others.take(EXPLAINED_RULES));
-    let verdicts: Vec<_> = explained.map(|rule| rule.judge(mint, &state, &context, now)).collect();
-    let claim = store.claims().await?.into_iter().find(|claim| claim.mint == mint).map(|claim| claim.by);
+    let others = rules
+        .rules()
+        .iter()
+        .filter(|rule| matching.iter().all(|found| found.id != rule.id));
+    let explained = matching
+        .iter()
+        .copied()
+        .take(EXPLAINED_RULES * 4)
+        .chain(others.take(EXPLAINED_RULES));
+    let verdicts: Vec<_> = explained
+        .map(|rule| rule.judge(mint, &state, &context, now))
+        .collect();
+    let claim = store
+        .claims()
+        .await?
+        .into_iter()
+        .find(|claim| claim.mint == mint)
+        .map(|claim| claim.by);
     service.comparables.refresh(store).await?;
     let (comparables, comps) = service.comparables.of(&state.card);
     state.card.comps = comps.map(Box::new);
@@ -186,24 +247,41 @@ async fn matches(service: Service, _: Level, query: Matches) -> Reply {
         (None, Some(value)) => value,
         _ => return Err(Failure::invalid("give one of `mint` and `value_usdc`")),
     };
+    let tolerance = Some(query.value_tolerance_pct.unwrap_or(20))
+        .filter(|share| (1..=100).contains(share))
+        .map(Percent::whole);
     let tolerance =
-        Some(query.value_tolerance_pct.unwrap_or(20)).filter(|share| (1..=100).contains(share)).map(Percent::whole);
-    let tolerance = tolerance.ok_or_else(|| Failure::invalid("`value_tolerance_pct` runs from 1 to 100"))?;
-    let (snapshot, wallets, most) =
-        (service.snapshot().await?, service.store.context().await?.wallets, page_size(query.limit) as usize);
-    let gap =
-        |card: &market::Card| Some(card.trade_value()?.abs_diff(value)).filter(|gap| gap.is_at_most(tolerance, value));
-    let others = snapshot.listed.iter().filter(|(mint, state)| Some(*mint) != query.mint && !state.is_held());
-    let mut listed: Vec<_> = others.filter_map(|entry| Some((gap(&entry.1.card)?, entry))).collect();
+        tolerance.ok_or_else(|| Failure::invalid("`value_tolerance_pct` runs from 1 to 100"))?;
+    let (snapshot, wallets, most) = (
+        service.snapshot().await?,
+        service.store.context().await?.wallets,
+        page_size(query.limit) as usize,
+    );
+    let gap = |card: &market::Card| {
+        Some(card.trade_value()?.abs_diff(value)).filter(|gap| gap.is_at_most(tolerance, value))
+    };
+    let others = snapshot
+        .listed
+        .iter()
+        .filter(|(mint, state)| Some(*mint) != query.mint && !state.is_held());
+    let mut listed: Vec<_> = others
+        .filter_map(|entry| Some((gap(&entry.1.card)?, entry)))
+        .collect();
     listed.sort_by_key(|(gap, _)| *gap);
     let asked = MatchQuery {
-        target: Target { rule: Default::default(), mint: query.mint },
+        target: Target {
+            rule: Default::default(),
+            mint: query.mint,
+        },
         value: Some(value),
         unlisted: true,
         tolerance,
         min_grade: None,
     };
-    let found = service.discovery.find_trade_matches(&asked, value, wallets.first().copied()).await;
+    let found = service
+        .discovery
+        .find_trade_matches(&asked, value, wallets.first().copied())
+        .await;
     let is_unlisted = |found: &&market::Tradeable| {
         gap(&found.card).is_some() && snapshot.listed.iter().all(|(mint, _)| *mint != found.mint)
     };

@@ -30,5 +30,12 @@ fn page_size(asked: Option<u32>) -> u32 {
 }
 
 pub(crate) fn modules() -> Vec<Module> {
-    vec![agent::module(), market::module(), rules::module(), team::module(), trading::ledger(), trading::proposals()]
+    vec![
+        agent::module(),
+        market::module(),
+        rules::module(),
+        team::module(),
+        trading::ledger(),
+        trading::proposals(),
+    ]
 }

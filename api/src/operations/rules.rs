@@ -38,7 +38,8 @@ pub(super) fn module() -> Module {
             Operation::new(
                 "backtest_rule",
                 "POST /rules/backtest",
-                "Replays the stored history through draft rules. Until `done` is true, ask again with the same draft.",
+                "Replays the stored history through draft rules. Until `done` is true, ask again \
+                 with the same draft.",
                 "done:boolean events:integer rules:array",
                 backtest,
             ),
@@ -49,8 +50,15 @@ pub(super) fn module() -> Module {
 input!(Paged { limit: Option<u32>, offset: Option<usize>, });
 
 async fn list(service: Service, _: Level, Paged { limit, offset }: Paged) -> Reply {
-    let (rules, snapshot) = (service.desk.library.in_force().await?, service.snapshot().await?);
-    let page = rules.rules().iter().skip(offset.unwrap_or(0)).take(page_size(limit.or(Some(100))) as usize);
+    let (rules, snapshot) = (
+        service.desk.library.in_force().await?,
+        service.snapshot().await?,
+    );
+    let page = rules
+        .rules()
+        .iter()
+        .skip(offset.unwrap_or(0))
+        .take(page_size(limit.or(Some(100))) as usize);
     let page: Value = page.map(|rule| json!({"id": rule.id, "on": rule.kind().name(), "hits_24h": snapshot.hits.get(rule.id.as_str()).unwrap_or(&0), "definition": rule})).collect();
     Ok(json!({"rules": page, "total": rules.rules().len()}))
 }
@@ -61,7 +69,8 @@ input!(Draft {
 });
 
 fn parse_draft(toml: &str) -> Result<RuleSet, Failure> {
-    let rules = RuleSet::from_document(&Document::new("the draft", toml)).map_err(Failure::invalid)?;
+    let rules =
+        RuleSet::from_document(&Document::new("the draft", toml)).map_err(Failure::invalid)?;
     if rules.rules().len() > MOST_DRAFT_RULES {
         Err(Failure::invalid("a draft has at most 20 rules"))
     } else {
@@ -73,15 +82,21 @@ async fn try_on_book(service: Service, _: Level, Draft { toml }: Draft) -> Reply
     let (snapshot, context) = (service.snapshot().await?, service.store.context().await?);
     let judge = move || {
         let (rules, now) = (parse_draft(&toml)?, Timestamp::now());
-        let matches = |(mint, state): &&(_, _)| !rules.matching_now(*mint, state, &context, now).is_empty();
+        let matches =
+            |(mint, state): &&(_, _)| !rules.matching_now(*mint, state, &context, now).is_empty();
         let found: Vec<_> = snapshot.listed.iter().filter(matches).collect();
-        let shown: Value =
-            found.iter().take(page_size(None) as usize).map(|(mint, state)| listing(*mint, state)).collect();
+        let shown: Value = found
+            .iter()
+            .take(page_size(None) as usize)
+            .map(|(mint, state)| listing(*mint, state))
+            .collect();
         Ok(
             json!({"rules": rules.rules().iter().map(|rule| &rule.id).collect::<Vec<_>>(), "total": found.len(), "matches": shown}),
         )
     };
-    tokio::task::spawn_blocking(judge).await.map_err(Failure::unavailable)?
+    tokio::task::spawn_blocking(judge)
+        .await
+        .map_err(Failure::unavailable)?
 }
 
 input!(Backtest {
@@ -93,8 +108,18 @@ input!(Backtest {
     wait_seconds: Option<u32>,
 });
 
-async fn backtest(service: Service, _: Level, Backtest { toml, hours, wait_seconds }: Backtest) -> Reply {
-    let run = service.backtests.join_or_start(&service, parse_draft(&toml)?, (toml, hours))?;
+async fn backtest(
+    service: Service,
+    _: Level,
+    Backtest {
+        toml,
+        hours,
+        wait_seconds,
+    }: Backtest,
+) -> Reply {
+    let run = service
+        .backtests
+        .join_or_start(&service, parse_draft(&toml)?, (toml, hours))?;
     let wait = Duration::from_secs(wait_seconds.unwrap_or(0).min(LONGEST_WAIT_SECONDS).into());
     service.backtests.report(run, wait).await
 }

@@ -15,7 +15,13 @@ pub(super) fn module() -> Module {
         expected_tools: &["list_silences", "silence"],
         applies: |_, _| true,
         operations: vec![
-            Operation::new("list_silences", "GET /silences", "The silences in force.", "silences:array", list),
+            Operation::new(
+                "list_silences",
+                "GET /silences",
+                "The silences in force.",
+                "silences:array",
+                list,
+            ),
             Operation::new(
                 "silence",
                 "POST /silences",
@@ -25,7 +31,15 @@ pub(super) fn module() -> Module {
             )
             .changing()
             .harmless(),
-            Operation::new("end_silence", "POST /silences/end", "Ends a silence.", "", end).for_people().harmless(),
+            Operation::new(
+                "end_silence",
+                "POST /silences/end",
+                "Ends a silence.",
+                "",
+                end,
+            )
+            .for_people()
+            .harmless(),
             Operation::new(
                 "claim",
                 "POST /claims",
@@ -51,12 +65,27 @@ input!(NewSilence {
     span: String,
 });
 
-async fn add(service: Service, _: Level, NewSilence { rule, card, seller, span }: NewSilence) -> Reply {
+async fn add(
+    service: Service,
+    _: Level,
+    NewSilence {
+        rule,
+        card,
+        seller,
+        span,
+    }: NewSilence,
+) -> Reply {
     if rule.as_ref().is_some_and(|id| id.chars().count() > 100) {
         return Err(Failure::invalid("a rule's id has at most 100 characters"));
     }
-    let targets: Vec<_> =
-        [rule.map(Muted::Rule), card.map(Muted::Card), seller.map(Muted::Seller)].into_iter().flatten().collect();
+    let targets: Vec<_> = [
+        rule.map(Muted::Rule),
+        card.map(Muted::Card),
+        seller.map(Muted::Seller),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
     let Ok([target]) = <[Muted; 1]>::try_from(targets) else {
         return Err(Failure::invalid("give one of `rule`, `card` and `seller`"));
     };

@@ -15,10 +15,40 @@ pub(super) fn ledger() -> Module {
         expected_tools: &["list_trades", "halt"],
         applies: |_, _| true,
         operations: vec![
-            Operation::new("list_trades", "GET /trades", "Trades, newest first, with positions and profit.", "trades:array next:integer|null mode:string halt:object|null real:object paper:object", list),
-            Operation::new("halt", "POST /halt", "Stops all trading. Only a person can resume it.", "halt:object", halt).changing().harmless(),
-            Operation::new("resume", "POST /resume", "Starts trading again after a halt.", "", resume).for_people(),
-            Operation::new("decide", "POST /trades/decide", "Approves or rejects a proposed trade. Above the mandate's threshold the signer's admin must approve it too.", "trade:object", decide).for_people(),
+            Operation::new(
+                "list_trades",
+                "GET /trades",
+                "Trades, newest first, with positions and profit.",
+                "trades:array next:integer|null mode:string halt:object|null real:object \
+                 paper:object",
+                list,
+            ),
+            Operation::new(
+                "halt",
+                "POST /halt",
+                "Stops all trading. Only a person can resume it.",
+                "halt:object",
+                halt,
+            )
+            .changing()
+            .harmless(),
+            Operation::new(
+                "resume",
+                "POST /resume",
+                "Starts trading again after a halt.",
+                "",
+                resume,
+            )
+            .for_people(),
+            Operation::new(
+                "decide",
+                "POST /trades/decide",
+                "Approves or rejects a proposed trade. Above the mandate's threshold the signer's \
+                 admin must approve it too.",
+                "trade:object",
+                decide,
+            )
+            .for_people(),
         ],
     }
 }
@@ -52,7 +82,10 @@ input!(Paged {
 
 async fn list(service: Service, _: Level, Paged { before, limit }: Paged) -> Reply {
     let (mut trades, made) = (
-        service.store.trades(before.unwrap_or(i64::MAX), page_size(limit)).await?,
+        service
+            .store
+            .trades(before.unwrap_or(i64::MAX), page_size(limit))
+            .await?,
         service.store.made_trades(None).await?,
     );
     let next = trades
@@ -68,7 +101,8 @@ async fn list(service: Service, _: Level, Paged { before, limit }: Paged) -> Rep
         .map(|record| record.trade)
         .filter(|open| before.is_none() && trades.iter().all(|shown| shown.id != open.id));
     trades.extend(older_open.collect::<Vec<_>>());
-    let [real, paper] = [TradeState::Confirmed, TradeState::Paper].map(|state| trader::positions(&made, state));
+    let [real, paper] =
+        [TradeState::Confirmed, TradeState::Paper].map(|state| trader::positions(&made, state));
     Ok(
         json!({"trades": trades, "next": next, "mode": service.desk.settings.mode, "halt": service.desk.halted().await?, "real": real, "paper": paper}),
     )
@@ -86,7 +120,10 @@ async fn resume(service: Service, _: Level, _: Nothing) -> Reply {
     Ok(service.desk.resume().await.map(|()| json!({}))?)
 }
 
-input!(Decision { id: String, approve: bool });
+input!(Decision {
+    id: String,
+    approve: bool
+});
 
 async fn decide(service: Service, _: Level, Decision { id, approve }: Decision) -> Reply {
     Ok(json!({"trade": service.desk.decide(&id, approve, "a person on the board").await?}))
@@ -102,7 +139,11 @@ input!(Terms {
 
 impl Terms {
     pub(super) fn order(&self) -> TradeRequest {
-        TradeRequest { action: self.action, mint: self.mint, price: self.price_usdc }
+        TradeRequest {
+            action: self.action,
+            mint: self.mint,
+            price: self.price_usdc,
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reads the transactions that may have closed a listing or an offer.
 //!
-//! The public node gives one a second. Sales are read first and from a share of their own, so that no flood of other
-//! instructions can hold one up.
+//! The public node gives one a second. Sales are read first and from a share of their own, so that
+//! no flood of other instructions can hold one up.
 
 use std::{
     collections::VecDeque,
@@ -24,7 +24,8 @@ use venues::solana::{
 use super::{Follower, mirror::sighting};
 use crate::Result;
 
-/// In each lane. The next snapshot finds what the oldest closed, and the search for missed sales what it sold.
+/// In each lane. The next snapshot finds what the oldest closed, and the search for missed sales
+/// what it sold.
 const MOST_WAITING: usize = 1_000;
 const SALES_AT_ONCE: usize = 4;
 /// Few, since one that has left its lane can no longer be overtaken.
@@ -47,7 +48,8 @@ struct Lanes {
     sales: VecDeque<String>,
     /// The sales that wait, and those that are being read.
     open_sales: HashSet<String>,
-    /// A stale ask makes a false alert, while a bid is read again before one rests on it. So these go in this order.
+    /// A stale ask makes a false alert, while a bid is read again before one rests on it. So these
+    /// go in this order.
     listings: VecDeque<String>,
     unknown: VecDeque<String>,
     bids: VecDeque<String>,
@@ -80,10 +82,13 @@ impl Queue {
         filled.notify_one();
     }
 
-    /// Why sales are being missed, if they are. One transaction can be missing because its fork was dropped.
+    /// Why sales are being missed, if they are. One transaction can be missing because its fork was
+    /// dropped.
     pub fn trouble(&self) -> Option<String> {
         let is_blind = self.unread_in_a_row.load(Ordering::Relaxed) >= 2;
-        is_blind.then(|| "getTransaction finds none of the latest transactions, so sales are being missed".into())
+        is_blind.then(|| {
+            "getTransaction finds none of the latest transactions, so sales are being missed".into()
+        })
     }
 
     /// How many transactions have been read so far.
@@ -111,28 +116,41 @@ impl Lanes {
     }
 
     fn take_other(&mut self) -> Option<String> {
-        [&mut self.listings, &mut self.unknown, &mut self.bids].into_iter().find_map(VecDeque::pop_front)
+        [&mut self.listings, &mut self.unknown, &mut self.bids]
+            .into_iter()
+            .find_map(VecDeque::pop_front)
     }
 }
 
 impl Follower {
     pub(super) async fn read_sales(&self) -> Result<()> {
         let queue = &self.closures;
-        let signatures = stream::repeat(()).then(|()| queue.next(&queue.has_sale, Lanes::take_sale));
+        let signatures =
+            stream::repeat(()).then(|()| queue.next(&queue.has_sale, Lanes::take_sale));
         let read = |signature: String| async move {
             self.read_transaction(&signature, Urgency::Now).await?;
             queue.lanes().open_sales.remove(&signature);
             Ok(())
         };
-        signatures.map(Ok).try_for_each_concurrent(SALES_AT_ONCE, read).await
+        signatures
+            .map(Ok)
+            .try_for_each_concurrent(SALES_AT_ONCE, read)
+            .await
     }
 
     pub(super) async fn read_other_closures(&self) -> Result<()> {
         let queue = &self.closures;
-        let signatures = stream::repeat(()).then(|()| queue.next(&queue.has_other, Lanes::take_other));
-        let read =
-            |signature: String| async move { self.read_transaction(&signature, Urgency::Background).await.map(drop) };
-        signatures.map(Ok).try_for_each_concurrent(OTHERS_AT_ONCE, read).await
+        let signatures =
+            stream::repeat(()).then(|()| queue.next(&queue.has_other, Lanes::take_other));
+        let read = |signature: String| async move {
+            self.read_transaction(&signature, Urgency::Background)
+                .await
+                .map(drop)
+        };
+        signatures
+            .map(Ok)
+            .try_for_each_concurrent(OTHERS_AT_ONCE, read)
+            .await
     }
 
     /// Fetches a transaction and applies it. Returns whether the node gave it.
@@ -153,7 +171,9 @@ impl Follower {
             };
             tokio::time::sleep(backoff.failed(retry_after)).await;
         }
-        self.closures.unread_in_a_row.fetch_add(1, Ordering::Relaxed);
+        self.closures
+            .unread_in_a_row
+            .fetch_add(1, Ordering::Relaxed);
         telemetry::discarded(Discard::UnreadTransaction);
         Ok(false)
     }
@@ -164,11 +184,18 @@ impl Follower {
         for effect in transaction.effects() {
             let mut mirror = self.mirror();
             match effect {
-                // An account that is made again in the same slot, as in a reprice, exists at that slot's end and wins.
-                Effect::Closed(address) => mirror.close(slot.saturating_sub(1), address, Some(RemovalReason::Delisted)),
+                // An account that is made again in the same slot, as in a reprice, exists at that
+                // slot's end and wins.
+                Effect::Closed(address) => mirror.close(
+                    slot.saturating_sub(1),
+                    address,
+                    Some(RemovalReason::Delisted),
+                ),
                 Effect::Sold { mint, sale, closed } => {
                     let mut seen = sighting(mint, slot, Change::Sale(sale));
-                    seen.observed_at = transaction.time().map_or(seen.observed_at, |time| time.min(seen.observed_at));
+                    seen.observed_at = transaction
+                        .time()
+                        .map_or(seen.observed_at, |time| time.min(seen.observed_at));
                     mirror.news.observations.push(seen);
                     for address in closed {
                         mirror.close(slot, address, None);
@@ -176,7 +203,11 @@ impl Follower {
                 }
                 Effect::Unknown(accounts) => {
                     telemetry::discarded(Discard::UnknownInstruction);
-                    doubted.extend(accounts.into_iter().filter(|address| mirror.holds(*address)));
+                    doubted.extend(
+                        accounts
+                            .into_iter()
+                            .filter(|address| mirror.holds(*address)),
+                    );
                 }
             }
         }
@@ -188,14 +219,20 @@ impl Follower {
         if addresses.is_empty() {
             return Ok(());
         }
-        let read = retry::up_to(TRIES, || self.chain.node.accounts(addresses, min_slot, Urgency::Background)).await;
+        let read = retry::up_to(TRIES, || {
+            self.chain
+                .node
+                .accounts(addresses, min_slot, Urgency::Background)
+        })
+        .await;
         let Ok(read) = read else {
             telemetry::discarded(Discard::UnreadTransaction);
             return Ok(());
         };
         for (address, account) in addresses.iter().zip(read.value) {
             if account.is_none_or(|account| account.decode(*address).is_err()) {
-                self.mirror().close(read.slot, *address, Some(RemovalReason::Unknown));
+                self.mirror()
+                    .close(read.slot, *address, Some(RemovalReason::Unknown));
             }
         }
         self.flush().await

@@ -24,30 +24,53 @@ impl Differences {
     pub fn between(mut orders: Vec<Observation>, book: &Book, stats: &SnapshotStats) -> Self {
         let gone = gone(&orders, book, stats);
         orders.retain(|order| is_news(order, book.get(&order.mint)));
-        // A card's orders travel together, so that its facts are sent and its state is written once. Its ask comes
-        // first, and then its best bid.
+        // A card's orders travel together, so that its facts are sent and its state is written
+        // once. Its ask comes first, and then its best bid.
         orders.sort_unstable_by_key(|order| match &order.change {
             Change::Bid(offer) => (order.mint, Reverse(offer.price)),
             _ => (order.mint, Reverse(Usdc::MAX)),
         });
-        Self { changed: orders, gone }
+        Self {
+            changed: orders,
+            gone,
+        }
     }
 }
 
 fn is_news(order: &Observation, known: Option<&CardState>) -> bool {
     match &order.change {
-        Change::Ask(ask) => !known.iter().flat_map(|state| &state.listings).any(|listing| {
-            let is_same =
-                listing.source == Source::Chain && listing.seller == ask.seller && listing.price == Some(ask.price);
-            let is_left_behind =
-                listing.removal.as_ref().is_some_and(|removal| removal.reason == RemovalReason::Transferred);
-            is_same && (listing.is_open() || is_left_behind)
-        }),
+        Change::Ask(ask) => !known
+            .iter()
+            .flat_map(|state| &state.listings)
+            .any(|listing| {
+                let is_same = listing.source == Source::Chain
+                    && listing.seller == ask.seller
+                    && listing.price == Some(ask.price);
+                let is_left_behind = listing
+                    .removal
+                    .as_ref()
+                    .is_some_and(|removal| removal.reason == RemovalReason::Transferred);
+                is_same && (listing.is_open() || is_left_behind)
+            }),
         Change::Bid(offer) => {
-            let has_expired = offer.expires_at.is_some_and(|expiry| expiry <= order.observed_at);
-            let Some(state) = known else { return !has_expired };
-            let terms = |offer: &Offer| (offer.bidder, offer.price, offer.expires_at, offer.is_funded());
-            let mut on_chain = state.bids.iter().filter(|bid| bid.source() == Source::Chain);
+            let has_expired = offer
+                .expires_at
+                .is_some_and(|expiry| expiry <= order.observed_at);
+            let Some(state) = known else {
+                return !has_expired;
+            };
+            let terms = |offer: &Offer| {
+                (
+                    offer.bidder,
+                    offer.price,
+                    offer.expires_at,
+                    offer.is_funded(),
+                )
+            };
+            let mut on_chain = state
+                .bids
+                .iter()
+                .filter(|bid| bid.source() == Source::Chain);
             !on_chain.any(|bid| bid.closed == has_expired && terms(&bid.offer) == terms(offer))
         }
         _ => true,
@@ -66,13 +89,25 @@ fn gone(orders: &[Observation], book: &Book, stats: &SnapshotStats) -> Vec<Obser
         }
     }
     let mut gone = Vec::new();
-    for (&mint, state) in book.iter().filter(|(mint, _)| !stats.foreign.contains(mint)) {
+    for (&mint, state) in book
+        .iter()
+        .filter(|(mint, _)| !stats.foreign.contains(mint))
+    {
         for listing in state.listings.iter().filter(|listing| listing.is_open()) {
             if !asks.contains(&(mint, listing.seller)) {
-                gone.push(sighting(mint, stats.slot, removal(listing.seller, RemovalReason::Unknown)));
+                gone.push(sighting(
+                    mint,
+                    stats.slot,
+                    removal(listing.seller, RemovalReason::Unknown),
+                ));
             }
         }
-        for bidder in state.bids.iter().filter(|bid| !bid.closed).map(|bid| bid.offer.bidder) {
+        for bidder in state
+            .bids
+            .iter()
+            .filter(|bid| !bid.closed)
+            .map(|bid| bid.offer.bidder)
+        {
             if !bids.contains(&(mint, bidder)) {
                 gone.push(sighting(mint, stats.slot, Change::BidClosed { bidder }));
             }

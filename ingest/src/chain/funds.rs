@@ -18,7 +18,9 @@ const GATHER_FOR: Duration = Duration::from_millis(100);
 
 /// The USDC that a wallet's escrow can really pay.
 pub(super) fn spendable(account: Option<&Account>, escrow: Address) -> Usdc {
-    let held = account.filter(|account| !account.is_frozen()).and_then(|account| account.tokens(escrow, USDC));
+    let held = account
+        .filter(|account| !account.is_frozen())
+        .and_then(|account| account.tokens(escrow, USDC));
     Usdc::from_micro(held.unwrap_or_default())
 }
 
@@ -29,11 +31,24 @@ pub(super) async fn read(
     min_slot: u64,
     urgency: Urgency,
 ) -> std::result::Result<Read<Vec<(Address, Usdc)>>, VenueError> {
-    let escrows: Vec<_> = wallets.iter().map(|wallet| addresses::escrow(*wallet)).collect();
-    let accounts: Vec<_> = escrows.iter().map(|escrow| addresses::token_account(*escrow, USDC)).collect();
+    let escrows: Vec<_> = wallets
+        .iter()
+        .map(|wallet| addresses::escrow(*wallet))
+        .collect();
+    let accounts: Vec<_> = escrows
+        .iter()
+        .map(|escrow| addresses::token_account(*escrow, USDC))
+        .collect();
     let found = node.accounts(&accounts, min_slot, urgency).await?;
-    let amounts = found.value.iter().zip(escrows).map(|(account, escrow)| spendable(account.as_ref(), escrow));
-    Ok(Read { slot: found.slot, value: wallets.iter().copied().zip(amounts).collect() })
+    let amounts = found
+        .value
+        .iter()
+        .zip(escrows)
+        .map(|(account, escrow)| spendable(account.as_ref(), escrow));
+    Ok(Read {
+        slot: found.slot,
+        value: wallets.iter().copied().zip(amounts).collect(),
+    })
 }
 
 impl Follower {
@@ -47,7 +62,9 @@ impl Follower {
     /// Reads each escrow that the mirror asks for with this urgency.
     pub(super) async fn read_funds(&self, urgency: Urgency) -> Result<()> {
         loop {
-            let (wallets, min_slot) = self.mirror().take_unread(urgency, self.chain.node.keys_per_call());
+            let (wallets, min_slot) = self
+                .mirror()
+                .take_unread(urgency, self.chain.node.keys_per_call());
             if wallets.is_empty() {
                 self.funds_wanted(urgency).notified().await;
                 continue;
@@ -57,7 +74,12 @@ impl Follower {
         }
     }
 
-    pub(super) async fn fund(&self, wallets: &[Address], min_slot: u64, urgency: Urgency) -> Result<()> {
+    pub(super) async fn fund(
+        &self,
+        wallets: &[Address],
+        min_slot: u64,
+        urgency: Urgency,
+    ) -> Result<()> {
         let funds = retry::until_done(|| read(&self.chain.node, wallets, min_slot, urgency)).await;
         self.mirror().fund(funds);
         self.flush().await

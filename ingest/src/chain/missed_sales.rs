@@ -1,7 +1,9 @@
-//! Finds the sales that the socket did not show, or whose transaction could not be read at the time.
+//! Finds the sales that the socket did not show, or whose transaction could not be read at the
+//! time.
 //!
-//! A snapshot shows that a listing went. Only its transaction says that it sold, and for how much. Every sale pays the
-//! treasury, whose history is far shorter than the program's, so that is the one to search.
+//! A snapshot shows that a listing went. Only its transaction says that it sold, and for how much.
+//! Every sale pays the treasury, whose history is far shorter than the program's, so that is the
+//! one to search.
 
 use std::time::Duration;
 
@@ -24,9 +26,11 @@ const PAGE: usize = 1_000;
 /// Reading this many takes four hours on the public node.
 const MOST_TRANSACTIONS: usize = 10_000;
 const TRIES: u32 = 5;
-/// Each search looks this far behind the last one's end, since a node indexes its newest transactions out of order.
+/// Each search looks this far behind the last one's end, since a node indexes its newest
+/// transactions out of order.
 const OVERLAP_SLOTS: u64 = 150;
-/// A transaction is given up once this many searches could not read it, although others were being read.
+/// A transaction is given up once this many searches could not read it, although others were being
+/// read.
 const MOST_FAILED_SEARCHES: u32 = 10;
 
 #[derive(Default)]
@@ -45,7 +49,9 @@ impl Follower {
         loop {
             // A new subscription means that there has been a gap.
             let _ = timeout(SEARCH_EVERY, self.subscribed.notified()).await;
-            let Some(from_slot) = self.mirror().progress.sales_slot else { continue };
+            let Some(from_slot) = self.mirror().progress.sales_slot else {
+                continue;
+            };
             match self.treasury_history(from_slot).await {
                 Ok(history) => self.read_missed(&mut search, &history).await?,
                 Err(error) => tracing::debug!("cannot search for missed sales: {error}"),
@@ -54,20 +60,28 @@ impl Follower {
     }
 
     /// The transactions that have succeeded since a slot, newest first.
-    async fn treasury_history(&self, from_slot: u64) -> std::result::Result<Vec<Signature>, VenueError> {
+    async fn treasury_history(
+        &self,
+        from_slot: u64,
+    ) -> std::result::Result<Vec<Signature>, VenueError> {
         let mut history: Vec<Signature> = Vec::new();
         loop {
             let before = history.last().map(|oldest| oldest.signature.as_str());
             let limit = if history.is_empty() { FIRST_PAGE } else { PAGE };
-            let page = retry::up_to(TRIES, || self.chain.node.signatures(TREASURY, before, limit)).await?;
-            let is_last = page.len() < limit || page.last().is_some_and(|oldest| oldest.slot < from_slot);
+            let page = retry::up_to(TRIES, || {
+                self.chain.node.signatures(TREASURY, before, limit)
+            })
+            .await?;
+            let is_last =
+                page.len() < limit || page.last().is_some_and(|oldest| oldest.slot < from_slot);
             history.extend(page);
             if is_last {
                 break;
             }
             if history.len() >= MOST_TRANSACTIONS {
                 tracing::warn!(
-                    "the chain went unread for so long that only its last {MOST_TRANSACTIONS} sales are read"
+                    "the chain went unread for so long that only its last {MOST_TRANSACTIONS} \
+                     sales are read"
                 );
                 break;
             }
@@ -77,9 +91,13 @@ impl Follower {
     }
 
     async fn read_missed(&self, search: &mut Search, history: &[Signature]) -> Result<()> {
-        let Some(newest) = history.first() else { return Ok(()) };
+        let Some(newest) = history.first() else {
+            return Ok(());
+        };
         let done_before = std::mem::take(&mut search.done);
-        let undone = history.iter().filter(|entry| !done_before.contains(&entry.signature));
+        let undone = history
+            .iter()
+            .filter(|entry| !done_before.contains(&entry.signature));
         let oldest_undone = undone.filter_map(Signature::time).min();
         let recorded = self.sales_recorded_since(oldest_undone).await?;
 
@@ -88,14 +106,21 @@ impl Follower {
         let read_count = self.closures.read_count();
         let is_node_working = read_count > search.read_before;
         search.read_before = read_count;
-        for Signature { signature, slot, .. } in history {
+        for Signature {
+            signature, slot, ..
+        } in history
+        {
             if self.closures.is_reading_sale(signature) {
                 next_slot = next_slot.min(*slot);
                 continue;
             }
             let is_known = done_before.contains(signature) || recorded.contains(signature);
-            let is_done = is_known || self.read_transaction(signature, Urgency::Background).await?;
-            let failures = failures_before.get(signature).copied().unwrap_or(0) + u32::from(is_node_working);
+            let is_done = is_known
+                || self
+                    .read_transaction(signature, Urgency::Background)
+                    .await?;
+            let failures =
+                failures_before.get(signature).copied().unwrap_or(0) + u32::from(is_node_working);
             if is_done || failures >= MOST_FAILED_SEARCHES {
                 search.done.insert(signature.clone());
             } else {
@@ -110,8 +135,18 @@ impl Follower {
 
     /// Their signatures.
     async fn sales_recorded_since(&self, since: Option<Timestamp>) -> Result<HashSet<String>> {
-        let Some(since) = since else { return Ok(HashSet::default()) };
-        let sales = self.chain.publisher.store.sales_since(time::before(since, time::CLOCK_SLACK)).await?;
-        Ok(sales.into_iter().map(|(_, _, sale)| sale.signature).collect())
+        let Some(since) = since else {
+            return Ok(HashSet::default());
+        };
+        let sales = self
+            .chain
+            .publisher
+            .store
+            .sales_since(time::before(since, time::CLOCK_SLACK))
+            .await?;
+        Ok(sales
+            .into_iter()
+            .map(|(_, _, sale)| sale.signature)
+            .collect())
     }
 }

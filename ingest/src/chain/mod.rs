@@ -1,7 +1,7 @@
 //! Follows the marketplace program on Solana.
 //!
-//! A [`session`] subscribes, then takes a [`snapshot`], and the [`mirror`] merges the two by slot. Beside the sessions,
-//! and whether or not one is up, these loops make calls:
+//! A [`session`] subscribes, then takes a [`snapshot`], and the [`mirror`] merges the two by slot.
+//! Beside the sessions, and whether or not one is up, these loops make calls:
 //!
 //! - [`funds`] reads what stands behind each bid.
 //! - [`closures`] reads the transactions that closed a listing or a bid.
@@ -99,7 +99,9 @@ struct Follower {
 
 impl Chain {
     pub async fn run(self) -> Result<()> {
-        let mut progress = ChainProgress::stored(&self.publisher.store).await?.unwrap_or_default();
+        let mut progress = ChainProgress::stored(&self.publisher.store)
+            .await?
+            .unwrap_or_default();
         if progress.slot > 0 {
             progress.sales_slot.get_or_insert(progress.slot);
         }
@@ -134,14 +136,19 @@ impl Follower {
         self.mirror.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Hands on what the mirror has found since the last time, and stores the sums of bids that have changed.
+    /// Hands on what the mirror has found since the last time, and stores the sums of bids that
+    /// have changed.
     async fn flush(&self) -> Result<()> {
         self.flush_news().await?;
         if self.mirror().has_new_commitments() {
             let _turn = self.saving_commitments.lock().await;
             let commitments = self.mirror().take_commitments();
             if !commitments.is_empty() {
-                self.chain.publisher.store.save_commitments(&commitments).await?;
+                self.chain
+                    .publisher
+                    .store
+                    .save_commitments(&commitments)
+                    .await?;
             }
         }
         Ok(())

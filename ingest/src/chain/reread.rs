@@ -1,4 +1,5 @@
-//! Answers the engine's requests to see a card's ask, owner, bids and funding as they stand in one slot.
+//! Answers the engine's requests to see a card's ask, owner, bids and funding as they stand in one
+//! slot.
 
 use std::collections::HashMap;
 
@@ -36,22 +37,31 @@ fn count_accounts(request: &Reread) -> usize {
     ACCOUNTS_PER_PARTY * (usize::from(request.seller.is_some()) + request.bidders.len())
 }
 
-/// For the seller: the listing, and the two places where a card's owner can show. Then for each bidder: the offer, the
-/// escrow and its USDC account.
+/// For the seller: the listing, and the two places where a card's owner can show. Then for each
+/// bidder: the offer, the escrow and its USDC account.
 fn accounts_of(request: &Reread) -> Vec<Address> {
     let mint = request.mint;
     let mut accounts = Vec::new();
     if let Some(seller) = request.seller {
-        accounts.extend([addresses::listing(mint, seller), mint, addresses::token_account(seller, mint)]);
+        accounts.extend([
+            addresses::listing(mint, seller),
+            mint,
+            addresses::token_account(seller, mint),
+        ]);
     }
     for bidder in &request.bidders {
         let escrow = addresses::escrow(*bidder);
-        accounts.extend([addresses::offer(mint, *bidder), escrow, addresses::token_account(escrow, USDC)]);
+        accounts.extend([
+            addresses::offer(mint, *bidder),
+            escrow,
+            addresses::token_account(escrow, USDC),
+        ]);
     }
     accounts
 }
 
-/// How many of the requests fit in one call. The first always counts, since a card's accounts are asked for together.
+/// How many of the requests fit in one call. The first always counts, since a card's accounts are
+/// asked for together.
 fn fitting_one_call<'a>(requests: impl Iterator<Item = &'a Reread>, node: &Node) -> usize {
     let mut keys = 0;
     let fitting = requests.take_while(|request| {
@@ -75,7 +85,11 @@ struct Answers<'a> {
 }
 
 impl Answers<'_> {
-    async fn on_ask(&self, seller: Address, found: &[Found; 3]) -> std::result::Result<Change, VenueError> {
+    async fn on_ask(
+        &self,
+        seller: Address,
+        found: &[Found; 3],
+    ) -> std::result::Result<Change, VenueError> {
         let [listing, proofs @ ..] = found;
         let Some(ProgramAccount::Listing(listing)) = decode(listing) else {
             return Ok(removal(Some(seller), RemovalReason::Unknown));
@@ -89,14 +103,19 @@ impl Answers<'_> {
     }
 
     fn on_bid(&self, bidder: Address, [offer, escrow, (_, funds)]: &[Found; 3]) -> Change {
-        let Some(ProgramAccount::Offer(terms)) = decode(offer) else { return Change::BidClosed { bidder } };
+        let Some(ProgramAccount::Offer(terms)) = decode(offer) else {
+            return Change::BidClosed { bidder };
+        };
         let tracked = match decode(escrow) {
             Some(ProgramAccount::Escrow { balance, .. }) => balance,
             _ => Usdc::ZERO,
         };
         let funding = Funding {
             available: tracked.min(spendable(funds.as_ref(), escrow.0)),
-            other_bids: self.committed.get(&bidder).map(|sum| sum.saturating_sub(terms.price)),
+            other_bids: self
+                .committed
+                .get(&bidder)
+                .map(|sum| sum.saturating_sub(terms.price)),
             slot: self.slot,
         };
         Change::Bid(offer_of(offer.0, &terms, funding))
@@ -115,10 +134,19 @@ pub async fn reread(
         let (batch, rest) = requests.split_at(fitting_one_call(requests.iter(), node));
         requests = rest;
         let addresses: Vec<_> = batch.iter().flat_map(accounts_of).collect();
-        let min_slot = batch.iter().map(|request| request.min_slot).max().unwrap_or_default();
+        let min_slot = batch
+            .iter()
+            .map(|request| request.min_slot)
+            .max()
+            .unwrap_or_default();
         let read = retry::up_to(TRIES, || node.accounts(&addresses, min_slot, urgency)).await?;
 
-        let answers = Answers { node, urgency, slot: read.slot, committed };
+        let answers = Answers {
+            node,
+            urgency,
+            slot: read.slot,
+            committed,
+        };
         let found: Vec<Found> = addresses.into_iter().zip(read.value).collect();
         let mut parties = found.as_chunks::<ACCOUNTS_PER_PARTY>().0.iter();
         for request in batch {
@@ -151,7 +179,10 @@ impl Rereader {
             let batch = self.next_batch(&mut waiting).await?;
             Some((batch, waiting))
         });
-        batches.map(Ok).try_for_each_concurrent(CALLS_AT_ONCE, |batch| self.answer(batch)).await
+        batches
+            .map(Ok)
+            .try_for_each_concurrent(CALLS_AT_ONCE, |batch| self.answer(batch))
+            .await
     }
 
     /// The newest requests that fit in one call. Nothing once the rules have stopped.
@@ -173,7 +204,10 @@ impl Rereader {
     }
 
     async fn answer(&self, batch: Vec<Reread>) -> Result<()> {
-        let bidders: Vec<_> = batch.iter().flat_map(|request| request.bidders.clone()).collect();
+        let bidders: Vec<_> = batch
+            .iter()
+            .flat_map(|request| request.bidders.clone())
+            .collect();
         let committed = self.publisher.store.commitments(&bidders).await?;
         match reread(&self.node, &batch, &committed, self.urgency).await {
             Ok(answers) => self.publisher.deliver(answers).await,

@@ -136,34 +136,56 @@ impl Follower {
                         self.mirror().landmark = Some(Landmark::now(slot));
                     }
                     Notice::Slot(_) => {}
-                    Notice::Account { slot, address, account } => {
+                    Notice::Account {
+                        slot,
+                        address,
+                        account,
+                    } => {
                         (account_at, owed_since) = (Some(Instant::now()), None);
                         match account.decode(address) {
-                            Ok(account) => self.mirror().put(slot, address, account, Origin::Socket),
+                            Ok(account) => {
+                                self.mirror().put(slot, address, account, Origin::Socket)
+                            }
                             Err(flaw) => {
                                 telemetry::discarded(flaw.discard());
                                 // What we held at this address is not there any more.
                                 let mut mirror = self.mirror();
                                 if mirror.holds(address) {
-                                    mirror.close(slot, address, Some(market::RemovalReason::Unknown));
+                                    mirror.close(
+                                        slot,
+                                        address,
+                                        Some(market::RemovalReason::Unknown),
+                                    );
                                 }
                             }
                         }
                     }
-                    Notice::Transaction { interest: Interest::Writes, .. } => {
+                    Notice::Transaction {
+                        interest: Interest::Writes,
+                        ..
+                    } => {
                         if account_at.is_none_or(|at| at.elapsed() > SILENCE_LIMIT) {
                             owed_since.get_or_insert_with(Instant::now);
                         }
                     }
-                    Notice::Transaction { signature, interest, .. } => self.closures.push(signature, interest),
+                    Notice::Transaction {
+                        signature,
+                        interest,
+                        ..
+                    } => self.closures.push(signature, interest),
                 }
             }
-            METRICS.slots.with_label_values(&["socket"]).set(head as i64);
+            METRICS
+                .slots
+                .with_label_values(&["socket"])
+                .set(head as i64);
             if advanced_at.elapsed() > SILENCE_LIMIT * 2 {
                 return Err(socket.broken("its slot has stopped advancing").into());
             }
             if owed_since.is_some_and(|since| since.elapsed() > ACCOUNT_LAG_LIMIT) {
-                return Err(socket.broken("it reports the program's transactions but no longer its accounts").into());
+                return Err(socket
+                    .broken("it reports the program's transactions but no longer its accounts")
+                    .into());
             }
             flushes.push(self.flush().boxed());
         }

@@ -33,13 +33,18 @@ pub struct SnapshotStats {
     pub offers: usize,
     pub expiring_offers: usize,
     pub flaws: Vec<(Address, AccountFlaw)>,
-    /// Listed outside CC's collections. We do not follow them, so the chain has nothing to say about them.
+    /// Listed outside CC's collections. We do not follow them, so the chain has nothing to say
+    /// about them.
     pub(super) foreign: HashSet<Address>,
 }
 
 impl SnapshotStats {
-    /// Counts the accounts and decodes them. That derives their addresses, which is too slow to hold the mirror for.
-    pub(super) fn decode(&mut self, accounts: &[(Address, Account)]) -> Vec<(Address, ProgramAccount)> {
+    /// Counts the accounts and decodes them. That derives their addresses, which is too slow to
+    /// hold the mirror for.
+    pub(super) fn decode(
+        &mut self,
+        accounts: &[(Address, Account)],
+    ) -> Vec<(Address, ProgramAccount)> {
         let mut decoded = Vec::new();
         for (address, account) in accounts {
             match account.decode(*address) {
@@ -70,7 +75,9 @@ impl SnapshotStats {
         if self.has_market {
             return Ok(());
         }
-        Err(VenueError::Incomplete("it lacks the marketplace's Market account".into()))
+        Err(VenueError::Incomplete(
+            "it lacks the marketplace's Market account".into(),
+        ))
     }
 }
 
@@ -97,8 +104,9 @@ impl Follower {
         }
     }
 
-    /// Returns the snapshot's slot. A failed call is repeated by itself, so the node's only fault here is a snapshot
-    /// that proves incomplete. One from before `previous` is refused, so the book never rolls back.
+    /// Returns the snapshot's slot. A failed call is repeated by itself, so the node's only fault
+    /// here is a snapshot that proves incomplete. One from before `previous` is refused, so the
+    /// book never rolls back.
     async fn reconcile(&self, previous: u64) -> Result<u64, Fault> {
         let stats = self.load(previous).await?;
         let slot = stats.slot;
@@ -118,10 +126,15 @@ impl Follower {
         let mut gone = self.tell_changes(&stats).await?;
         verdict?;
         // After a start, only the stored book knows what there was.
-        let accounts: Vec<_> = gone.iter().filter_map(closed_account).take(self.chain.node.keys_per_call()).collect();
+        let accounts: Vec<_> = gone
+            .iter()
+            .filter_map(closed_account)
+            .take(self.chain.node.keys_per_call())
+            .collect();
         self.confirm_gone(&accounts, slot).await?;
 
-        let is_after_long_gap = *self.link.borrow() != Link::Loaded && previous > 0 && slot > previous + LONG_GAP_SLOTS;
+        let is_after_long_gap =
+            *self.link.borrow() != Link::Loaded && previous > 0 && slot > previous + LONG_GAP_SLOTS;
         for seen in &mut gone {
             if let Change::Removed(removed) = &mut seen.change {
                 removed.is_past = is_after_long_gap;
@@ -130,10 +143,17 @@ impl Follower {
         self.tell(gone).await?;
 
         if !self.mirror().has_snapshot {
-            tracing::info!("loaded the chain's book: {} listings and {} bids", stats.listings, stats.offers);
+            tracing::info!(
+                "loaded the chain's book: {} listings and {} bids",
+                stats.listings,
+                stats.offers
+            );
         }
         self.mirror().close_gap();
-        METRICS.slots.with_label_values(&["snapshot"]).set(slot as i64);
+        METRICS
+            .slots
+            .with_label_values(&["snapshot"])
+            .set(slot as i64);
         Ok(slot)
     }
 
@@ -153,8 +173,14 @@ impl Follower {
     }
 
     /// Returns the slot that they are from.
-    async fn load_kind(&self, kind: Kind, min_slot: u64, stats: &mut SnapshotStats) -> Result<u64, Fault> {
-        let read = retry::until_done(|| self.chain.node.program_accounts(kind, None, min_slot)).await;
+    async fn load_kind(
+        &self,
+        kind: Kind,
+        min_slot: u64,
+        stats: &mut SnapshotStats,
+    ) -> Result<u64, Fault> {
+        let read =
+            retry::until_done(|| self.chain.node.program_accounts(kind, None, min_slot)).await;
         for accounts in read.value.chunks(SLICE) {
             let decoded = stats.decode(accounts);
             self.mirror().put_snapshot(read.slot, decoded);
@@ -181,19 +207,27 @@ impl Follower {
         }
     }
 
-    /// A node that is rebuilding its index leaves accounts out of a snapshot, with no error. It still finds them by
-    /// their address, so some of those that seem gone are asked for in that way.
+    /// A node that is rebuilding its index leaves accounts out of a snapshot, with no error. It
+    /// still finds them by their address, so some of those that seem gone are asked for in that
+    /// way.
     async fn confirm_gone(&self, accounts: &[Address], slot: u64) -> Result<(), VenueError> {
         let node = &self.chain.node;
-        let Some(sample) = node.batches(accounts).next() else { return Ok(()) };
+        let Some(sample) = node.batches(accounts).next() else {
+            return Ok(());
+        };
         let read = retry::until_done(|| node.accounts(sample, slot, Urgency::Background)).await;
         for (address, account) in sample.iter().zip(read.value) {
             let exists = account.is_some_and(|account| {
-                matches!(account.decode(*address), Ok(ProgramAccount::Listing(_) | ProgramAccount::Offer(_)))
+                matches!(
+                    account.decode(*address),
+                    Ok(ProgramAccount::Listing(_) | ProgramAccount::Offer(_))
+                )
             });
             // One that the socket has shown since was made after the snapshot.
             if exists && !self.mirror().has_seen_since(*address, slot) {
-                return Err(VenueError::Incomplete(format!("it lacks account {address}, which the node itself has")));
+                return Err(VenueError::Incomplete(format!(
+                    "it lacks account {address}, which the node itself has"
+                )));
             }
         }
         Ok(())
@@ -203,8 +237,17 @@ impl Follower {
     async fn tell_changes(&self, stats: &SnapshotStats) -> Result<Vec<Observation>, Fault> {
         let mut gone = Vec::new();
         for partition in 0..bus::PARTITIONS {
-            let book = self.chain.publisher.store.partition_book(partition).await?.into_iter().collect();
-            let orders = self.mirror().take_orders(|mint| bus::partition_of(mint) == partition);
+            let book = self
+                .chain
+                .publisher
+                .store
+                .partition_book(partition)
+                .await?
+                .into_iter()
+                .collect();
+            let orders = self
+                .mirror()
+                .take_orders(|mint| bus::partition_of(mint) == partition);
             let differences = Differences::between(orders, &book, stats);
             self.tell(differences.changed).await?;
             gone.extend(differences.gone);

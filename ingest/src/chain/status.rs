@@ -31,7 +31,8 @@ impl Follower {
             let link = changes.borrow_and_update().clone();
             let trouble = match &link {
                 Link::Broken(cause) | Link::Incomplete(cause) => Some(cause.clone()),
-                // A live socket is not enough: without calls, no flip can be checked and no sale is seen.
+                // A live socket is not enough: without calls, no flip can be checked and no sale is
+                // seen.
                 _ => self.chain.node.outage().or_else(|| self.closures.trouble()),
             };
             let healthy = link == Link::Loaded && trouble.is_none();

@@ -17,7 +17,8 @@ use crate::EventBatch;
 
 const TRIES: u32 = 3;
 
-/// The program's book as it stands, or one card's part of it. `book` is what other sources have shown.
+/// The program's book as it stands, or one card's part of it. `book` is what other sources have
+/// shown.
 pub async fn survey(
     node: &Node,
     mint: Option<Address>,
@@ -39,18 +40,32 @@ pub async fn survey(
 
     let bidders = mirror.bidders();
     if mint.is_some() {
-        let wanted: Vec<_> = bidders.iter().map(|wallet| addresses::escrow(*wallet)).chain([MARKET]).collect();
+        let wanted: Vec<_> = bidders
+            .iter()
+            .map(|wallet| addresses::escrow(*wallet))
+            .chain([MARKET])
+            .collect();
         let read = retry::up_to(TRIES, || node.accounts(&wanted, stats.slot, Urgency::Now)).await?;
-        let found = wanted.iter().zip(read.value).filter_map(|(address, account)| Some((*address, account?)));
+        let found = wanted
+            .iter()
+            .zip(read.value)
+            .filter_map(|(address, account)| Some((*address, account?)));
         mirror.put_snapshot(read.slot, stats.decode(&found.collect::<Vec<_>>()));
     }
     stats.require_market()?;
     for wallets in node.batches(&bidders) {
-        mirror.fund(retry::up_to(TRIES, || funds::read(node, wallets, stats.slot, Urgency::Now)).await?);
+        mirror.fund(
+            retry::up_to(TRIES, || {
+                funds::read(node, wallets, stats.slot, Urgency::Now)
+            })
+            .await?,
+        );
     }
 
-    let Differences { changed: mut observations, gone } =
-        Differences::between(mirror.take_orders(|_| true), book, &stats);
+    let Differences {
+        changed: mut observations,
+        gone,
+    } = Differences::between(mirror.take_orders(|_| true), book, &stats);
     observations.extend(gone);
     if mint.is_some() {
         // What else an escrow backs is unknown, since only this card's bids were read.
@@ -60,5 +75,11 @@ pub async fn survey(
             }
         }
     }
-    Ok((EventBatch { observations, ..mirror.news }, stats))
+    Ok((
+        EventBatch {
+            observations,
+            ..mirror.news
+        },
+        stats,
+    ))
 }

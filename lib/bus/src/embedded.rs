@@ -1,7 +1,7 @@
 //! The log as a table in the store, for a pipeline in one process.
 //!
-//! A reader that keeps up gets each record from memory while it is being synced, so the rules never wait for the
-//! disk. Only the writer's acknowledgement does.
+//! A reader that keeps up gets each record from memory while it is being synced, so the rules never
+//! wait for the disk. Only the writer's acknowledgement does.
 
 use std::{collections::VecDeque, sync::Arc};
 
@@ -43,9 +43,12 @@ struct Tail {
 impl Tail {
     /// The appends that follow on from `offset` with no gap.
     fn from(&self, mut offset: i64) -> impl Iterator<Item = (&[LogRow], &PendingWrite)> {
-        let later = self.recent.range(self.recent.partition_point(|(first, ..)| *first < offset)..);
+        let later = self
+            .recent
+            .range(self.recent.partition_point(|(first, ..)| *first < offset)..);
         later.map_while(move |(first, rows, write)| {
-            (std::mem::replace(&mut offset, first + rows.len() as i64) == *first).then_some((&**rows, write))
+            (std::mem::replace(&mut offset, first + rows.len() as i64) == *first)
+                .then_some((&**rows, write))
         })
     }
 }
@@ -57,12 +60,24 @@ pub struct EmbeddedLog {
 }
 
 impl EmbeddedLog {
-    /// Only one process may write, since offsets are handed out in memory. Its writer runs on `runtime`.
+    /// Only one process may write, since offsets are handed out in memory. Its writer runs on
+    /// `runtime`.
     pub async fn open(store: Store, runtime: &Handle) -> Result<Self> {
-        let ((appends, queue), end) = (mpsc::channel(QUEUED_APPENDS), store.next_log_offset(STREAM).await?);
-        let tail = watch::Sender::new(Tail { end, next_offset: end, ..Tail::default() });
+        let ((appends, queue), end) = (
+            mpsc::channel(QUEUED_APPENDS),
+            store.next_log_offset(STREAM).await?,
+        );
+        let tail = watch::Sender::new(Tail {
+            end,
+            next_offset: end,
+            ..Tail::default()
+        });
         runtime.spawn(write_appends(store.clone(), queue, tail.clone()));
-        Ok(Self { store, appends, tail })
+        Ok(Self {
+            store,
+            appends,
+            tail,
+        })
     }
 }
 
@@ -78,10 +93,22 @@ async fn write_appends(store: Store, mut queue: mpsc::Receiver<Append>, tail: wa
         let result = store.append_log(&rows).await.map_err(BusError::from);
         tail.send_modify(|tail| {
             tail.is_failing = result.is_err();
-            tail.end = rows.last().filter(|_| result.is_ok()).map_or(tail.end, |row| row.offset + 1);
-            while tail.recent.pop_front_if(|(first, ..)| *first < tail.end - RECENT_RECORDS).is_some() {}
+            tail.end = rows
+                .last()
+                .filter(|_| result.is_ok())
+                .map_or(tail.end, |row| row.offset + 1);
+            while tail
+                .recent
+                .pop_front_if(|(first, ..)| *first < tail.end - RECENT_RECORDS)
+                .is_some()
+            {}
         });
-        for Append { confirmation, writer, .. } in group.drain(..) {
+        for Append {
+            confirmation,
+            writer,
+            ..
+        } in group.drain(..)
+        {
             if result.is_ok() {
                 confirmation.confirm();
             }
@@ -101,16 +128,32 @@ impl Bus for EmbeddedLog {
         if records.is_empty() {
             return Ok(());
         }
-        let (place, (writer, written)) =
-            (self.appends.reserve().await.map_err(|_| BusError::Closed)?, oneshot::channel());
+        let (place, (writer, written)) = (
+            self.appends.reserve().await.map_err(|_| BusError::Closed)?,
+            oneshot::channel(),
+        );
         self.tail.send_modify(|tail| {
             let (first, confirmation) = (tail.next_offset, Confirmation::default());
-            let row = |(offset, Outgoing { partition, payload, .. })| LogRow { offset, partition, payload };
+            let row = |(
+                offset,
+                Outgoing {
+                    partition, payload, ..
+                },
+            )| LogRow {
+                offset,
+                partition,
+                payload,
+            };
             let rows: Arc<[_]> = (first..).zip(records).map(row).collect();
             tail.next_offset += rows.len() as i64;
-            tail.recent.extend((!tail.is_failing).then(|| (first, rows.clone(), confirmation.pending())));
+            tail.recent
+                .extend((!tail.is_failing).then(|| (first, rows.clone(), confirmation.pending())));
             // Under the tail's lock, so that the queue is in the order of the offsets.
-            place.send(Append { rows, confirmation, writer });
+            place.send(Append {
+                rows,
+                confirmation,
+                writer,
+            });
         });
         written.await.map_err(|_| BusError::Closed)?
     }
@@ -120,18 +163,40 @@ impl Bus for EmbeddedLog {
     }
 
     async fn subscribe(&self) -> Result<Box<dyn Subscription>> {
-        let (store, tail, unread_from) = (self.store.clone(), self.tail.subscribe(), self.tail.borrow().next_offset);
-        Ok(Box::new(Reader { store, tail, unread_from, position: None, starts: Vec::new() }))
+        let (store, tail, unread_from) = (
+            self.store.clone(),
+            self.tail.subscribe(),
+            self.tail.borrow().next_offset,
+        );
+        Ok(Box::new(Reader {
+            store,
+            tail,
+            unread_from,
+            position: None,
+            starts: Vec::new(),
+        }))
     }
 
     async fn history(&self) -> Result<crate::History> {
-        let ((sender, history), store, end) = (mpsc::channel(2), self.store.clone(), self.tail.borrow().end);
+        let ((sender, history), store, end) =
+            (mpsc::channel(2), self.store.clone(), self.tail.borrow().end);
         tokio::spawn(async move {
             let mut position = 0;
             while position < end {
-                let rows = store.read_log(position, READ_BATCH).await.map_err(BusError::from);
-                position = rows.iter().flatten().last().map_or(end, |row| row.offset + 1);
-                if sender.send(rows.map(|rows| rows.iter().map(record).collect())).await.is_err() {
+                let rows = store
+                    .read_log(position, READ_BATCH)
+                    .await
+                    .map_err(BusError::from);
+                position = rows
+                    .iter()
+                    .flatten()
+                    .last()
+                    .map_or(end, |row| row.offset + 1);
+                if sender
+                    .send(rows.map(|rows| rows.iter().map(record).collect()))
+                    .await
+                    .is_err()
+                {
                     break;
                 }
             }
@@ -140,12 +205,20 @@ impl Bus for EmbeddedLog {
     }
 
     async fn check(&self) -> Result<()> {
-        if self.appends.is_closed() { Err(BusError::Closed) } else { Ok(()) }
+        if self.appends.is_closed() {
+            Err(BusError::Closed)
+        } else {
+            Ok(())
+        }
     }
 }
 
 fn record(row: &LogRow) -> Record {
-    Record { partition: row.partition, offset: row.offset, payload: row.payload.as_bytes().into() }
+    Record {
+        partition: row.partition,
+        offset: row.offset,
+        payload: row.payload.as_bytes().into(),
+    }
 }
 
 struct Reader {
@@ -161,11 +234,17 @@ struct Reader {
 #[async_trait]
 impl Subscription for Reader {
     async fn next(&mut self) -> Result<BusMessage> {
-        let Some(position) = self.position else { return Ok(BusMessage::Assigned((0..PARTITIONS).collect())) };
-        let is_early = |tail: &Tail| position >= self.unread_from && tail.from(position).next().is_some();
+        let Some(position) = self.position else {
+            return Ok(BusMessage::Assigned((0..PARTITIONS).collect()));
+        };
+        let is_early =
+            |tail: &Tail| position >= self.unread_from && tail.from(position).next().is_some();
         let end = {
-            let tail =
-                self.tail.wait_for(|tail| tail.end > position || is_early(tail)).await.map_err(|_| BusError::Closed)?;
+            let tail = self
+                .tail
+                .wait_for(|tail| tail.end > position || is_early(tail))
+                .await
+                .map_err(|_| BusError::Closed)?;
             if is_early(&tail) {
                 let (mut records, mut writes) = (Vec::new(), Vec::new());
                 for (rows, write) in tail.from(position) {
@@ -180,9 +259,13 @@ impl Subscription for Reader {
         let rows = self.store.read_log(position, READ_BATCH).await?;
         self.position = Some(rows.last().map_or(end, |row| row.offset + 1));
         let is_unread = |row: &&LogRow| {
-            self.starts.iter().any(|(partition, start)| *partition == row.partition && row.offset >= *start)
+            self.starts
+                .iter()
+                .any(|(partition, start)| *partition == row.partition && row.offset >= *start)
         };
-        Ok(BusMessage::Records(rows.iter().filter(is_unread).map(record).collect()))
+        Ok(BusMessage::Records(
+            rows.iter().filter(is_unread).map(record).collect(),
+        ))
     }
 
     fn resume(&mut self, offsets: &[(u32, i64)]) -> Result<()> {
@@ -192,10 +275,13 @@ impl Subscription for Reader {
     }
 
     fn committed(&mut self, _: &[(u32, i64)]) {
-        METRICS.consumer_lag.set((self.tail.borrow().end - self.position.unwrap_or_default()).max(0));
+        METRICS
+            .consumer_lag
+            .set((self.tail.borrow().end - self.position.unwrap_or_default()).max(0));
     }
 
     fn has_backlog(&self) -> bool {
-        self.position.is_none_or(|position| position < self.tail.borrow().end)
+        self.position
+            .is_none_or(|position| position < self.tail.borrow().end)
     }
 }

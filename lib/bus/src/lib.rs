@@ -1,8 +1,9 @@
 //! The log between ingest and the rules.
 //!
-//! Records are ordered within a partition, and a mint always maps to the same one. A broadcast is one record in each
-//! partition, so every partition sees it at a fixed place among its own records. Consumers keep their offsets in the
-//! store, beside their effects, and tell the bus where to resume.
+//! Records are ordered within a partition, and a mint always maps to the same one. A broadcast is
+//! one record in each partition, so every partition sees it at a fixed place among its own records.
+//! Consumers keep their offsets in the store, beside their effects, and tell the bus where to
+//! resume.
 
 mod embedded;
 mod kafka;
@@ -63,8 +64,8 @@ pub enum BusMessage {
     /// These go to another worker once [`Subscription::resume`] says that we are done with them.
     Revoked(Vec<u32>),
     Records(Vec<Record>),
-    /// Records that nobody has read before, and that are still on their way to the disk. Their effects must not be
-    /// stored unless they land.
+    /// Records that nobody has read before, and that are still on their way to the disk. Their
+    /// effects must not be stored unless they land.
     Early(Vec<Record>, Vec<store::PendingWrite>),
 }
 
@@ -108,7 +109,8 @@ pub trait Subscription: Send {
     /// Answers an assignment with where each partition starts, or a revocation with nothing.
     fn resume(&mut self, offsets: &[(u32, i64)]) -> Result<()>;
 
-    /// Says that the effects of all records before these offsets are durable. It only makes the lag visible.
+    /// Says that the effects of all records before these offsets are durable. It only makes the lag
+    /// visible.
     fn committed(&mut self, offsets: &[(u32, i64)]);
 
     /// Whether a shutdown should keep reading: records wait that no other process would take.
@@ -127,7 +129,11 @@ pub fn partition_of(mint: Address) -> u32 {
 impl Outgoing {
     pub fn to_partition(partition: u32, envelope: &Envelope) -> Self {
         let payload = serde_json::to_string(envelope).expect("an event has text keys");
-        Self { partition, key: None, payload }
+        Self {
+            partition,
+            key: None,
+            payload,
+        }
     }
 }
 
@@ -149,12 +155,21 @@ impl dyn Bus {
         let mut records = Vec::new();
         for envelope in events {
             if let Some(key) = envelope.event.key() {
-                records.push(Outgoing { key: Some(key), ..Outgoing::to_partition(partition_of(key), &envelope) });
+                records.push(Outgoing {
+                    key: Some(key),
+                    ..Outgoing::to_partition(partition_of(key), &envelope)
+                });
             } else {
-                records.extend((0..PARTITIONS).map(|partition| Outgoing::to_partition(partition, &envelope)));
+                records.extend(
+                    (0..PARTITIONS).map(|partition| Outgoing::to_partition(partition, &envelope)),
+                );
             }
         }
-        if records.is_empty() { Ok(()) } else { self.append(records).await }
+        if records.is_empty() {
+            Ok(())
+        } else {
+            self.append(records).await
+        }
     }
 }
 
@@ -162,7 +177,9 @@ impl dyn Bus {
 pub enum DecodeError {
     #[error("not a market event: {0}")]
     Malformed(serde_json::Error),
-    #[error("schema version {0} is from a newer slabscout: upgrade this one, then replay the record")]
+    #[error(
+        "schema version {0} is from a newer slabscout: upgrade this one, then replay the record"
+    )]
     Newer(u32),
 }
 
@@ -172,8 +189,10 @@ pub fn decode(payload: &[u8]) -> std::result::Result<Envelope, DecodeError> {
         v: u32,
     }
     let decoded = serde_json::from_slice::<Envelope>(payload);
-    let version =
-        decoded.as_ref().map(|envelope| envelope.v).or_else(|_| serde_json::from_slice(payload).map(|Version { v }| v));
+    let version = decoded
+        .as_ref()
+        .map(|envelope| envelope.v)
+        .or_else(|_| serde_json::from_slice(payload).map(|Version { v }| v));
     match version {
         Ok(version) if version > market::SCHEMA_VERSION => Err(DecodeError::Newer(version)),
         _ => decoded.map_err(DecodeError::Malformed),

@@ -13,18 +13,28 @@ pub struct Position {
     pub end: i64,
 }
 
-/// One for each of Kafka's partitions that has been claimed, in their order. The embedded log has one in all, since its
-/// offsets run across the partitions.
+/// One for each of Kafka's partitions that has been claimed, in their order. The embedded log has
+/// one in all, since its offsets run across the partitions.
 pub async fn positions(bus: &dyn Bus, store: &Store) -> Result<Vec<Position>> {
     let mut offsets = store.offsets().await?;
     offsets.sort_unstable();
     if bus.stream() == EMBEDDED {
-        let read = offsets.iter().map(|(_, offset)| *offset).max().unwrap_or_default();
-        return Ok(vec![Position { read, end: store.next_log_offset(EMBEDDED).await? }]);
+        let read = offsets
+            .iter()
+            .map(|(_, offset)| *offset)
+            .max()
+            .unwrap_or_default();
+        return Ok(vec![Position {
+            read,
+            end: store.next_log_offset(EMBEDDED).await?,
+        }]);
     }
     let mut positions = Vec::new();
     for (partition, read) in offsets {
-        positions.push(Position { read, end: bus.end(partition as u32).await? });
+        positions.push(Position {
+            read,
+            end: bus.end(partition as u32).await?,
+        });
     }
     Ok(positions)
 }

@@ -29,14 +29,20 @@ pub struct RuleSetBuilder<'a> {
 
 impl<'a> RuleSetBuilder<'a> {
     pub fn for_channels(channels: &'a [String]) -> Self {
-        Self { channels: Some(channels), ..Self::default() }
+        Self {
+            channels: Some(channels),
+            ..Self::default()
+        }
     }
 
     /// Adds a file that holds only `[[rule]]` tables.
     pub fn add_file(&mut self, document: &Document) -> Result<(), FileError> {
         let RuleFile { rule } = document.parse()?;
         if rule.is_empty() {
-            return Err(FileError::new(&document.name, "it has no rules: each starts with a [[rule]] line"));
+            return Err(FileError::new(
+                &document.name,
+                "it has no rules: each starts with a [[rule]] line",
+            ));
         }
         self.add(document, rule)
     }
@@ -51,8 +57,14 @@ impl<'a> RuleSetBuilder<'a> {
             if let Some((key, why)) = rule.validate().or_else(|| self.unknown_channel(&rule)) {
                 return Err(document.error_at(start, key, why));
             }
-            if let Some(file) = self.file_of_id.insert(rule.id.clone(), self.files.len() - 1) {
-                let why = format_args!("a rule in {} is already called {:?}: rename one", self.files[file], rule.id);
+            if let Some(file) = self
+                .file_of_id
+                .insert(rule.id.clone(), self.files.len() - 1)
+            {
+                let why = format_args!(
+                    "a rule in {} is already called {:?}: rename one",
+                    self.files[file], rule.id
+                );
                 return Err(document.error_at(start, "id", why));
             }
             self.rules.push(rule);
@@ -62,8 +74,17 @@ impl<'a> RuleSetBuilder<'a> {
 
     fn unknown_channel(&self, rule: &Rule) -> Option<(&'static str, String)> {
         let known = self.channels?;
-        let unknown = rule.channels()?.iter().find(|channel| !known.contains(channel))?;
-        Some(("notify", format!("there is no channel {unknown:?}: the channels are {}", known.join(", "))))
+        let unknown = rule
+            .channels()?
+            .iter()
+            .find(|channel| !known.contains(channel))?;
+        Some((
+            "notify",
+            format!(
+                "there is no channel {unknown:?}: the channels are {}",
+                known.join(", ")
+            ),
+        ))
     }
 
     pub fn finish(self) -> Result<RuleSet, FileError> {

@@ -17,20 +17,43 @@ pub struct Finding {
 
 trait Judge {
     /// Returns whether to go on to the next condition.
-    fn note(&mut self, key: &'static str, holds: bool, wanted: &impl Serialize, found: &impl Serialize) -> bool;
+    fn note(
+        &mut self,
+        key: &'static str,
+        holds: bool,
+        wanted: &impl Serialize,
+        found: &impl Serialize,
+    ) -> bool;
 }
 
 struct StopAtFirstFailure;
 
 impl Judge for StopAtFirstFailure {
-    fn note(&mut self, _: &'static str, holds: bool, _: &impl Serialize, _: &impl Serialize) -> bool {
+    fn note(
+        &mut self,
+        _: &'static str,
+        holds: bool,
+        _: &impl Serialize,
+        _: &impl Serialize,
+    ) -> bool {
         holds
     }
 }
 
 impl Judge for Vec<Finding> {
-    fn note(&mut self, key: &'static str, holds: bool, wanted: &impl Serialize, found: &impl Serialize) -> bool {
-        self.push(Finding { key, holds, wanted: serde_json::json!(wanted), found: serde_json::json!(found) });
+    fn note(
+        &mut self,
+        key: &'static str,
+        holds: bool,
+        wanted: &impl Serialize,
+        found: &impl Serialize,
+    ) -> bool {
+        self.push(Finding {
+            key,
+            holds,
+            wanted: serde_json::json!(wanted),
+            found: serde_json::json!(found),
+        });
         true
     }
 }
@@ -104,6 +127,10 @@ impl Rule {
     }
 
     pub(crate) fn words(&self) -> impl Iterator<Item = &str> {
-        self.name_words.as_deref().unwrap_or_default().iter().flat_map(|words| words.split_whitespace())
+        self.name_words
+            .as_deref()
+            .unwrap_or_default()
+            .iter()
+            .flat_map(|words| words.split_whitespace())
     }
 }

@@ -1,5 +1,5 @@
-//! Reading our own TOML files, strictly. Errors give the file, the line and the key, and never quote the line,
-//! which may hold a secret.
+//! Reading our own TOML files, strictly. Errors give the file, the line and the key, and never
+//! quote the line, which may hold a secret.
 
 use std::{fmt, fs::File, io::Read, path::Path};
 
@@ -22,15 +22,23 @@ pub struct FileError {
 impl fmt::Display for FileError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.file)?;
-        self.line.map_or(Ok(()), |line| write!(f, ", line {line}"))?;
-        self.key.as_ref().map_or(Ok(()), |key| write!(f, ", `{key}`"))?;
+        self.line
+            .map_or(Ok(()), |line| write!(f, ", line {line}"))?;
+        self.key
+            .as_ref()
+            .map_or(Ok(()), |key| write!(f, ", `{key}`"))?;
         write!(f, ": {}", text::printable(&self.problem))
     }
 }
 
 impl FileError {
     pub fn new(file: impl fmt::Display, problem: impl fmt::Display) -> Self {
-        Self { file: file.to_string(), line: None, key: None, problem: problem.to_string() }
+        Self {
+            file: file.to_string(),
+            line: None,
+            key: None,
+            problem: problem.to_string(),
+        }
     }
 }
 
@@ -38,29 +46,44 @@ impl FileError {
 pub fn read_text(path: &Path) -> Result<String, FileError> {
     let failed = |problem: &dyn fmt::Display| FileError::new(path.display(), problem);
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|cause| failed(&format_args!("cannot read it: {cause}")))? as u64 > MAX_FILE_BYTES {
-        return Err(failed(&format_args!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)));
+    let read =
+        File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|cause| failed(&format_args!("cannot read it: {cause}")))? as u64
+        > MAX_FILE_BYTES
+    {
+        return Err(failed(&format_args!(
+            "it is larger than the limit of {} MiB",
+            MAX_FILE_BYTES >> 20
+        )));
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
         // As old Macs, and Excel on new ones, end their lines.
         None if !text.contains('\n') => Ok(text.replace('\r', "\n")),
         None => Ok(text.into_owned()),
-        Some(at) => {
-            Err(FileError { line: Some(line_of(&text, at)), ..failed(&"this is not UTF-8: save the file as UTF-8") })
-        }
+        Some(at) => Err(FileError {
+            line: Some(line_of(&text, at)),
+            ..failed(&"this is not UTF-8: save the file as UTF-8")
+        }),
     }
 }
 
 fn line_of(text: &str, offset: usize) -> usize {
-    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+    text.bytes()
+        .take(offset)
+        .filter(|byte| *byte == b'\n')
+        .count()
+        + 1
 }
 
 /// The bare key that a line sets.
 fn key_of(line: &str) -> Option<&str> {
     let key = line.split_once('=')?.0.trim();
-    (!key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))).then_some(key)
+    (!key.is_empty()
+        && key
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c)))
+    .then_some(key)
 }
 
 /// A TOML file's name and text.
@@ -75,7 +98,10 @@ impl Document {
     }
 
     pub fn new(name: impl fmt::Display, text: impl Into<String>) -> Self {
-        Self { name: name.to_string(), text: text.into() }
+        Self {
+            name: name.to_string(),
+            text: text.into(),
+        }
     }
 
     pub fn starter() -> Self {
@@ -83,12 +109,21 @@ impl Document {
     }
 
     pub(crate) fn too_many_rules(&self) -> FileError {
-        FileError::new(&self.name, format_args!("there are more rules than the limit of {MAX_RULES}"))
+        FileError::new(
+            &self.name,
+            format_args!("there are more rules than the limit of {MAX_RULES}"),
+        )
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, FileError> {
         // Parsing takes many times the memory of the text.
-        if self.text.lines().filter(|line| line.trim_start().starts_with("[[rule]]")).count() > MAX_RULES {
+        if self
+            .text
+            .lines()
+            .filter(|line| line.trim_start().starts_with("[[rule]]"))
+            .count()
+            > MAX_RULES
+        {
             return Err(self.too_many_rules());
         }
         toml::from_str(&self.text).map_err(|error| {
@@ -97,11 +132,19 @@ impl Document {
                 let line = line_of(&self.text, span.start);
                 // A value in a list may stand some lines below its key.
                 let above: Vec<_> = self.text.lines().take(line).collect();
-                let mut table = above.iter().rev().take_while(|line| !line.trim_start().starts_with('['));
-                let in_list = above.last().is_some_and(|line| line.trim_start().starts_with('"'));
+                let mut table = above
+                    .iter()
+                    .rev()
+                    .take_while(|line| !line.trim_start().starts_with('['));
+                let in_list = above
+                    .last()
+                    .is_some_and(|line| line.trim_start().starts_with('"'));
                 found.line = Some(line);
-                found.key =
-                    table.by_ref().take(if in_list { line } else { 1 }).find_map(|line| key_of(line)).map(Into::into);
+                found.key = table
+                    .by_ref()
+                    .take(if in_list { line } else { 1 })
+                    .find_map(|line| key_of(line))
+                    .map(Into::into);
                 if !error.message().contains("unknown") {
                     found.problem += above.last().map_or("", |line| pasting_hint(line));
                 }
@@ -112,20 +155,39 @@ impl Document {
 
     /// An error about a key that the file has only once.
     pub fn error_about(&self, key: &str, problem: impl fmt::Display) -> FileError {
-        let line = self.text.lines().position(|line| key_of(line) == Some(key)).map(|above| above + 1);
-        FileError { line, key: Some(key.into()), ..FileError::new(&self.name, problem) }
+        let line = self
+            .text
+            .lines()
+            .position(|line| key_of(line) == Some(key))
+            .map(|above| above + 1);
+        FileError {
+            line,
+            key: Some(key.into()),
+            ..FileError::new(&self.name, problem)
+        }
     }
 
     /// An error about `key` in the table that starts at `offset`.
     pub fn error_at(&self, offset: usize, key: &str, problem: impl fmt::Display) -> FileError {
         let first = line_of(&self.text, offset);
-        let mut table = self.text.lines().skip(first).take_while(|line| !line.trim_start().starts_with('['));
-        let line = table.position(|line| key_of(line) == Some(key)).map_or(first, |below| first + below + 1);
-        FileError { line: Some(line), key: Some(key.into()), ..FileError::new(&self.name, problem) }
+        let mut table = self
+            .text
+            .lines()
+            .skip(first)
+            .take_while(|line| !line.trim_start().starts_with('['));
+        let line = table
+            .position(|line| key_of(line) == Some(key))
+            .map_or(first, |below| first + below + 1);
+        FileError {
+            line: Some(line),
+            key: Some(key.into()),
+            ..FileError::new(&self.name, problem)
+        }
     }
 }
 
-/// What a word processor or a chat leaves in a line, where the parser's own message would not point to it.
+/// What a word processor or a chat leaves in a line, where the parser's own message would not point
+/// to it.
 fn pasting_hint(line: &str) -> &'static str {
     if line.contains(['“', '”', '‘', '’']) {
         r#" (this line has curly quotes: TOML needs straight ones, "like these")"#
@@ -152,16 +214,27 @@ fn reword(message: &str) -> String {
             .filter(|best| likeness(best) > 0.85)
         {
             Some(best) => format!("unknown key `{unknown}`: did you mean `{best}`?"),
-            None => format!("unknown key `{unknown}`: the keys here are {}", known.join(", ")),
+            None => format!(
+                "unknown key `{unknown}`: the keys here are {}",
+                known.join(", ")
+            ),
         };
     }
     // A token of digits alone, written without quotes.
-    if message.starts_with("invalid type: ") && message.contains('`') && message.ends_with("expected a string") {
+    if message.starts_with("invalid type: ")
+        && message.contains('`')
+        && message.ends_with("expected a string")
+    {
         return "expected text in quotes".into();
     }
-    match message.split_once("string \"").zip(message.rsplit_once("\", expected ")) {
+    match message
+        .split_once("string \"")
+        .zip(message.rsplit_once("\", expected "))
+    {
         Some((_, (_, "a sequence"))) => "expected a list in square brackets, found text".into(),
-        Some((_, (_, "usize" | "u16" | "u32" | "u64"))) => "expected a whole number, found text in quotes".into(),
+        Some((_, (_, "usize" | "u16" | "u32" | "u64"))) => {
+            "expected a whole number, found text in quotes".into()
+        }
         Some((_, (_, expected))) => format!("expected {expected}, found text in quotes"),
         None if message == "invalid type: map, expected a sequence" => {
             "expected a list: write its header as [[name]]".into()

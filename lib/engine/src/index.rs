@@ -1,8 +1,8 @@
 //! Finds the few rules that a card could match, out of many.
 //!
-//! Each rule is filed under its most selective condition. A bucket is sorted by the price-to-insured bound, loosest
-//! first, so a walk stops at the first rule that the ask is too dear for. The index only rules out:
-//! [`Rule::matches`] has the last word.
+//! Each rule is filed under its most selective condition. A bucket is sorted by the
+//! price-to-insured bound, loosest first, so a walk stops at the first rule that the ask is too
+//! dear for. The index only rules out: [`Rule::matches`] has the last word.
 
 use std::{borrow::Borrow, hash::Hash};
 
@@ -36,10 +36,9 @@ impl Entry {
             min_price: rule.min_price_usdc.unwrap_or(Usdc::ZERO),
             max_price: rule.max_price_usdc.unwrap_or(Usdc::MAX),
             min_grade: rule.min_grade,
-            graders: rule
-                .grader
-                .as_ref()
-                .map_or(u32::MAX, |all| all.iter().fold(0, |bits, one| bits | grader_bit(one))),
+            graders: rule.grader.as_ref().map_or(u32::MAX, |all| {
+                all.iter().fold(0, |bits, one| bits | grader_bit(one))
+            }),
             rule: number,
         }
     }
@@ -53,20 +52,24 @@ struct Shelf<K> {
 
 impl<K> Default for Shelf<K> {
     fn default() -> Self {
-        Self { buckets: HashMap::default(), loosest: None }
+        Self {
+            buckets: HashMap::default(),
+            loosest: None,
+        }
     }
 }
 
 impl<K: Hash + Eq> Shelf<K> {
     fn file(&mut self, keys: impl IntoIterator<Item = K>, entry: Entry) {
         self.loosest = self.loosest.max(Some(entry.max_ratio));
-        keys.into_iter().for_each(|key| self.buckets.entry(key).or_default().push(entry));
+        keys.into_iter()
+            .for_each(|key| self.buckets.entry(key).or_default().push(entry));
     }
 
     fn sorted(mut self) -> Self {
-        self.buckets
-            .values_mut()
-            .for_each(|bucket| bucket.sort_unstable_by_key(|entry| std::cmp::Reverse(entry.max_ratio)));
+        self.buckets.values_mut().for_each(|bucket| {
+            bucket.sort_unstable_by_key(|entry| std::cmp::Reverse(entry.max_ratio))
+        });
         self
     }
 
@@ -94,17 +97,35 @@ impl Phrases {
     fn new(shelf: Shelf<&str>) -> Result<Self, BuildError> {
         let Shelf { buckets, loosest } = shelf.sorted();
         let (phrases, buckets): (Vec<_>, Vec<_>) = buckets.into_iter().unzip();
-        Ok(Self { automaton: AhoCorasick::new(phrases)?, buckets, loosest })
+        Ok(Self {
+            automaton: AhoCorasick::new(phrases)?,
+            buckets,
+            loosest,
+        })
     }
 
-    fn buckets<'t>(&self, ratio: Percent, text: impl FnOnce() -> Option<&'t str>) -> impl Iterator<Item = &[Entry]> {
+    fn buckets<'t>(
+        &self,
+        ratio: Percent,
+        text: impl FnOnce() -> Option<&'t str>,
+    ) -> impl Iterator<Item = &[Entry]> {
         let mut found = Vec::new();
-        if let Some(text) = self.loosest.filter(|loosest| ratio <= *loosest).and_then(|_| text()) {
-            found.extend(self.automaton.find_overlapping_iter(text).map(|hit| hit.pattern().as_usize()));
+        if let Some(text) = self
+            .loosest
+            .filter(|loosest| ratio <= *loosest)
+            .and_then(|_| text())
+        {
+            found.extend(
+                self.automaton
+                    .find_overlapping_iter(text)
+                    .map(|hit| hit.pattern().as_usize()),
+            );
             found.sort_unstable();
             found.dedup();
         }
-        found.into_iter().map(|phrase| self.buckets[phrase].as_slice())
+        found
+            .into_iter()
+            .map(|phrase| self.buckets[phrase].as_slice())
     }
 }
 
@@ -120,9 +141,13 @@ pub(crate) struct Index {
 
 impl Index {
     pub fn new<'r>(rules: impl Iterator<Item = (u32, &'r Rule)>) -> Result<Self, BuildError> {
-        let (mut mints, mut sellers, mut rest) = (Shelf::default(), Shelf::default(), Shelf::default());
+        let (mut mints, mut sellers, mut rest) =
+            (Shelf::default(), Shelf::default(), Shelf::default());
         let (mut names, mut sets) = (Shelf::<&str>::default(), Shelf::<&str>::default());
-        let (mut numbers, mut franchises) = (Shelf::<CompactString>::default(), Shelf::<CompactString>::default());
+        let (mut numbers, mut franchises) = (
+            Shelf::<CompactString>::default(),
+            Shelf::<CompactString>::default(),
+        );
         for (number, rule) in rules {
             let entry = Entry::new(number, rule);
             if let Some(wanted) = rule.only_mints() {
@@ -164,7 +189,10 @@ impl Index {
             self.franchises.bucket(ratio, || subject.franchise()),
             self.rest.bucket(ratio, || Some(&())),
         ];
-        let by_phrase = self.names.buckets(ratio, || subject.name()).chain(self.sets.buckets(ratio, || subject.set()));
+        let by_phrase = self
+            .names
+            .buckets(ratio, || subject.name())
+            .chain(self.sets.buckets(ratio, || subject.set()));
         let mut candidates = Vec::new();
         for bucket in keyed.into_iter().flatten().chain(by_phrase) {
             let (price, grade) = (subject.price.unwrap_or(Usdc::ZERO), subject.grade());

@@ -2,8 +2,8 @@
 
 use compact_str::CompactString;
 use market::{
-    Action, Address, AlertKind, Availability, Edition, Grade, GradeTier, Language, Percent, Priority, RemovalReason,
-    Usdc,
+    Action, Address, AlertKind, Availability, Edition, Grade, GradeTier, Language, Percent,
+    Priority, RemovalReason, Usdc,
 };
 use serde::{Deserialize, Serialize};
 
@@ -100,7 +100,8 @@ impl Rule {
             serde_json::from_value::<Self>(table).map_err(|cause| cause.to_string())
         };
         let rule = read(value.into()).or_else(|cause| read(value.parse().map_err(|_| cause)?))?;
-        rule.validate().map_or(Ok(rule), |(key, why)| Err(format!("`{key}`: {why}")))
+        rule.validate()
+            .map_or(Ok(rule), |(key, why)| Err(format!("`{key}`: {why}")))
     }
 
     pub fn max_price(&self) -> Option<Usdc> {
@@ -112,10 +113,13 @@ impl Rule {
     }
 
     pub(crate) fn only_mints(&self) -> Option<&List<Address>> {
-        self.mint.as_ref().filter(|_| self.kind() != AlertKind::TradeMatch)
+        self.mint
+            .as_ref()
+            .filter(|_| self.kind() != AlertKind::TradeMatch)
     }
 
-    /// The first key that this kind of rule has no use for. It would otherwise do nothing, or block every match.
+    /// The first key that this kind of rule has no use for. It would otherwise do nothing, or block
+    /// every match.
     fn misplaced_key(&self) -> Option<(&'static str, String)> {
         use AlertKind::{Arbitrage, Bid, Listing, Proposal, Removal, TradeMatch};
         macro_rules! keys {
@@ -133,8 +137,13 @@ impl Rule {
             min_value_ratio_pct, max_value_ratio_pct, include_unvalued => [Proposal];
             min_price_usdc, max_price_usdc, max_price_to_insured_pct, max_price_to_comps_pct, min_drop_pct => [Listing, Removal, Arbitrage, TradeMatch];
         };
-        let (_, key, kinds) = keys.into_iter().find(|(is_set, _, kinds)| *is_set && !kinds.contains(&self.kind()))?;
-        let kinds: Vec<_> = kinds.iter().map(|kind| format!("{:?}", kind.name())).collect();
+        let (_, key, kinds) = keys
+            .into_iter()
+            .find(|(is_set, _, kinds)| *is_set && !kinds.contains(&self.kind()))?;
+        let kinds: Vec<_> = kinds
+            .iter()
+            .map(|kind| format!("{:?}", kind.name()))
+            .collect();
         Some((key, format!("it needs on = {}", kinds.join(" or "))))
     }
 
@@ -144,14 +153,24 @@ impl Rule {
             min.zip(max).is_some_and(|(min, max)| min > max)
         }
         let over_100 = |percent: Option<Percent>| percent > Some(Percent::whole(100));
-        let bad_id =
-            self.id.trim().is_empty() || self.id.chars().count() > MAX_ID || self.id.contains(char::is_control);
+        let bad_id = self.id.trim().is_empty()
+            || self.id.chars().count() > MAX_ID
+            || self.id.contains(char::is_control);
         let never = "it is above the maximum, so the rule can never match";
-        let targets =
-            u8::from(self.value_usdc.is_some()) + u8::from(self.mint.is_some()) + u8::from(self.held == Some(true));
+        let targets = u8::from(self.value_usdc.is_some())
+            + u8::from(self.mint.is_some())
+            + u8::from(self.held == Some(true));
         let about_asks = self.min_price_usdc.or(self.max_price_usdc).is_some()
-            || self.max_price_to_insured_pct.or(self.max_price_to_comps_pct).or(self.min_drop_pct).is_some()
-            || self.seller_allow.as_ref().or(self.seller_block.as_ref()).is_some();
+            || self
+                .max_price_to_insured_pct
+                .or(self.max_price_to_comps_pct)
+                .or(self.min_drop_pct)
+                .is_some()
+            || self
+                .seller_allow
+                .as_ref()
+                .or(self.seller_block.as_ref())
+                .is_some();
         let fits_action = match self.action {
             None => true,
             Some(Action::Buy) => [AlertKind::Listing, AlertKind::Arbitrage].contains(&self.kind()),
@@ -160,7 +179,10 @@ impl Rule {
         };
         let is_unbounded = self.kind() == AlertKind::Listing
             && self.max_price_usdc.is_none()
-            && self.max_price_to_insured_pct.or(self.max_price_to_comps_pct).is_none();
+            && self
+                .max_price_to_insured_pct
+                .or(self.max_price_to_comps_pct)
+                .is_none();
         let flaws = [
             (
                 !fits_action,
@@ -170,23 +192,53 @@ impl Rule {
             (
                 self.action.is_some() && is_unbounded,
                 "action",
-                "a rule that buys needs `max_price_usdc`, `max_price_to_insured_pct` or `max_price_to_comps_pct`",
+                "a rule that buys needs `max_price_usdc`, `max_price_to_insured_pct` or \
+                 `max_price_to_comps_pct`",
             ),
             (
-                self.min_comps.is_some_and(|least| least < market::FEWEST_COMPS),
+                self.min_comps
+                    .is_some_and(|least| least < market::FEWEST_COMPS),
                 "min_comps",
                 "fewer than 3 sales give no median",
             ),
             (bad_id, "id", "an id is one line of 1 to 100 characters"),
-            (crossed(self.min_price_usdc, self.max_price_usdc), "min_price_usdc", never),
-            (crossed(self.min_insured_usdc, self.max_insured_usdc), "min_insured_usdc", never),
+            (
+                crossed(self.min_price_usdc, self.max_price_usdc),
+                "min_price_usdc",
+                never,
+            ),
+            (
+                crossed(self.min_insured_usdc, self.max_insured_usdc),
+                "min_insured_usdc",
+                never,
+            ),
             (crossed(self.min_grade, self.max_grade), "min_grade", never),
             (crossed(self.min_year, self.max_year), "min_year", never),
-            (over_100(self.min_drop_pct), "min_drop_pct", "a price cannot drop by more than 100%"),
-            (over_100(self.realert_drop_pct), "realert_drop_pct", "a price cannot drop by more than 100%"),
-            (crossed(self.min_net_usdc, self.max_net_usdc), "min_net_usdc", never),
-            (crossed(self.min_bid_to_insured_pct, self.max_bid_to_insured_pct), "min_bid_to_insured_pct", never),
-            (crossed(self.min_value_ratio_pct, self.max_value_ratio_pct), "min_value_ratio_pct", never),
+            (
+                over_100(self.min_drop_pct),
+                "min_drop_pct",
+                "a price cannot drop by more than 100%",
+            ),
+            (
+                over_100(self.realert_drop_pct),
+                "realert_drop_pct",
+                "a price cannot drop by more than 100%",
+            ),
+            (
+                crossed(self.min_net_usdc, self.max_net_usdc),
+                "min_net_usdc",
+                never,
+            ),
+            (
+                crossed(self.min_bid_to_insured_pct, self.max_bid_to_insured_pct),
+                "min_bid_to_insured_pct",
+                never,
+            ),
+            (
+                crossed(self.min_value_ratio_pct, self.max_value_ratio_pct),
+                "min_value_ratio_pct",
+                never,
+            ),
             (
                 !(Percent::whole(1)..=Percent::whole(100)).contains(&self.tolerance()),
                 "value_tolerance_pct",
@@ -202,15 +254,27 @@ impl Rule {
                 "availability",
                 "an unlisted card has no price or seller to test",
             ),
-            (!(1..=50).contains(&self.closest()), "closest", "it runs from 1 to 50"),
-            (self.value_usdc == Some(Usdc::ZERO), "value_usdc", "it must be above zero"),
+            (
+                !(1..=50).contains(&self.closest()),
+                "closest",
+                "it runs from 1 to 50",
+            ),
+            (
+                self.value_usdc == Some(Usdc::ZERO),
+                "value_usdc",
+                "it must be above zero",
+            ),
             (
                 self.kind() == AlertKind::TradeMatch && targets != 1,
                 "on",
                 "a trade_match rule takes one of `value_usdc`, `mint` and `held = true`",
             ),
         ];
-        self.misplaced_key()
-            .or_else(|| flaws.into_iter().find(|(flawed, ..)| *flawed).map(|(_, key, why)| (key, why.to_owned())))
+        self.misplaced_key().or_else(|| {
+            flaws
+                .into_iter()
+                .find(|(flawed, ..)| *flawed)
+                .map(|(_, key, why)| (key, why.to_owned()))
+        })
     }
 }

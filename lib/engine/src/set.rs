@@ -21,10 +21,26 @@ pub struct TooLarge(aho_corasick::BuildError);
 impl RuleSet {
     pub fn new(rules: Vec<Rule>) -> Result<Self, TooLarge> {
         let index = |kind| Index::new((0..).zip(&rules).filter(|(_, rule)| rule.kind() == kind));
-        let indexes = AlertKind::ALL.into_iter().map(index).collect::<Result<_, _>>().map_err(TooLarge)?;
-        let by_id = rules.iter().enumerate().map(|(number, rule)| (rule.id.clone(), number)).collect();
-        let kinds = AlertKind::ALL.into_iter().filter(|kind| rules.iter().any(|rule| rule.kind() == *kind)).collect();
-        Ok(Self { rules, indexes, by_id, kinds })
+        let indexes = AlertKind::ALL
+            .into_iter()
+            .map(index)
+            .collect::<Result<_, _>>()
+            .map_err(TooLarge)?;
+        let by_id = rules
+            .iter()
+            .enumerate()
+            .map(|(number, rule)| (rule.id.clone(), number))
+            .collect();
+        let kinds = AlertKind::ALL
+            .into_iter()
+            .filter(|kind| rules.iter().any(|rule| rule.kind() == *kind))
+            .collect();
+        Ok(Self {
+            rules,
+            indexes,
+            by_id,
+            kinds,
+        })
     }
 
     pub fn rules(&self) -> &[Rule] {
@@ -42,7 +58,11 @@ impl RuleSet {
     /// The rules of one kind that match, in the order in which they were written.
     pub fn matching(&self, kind: AlertKind, subject: &Subject<'_>) -> Vec<&Rule> {
         let candidates = self.indexes[kind as usize].candidates(subject);
-        candidates.into_iter().map(|number| &self.rules[number as usize]).filter(|rule| rule.matches(subject)).collect()
+        candidates
+            .into_iter()
+            .map(|number| &self.rules[number as usize])
+            .filter(|rule| rule.matches(subject))
+            .collect()
     }
 
     /// The set's id and its stored form. Comments, layout and letter case change neither.

@@ -4,11 +4,12 @@ use std::cell::OnceCell;
 
 use compact_str::CompactString;
 use market::{
-    Address, Card, CardState, Edition, Fee, Grade, GradeTier, Language, Listing, Offer, Percent, Proposal,
-    RemovalReason, Usdc, text,
+    Address, Card, CardState, Edition, Fee, Grade, GradeTier, Language, Listing, Offer, Percent,
+    Proposal, RemovalReason, Usdc, text,
 };
 
-/// Most asks are too dear for any rule, so facts that take work are derived only when a rule asks for them.
+/// Most asks are too dear for any rule, so facts that take work are derived only when a rule asks
+/// for them.
 pub struct Subject<'a> {
     pub(crate) mint: Option<Address>,
     pub(crate) card: &'a Card,
@@ -43,7 +44,11 @@ struct Derived {
 
 impl<'a> Subject<'a> {
     pub fn new(mint: Address, card: &'a Card, price: Option<Usdc>) -> Self {
-        Self { mint: Some(mint), price, ..Self::bare(card) }
+        Self {
+            mint: Some(mint),
+            price,
+            ..Self::bare(card)
+        }
     }
 
     fn bare(card: &'a Card) -> Self {
@@ -66,7 +71,9 @@ impl<'a> Subject<'a> {
 
     /// A card with its open ask, if it has one.
     pub fn of_card(mint: Address, state: &'a CardState) -> Self {
-        let listed = state.best_ask().map(|listing| Self::of_listing(mint, &state.card, listing));
+        let listed = state
+            .best_ask()
+            .map(|listing| Self::of_listing(mint, &state.card, listing));
         Self {
             held: state.is_held(),
             book: Some(state),
@@ -77,16 +84,27 @@ impl<'a> Subject<'a> {
     /// One of the cards that a proposal offers. Its proposer stands as the seller.
     pub(crate) fn of_proposal(mint: Option<Address>, card: &'a Card, proposal: &Proposal) -> Self {
         let sides = proposal.get.value().zip(proposal.give.value());
-        Self { mint, sides, seller: proposal.from_wallet, ..Self::bare(card) }
+        Self {
+            mint,
+            sides,
+            seller: proposal.from_wallet,
+            ..Self::bare(card)
+        }
     }
 
     pub fn with_bid(self, offer: &Offer, fee: Option<Fee>) -> Self {
-        Self { bid: Some(offer.price), net: fee.map(|fee| fee.net_of(offer.price)), ..self }
+        Self {
+            bid: Some(offer.price),
+            net: fee.map(|fee| fee.net_of(offer.price)),
+            ..self
+        }
     }
 
     /// The bid, less the fee, less the ask, if that leaves anything.
     pub fn profit(&self) -> Option<Usdc> {
-        self.net?.checked_sub(self.price?).filter(|profit| *profit != Usdc::ZERO)
+        self.net?
+            .checked_sub(self.price?)
+            .filter(|profit| *profit != Usdc::ZERO)
     }
 
     /// A removed listing stands at its last price.
@@ -104,31 +122,50 @@ impl<'a> Subject<'a> {
     }
 
     pub(crate) fn with_book(self, state: &'a CardState) -> Self {
-        Self { book: Some(state), ..self }
+        Self {
+            book: Some(state),
+            ..self
+        }
     }
 
     pub(crate) fn comps_ratio(&self) -> Option<Percent> {
-        self.price?.percent_of(self.card.comps.as_ref()?.median_usdc?)
+        self.price?
+            .percent_of(self.card.comps.as_ref()?.median_usdc?)
     }
 
     pub(crate) fn name(&self) -> Option<&str> {
-        self.derived.name.get_or_init(|| self.card.name.as_deref().map(text::fold)).as_deref()
+        self.derived
+            .name
+            .get_or_init(|| self.card.name.as_deref().map(text::fold))
+            .as_deref()
     }
 
     pub(crate) fn set(&self) -> Option<&str> {
-        self.derived.set.get_or_init(|| self.card.set.as_deref().map(text::fold)).as_deref()
+        self.derived
+            .set
+            .get_or_init(|| self.card.set.as_deref().map(text::fold))
+            .as_deref()
     }
 
     pub(crate) fn franchise(&self) -> Option<&str> {
-        self.derived.franchise.get_or_init(|| self.card.franchise.as_deref().map(text::key)).as_deref()
+        self.derived
+            .franchise
+            .get_or_init(|| self.card.franchise.as_deref().map(text::key))
+            .as_deref()
     }
 
     pub(crate) fn grader(&self) -> Option<&str> {
-        self.derived.grader.get_or_init(|| self.card.grader.as_deref().map(text::key)).as_deref()
+        self.derived
+            .grader
+            .get_or_init(|| self.card.grader.as_deref().map(text::key))
+            .as_deref()
     }
 
     pub(crate) fn number(&self) -> Option<&str> {
-        self.derived.number.get_or_init(|| self.card.number()).as_deref()
+        self.derived
+            .number
+            .get_or_init(|| self.card.number())
+            .as_deref()
     }
 
     pub(crate) fn grade(&self) -> Option<Grade> {
@@ -144,6 +181,12 @@ impl<'a> Subject<'a> {
     }
 
     pub(crate) fn editions(&self) -> Option<&[Edition]> {
-        Some(self.derived.editions.get_or_init(|| self.card.editions()).as_slice()).filter(|found| !found.is_empty())
+        Some(
+            self.derived
+                .editions
+                .get_or_init(|| self.card.editions())
+                .as_slice(),
+        )
+        .filter(|found| !found.is_empty())
     }
 }

@@ -51,9 +51,12 @@ impl<'de, T: Deserialize<'de>> de::Visitor<'de> for OneOrMany<T> {
         while let Some(List(item)) = items.next_element()? {
             values.extend(item);
         }
-        // Read as "none of these" or as "no condition", an empty list would surprise half its writers.
+        // Read as "none of these" or as "no condition", an empty list would surprise half its
+        // writers.
         if values.is_empty() {
-            return Err(de::Error::custom("the list is empty: add a value or remove the key"));
+            return Err(de::Error::custom(
+                "the list is empty: add a value or remove the key",
+            ));
         }
         Ok(List(values.into()))
     }

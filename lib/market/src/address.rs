@@ -27,8 +27,13 @@ impl FromStr for Address {
     fn from_str(text: &str) -> Result<Self, AddressError> {
         let mut bytes = [0; 32];
         five8::decode_32(text.trim(), &mut bytes).map_err(|_| {
-            let is_mistyped = text.len() <= LONGEST_QUOTED && text.chars().all(|c| c.is_ascii_alphanumeric());
-            AddressError(if is_mistyped { format!("{text:?}") } else { crate::text::quote_unless_secret(text) })
+            let is_mistyped =
+                text.len() <= LONGEST_QUOTED && text.chars().all(|c| c.is_ascii_alphanumeric());
+            AddressError(if is_mistyped {
+                format!("{text:?}")
+            } else {
+                crate::text::quote_unless_secret(text)
+            })
         })?;
         Ok(Self(bytes))
     }

@@ -5,7 +5,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Address, Card, CardState, Comps, Fee, Offer, Percent, RemovalReason, Source, Trade, Usdc};
+use crate::{
+    Address, Card, CardState, Comps, Fee, Offer, Percent, RemovalReason, Source, Trade, Usdc,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
@@ -56,8 +58,14 @@ pub enum AlertKind {
 
 impl AlertKind {
     /// The kinds that a rule can raise.
-    pub const ALL: [Self; 6] =
-        [Self::Listing, Self::Removal, Self::Bid, Self::Arbitrage, Self::TradeMatch, Self::Proposal];
+    pub const ALL: [Self; 6] = [
+        Self::Listing,
+        Self::Removal,
+        Self::Bid,
+        Self::Arbitrage,
+        Self::TradeMatch,
+        Self::Proposal,
+    ];
 
     /// What a rule's `on` says, or else the whole type.
     pub fn name(self) -> &'static str {
@@ -96,7 +104,14 @@ impl TryFrom<String> for Priority {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        crate::text::choose(&name, &[(Self::Low, "low"), (Self::Normal, "normal"), (Self::High, "high")])
+        crate::text::choose(
+            &name,
+            &[
+                (Self::Low, "low"),
+                (Self::Normal, "normal"),
+                (Self::High, "high"),
+            ],
+        )
     }
 }
 
@@ -187,7 +202,10 @@ impl TryFrom<String> for Availability {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        crate::text::choose(&name, &[(Self::Listed, "listed"), (Self::Unlisted, "unlisted")])
+        crate::text::choose(
+            &name,
+            &[(Self::Listed, "listed"), (Self::Unlisted, "unlisted")],
+        )
     }
 }
 
@@ -221,28 +239,37 @@ pub struct ValuedCard {
 impl Alert {
     /// Whether it tells of an ask that someone could take.
     pub fn is_deal(&self) -> bool {
-        matches!(self.kind, AlertKind::Listing | AlertKind::Arbitrage | AlertKind::TradeMatch)
-            && self.data.price_usdc.is_some()
+        matches!(
+            self.kind,
+            AlertKind::Listing | AlertKind::Arbitrage | AlertKind::TradeMatch
+        ) && self.data.price_usdc.is_some()
     }
 
     /// Why what it tells of can no longer be had, going by its card's state.
     pub fn gone(&self, state: &CardState) -> Option<&'static str> {
         let data = &self.data;
         if self.is_deal() {
-            let theirs = state.listings.iter().filter(|listing| data.seller.is_none() || listing.seller == data.seller);
+            let theirs = state
+                .listings
+                .iter()
+                .filter(|listing| data.seller.is_none() || listing.seller == data.seller);
             let listing = theirs.max_by_key(|listing| (listing.is_open(), listing.changed_at))?;
             match &listing.removal {
-                Some(removal) if removal.reason == RemovalReason::Unknown => return Some("removed"),
+                Some(removal) if removal.reason == RemovalReason::Unknown => {
+                    return Some("removed");
+                }
                 Some(removal) => return Some(removal.reason.name()),
                 None if listing.price > data.price_usdc => return Some("repriced"),
                 None => {}
             }
         }
-        let bid = data.bid.as_ref().filter(|_| matches!(self.kind, AlertKind::Bid | AlertKind::Arbitrage))?;
-        let stands = state
-            .bids
-            .iter()
-            .any(|now| now.offer.bidder == bid.bidder && now.is_live() && now.offer.price >= bid.bid_usdc);
+        let bid = data
+            .bid
+            .as_ref()
+            .filter(|_| matches!(self.kind, AlertKind::Bid | AlertKind::Arbitrage))?;
+        let stands = state.bids.iter().any(|now| {
+            now.offer.bidder == bid.bidder && now.is_live() && now.offer.price >= bid.bid_usdc
+        });
         (!stands).then_some("bid withdrawn")
     }
 
@@ -258,12 +285,21 @@ impl Alert {
 
     /// About the scanner itself. The same `occasion` gives the same id.
     pub fn notice(kind: AlertKind, occasion: &str, message: String) -> Self {
-        let id = AlertId { rule: kind.name(), detail: occasion, ..AlertId::default() }.hash();
+        let id = AlertId {
+            rule: kind.name(),
+            detail: occasion,
+            ..AlertId::default()
+        }
+        .hash();
         Self {
             id,
             kind,
             created_at: Timestamp::now(),
-            data: AlertData { priority: Priority::High, message: Some(message), ..AlertData::default() },
+            data: AlertData {
+                priority: Priority::High,
+                message: Some(message),
+                ..AlertData::default()
+            },
         }
     }
 }
@@ -295,7 +331,10 @@ impl BidData {
         Self {
             bid_usdc: offer.price,
             net_usdc: fee.map(|fee| fee.net_of(offer.price)),
-            bid_to_insured_pct: card.value().and_then(|value| offer.price.percent_of(value)).map(Percent::rounded),
+            bid_to_insured_pct: card
+                .value()
+                .and_then(|value| offer.price.percent_of(value))
+                .map(Percent::rounded),
             bidder: offer.bidder,
             offer: offer.account,
             bid_expires_at: offer.expires_at,
@@ -305,7 +344,8 @@ impl BidData {
     }
 }
 
-/// What makes two alerts the same alert. It holds no offset, arrival time or source, so a replay repeats the id.
+/// What makes two alerts the same alert. It holds no offset, arrival time or source, so a replay
+/// repeats the id.
 #[derive(Default)]
 pub struct AlertId<'a> {
     pub rule: &'a str,

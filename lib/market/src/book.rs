@@ -1,4 +1,5 @@
-//! What the engine remembers about one card. The store keeps it as JSON, so new fields need defaults.
+//! What the engine remembers about one card. The store keeps it as JSON, so new fields need
+//! defaults.
 
 use std::cmp::Reverse;
 
@@ -12,7 +13,8 @@ use crate::{Address, Card, Offer, RemovalReason, Source, Usdc};
 #[serde(default)]
 pub struct CardState {
     pub card: Card,
-    /// One per seller, removed ones included: a tombstone stops an old observation from reviving a listing.
+    /// One per seller, removed ones included: a tombstone stops an old observation from reviving a
+    /// listing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub listings: Vec<Listing>,
     /// One per bidder, with tombstones likewise.
@@ -49,7 +51,8 @@ pub struct Listing {
     pub alerted: Vec<Alerted>,
 }
 
-/// The newest observation taken from each source: a slot for the chain, and microseconds of its own clock for another.
+/// The newest observation taken from each source: a slot for the chain, and microseconds of its own
+/// clock for another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Versions {
@@ -122,7 +125,12 @@ impl Listing {
 
 impl Removal {
     pub fn new(reason: RemovalReason, pending: bool) -> Self {
-        Self { reason, sale_price: None, pending, alerted: Vec::new() }
+        Self {
+            reason,
+            sale_price: None,
+            pending,
+            alerted: Vec::new(),
+        }
     }
 }
 
@@ -133,7 +141,11 @@ impl Bid {
     }
 
     pub fn source(&self) -> Source {
-        if self.slot == 0 { Source::GrailSwap } else { Source::Chain }
+        if self.slot == 0 {
+            Source::GrailSwap
+        } else {
+            Source::Chain
+        }
     }
 
     /// Higher is better. The bidder breaks a tie, so that the order of arrival does not.
@@ -145,13 +157,19 @@ impl Bid {
 impl CardState {
     /// The listing that a buyer would take.
     pub fn best_ask(&self) -> Option<&Listing> {
-        self.listings.iter().filter(|listing| listing.is_open()).min_by_key(|listing| listing.price)
+        self.listings
+            .iter()
+            .filter(|listing| listing.is_open())
+            .min_by_key(|listing| listing.price)
     }
 
     /// The funded bid that a seller would take. A seller's bid on their own listing is none.
     pub fn best_bid(&self) -> Option<&Bid> {
         let seller = self.best_ask().and_then(|listing| listing.seller);
-        self.bids.iter().filter(|bid| bid.is_live() && Some(bid.offer.bidder) != seller).max_by_key(|bid| bid.rank())
+        self.bids
+            .iter()
+            .filter(|bid| bid.is_live() && Some(bid.offer.bidder) != seller)
+            .max_by_key(|bid| bid.rank())
     }
 
     pub fn is_held(&self) -> bool {
@@ -162,19 +180,39 @@ impl CardState {
     pub fn rewind(&mut self, now: Timestamp) {
         let lower = |at: &mut Timestamp| *at = now.min(*at);
         self.card.rewind(now);
-        for Listing { changed_at, received_at, proven_at, versions, removal, .. } in &mut self.listings {
-            // The clock may be wrong now, and a tombstone that ended early would let an alert repeat.
+        for Listing {
+            changed_at,
+            received_at,
+            proven_at,
+            versions,
+            removal,
+            ..
+        } in &mut self.listings
+        {
+            // The clock may be wrong now, and a tombstone that ended early would let an alert
+            // repeat.
             let is_tombstone = removal.as_ref().is_some_and(|removal| !removal.pending);
-            [Some(changed_at), (!is_tombstone).then_some(received_at), proven_at.as_mut()]
-                .into_iter()
-                .flatten()
-                .for_each(lower);
+            [
+                Some(changed_at),
+                (!is_tombstone).then_some(received_at),
+                proven_at.as_mut(),
+            ]
+            .into_iter()
+            .flatten()
+            .for_each(lower);
             for version in [&mut versions.collectorcrypt, &mut versions.grailswap] {
                 *version = now.as_microsecond().unsigned_abs().min(*version);
             }
         }
-        self.bids.iter_mut().flat_map(|bid| [&mut bid.received_at, &mut bid.seen_at]).for_each(lower);
-        self.holding.iter_mut().map(|holding| &mut holding.as_of).chain(&mut self.reread_due).for_each(lower);
+        self.bids
+            .iter_mut()
+            .flat_map(|bid| [&mut bid.received_at, &mut bid.seen_at])
+            .for_each(lower);
+        self.holding
+            .iter_mut()
+            .map(|holding| &mut holding.as_of)
+            .chain(&mut self.reread_due)
+            .for_each(lower);
     }
 
     /// Whether there is nothing to remember.

@@ -31,7 +31,8 @@ pub struct Card {
     pub market_usdc: Option<Usdc>,
     /// Ingest adds them to an event, so that a replay sees only what was known then.
     pub comps: Option<Box<Comps>>,
-    /// When a source last read the insured value, which is not when it was set. Nothing if its age is unknown.
+    /// When a source last read the insured value, which is not when it was set. Nothing if its age
+    /// is unknown.
     pub checked_at: Option<Timestamp>,
 }
 
@@ -119,13 +120,18 @@ impl TryFrom<String> for Edition {
 }
 
 fn named<T: Copy>(phrases: &[(T, &str)], folded: &str) -> impl Iterator<Item = T> {
-    phrases.iter().filter(move |(_, phrase)| text::has_words(folded, phrase)).map(|(value, _)| *value)
+    phrases
+        .iter()
+        .filter(move |(_, phrase)| text::has_words(folded, phrase))
+        .map(|(value, _)| *value)
 }
 
 impl Card {
     /// The insured value, unless it is zero or a placeholder.
     pub fn value(&self) -> Option<Usdc> {
-        let is = |fact: &Option<CompactString>, key: &str| fact.as_deref().is_some_and(|fact| text::key(fact) == key);
+        let is = |fact: &Option<CompactString>, key: &str| {
+            fact.as_deref().is_some_and(|fact| text::key(fact) == key)
+        };
         self.insured_usdc.filter(|value| {
             *value != Usdc::ZERO
                 && !is(&self.franchise, "moonbirds")
@@ -134,9 +140,14 @@ impl Card {
         })
     }
 
-    /// What GrailSwap's trades go by: the insured value, and the market value only where there is none.
+    /// What GrailSwap's trades go by: the insured value, and the market value only where there is
+    /// none.
     pub fn trade_value(&self) -> Option<Usdc> {
-        if self.insured_usdc.is_some() { self.value() } else { self.market_usdc.filter(|value| *value != Usdc::ZERO) }
+        if self.insured_usdc.is_some() {
+            self.value()
+        } else {
+            self.market_usdc.filter(|value| *value != Usdc::ZERO)
+        }
     }
 
     pub fn grade_number(&self) -> Option<Grade> {
@@ -148,13 +159,17 @@ impl Card {
             return None;
         }
         // In a title, only what follows the grade counts: `Perfect Order` is a set.
-        let (label, title) = (text::fold(self.grade.as_deref()?), text::fold(self.name.as_deref().unwrap_or_default()));
+        let (label, title) = (
+            text::fold(self.grade.as_deref()?),
+            text::fold(self.name.as_deref().unwrap_or_default()),
+        );
         let found = GradeTier::PHRASES.into_iter().find(|(tier, phrase)| {
             text::has_words(&label, phrase)
                 || match tier {
                     GradeTier::BlackLabel => text::has_words(&title, phrase),
                     GradeTier::Pristine => {
-                        text::has_words(&title, "10 pristine") || text::has_words(&title, "pristine 10")
+                        text::has_words(&title, "10 pristine")
+                            || text::has_words(&title, "pristine 10")
                     }
                     GradeTier::Perfect => text::has_words(&title, "perfect 10"),
                 }
@@ -165,15 +180,31 @@ impl Card {
     /// The stated year, or the one that opens the title.
     pub fn year(&self) -> Option<u16> {
         self.year.or_else(|| {
-            let first = self.name.as_deref()?.trim_start().split(|c: char| !c.is_alphanumeric()).next()?;
-            first.parse().ok().filter(|year| (1850..2200).contains(year))
+            let first = self
+                .name
+                .as_deref()?
+                .trim_start()
+                .split(|c: char| !c.is_alphanumeric())
+                .next()?;
+            first
+                .parse()
+                .ok()
+                .filter(|year| (1850..2200).contains(year))
         })
     }
 
     /// The stated card number, or the title's `#…`, in the form that [`Card::number_key`] gives.
     pub fn number(&self) -> Option<CompactString> {
-        let in_title = || self.name.as_deref()?.split_whitespace().find(|word| word.starts_with('#'));
-        self.number.as_deref().and_then(Self::number_key).or_else(|| Self::number_key(in_title()?))
+        let in_title = || {
+            self.name
+                .as_deref()?
+                .split_whitespace()
+                .find(|word| word.starts_with('#'))
+        };
+        self.number
+            .as_deref()
+            .and_then(Self::number_key)
+            .or_else(|| Self::number_key(in_title()?))
     }
 
     /// One form for `#046`, `46` and `046/060`. `NA` is no number.
@@ -188,21 +219,28 @@ impl Card {
     }
 
     pub fn language(&self) -> Option<Language> {
-        self.language.or_else(|| Language::named_in(&self.title_and_set()))
+        self.language
+            .or_else(|| Language::named_in(&self.title_and_set()))
     }
 
     /// A card can be both a first edition and shadowless.
     pub fn editions(&self) -> Vec<Edition> {
-        let mut editions: Vec<_> = named(&Edition::PHRASES[..5], &text::fold(&self.title_and_set())).collect();
+        let mut editions: Vec<_> =
+            named(&Edition::PHRASES[..5], &text::fold(&self.title_and_set())).collect();
         editions.dedup();
         editions
     }
 
     fn title_and_set(&self) -> String {
-        format!("{} | {}", self.name.as_deref().unwrap_or_default(), self.set.as_deref().unwrap_or_default())
+        format!(
+            "{} | {}",
+            self.name.as_deref().unwrap_or_default(),
+            self.set.as_deref().unwrap_or_default()
+        )
     }
 
-    /// Forgets when facts were checked if that is in the future, where they would outrank every new report.
+    /// Forgets when facts were checked if that is in the future, where they would outrank every new
+    /// report.
     pub fn rewind(&mut self, now: Timestamp) {
         self.checked_at.take_if(|at| time::is_ahead(*at, now));
         self.comps.take_if(|comps| time::is_ahead(comps.as_of, now));
@@ -219,15 +257,16 @@ impl Card {
             changes
         }
         let newer = report.checked_at >= self.checked_at;
-        // A check that found no value withdraws the old one. A value of unknown age is older than any check.
+        // A check that found no value withdraws the old one. A value of unknown age is older than
+        // any check.
         let speaks_of_value = report.checked_at.is_some() || report.insured_usdc.is_some();
         let revalued = newer && speaks_of_value && self.insured_usdc != report.insured_usdc;
         if revalued {
             self.insured_usdc = report.insured_usdc;
         }
         self.checked_at = self.checked_at.max(report.checked_at);
-        let has_later_comps =
-            report.comps.as_ref().map(|comps| comps.as_of) > self.comps.as_ref().map(|comps| comps.as_of);
+        let has_later_comps = report.comps.as_ref().map(|comps| comps.as_of)
+            > self.comps.as_ref().map(|comps| comps.as_of);
         revalued
             | take(&mut self.comps, report.comps, has_later_comps)
             | take(&mut self.name, report.name, newer)
@@ -270,38 +309,84 @@ mod tests {
     }
 
     fn titled(name: &str, grade: &str) -> Card {
-        Card { name: Some(name.into()), grade: Some(grade.into()), ..Card::default() }
+        Card {
+            name: Some(name.into()),
+            grade: Some(grade.into()),
+            ..Card::default()
+        }
     }
 
     fn valued(usdc: Option<&str>, checked_at: i64) -> Card {
         let checked_at = Timestamp::from_second(checked_at).ok();
-        Card { insured_usdc: usdc.map(|usdc| usdc.parse().unwrap()), checked_at, ..Card::default() }
+        Card {
+            insured_usdc: usdc.map(|usdc| usdc.parse().unwrap()),
+            checked_at,
+            ..Card::default()
+        }
     }
 
     #[test]
     fn a_title_gives_year_number_language_and_edition() {
-        let card = titled("2001 #042 Ampharos-Holo 1st Edition PSA 9 Japanese Web Pokemon", "MINT 9");
-        assert_eq!((card.year(), card.number().as_deref()), (Some(2001), Some("42")));
-        assert_eq!((card.language(), card.editions()), (Some(Language::Japanese), vec![Edition::First]));
+        let card = titled(
+            "2001 #042 Ampharos-Holo 1st Edition PSA 9 Japanese Web Pokemon",
+            "MINT 9",
+        );
+        assert_eq!(
+            (card.year(), card.number().as_deref()),
+            (Some(2001), Some("42"))
+        );
+        assert_eq!(
+            (card.language(), card.editions()),
+            (Some(Language::Japanese), vec![Edition::First])
+        );
 
         let bare = titled("Trophy #NA Pikachu 1st Place Energy", "MINT 9");
-        assert_eq!((bare.year(), bare.number(), bare.language(), bare.editions()), (None, None, None, vec![]));
-        assert_eq!(titled("2023 #1 Sprigatito PSA 9 Pal EN-Paldea", "MINT 9").language(), Some(Language::English));
+        assert_eq!(
+            (bare.year(), bare.number(), bare.language(), bare.editions()),
+            (None, None, None, vec![])
+        );
+        assert_eq!(
+            titled("2023 #1 Sprigatito PSA 9 Pal EN-Paldea", "MINT 9").language(),
+            Some(Language::English)
+        );
     }
 
     #[test]
     fn tiers_come_from_the_label_or_the_title() {
-        assert_eq!(titled("Mew BGS 10", "10-Pristine Black Label").grade_tier(), Some(GradeTier::BlackLabel));
-        assert_eq!(titled("Mew CGC 10 Pristine", "10").grade_tier(), Some(GradeTier::Pristine));
-        assert_eq!(titled("Mew PSA 10 Perfect Order", "GEM-MT 10").grade_tier(), None);
+        assert_eq!(
+            titled("Mew BGS 10", "10-Pristine Black Label").grade_tier(),
+            Some(GradeTier::BlackLabel)
+        );
+        assert_eq!(
+            titled("Mew CGC 10 Pristine", "10").grade_tier(),
+            Some(GradeTier::Pristine)
+        );
+        assert_eq!(
+            titled("Mew PSA 10 Perfect Order", "GEM-MT 10").grade_tier(),
+            None
+        );
     }
 
     #[test]
     fn placeholders_are_no_value() {
         let card = valued(Some("50"), 1);
         assert!(card.value().is_some());
-        assert_eq!(Card { franchise: Some("MOONBIRDS".into()), ..card.clone() }.value(), None);
-        assert_eq!(Card { grader: Some(UNGRADED.into()), ..card }.value(), None);
+        assert_eq!(
+            Card {
+                franchise: Some("MOONBIRDS".into()),
+                ..card.clone()
+            }
+            .value(),
+            None
+        );
+        assert_eq!(
+            Card {
+                grader: Some(UNGRADED.into()),
+                ..card
+            }
+            .value(),
+            None
+        );
         assert_eq!(valued(Some("0"), 1).value(), None);
     }
 

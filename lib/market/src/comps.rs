@@ -21,11 +21,18 @@ pub struct Comps {
 }
 
 impl Comps {
-    /// Each wallet counts in one sale only, its latest, so trading with oneself or a partner moves the median little.
-    pub fn of<'a>(newest_first: impl Iterator<Item = (Timestamp, &'a Sale)>, as_of: Timestamp) -> Self {
+    /// Each wallet counts in one sale only, its latest, so trading with oneself or a partner moves
+    /// the median little.
+    pub fn of<'a>(
+        newest_first: impl Iterator<Item = (Timestamp, &'a Sale)>,
+        as_of: Timestamp,
+    ) -> Self {
         let (mut counted, mut prices, mut newest_at) = (HashSet::new(), Vec::new(), None);
         for (at, sale) in newest_first {
-            if sale.seller != sale.buyer && !counted.contains(&sale.seller) && !counted.contains(&sale.buyer) {
+            if sale.seller != sale.buyer
+                && !counted.contains(&sale.seller)
+                && !counted.contains(&sale.buyer)
+            {
                 counted.extend([sale.seller, sale.buyer]);
                 prices.push(sale.price);
                 newest_at = newest_at.or(Some(at));
@@ -34,21 +41,36 @@ impl Comps {
         prices.sort_unstable();
         let count = prices.len() as u32;
         // Of two middles the lower, which makes a deal look no better than it is.
-        Self { median_usdc: (count >= FEWEST_COMPS).then(|| prices[(prices.len() - 1) / 2]), count, newest_at, as_of }
+        Self {
+            median_usdc: (count >= FEWEST_COMPS).then(|| prices[(prices.len() - 1) / 2]),
+            count,
+            newest_at,
+            as_of,
+        }
     }
 }
 
 impl Card {
-    /// The same for two copies of one card at one grade. Nothing for a card that is ungraded or has no title.
+    /// The same for two copies of one card at one grade. Nothing for a card that is ungraded or has
+    /// no title.
     pub fn identity(&self) -> Option<String> {
         let (title, grade) = (text::fold(self.name.as_deref()?), self.grade_number()?);
         let words: Vec<_> = title.split_whitespace().collect();
-        let is_grade = |pair: &[&str]| GRADERS.contains(&pair[0]) && pair[1].starts_with(|c: char| c.is_ascii_digit());
+        let is_grade = |pair: &[&str]| {
+            GRADERS.contains(&pair[0]) && pair[1].starts_with(|c: char| c.is_ascii_digit())
+        };
         // What follows the grade spells out the set, in more ways than the set's own field does.
-        let end = words.windows(2).position(is_grade).filter(|_| self.set.is_some()).unwrap_or(words.len());
-        let [name, set, grader] =
-            [words[..end].join(" ").as_str(), self.set.as_deref().unwrap_or_default(), self.grader.as_deref()?]
-                .map(text::key);
+        let end = words
+            .windows(2)
+            .position(is_grade)
+            .filter(|_| self.set.is_some())
+            .unwrap_or(words.len());
+        let [name, set, grader] = [
+            words[..end].join(" ").as_str(),
+            self.set.as_deref().unwrap_or_default(),
+            self.grader.as_deref()?,
+        ]
+        .map(text::key);
         Some(format!(
             "{:?}|{set}|{:?}|{name}|{:?}|{:?}|{grader}|{grade}|{:?}",
             self.year(),
@@ -76,7 +98,10 @@ mod tests {
             by_bid: false,
         };
         let sales: Vec<_> = sales.iter().map(sale).collect();
-        let comps = Comps::of(sales.iter().map(|sale| (Timestamp::MIN, sale)), Timestamp::MIN);
+        let comps = Comps::of(
+            sales.iter().map(|sale| (Timestamp::MIN, sale)),
+            Timestamp::MIN,
+        );
         (comps.median_usdc.map(Usdc::micro), comps.count)
     }
 
@@ -84,7 +109,10 @@ mod tests {
     fn no_wallet_dominates_and_too_few_sales_are_unknown() {
         let washed = [(1, 2, 900), (2, 1, 900), (1, 3, 900), (4, 4, 900)];
         assert_eq!(median(&washed), (None, 1));
-        assert_eq!(median(&[&washed[..], &[(5, 6, 50), (7, 8, 60)]].concat()), (Some(60), 3));
+        assert_eq!(
+            median(&[&washed[..], &[(5, 6, 50), (7, 8, 60)]].concat()),
+            (Some(60), 3)
+        );
     }
 
     #[test]
@@ -100,9 +128,22 @@ mod tests {
             .identity()
             .unwrap()
         };
-        let plain = identity("1999 #3 Flareon-Holo BGS 9 Jungle Pokemon", "Beckett", "9-Mint");
-        assert_eq!(plain, identity("1999 #3 FLAREON HOLO BGS 9 POKEMON JUNGLE", "BGS", "9"));
-        assert_ne!(plain, identity("1999 #3 Flareon-Holo BGS 9 Jungle 1st Edition", "BGS", "9"));
-        assert_ne!(plain, identity("1999 #3 Flareon-Holo BGS 9.5 Jungle", "BGS", "9.5"));
+        let plain = identity(
+            "1999 #3 Flareon-Holo BGS 9 Jungle Pokemon",
+            "Beckett",
+            "9-Mint",
+        );
+        assert_eq!(
+            plain,
+            identity("1999 #3 FLAREON HOLO BGS 9 POKEMON JUNGLE", "BGS", "9")
+        );
+        assert_ne!(
+            plain,
+            identity("1999 #3 Flareon-Holo BGS 9 Jungle 1st Edition", "BGS", "9")
+        );
+        assert_ne!(
+            plain,
+            identity("1999 #3 Flareon-Holo BGS 9.5 Jungle", "BGS", "9.5")
+        );
     }
 }

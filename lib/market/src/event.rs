@@ -12,14 +12,19 @@ pub const SCHEMA_VERSION: u32 = 1;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Envelope {
     pub v: u32,
-    /// When the event reached us. This is the engine's only clock, so a replay gives the same alerts.
+    /// When the event reached us. This is the engine's only clock, so a replay gives the same
+    /// alerts.
     pub received_at: Timestamp,
     pub event: Event,
 }
 
 impl Envelope {
     pub fn new(event: Event) -> Self {
-        Self { v: SCHEMA_VERSION, received_at: Timestamp::now(), event }
+        Self {
+            v: SCHEMA_VERSION,
+            received_at: Timestamp::now(),
+            event,
+        }
     }
 }
 

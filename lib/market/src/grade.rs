@@ -25,13 +25,16 @@ pub enum GradeTier {
 impl Grade {
     pub const TEN: Self = Self(10_000_000);
 
-    /// Finds the number in a label. Beckett puts it first (`9.5-GEM MINT`) and the others last (`MINT 9`).
-    /// Digits inside a word are no grade: `GEM-2MT 10` is 10.
+    /// Finds the number in a label. Beckett puts it first (`9.5-GEM MINT`) and the others last
+    /// (`MINT 9`). Digits inside a word are no grade: `GEM-2MT 10` is 10.
     pub fn from_label(label: &str) -> Option<Self> {
         let words = label.split(|c: char| !c.is_alphanumeric() && c != '.' && c != ',');
         let mut numbers = words
             .map(|word| word.trim_matches(['.', ',']))
-            .filter(|word| word.starts_with(|c: char| c.is_ascii_digit()) && !word.contains(char::is_alphabetic));
+            .filter(|word| {
+                word.starts_with(|c: char| c.is_ascii_digit())
+                    && !word.contains(char::is_alphabetic)
+            });
         numbers.next()?.parse().ok()
     }
 }
@@ -40,7 +43,10 @@ impl FromStr for Grade {
     type Err = AmountError;
 
     fn from_str(text: &str) -> Result<Self, AmountError> {
-        let grade = u32::try_from(exact_millionths(text.trim())?).ok().map(Self).filter(|grade| *grade <= Self::TEN);
+        let grade = u32::try_from(exact_millionths(text.trim())?)
+            .ok()
+            .map(Self)
+            .filter(|grade| *grade <= Self::TEN);
         grade.ok_or_else(|| AmountError::new(text, "is not a grade: grades run from 0 to 10"))
     }
 }
@@ -53,8 +59,11 @@ impl fmt::Display for Grade {
 
 impl GradeTier {
     /// Best first, since a Black Label's label also says Pristine.
-    pub(crate) const PHRASES: [(Self, &str); 3] =
-        [(Self::BlackLabel, "black label"), (Self::Perfect, "perfect"), (Self::Pristine, "pristine")];
+    pub(crate) const PHRASES: [(Self, &str); 3] = [
+        (Self::BlackLabel, "black label"),
+        (Self::Perfect, "perfect"),
+        (Self::Pristine, "pristine"),
+    ];
 }
 
 impl TryFrom<String> for GradeTier {
@@ -89,13 +98,27 @@ mod tests {
             ("MINT 9 (OC)", "9"),
         ];
         for (label, number) in cases {
-            assert_eq!(Grade::from_label(label).map(|grade| grade.to_string()).as_deref(), Some(number), "{label}");
+            assert_eq!(
+                Grade::from_label(label)
+                    .map(|grade| grade.to_string())
+                    .as_deref(),
+                Some(number),
+                "{label}"
+            );
         }
     }
 
     #[test]
     fn labels_without_a_grade_have_no_number() {
-        for label in ["AUTHENTIC", "Not graded", "", "GEM-2MT", "SGC 96", "1e1", "9,5"] {
+        for label in [
+            "AUTHENTIC",
+            "Not graded",
+            "",
+            "GEM-2MT",
+            "SGC 96",
+            "1e1",
+            "9,5",
+        ] {
             assert_eq!(Grade::from_label(label), None, "{label}");
         }
     }

@@ -1,6 +1,7 @@
 //! The vocabulary that every stage shares. Nothing here does I/O.
 //!
-//! Sources report [`Observation`]s. The engine folds them into one [`CardState`] per mint and raises [`Alert`]s.
+//! Sources report [`Observation`]s. The engine folds them into one [`CardState`] per mint and
+//! raises [`Alert`]s.
 
 mod address;
 mod alert;
@@ -20,8 +21,8 @@ mod trade;
 
 pub use address::{Address, AddressError};
 pub use alert::{
-    Alert, AlertData, AlertId, AlertKind, Availability, BidData, MatchData, Priority, ProposalData, SideData,
-    ValuedCard,
+    Alert, AlertData, AlertId, AlertKind, Availability, BidData, MatchData, Priority, ProposalData,
+    SideData, ValuedCard,
 };
 pub use book::{Alerted, Bid, CardState, Holding, Listing, Removal, Versions};
 pub use card::{Card, Edition, Language, UNGRADED};
@@ -31,8 +32,12 @@ pub use discard::Discard;
 pub use event::{Envelope, Event, SCHEMA_VERSION};
 pub use grade::{Grade, GradeTier};
 pub use money::{AmountError, Fee, Percent, Usdc};
-pub use observation::{Ask, Change, Funding, Observation, Offer, RemovalReason, Removed, Reread, Sale, Source};
-pub use swap::{Band, BandUpdate, Closeness, MatchQuery, Proposal, Side, Target, TradeMatches, Tradeable};
+pub use observation::{
+    Ask, Change, Funding, Observation, Offer, RemovalReason, Removed, Reread, Sale, Source,
+};
+pub use swap::{
+    Band, BandUpdate, Closeness, MatchQuery, Proposal, Side, Target, TradeMatches, Tradeable,
+};
 pub use trade::{Action, Intent, Operation, Origin, Trade, TradeState};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -41,7 +41,10 @@ pub struct AmountError {
 
 impl AmountError {
     pub(crate) fn new(text: &str, problem: &'static str) -> Self {
-        Self { text: crate::text::excerpt(text, 40), problem }
+        Self {
+            text: crate::text::excerpt(text, 40),
+            problem,
+        }
     }
 }
 
@@ -50,19 +53,34 @@ const MAX_AMOUNT_CHARS: usize = 64;
 fn decimal(text: &str) -> Result<Decimal, AmountError> {
     // The parser recurses once for each character.
     if text.len() > MAX_AMOUNT_CHARS {
-        return Err(AmountError::new(text, "is longer than the limit of 64 characters"));
+        return Err(AmountError::new(
+            text,
+            "is longer than the limit of 64 characters",
+        ));
     }
-    let parsed = if text.contains(['e', 'E']) { Decimal::from_scientific(text) } else { Decimal::from_str(text) };
+    let parsed = if text.contains(['e', 'E']) {
+        Decimal::from_scientific(text)
+    } else {
+        Decimal::from_str(text)
+    };
     match parsed {
         Ok(number) if number < Decimal::ZERO => Err(AmountError::new(text, "is negative")),
         Ok(number) => Ok(number),
-        Err(_) if text.contains(',') => Err(AmountError::new(text, "is ambiguous: write it with no comma, as 1250.50")),
-        Err(_) => Err(AmountError::new(text, "is not a number: write it as 1250.50")),
+        Err(_) if text.contains(',') => Err(AmountError::new(
+            text,
+            "is ambiguous: write it with no comma, as 1250.50",
+        )),
+        Err(_) => Err(AmountError::new(
+            text,
+            "is not a number: write it as 1250.50",
+        )),
     }
 }
 
 fn to_millionths(number: Decimal, text: &str) -> Result<u64, AmountError> {
-    let scaled = number.checked_mul(Decimal::from(MILLION)).and_then(|scaled| scaled.to_u64());
+    let scaled = number
+        .checked_mul(Decimal::from(MILLION))
+        .and_then(|scaled| scaled.to_u64());
     scaled.ok_or_else(|| AmountError::new(text, "is too large"))
 }
 
@@ -76,7 +94,11 @@ pub(crate) fn exact_millionths(text: &str) -> Result<u64, AmountError> {
 }
 
 /// Writes millionths with at least `places` decimals, and more only where they are not zero.
-pub(crate) fn write_millionths(f: &mut fmt::Formatter<'_>, millionths: u64, places: u32) -> fmt::Result {
+pub(crate) fn write_millionths(
+    f: &mut fmt::Formatter<'_>,
+    millionths: u64,
+    places: u32,
+) -> fmt::Result {
     let mut number = Decimal::from_i128_with_scale(millionths.into(), 6).normalize();
     number.rescale(number.scale().max(places));
     f.pad(&number.to_compact_string())
@@ -94,9 +116,11 @@ impl Usdc {
         self.0
     }
 
-    /// Reads a venue's amount, which may carry the noise of its float arithmetic (`69.99000000000001`).
+    /// Reads a venue's amount, which may carry the noise of its float arithmetic
+    /// (`69.99000000000001`).
     pub fn rounded(text: &str) -> Result<Self, AmountError> {
-        let number = decimal(text.trim())?.round_dp_with_strategy(6, RoundingStrategy::MidpointAwayFromZero);
+        let number =
+            decimal(text.trim())?.round_dp_with_strategy(6, RoundingStrategy::MidpointAwayFromZero);
         to_millionths(number, text).map(Self)
     }
 
@@ -116,9 +140,11 @@ impl Usdc {
         Self(self.0.abs_diff(other.0))
     }
 
-    /// The smallest percentage that is not below `self / whole`, so `ratio <= bound` is exact for any bound.
+    /// The smallest percentage that is not below `self / whole`, so `ratio <= bound` is exact for
+    /// any bound.
     pub fn percent_of(self, whole: Self) -> Option<Percent> {
-        let ratio = (whole.0 != 0).then(|| (u128::from(self.0) * HUNDRED_PERCENT).div_ceil(whole.0.into()))?;
+        let ratio = (whole.0 != 0)
+            .then(|| (u128::from(self.0) * HUNDRED_PERCENT).div_ceil(whole.0.into()))?;
         Some(Percent(ratio.try_into().unwrap_or(u64::MAX)))
     }
 
@@ -199,7 +225,8 @@ impl fmt::Display for Percent {
     }
 }
 
-/// Accepts decimal text or a number. A float goes through its shortest spelling, which is the one that was typed.
+/// Accepts decimal text or a number. A float goes through its shortest spelling, which is the one
+/// that was typed.
 pub(crate) struct DecimalVisitor<T>(pub std::marker::PhantomData<T>);
 
 impl<T: FromStr<Err = AmountError>> de::Visitor<'_> for DecimalVisitor<T> {
@@ -252,19 +279,42 @@ mod tests {
 
     #[test]
     fn amounts_read_as_people_and_venues_write_them() {
-        for (json, micro) in [("0.1", 100_000), ("69", 69_000_000), (r#""$ 31.50""#, 31_500_000), ("1e-6", 1)] {
-            assert_eq!(serde_json::from_str::<Usdc>(json).unwrap().micro(), micro, "{json}");
+        for (json, micro) in [
+            ("0.1", 100_000),
+            ("69", 69_000_000),
+            (r#""$ 31.50""#, 31_500_000),
+            ("1e-6", 1),
+        ] {
+            assert_eq!(
+                serde_json::from_str::<Usdc>(json).unwrap().micro(),
+                micro,
+                "{json}"
+            );
         }
-        assert_eq!(Usdc::rounded("69.99000000000001").unwrap().to_string(), "69.99");
+        assert_eq!(
+            Usdc::rounded("69.99000000000001").unwrap().to_string(),
+            "69.99"
+        );
         assert_eq!("80 %".parse::<Percent>().unwrap(), Percent::whole(80));
     }
 
     #[test]
     fn doubtful_amounts_are_refused_with_the_cause() {
-        let cases =
-            [("-1", "negative"), ("1,250", "ambiguous"), ("0.0000001", "six"), ("1e20", "large"), ("", "not a")];
+        let cases = [
+            ("-1", "negative"),
+            ("1,250", "ambiguous"),
+            ("0.0000001", "six"),
+            ("1e20", "large"),
+            ("", "not a"),
+        ];
         for (text, cause) in cases {
-            assert!(text.parse::<Usdc>().unwrap_err().to_string().contains(cause), "{text}");
+            assert!(
+                text.parse::<Usdc>()
+                    .unwrap_err()
+                    .to_string()
+                    .contains(cause),
+                "{text}"
+            );
         }
     }
 

@@ -177,10 +177,21 @@ pub struct Reread {
 
 impl Observation {
     pub fn new(mint: Address, source: Source, observed_at: Timestamp, change: Change) -> Self {
-        Self { mint, source, observed_at, slot: 0, card: None, change }
+        Self {
+            mint,
+            source,
+            observed_at,
+            slot: 0,
+            card: None,
+            change,
+        }
     }
 
     pub fn ask(&self) -> Option<&Ask> {
-        if let Change::Ask(ask) = &self.change { Some(ask) } else { None }
+        if let Change::Ask(ask) = &self.change {
+            Some(ask)
+        } else {
+            None
+        }
     }
 }

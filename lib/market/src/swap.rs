@@ -24,7 +24,8 @@ pub struct Band {
     pub cutoff: Option<Closeness>,
 }
 
-/// A partition sees only its own cards, so the closest of the whole book are worked out apart and broadcast.
+/// A partition sees only its own cards, so the closest of the whole book are worked out apart and
+/// broadcast.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BandUpdate {
@@ -88,16 +89,25 @@ pub struct Side {
 impl Side {
     /// Unknown if any part of it is.
     pub fn value(&self) -> Option<Usdc> {
-        self.cards.iter().try_fold(self.usdc?, |sum, (_, card)| Some(sum.saturating_add(card.trade_value()?)))
+        self.cards.iter().try_fold(self.usdc?, |sum, (_, card)| {
+            Some(sum.saturating_add(card.trade_value()?))
+        })
     }
 }
 
 impl Proposal {
-    /// Where the rules tell ingest whether any of them is about proposals. Reading them needs the `trades` scope.
+    /// Where the rules tell ingest whether any of them is about proposals. Reading them needs the
+    /// `trades` scope.
     pub const WANTED: &str = "proposals:wanted";
 
-    /// What the user would get, as a percentage of what they would give. A gift has the highest ratio there is.
+    /// What the user would get, as a percentage of what they would give. A gift has the highest
+    /// ratio there is.
     pub fn ratio(&self) -> Option<Percent> {
-        Some(self.get.value()?.percent_of(self.give.value()?).unwrap_or(Percent::MAX))
+        Some(
+            self.get
+                .value()?
+                .percent_of(self.give.value()?)
+                .unwrap_or(Percent::MAX),
+        )
     }
 }

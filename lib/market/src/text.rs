@@ -14,13 +14,21 @@ pub fn fold(text: &str) -> String {
         '\u{2010}'..='\u{2014}' => '-',
         other => other,
     };
-    text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase).map(plain).collect()
+    text.nfkd()
+        .filter(|c| !is_combining_mark(*c))
+        .flat_map(char::to_lowercase)
+        .map(plain)
+        .collect()
 }
 
-/// The form in which names of things are compared: folded, without punctuation or spaces, and one spelling of each.
+/// The form in which names of things are compared: folded, without punctuation or spaces, and one
+/// spelling of each.
 pub fn key(name: &str) -> CompactString {
     let key: CompactString = if name.is_ascii() {
-        name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+        name.chars()
+            .filter(char::is_ascii_alphanumeric)
+            .map(|c| c.to_ascii_lowercase())
+            .collect()
     } else {
         fold(name).chars().filter(|c| c.is_alphanumeric()).collect()
     };
@@ -32,25 +40,39 @@ pub fn key(name: &str) -> CompactString {
     }
 }
 
-/// Whether folded `text` holds folded `phrase` as whole words: `mew` is in `mew ex` but not in `mewtwo`.
+/// Whether folded `text` holds folded `phrase` as whole words: `mew` is in `mew ex` but not in
+/// `mewtwo`.
 pub fn has_words(text: &str, phrase: &str) -> bool {
     let is_word = |c: Option<char>| c.is_some_and(char::is_alphanumeric);
-    text.match_indices(phrase)
-        .any(|(at, _)| !is_word(text[..at].chars().next_back()) && !is_word(text[at + phrase.len()..].chars().next()))
+    text.match_indices(phrase).any(|(at, _)| {
+        !is_word(text[..at].chars().next_back())
+            && !is_word(text[at + phrase.len()..].chars().next())
+    })
 }
 
 /// Picks the option that a person named, in any case and punctuation, or says which there are.
 pub fn choose<T: Copy>(name: &str, options: &[(T, &str)]) -> Result<T, String> {
     let wanted = key(name);
-    options.iter().find(|(_, known)| key(known) == wanted).map(|(option, _)| *option).ok_or_else(|| {
-        let known: Vec<_> = options.iter().map(|(_, known)| *known).collect();
-        format!("{} is not known: use one of {}", quote_unless_secret(name), known.join(", "))
-    })
+    options
+        .iter()
+        .find(|(_, known)| key(known) == wanted)
+        .map(|(option, _)| *option)
+        .ok_or_else(|| {
+            let known: Vec<_> = options.iter().map(|(_, known)| *known).collect();
+            format!(
+                "{} is not known: use one of {}",
+                quote_unless_secret(name),
+                known.join(", ")
+            )
+        })
 }
 
-/// A wrong value for an error's message. One that could be a token or a URL, pasted in the wrong place, is left out.
+/// A wrong value for an error's message. One that could be a token or a URL, pasted in the wrong
+/// place, is left out.
 pub fn quote_unless_secret(text: &str) -> String {
-    let is_token = |word: &str| word.len() >= 20 || (word.len() >= 12 && word.contains(|c: char| c.is_ascii_digit()));
+    let is_token = |word: &str| {
+        word.len() >= 20 || (word.len() >= 12 && word.contains(|c: char| c.is_ascii_digit()))
+    };
     if text.contains("://") || text.split_whitespace().any(is_token) {
         return format!("a text of {} characters", text.chars().count());
     }
@@ -64,14 +86,22 @@ pub fn steers(c: char) -> bool {
 
 /// Text that is safe on a terminal and in a log line.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if steers(c) { ' ' } else { c }).collect()
+    text.chars()
+        .map(|c| if steers(c) { ' ' } else { c })
+        .collect()
 }
 
 /// The printable start of `text`, at most `limit` characters long.
 pub fn excerpt(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
         None => printable(text),
-        Some(_) => printable(&text.chars().take(limit.saturating_sub(1)).chain(['…']).collect::<String>()),
+        Some(_) => printable(
+            &text
+                .chars()
+                .take(limit.saturating_sub(1))
+                .chain(['…'])
+                .collect::<String>(),
+        ),
     }
 }
 
@@ -81,8 +111,12 @@ mod tests {
 
     #[test]
     fn spellings_of_one_thing_are_equal() {
-        let pairs =
-            [("BGS", "Beckett"), ("Yu-Gi-Oh!", "yu-gi-oh"), ("POKÉMON", "Pokemon"), ("Multi-Sport", "Multisport")];
+        let pairs = [
+            ("BGS", "Beckett"),
+            ("Yu-Gi-Oh!", "yu-gi-oh"),
+            ("POKÉMON", "Pokemon"),
+            ("Multi-Sport", "Multisport"),
+        ];
         for (left, right) in pairs {
             assert_eq!(key(left), key(right));
         }

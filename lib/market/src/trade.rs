@@ -29,7 +29,14 @@ impl TryFrom<String> for Action {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        text::choose(&name, &[(Self::Buy, "buy"), (Self::AcceptBid, "accept_bid"), (Self::Flip, "flip")])
+        text::choose(
+            &name,
+            &[
+                (Self::Buy, "buy"),
+                (Self::AcceptBid, "accept_bid"),
+                (Self::Flip, "flip"),
+            ],
+        )
     }
 }
 
@@ -47,7 +54,11 @@ impl TryFrom<String> for Operation {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        text::choose(&name, &[Self::Buy, Self::AcceptBid, Self::Unlist].map(|operation| (operation, operation.name())))
+        text::choose(
+            &name,
+            &[Self::Buy, Self::AcceptBid, Self::Unlist]
+                .map(|operation| (operation, operation.name())),
+        )
     }
 }
 
@@ -120,7 +131,10 @@ impl TradeState {
 
     /// GrailSwap holds an attempt for it.
     pub fn is_in_flight(self) -> bool {
-        matches!(self, Self::Built | Self::Signed | Self::Submitted | Self::Unknown)
+        matches!(
+            self,
+            Self::Built | Self::Signed | Self::Submitted | Self::Unknown
+        )
     }
 
     /// The alert that entering this state raises.

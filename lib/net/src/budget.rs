@@ -1,4 +1,5 @@
-//! Request budgets: at most so many requests in any window, and none while a venue has told us to wait.
+//! Request budgets: at most so many requests in any window, and none while a venue has told us to
+//! wait.
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
@@ -11,7 +12,8 @@ use crate::Result;
 
 /// How long a lower limit holds after the venue last showed it.
 const LOWERED_FOR: Duration = Duration::from_mins(5);
-/// A limit that is only inferred from refusals is tried again this soon, unless it has been inferred before.
+/// A limit that is only inferred from refusals is tried again this soon, unless it has been
+/// inferred before.
 const FIRST_GUESS_FOR: Duration = Duration::from_secs(30);
 /// A refusal after fewer requests than this is about something other than our rate.
 const FEWEST_TO_LEARN_FROM: usize = 3;
@@ -27,7 +29,10 @@ pub struct Budget {
 #[derive(Clone)]
 enum Ledger {
     Local(Arc<Mutex<Spending>>),
-    Shared { ledger: Arc<dyn BudgetLedger>, name: String },
+    Shared {
+        ledger: Arc<dyn BudgetLedger>,
+        name: String,
+    },
 }
 
 /// Keeps budgets where every process and every restart sees them.
@@ -71,7 +76,8 @@ impl Spending {
         }
     }
 
-    /// The latest request was refused. If that was for our rate, the limit is what the venue took before it.
+    /// The latest request was refused. If that was for our rate, the limit is what the venue took
+    /// before it.
     fn learn_from_refusal(&mut self, now: Timestamp, configured: usize, window: Duration) {
         self.spent.pop_back();
         self.forget_older_than(window, now);
@@ -88,7 +94,11 @@ impl Spending {
             _ => FIRST_GUESS_FOR,
         };
         let limit = accepted.min(self.limit(now, configured));
-        self.lowered = Some(LowerLimit { limit, since: now, holds_for });
+        self.lowered = Some(LowerLimit {
+            limit,
+            since: now,
+            holds_for,
+        });
     }
 
     fn forget_older_than(&mut self, window: Duration, now: Timestamp) {
@@ -96,13 +106,26 @@ impl Spending {
     }
 
     /// Spends one request and returns how many are spent, or says how long to wait.
-    fn take(&mut self, now: Timestamp, limit: usize, window: Duration) -> std::result::Result<usize, Duration> {
+    fn take(
+        &mut self,
+        now: Timestamp,
+        limit: usize,
+        window: Duration,
+    ) -> std::result::Result<usize, Duration> {
         // A clock that was set back must not lengthen any wait.
-        self.spent.iter_mut().chain(self.blocked.as_mut().map(|(since, _)| since)).for_each(|at| *at = now.min(*at));
+        self.spent
+            .iter_mut()
+            .chain(self.blocked.as_mut().map(|(since, _)| since))
+            .for_each(|at| *at = now.min(*at));
         self.forget_older_than(window, now);
-        let frees_a_slot =
-            self.spent.len().checked_sub(limit).and_then(|index| self.spent.get(index)).map(|at| (*at, window));
-        let left = |(since, span): (Timestamp, Duration)| span.saturating_sub(time::between(since, now));
+        let frees_a_slot = self
+            .spent
+            .len()
+            .checked_sub(limit)
+            .and_then(|index| self.spent.get(index))
+            .map(|at| (*at, window));
+        let left =
+            |(since, span): (Timestamp, Duration)| span.saturating_sub(time::between(since, now));
         match frees_a_slot.into_iter().chain(self.blocked).map(left).max() {
             Some(wait) if !wait.is_zero() => Err(wait),
             _ => {
@@ -116,27 +139,41 @@ impl Spending {
 impl Budget {
     /// For a source that only this worker reads.
     pub fn local(label: &'static str, limit: usize, window: Duration) -> Self {
-        METRICS.budget_remaining.with_label_values(&[label]).set(limit as i64);
-        Self { label, limit, window, ledger: Ledger::Local(Arc::default()) }
+        METRICS
+            .budget_remaining
+            .with_label_values(&[label])
+            .set(limit as i64);
+        Self {
+            label,
+            limit,
+            window,
+            ledger: Ledger::Local(Arc::default()),
+        }
     }
 
     /// Shares the budget with every other process that uses `key`.
     pub fn shared(self, ledger: Arc<dyn BudgetLedger>, key: &str) -> Self {
         let name = format!("{}:{key}", self.label);
-        Self { ledger: Ledger::Shared { ledger, name }, ..self }
+        Self {
+            ledger: Ledger::Shared { ledger, name },
+            ..self
+        }
     }
 
     /// Waits until a request may go, leaving `reserve` for more urgent callers.
     pub async fn take(&self, reserve: usize) -> Result<()> {
         self.wait_for_turn(|spending, now| {
-            let limit = spending.limit(now, self.limit).saturating_sub(reserve).max(1);
+            let limit = spending
+                .limit(now, self.limit)
+                .saturating_sub(reserve)
+                .max(1);
             spending.take(now, limit, self.window)
         })
         .await
     }
 
-    /// Waits until a request that is in no hurry may go. Those leave a third of the limit free, and never come in
-    /// bursts, since some venues also count by the second.
+    /// Waits until a request that is in no hurry may go. Those leave a third of the limit free, and
+    /// never come in bursts, since some venues also count by the second.
     pub async fn take_spare(&self) -> Result<()> {
         self.wait_for_turn(|spending, now| {
             let limit = spending.limit(now, self.limit);
@@ -158,10 +195,16 @@ impl Budget {
         try_to_spend: impl Fn(&mut Spending, Timestamp) -> std::result::Result<usize, Duration> + Sync,
     ) -> Result<()> {
         loop {
-            match self.update(|spending| try_to_spend(spending, Timestamp::now())).await? {
+            match self
+                .update(|spending| try_to_spend(spending, Timestamp::now()))
+                .await?
+            {
                 Ok(spent) => {
                     let remaining = self.limit.saturating_sub(spent);
-                    METRICS.budget_remaining.with_label_values(&[self.label]).set(remaining as i64);
+                    METRICS
+                        .budget_remaining
+                        .with_label_values(&[self.label])
+                        .set(remaining as i64);
                     return Ok(());
                 }
                 Err(wait) => tokio::time::sleep(wait).await,
@@ -169,12 +212,17 @@ impl Budget {
         }
     }
 
-    /// Takes the venue's word on its limit and on what is left of it, which other programs here may be spending too.
+    /// Takes the venue's word on its limit and on what is left of it, which other programs here may
+    /// be spending too.
     pub async fn follow_quota(&self, limit: usize, remaining: Option<usize>) -> Result<()> {
         let now = Timestamp::now();
         self.update(|spending| {
             let limit = limit.clamp(1, self.limit);
-            spending.lowered = Some(LowerLimit { limit, since: now, holds_for: LOWERED_FOR });
+            spending.lowered = Some(LowerLimit {
+                limit,
+                since: now,
+                holds_for: LOWERED_FOR,
+            });
             spending.forget_older_than(self.window, now);
             let spent_by_all = limit.saturating_sub(remaining.unwrap_or(limit));
             while spending.spent.len() < spent_by_all {
@@ -187,14 +235,18 @@ impl Budget {
     /// The latest request was refused as one too many.
     pub async fn learn_from_refusal(&self) -> Result<()> {
         let now = Timestamp::now();
-        self.update(|spending| spending.learn_from_refusal(now, self.limit, self.window)).await
+        self.update(|spending| spending.learn_from_refusal(now, self.limit, self.window))
+            .await
     }
 
     /// Holds every caller back for at least `wait`.
     pub async fn block(&self, wait: Duration) -> Result<()> {
         let now = Timestamp::now();
         self.update(|spending| {
-            if spending.blocked.is_none_or(|(since, span)| time::after(since, span) < time::after(now, wait)) {
+            if spending
+                .blocked
+                .is_none_or(|(since, span)| time::after(since, span) < time::after(now, wait))
+            {
                 spending.blocked = Some((now, wait));
             }
         })
@@ -206,7 +258,9 @@ impl Budget {
             Ledger::Local(spending) => Ok(change(&mut spending.lock())),
             Ledger::Shared { ledger, name } => {
                 let mut result = None;
-                ledger.update(name, Box::new(|spending| result = Some(change(spending)))).await?;
+                ledger
+                    .update(name, Box::new(|spending| result = Some(change(spending))))
+                    .await?;
                 Ok(result.expect("a ledger that succeeds has made the change"))
             }
         }
@@ -246,7 +300,10 @@ mod tests {
         let mut refuse_after_five = |second| {
             spending.spent = [at(second); 6].into();
             spending.learn_from_refusal(at(second), 45, MINUTE);
-            [spending.limit(at(second), 45), spending.limit(at(second + 31), 45)]
+            [
+                spending.limit(at(second), 45),
+                spending.limit(at(second + 31), 45),
+            ]
         };
         assert_eq!(refuse_after_five(0), [45, 45]);
         assert_eq!(refuse_after_five(1), [5, 45]);
@@ -256,9 +313,16 @@ mod tests {
 
     #[test]
     fn a_clock_set_back_does_not_lengthen_the_wait() {
-        let (mut spending, later) = (Spending::default(), Timestamp::from_second(1_000_000).unwrap());
+        let (mut spending, later) = (
+            Spending::default(),
+            Timestamp::from_second(1_000_000).unwrap(),
+        );
         spending.take(later, 1, MINUTE).unwrap();
         assert_eq!(spending.take(Timestamp::UNIX_EPOCH, 1, MINUTE), Err(MINUTE));
-        assert!(spending.take(time::after(Timestamp::UNIX_EPOCH, MINUTE), 1, MINUTE).is_ok());
+        assert!(
+            spending
+                .take(time::after(Timestamp::UNIX_EPOCH, MINUTE), 1, MINUTE)
+                .is_ok()
+        );
     }
 }

@@ -29,7 +29,8 @@ pub fn loopback_client() -> Result<Client> {
 }
 
 fn build(builder: reqwest::ClientBuilder) -> Result<Client> {
-    // Dependencies link two providers, and rustls panics unless one is named. Only the first call has an effect.
+    // Dependencies link two providers, and rustls panics unless one is named. Only the first call
+    // has an effect.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     builder
         .user_agent(concat!("slabscout/", env!("CARGO_PKG_VERSION")))
@@ -48,20 +49,42 @@ pub struct Reply {
     pub body: Bytes,
 }
 
-/// Sends a request and reads the reply, whatever its status. `place` names the other side in errors.
-pub async fn send(request: RequestBuilder, place: impl ToString, max_bytes: usize) -> Result<Reply> {
+/// Sends a request and reads the reply, whatever its status. `place` names the other side in
+/// errors.
+pub async fn send(
+    request: RequestBuilder,
+    place: impl ToString,
+    max_bytes: usize,
+) -> Result<Reply> {
     let place = place.to_string();
     let mut response = match request.send().await {
         Ok(response) => response,
-        Err(error) => return Err(NetError::Unreachable { place, cause: root_cause(&error.without_url()) }),
+        Err(error) => {
+            return Err(NetError::Unreachable {
+                place,
+                cause: root_cause(&error.without_url()),
+            });
+        }
     };
     let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-    match Limited::new(reqwest::Body::from(response), max_bytes).collect().await {
-        Ok(body) => Ok(Reply { place, status, headers, body: body.to_bytes() }),
-        Err(error) if error.is::<LengthLimitError>() => {
-            Err(NetError::Unreadable { place, cause: format!("it is larger than the limit of {max_bytes} bytes") })
-        }
-        Err(error) => Err(NetError::Unreachable { place, cause: root_cause(&*error) }),
+    match Limited::new(reqwest::Body::from(response), max_bytes)
+        .collect()
+        .await
+    {
+        Ok(body) => Ok(Reply {
+            place,
+            status,
+            headers,
+            body: body.to_bytes(),
+        }),
+        Err(error) if error.is::<LengthLimitError>() => Err(NetError::Unreadable {
+            place,
+            cause: format!("it is larger than the limit of {max_bytes} bytes"),
+        }),
+        Err(error) => Err(NetError::Unreachable {
+            place,
+            cause: root_cause(&*error),
+        }),
     }
 }
 
@@ -85,20 +108,30 @@ pub async fn call(
 
 /// The innermost error says what happened. The outer ones say only that a request failed.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    let root = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
+    let root = std::iter::successors(Some(error), |error| (*error).source())
+        .last()
+        .unwrap_or(error);
     text::excerpt(&root.to_string(), 200)
 }
 
 pub fn seconds(text: &str) -> Option<Duration> {
-    let seconds = text.trim().parse::<f64>().ok().filter(|seconds| *seconds >= 0.0)?;
-    Some(Duration::from_secs_f64(seconds.min(LONGEST_RETRY_AFTER.as_secs_f64())))
+    let seconds = text
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|seconds| *seconds >= 0.0)?;
+    Some(Duration::from_secs_f64(
+        seconds.min(LONGEST_RETRY_AFTER.as_secs_f64()),
+    ))
 }
 
 /// `Retry-After`, as seconds or as a date.
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let value = headers.get(RETRY_AFTER)?.to_str().ok()?;
     seconds(value).or_else(|| {
-        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
+        let date = jiff::fmt::rfc2822::DateTimeParser::new()
+            .parse_timestamp(value)
+            .ok()?;
         Some(time::until(date).min(LONGEST_RETRY_AFTER))
     })
 }
@@ -109,7 +142,10 @@ impl Reply {
     }
 
     pub fn unreadable(&self, cause: &dyn std::fmt::Display) -> NetError {
-        NetError::Unreadable { place: self.place.clone(), cause: text::excerpt(&cause.to_string(), 200) }
+        NetError::Unreadable {
+            place: self.place.clone(),
+            cause: text::excerpt(&cause.to_string(), 200),
+        }
     }
 
     /// This reply as an error. `wait` is a delay that the body asked for.

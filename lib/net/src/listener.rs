@@ -1,4 +1,5 @@
-//! Serves HTTP within limits, so that idle or slow callers cannot use up the process's file handles.
+//! Serves HTTP within limits, so that idle or slow callers cannot use up the process's file
+//! handles.
 
 use std::time::Duration;
 
@@ -21,7 +22,9 @@ const DRAIN_LIMIT: Duration = Duration::from_secs(2);
 
 pub async fn serve(mut listener: TcpListener, routes: Router, stop: CancellationToken) {
     let (mut connections, mut http) = (JoinSet::new(), http1::Builder::new());
-    http.timer(TokioTimer::new()).header_read_timeout(HEADER_LIMIT).max_buf_size(MAX_HEADER_BYTES);
+    http.timer(TokioTimer::new())
+        .header_read_timeout(HEADER_LIMIT)
+        .max_buf_size(MAX_HEADER_BYTES);
     let service = TowerToHyperService::new(routes.with_state(()));
     loop {
         let (stream, _) = tokio::select! {
@@ -30,15 +33,25 @@ pub async fn serve(mut listener: TcpListener, routes: Router, stop: Cancellation
             () = stop.cancelled() => break,
         };
         let _ = stream.set_nodelay(true);
-        let (connection, stop) = (http.serve_connection(TokioIo::new(stream), service.clone()), stop.child_token());
+        let (connection, stop) = (
+            http.serve_connection(TokioIo::new(stream), service.clone()),
+            stop.child_token(),
+        );
         connections.spawn(async move {
             let mut connection = std::pin::pin!(connection);
-            if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+            if stop
+                .run_until_cancelled(connection.as_mut())
+                .await
+                .is_none()
+            {
                 connection.as_mut().graceful_shutdown();
                 let _ = connection.await;
             }
         });
     }
     drop(listener);
-    let _ = timeout(DRAIN_LIMIT, async { while connections.join_next().await.is_some() {} }).await;
+    let _ = timeout(DRAIN_LIMIT, async {
+        while connections.join_next().await.is_some() {}
+    })
+    .await;
 }

@@ -1,4 +1,5 @@
-//! The one retry policy: exponential from a quarter of a second, with jitter, and never sooner than we were told.
+//! The one retry policy: exponential from a quarter of a second, with jitter, and never sooner than
+//! we were told.
 
 use std::time::Duration;
 
@@ -19,13 +20,20 @@ pub trait Failure: std::fmt::Display {
 
 /// The wait after the `failures`-th failure in a row.
 pub fn delay(failures: u32, retry_after: Option<Duration>) -> Duration {
-    let policy =
-        ExponentialBuilder::new().with_min_delay(FIRST).with_max_delay(LONGEST).with_jitter().without_max_times();
-    let backoff = policy.build().nth(failures.clamp(1, 16) as usize - 1).unwrap_or(LONGEST);
+    let policy = ExponentialBuilder::new()
+        .with_min_delay(FIRST)
+        .with_max_delay(LONGEST)
+        .with_jitter()
+        .without_max_times();
+    let backoff = policy
+        .build()
+        .nth(failures.clamp(1, 16) as usize - 1)
+        .unwrap_or(LONGEST);
     backoff.max(retry_after.unwrap_or_default())
 }
 
-/// Makes a request up to `tries` times. An answer that cannot change, or a long wait, ends it at once.
+/// Makes a request up to `tries` times. An answer that cannot change, or a long wait, ends it at
+/// once.
 pub async fn up_to<T, E, Request>(tries: u32, request: impl Fn() -> Request) -> Result<T, E>
 where
     E: Failure,
@@ -95,6 +103,9 @@ mod tests {
         assert!(firsts.iter().all(|wait| (FIRST..=FIRST * 2).contains(wait)));
         assert!(firsts.iter().any(|wait| *wait != firsts[0]), "no jitter");
         assert!((LONGEST..=LONGEST * 2).contains(&delay(u32::MAX, None)));
-        assert_eq!(delay(1, Some(Duration::from_secs(2285))), Duration::from_secs(2285));
+        assert_eq!(
+            delay(1, Some(Duration::from_secs(2285))),
+            Duration::from_secs(2285)
+        );
     }
 }

@@ -20,11 +20,17 @@ impl TryFrom<String> for Secret {
 
     fn try_from(text: String) -> Result<Self, String> {
         // A bare `$` is common in passwords, so only braces ask for a variable.
-        let text = match text.contains("${").then(|| subst::substitute(&text, &subst::Env)) {
+        let text = match text
+            .contains("${")
+            .then(|| subst::substitute(&text, &subst::Env))
+        {
             None => text,
             Some(Ok(expanded)) => expanded,
             Some(Err(subst::Error::NoSuchVariable(missing))) => {
-                return Err(format!("the environment variable {} is not set", missing.name));
+                return Err(format!(
+                    "the environment variable {} is not set",
+                    missing.name
+                ));
             }
             Some(Err(_)) => return Err("write a variable as ${NAME}".into()),
         };
@@ -33,7 +39,8 @@ impl TryFrom<String> for Secret {
 }
 
 impl Secret {
-    /// For a field of a reply, where `${VAR}` must stay text: it could otherwise read our environment.
+    /// For a field of a reply, where `${VAR}` must stay text: it could otherwise read our
+    /// environment.
     pub fn from_reply<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::literal(&String::deserialize(deserializer)?).map_err(de::Error::custom)
     }
@@ -42,7 +49,9 @@ impl Secret {
     pub fn literal(text: &str) -> Result<Self, String> {
         match text.trim() {
             "" => Err("it is empty: give it a value or remove the key".into()),
-            value if value.contains(char::is_control) => Err("it holds a line break or a control character".into()),
+            value if value.contains(char::is_control) => {
+                Err("it holds a line break or a control character".into())
+            }
             value => Ok(Self(value.into())),
         }
     }
@@ -81,15 +90,28 @@ impl std::str::FromStr for Endpoint {
 impl Endpoint {
     /// See [`Secret::from_reply`].
     pub fn from_reply<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Secret::from_reply(deserializer)?.try_into().map_err(de::Error::custom)
+        Secret::from_reply(deserializer)?
+            .try_into()
+            .map_err(de::Error::custom)
     }
 
     /// Takes `scheme`, or its secure form.
     fn with_scheme(text: &Secret, scheme: &str) -> Result<Self, String> {
         match Url::parse(text.expose()) {
-            Ok(url) if url.scheme().strip_prefix(scheme).is_some_and(|rest| ["", "s"].contains(&rest)) => Ok(Self(url)),
-            Ok(_) => Err(format!("a URL here starts with {scheme}s:// or {scheme}://")),
-            Err(cause) => Err(format!("not a URL ({cause}): write it as {scheme}s://host/path")),
+            Ok(url)
+                if url
+                    .scheme()
+                    .strip_prefix(scheme)
+                    .is_some_and(|rest| ["", "s"].contains(&rest)) =>
+            {
+                Ok(Self(url))
+            }
+            Ok(_) => Err(format!(
+                "a URL here starts with {scheme}s:// or {scheme}://"
+            )),
+            Err(cause) => Err(format!(
+                "not a URL ({cause}): write it as {scheme}s://host/path"
+            )),
         }
     }
 
@@ -123,7 +145,8 @@ impl Endpoint {
         Some(format!("Basic {}", BASE64_STANDARD.encode(login)))
     }
 
-    /// `text` without the parts of this URL that may be a token, since some servers quote the request in an error.
+    /// `text` without the parts of this URL that may be a token, since some servers quote the
+    /// request in an error.
     pub fn redact(&self, text: &str) -> String {
         let mut parts: Vec<&str> = self.0.path_segments().into_iter().flatten().collect();
         parts.push(self.0.username());
@@ -134,7 +157,11 @@ impl Endpoint {
         parts.retain(|part| part.len() >= 8);
         parts.extend(self.0.password().filter(|password| !password.is_empty()));
         let login = self.basic_login();
-        parts.extend(login.as_deref().and_then(|login| login.strip_prefix("Basic ")));
+        parts.extend(
+            login
+                .as_deref()
+                .and_then(|login| login.strip_prefix("Basic ")),
+        );
         parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
 
         let mut text = text.to_owned();
@@ -189,20 +216,28 @@ impl TryFrom<Secret> for SigningSecret {
     type Error = &'static str;
 
     fn try_from(text: Secret) -> Result<Self, Self::Error> {
-        let key = Webhook::new(text.expose()).ok().filter(|_| text.expose() != "whsec_");
-        key.map(|key| Self(Arc::new(key))).ok_or("a webhook secret is `whsec_` followed by a base64 key")
+        let key = Webhook::new(text.expose())
+            .ok()
+            .filter(|_| text.expose() != "whsec_");
+        key.map(|key| Self(Arc::new(key)))
+            .ok_or("a webhook secret is `whsec_` followed by a base64 key")
     }
 }
 
 impl SigningSecret {
     pub fn sign(&self, id: &str, timestamp: i64, body: &str) -> String {
-        self.0.sign(id, timestamp, body.as_bytes()).expect("a str is UTF-8")
+        self.0
+            .sign(id, timestamp, body.as_bytes())
+            .expect("a str is UTF-8")
     }
 
     /// Checks the signature over the raw bytes, and that the timestamp is within five minutes.
     pub fn verify(&self, body: &[u8], headers: &HeaderMap) -> Result<(), WebhookError> {
         // The library subtracts the timestamp unchecked, which a huge negative one overflows.
-        if headers.get(HEADER_WEBHOOK_TIMESTAMP).is_some_and(|stamp| stamp.as_bytes().starts_with(b"-")) {
+        if headers
+            .get(HEADER_WEBHOOK_TIMESTAMP)
+            .is_some_and(|stamp| stamp.as_bytes().starts_with(b"-"))
+        {
             return Err(WebhookError::InvalidTimestamp);
         }
         self.0.verify(body, headers)
@@ -233,23 +268,36 @@ mod tests {
     #[test]
     fn only_the_configuration_can_name_a_variable() {
         let written = serde_json::json!("${PATH}");
-        assert_eq!(Secret::deserialize(&written).unwrap().expose(), std::env::var("PATH").unwrap());
+        assert_eq!(
+            Secret::deserialize(&written).unwrap().expose(),
+            std::env::var("PATH").unwrap()
+        );
         assert_eq!(Secret::from_reply(&written).unwrap().expose(), "${PATH}");
     }
 
     #[test]
     fn a_quoted_request_loses_its_secrets_in_every_spelling() {
-        let endpoint: Endpoint = "https://scout:p%40ss@rpc.example/v1/path-token?key=query%2Btoken".parse().unwrap();
+        let endpoint: Endpoint = "https://scout:p%40ss@rpc.example/v1/path-token?key=query%2Btoken"
+            .parse()
+            .unwrap();
         let login = endpoint.basic_login().unwrap();
-        assert_eq!(login, format!("Basic {}", BASE64_STANDARD.encode("scout:p@ss")));
+        assert_eq!(
+            login,
+            format!("Basic {}", BASE64_STANDARD.encode("scout:p@ss"))
+        );
         let quoted = format!("v1 path-token query%2Btoken query+token p%40ss p@ss {login}");
         assert_eq!(endpoint.redact(&quoted), "v1 … … … … … Basic …");
     }
 
     #[test]
     fn an_endpoint_shows_only_its_host() {
-        let endpoint: Endpoint = "https://user:pass@rpc.example:8899/token?key=k".parse().unwrap();
-        assert_eq!(format!("{endpoint} {endpoint:?}"), "rpc.example:8899 rpc.example:8899");
+        let endpoint: Endpoint = "https://user:pass@rpc.example:8899/token?key=k"
+            .parse()
+            .unwrap();
+        assert_eq!(
+            format!("{endpoint} {endpoint:?}"),
+            "rpc.example:8899 rpc.example:8899"
+        );
         assert_eq!(endpoint.join(["a", "../b"]).path(), "/token/a/..%2Fb");
     }
 }

@@ -1,4 +1,5 @@
-//! Reading the alerts that have been raised. A cursor is the time at which one was stored, in microseconds.
+//! Reading the alerts that have been raised. A cursor is the time at which one was stored, in
+//! microseconds.
 
 use std::collections::HashMap;
 
@@ -12,31 +13,52 @@ use crate::{
 
 impl Store {
     /// Newest first.
-    pub async fn alerts_before(&self, cursor: i64, rule: Option<&str>, limit: u32) -> Result<Vec<(i64, Alert)>> {
+    pub async fn alerts_before(
+        &self,
+        cursor: i64,
+        rule: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<(i64, Alert)>> {
         let query = match rule {
-            Some(rule) => sqlx::query("SELECT stored_at, body FROM alerts WHERE rule = $1 AND stored_at < $2 ORDER BY stored_at DESC LIMIT $3").bind(market::text::printable(rule)),
-            None => sqlx::query("SELECT stored_at, body FROM alerts WHERE stored_at < $1 ORDER BY stored_at DESC LIMIT $2"),
+            Some(rule) => sqlx::query(
+                "SELECT stored_at, body FROM alerts WHERE rule = $1 AND stored_at < $2 ORDER BY \
+                 stored_at DESC LIMIT $3",
+            )
+            .bind(market::text::printable(rule)),
+            None => sqlx::query(
+                "SELECT stored_at, body FROM alerts WHERE stored_at < $1 ORDER BY stored_at DESC \
+                 LIMIT $2",
+            ),
         };
-        self.select_alerts(query.bind(cursor).bind(i64::from(limit))).await
+        self.select_alerts(query.bind(cursor).bind(i64::from(limit)))
+            .await
     }
 
     /// Oldest first.
     pub async fn alerts_after(&self, cursor: i64, limit: u32) -> Result<Vec<(i64, Alert)>> {
-        let select = "SELECT stored_at, body FROM alerts WHERE stored_at > $1 ORDER BY stored_at LIMIT $2";
-        self.select_alerts(sqlx::query(select).bind(cursor).bind(i64::from(limit))).await
+        let select =
+            "SELECT stored_at, body FROM alerts WHERE stored_at > $1 ORDER BY stored_at LIMIT $2";
+        self.select_alerts(sqlx::query(select).bind(cursor).bind(i64::from(limit)))
+            .await
     }
 
     /// Oldest first, without holding them all.
     pub fn all_alerts(&self) -> impl Stream<Item = Result<Alert>> {
-        let bodies = sqlx::query_scalar::<_, String>("SELECT body FROM alerts ORDER BY stored_at").fetch(&self.reader);
+        let bodies = sqlx::query_scalar::<_, String>("SELECT body FROM alerts ORDER BY stored_at")
+            .fetch(&self.reader);
         bodies.map(|body| from_json(&body?, "alert"))
     }
 
-    /// The `|| ''` keeps the planner on the index by age, where it would otherwise read every alert by rule.
+    /// The `|| ''` keeps the planner on the index by age, where it would otherwise read every alert
+    /// by rule.
     pub async fn count_alerts_by_rule(&self, since: Timestamp) -> Result<Vec<(String, i64)>> {
-        let count =
-            sqlx::query_as("SELECT rule || '', COUNT(*) FROM alerts WHERE created_at >= $1 GROUP BY rule || ''");
-        Ok(count.bind(since.as_microsecond()).fetch_all(&self.reader).await?)
+        let count = sqlx::query_as(
+            "SELECT rule || '', COUNT(*) FROM alerts WHERE created_at >= $1 GROUP BY rule || ''",
+        );
+        Ok(count
+            .bind(since.as_microsecond())
+            .fetch_all(&self.reader)
+            .await?)
     }
 
     /// By id, those of `alerts` that can no longer be acted on, and why.
@@ -45,7 +67,11 @@ impl Store {
         let book: HashMap<_, _> = self.card_states(&mints).await?.into_iter().collect();
         Ok(alerts
             .into_iter()
-            .filter_map(|alert| alert.gone(book.get(&alert.data.mint?)?).map(|why| (alert.id.clone(), why)))
+            .filter_map(|alert| {
+                alert
+                    .gone(book.get(&alert.data.mint?)?)
+                    .map(|why| (alert.id.clone(), why))
+            })
             .collect())
     }
 
@@ -54,6 +80,11 @@ impl Store {
             let (cursor, body): (i64, String) = sqlx::FromRow::from_row(&row)?;
             Ok((cursor, from_json(&body, "alert")?))
         };
-        query.fetch_all(&self.reader).await?.into_iter().map(alert).collect()
+        query
+            .fetch_all(&self.reader)
+            .await?
+            .into_iter()
+            .map(alert)
+            .collect()
     }
 }

@@ -1,4 +1,5 @@
-//! How much each wallet has bid in all. Ingest keeps it, for whoever has seen only one of the wallet's bids.
+//! How much each wallet has bid in all. Ingest keeps it, for whoever has seen only one of the
+//! wallet's bids.
 
 use std::collections::HashMap;
 
@@ -15,9 +16,13 @@ impl Store {
         let mut transaction = self.begin(Durability::Derived).await?;
         let upsert = "INSERT INTO bidders (wallet, committed) VALUES {rows}
                       ON CONFLICT (wallet) DO UPDATE SET committed = excluded.committed";
-        for_rows(&mut transaction, upsert, 2, wallets, |query, (wallet, sum)| {
-            query.bind(wallet.to_string()).bind(micro(*sum))
-        })
+        for_rows(
+            &mut transaction,
+            upsert,
+            2,
+            wallets,
+            |query, (wallet, sum)| query.bind(wallet.to_string()).bind(micro(*sum)),
+        )
         .await?;
         Ok(transaction.commit().await?)
     }
@@ -25,6 +30,9 @@ impl Store {
     pub async fn commitments(&self, wallets: &[Address]) -> Result<HashMap<Address, Usdc>> {
         let select = "SELECT wallet, committed FROM bidders WHERE wallet IN ({rows})";
         let rows: Vec<(String, i64)> = select_for(self, select, wallets).await?;
-        Ok(rows.into_iter().filter_map(|(wallet, sum)| Some((wallet.parse().ok()?, usdc(sum)))).collect())
+        Ok(rows
+            .into_iter()
+            .filter_map(|(wallet, sum)| Some((wallet.parse().ok()?, usdc(sum))))
+            .collect())
     }
 }

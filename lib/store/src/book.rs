@@ -28,11 +28,19 @@ pub struct BookTotals {
 impl BookRow {
     pub fn new(mint: Address, partition: u32, state: &CardState) -> Self {
         // Bounded, so that the sum over all cards cannot overflow.
-        let funded: Usdc = state.bids.iter().filter(|bid| bid.is_live()).map(|bid| bid.offer.price).sum();
+        let funded: Usdc = state
+            .bids
+            .iter()
+            .filter(|bid| bid.is_live())
+            .map(|bid| bid.offer.price)
+            .sum();
         Self {
             mint,
             partition,
-            ask: state.best_ask().and_then(|listing| listing.price).map(micro),
+            ask: state
+                .best_ask()
+                .and_then(|listing| listing.price)
+                .map(micro),
             bid: state.best_bid().map(|bid| micro(bid.offer.price)),
             open_bids: state.bids.iter().filter(|bid| !bid.closed).count() as i64,
             funded_bids: micro(funded).min(1 << 44),
@@ -42,54 +50,98 @@ impl BookRow {
     }
 }
 
-pub(crate) async fn write(connection: &mut AnyConnection, changed: &[BookRow], forgotten: &[Address]) -> Result<()> {
-    let upsert = "INSERT INTO book (mint, part, ask, bid, open_bids, funded_bids, held, state) VALUES {rows}
-                  ON CONFLICT (mint) DO UPDATE SET ask = excluded.ask, bid = excluded.bid, open_bids = excluded.open_bids,
-                      funded_bids = excluded.funded_bids, held = excluded.held, state = excluded.state";
+pub(crate) async fn write(
+    connection: &mut AnyConnection,
+    changed: &[BookRow],
+    forgotten: &[Address],
+) -> Result<()> {
+    let upsert = "INSERT INTO book (mint, part, ask, bid, open_bids, funded_bids, held, state) \
+                  VALUES {rows}
+                  ON CONFLICT (mint) DO UPDATE SET ask = excluded.ask, bid = excluded.bid, \
+                  open_bids = excluded.open_bids,
+                      funded_bids = excluded.funded_bids, held = excluded.held, state = \
+                  excluded.state";
     for_rows(connection, upsert, 8, changed, |query, row| {
-        let query = query.bind(row.mint.to_string()).bind(i64::from(row.partition)).bind(row.ask).bind(row.bid);
-        query.bind(row.open_bids).bind(row.funded_bids).bind(i64::from(row.held)).bind(row.state.as_str())
+        let query = query
+            .bind(row.mint.to_string())
+            .bind(i64::from(row.partition))
+            .bind(row.ask)
+            .bind(row.bid);
+        query
+            .bind(row.open_bids)
+            .bind(row.funded_bids)
+            .bind(i64::from(row.held))
+            .bind(row.state.as_str())
     })
     .await?;
     let delete = "DELETE FROM book WHERE mint IN ({rows})";
-    for_rows(connection, delete, 1, forgotten, |query, mint| query.bind(mint.to_string())).await
+    for_rows(connection, delete, 1, forgotten, |query, mint| {
+        query.bind(mint.to_string())
+    })
+    .await
 }
 
 impl Store {
     pub async fn card_state(&self, mint: Address) -> Result<Option<CardState>> {
-        Ok(self.card_states(&[mint]).await?.pop().map(|(_, state)| state))
+        Ok(self
+            .card_states(&[mint])
+            .await?
+            .pop()
+            .map(|(_, state)| state))
     }
 
     pub async fn card_states(&self, mints: &[Address]) -> Result<Vec<(Address, CardState)>> {
-        let rows = select_for(self, "SELECT mint, state FROM book WHERE mint IN ({rows})", mints).await?;
+        let rows = select_for(
+            self,
+            "SELECT mint, state FROM book WHERE mint IN ({rows})",
+            mints,
+        )
+        .await?;
         rows.into_iter().map(keyed).collect()
     }
 
     pub async fn partition_book(&self, partition: u32) -> Result<Vec<(Address, CardState)>> {
-        let rows = sqlx::query_as("SELECT mint, state FROM book WHERE part = $1").bind(i64::from(partition));
-        rows.fetch_all(&self.reader).await?.into_iter().map(keyed).collect()
+        let rows = sqlx::query_as("SELECT mint, state FROM book WHERE part = $1")
+            .bind(i64::from(partition));
+        rows.fetch_all(&self.reader)
+            .await?
+            .into_iter()
+            .map(keyed)
+            .collect()
     }
 
     pub async fn listed_cards(&self) -> Result<Vec<(Address, CardState)>> {
-        self.select_cards("SELECT mint, state FROM book WHERE ask IS NOT NULL").await
+        self.select_cards("SELECT mint, state FROM book WHERE ask IS NOT NULL")
+            .await
     }
 
     pub async fn held_cards(&self) -> Result<Vec<(Address, CardState)>> {
-        self.select_cards("SELECT mint, state FROM book WHERE held = 1").await
+        self.select_cards("SELECT mint, state FROM book WHERE held = 1")
+            .await
     }
 
     pub async fn listed_or_held_cards(&self) -> Result<Vec<(Address, CardState)>> {
-        self.select_cards("SELECT mint, state FROM book WHERE ask IS NOT NULL OR held = 1").await
+        self.select_cards("SELECT mint, state FROM book WHERE ask IS NOT NULL OR held = 1")
+            .await
     }
 
     async fn select_cards(&self, sql: &'static str) -> Result<Vec<(Address, CardState)>> {
-        sqlx::query_as(sql).fetch_all(&self.reader).await?.into_iter().map(keyed).collect()
+        sqlx::query_as(sql)
+            .fetch_all(&self.reader)
+            .await?
+            .into_iter()
+            .map(keyed)
+            .collect()
     }
 
     pub async fn book_totals(&self) -> Result<BookTotals> {
         let totals = "SELECT COUNT(ask), CAST(COALESCE(SUM(open_bids), 0) AS BIGINT),
                              CAST(COALESCE(SUM(funded_bids), 0) AS BIGINT) FROM book";
         let (listings, open_bids, funded) = sqlx::query_as(totals).fetch_one(&self.reader).await?;
-        Ok(BookTotals { listings, open_bids, funded_depth: usdc(funded) })
+        Ok(BookTotals {
+            listings,
+            open_bids,
+            funded_depth: usdc(funded),
+        })
     }
 }

@@ -11,7 +11,9 @@ use crate::Store;
 #[async_trait]
 impl BudgetLedger for Store {
     async fn update(&self, name: &str, change: SpendingChange<'_>) -> net::Result<()> {
-        let updated = self.update_checkpoint(&format!("budget:{name}"), change).await;
+        let updated = self
+            .update_checkpoint(&format!("budget:{name}"), change)
+            .await;
         updated.map_err(|error| NetError::Ledger(error.into()))
     }
 }

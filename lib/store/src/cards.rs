@@ -13,8 +13,8 @@ use crate::{
 impl Store {
     /// No mint may appear twice.
     pub async fn save_cards(&self, cards: &[(Address, Card)]) -> Result<()> {
-        let upsert =
-            "INSERT INTO cards (mint, facts) VALUES {rows} ON CONFLICT (mint) DO UPDATE SET facts = excluded.facts";
+        let upsert = "INSERT INTO cards (mint, facts) VALUES {rows} ON CONFLICT (mint) DO UPDATE \
+                      SET facts = excluded.facts";
         // In slices, so that a live event never waits long for the writer.
         for slice in cards.chunks(64) {
             let mut transaction = self.begin(Durability::Derived).await?;
@@ -28,14 +28,24 @@ impl Store {
     }
 
     pub async fn cards(&self, mints: &[Address]) -> Result<HashMap<Address, Card>> {
-        let rows = select_for(self, "SELECT mint, facts FROM cards WHERE mint IN ({rows})", mints).await?;
+        let rows = select_for(
+            self,
+            "SELECT mint, facts FROM cards WHERE mint IN ({rows})",
+            mints,
+        )
+        .await?;
         rows.into_iter().map(keyed).collect()
     }
 
     /// The next page of the whole catalogue.
     pub async fn cards_after(&self, last: Option<Address>) -> Result<Vec<(Address, Card)>> {
-        let page = sqlx::query_as("SELECT mint, facts FROM cards WHERE mint > $1 ORDER BY mint LIMIT 1000");
-        let rows = page.bind(last.map(|mint| mint.to_string()).unwrap_or_default()).fetch_all(&self.reader).await?;
+        let page = sqlx::query_as(
+            "SELECT mint, facts FROM cards WHERE mint > $1 ORDER BY mint LIMIT 1000",
+        );
+        let rows = page
+            .bind(last.map(|mint| mint.to_string()).unwrap_or_default())
+            .fetch_all(&self.reader)
+            .await?;
         rows.into_iter().map(keyed).collect()
     }
 }

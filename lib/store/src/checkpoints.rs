@@ -12,10 +12,11 @@ use crate::{
 
 impl Store {
     pub async fn checkpoint<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let value: Option<String> = sqlx::query_scalar("SELECT value FROM checkpoints WHERE name = $1")
-            .bind(name)
-            .fetch_optional(&self.reader)
-            .await?;
+        let value: Option<String> =
+            sqlx::query_scalar("SELECT value FROM checkpoints WHERE name = $1")
+                .bind(name)
+                .fetch_optional(&self.reader)
+                .await?;
         value.map_or(Ok(None), |json| from_json(&json, name))
     }
 
@@ -27,7 +28,12 @@ impl Store {
     }
 
     /// Saves a value together with the alerts that tell of it.
-    pub async fn save_and_raise(&self, name: &str, value: &impl Serialize, alerts: &[RoutedAlert]) -> Result<()> {
+    pub async fn save_and_raise(
+        &self,
+        name: &str,
+        value: &impl Serialize,
+        alerts: &[RoutedAlert],
+    ) -> Result<()> {
         let mut transaction = self.begin(Durability::Synced).await?;
         write(&mut transaction, name, to_json(value)).await?;
         outbox::enqueue(&mut transaction, alerts).await?;
@@ -38,12 +44,18 @@ impl Store {
     pub async fn check(&self) -> Result<()> {
         let mut transaction = self.begin(Durability::Derived).await?;
         write(&mut transaction, "store:check", "null".into()).await?;
-        sqlx::query("DELETE FROM checkpoints WHERE name = 'store:check'").execute(&mut *transaction).await?;
+        sqlx::query("DELETE FROM checkpoints WHERE name = 'store:check'")
+            .execute(&mut *transaction)
+            .await?;
         Ok(transaction.commit().await?)
     }
 
     /// Changes a value while no other process can. A missing one starts as its default.
-    pub async fn update_checkpoint<T, R>(&self, name: &str, change: impl FnOnce(&mut T) -> R) -> Result<R>
+    pub async fn update_checkpoint<T, R>(
+        &self,
+        name: &str,
+        change: impl FnOnce(&mut T) -> R,
+    ) -> Result<R>
     where
         T: Default + Serialize + DeserializeOwned,
     {
@@ -66,7 +78,8 @@ impl Store {
 
 async fn write(connection: &mut AnyConnection, name: &str, json: String) -> Result<()> {
     sqlx::query(
-        "INSERT INTO checkpoints (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+        "INSERT INTO checkpoints (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET \
+         value = excluded.value",
     )
     .bind(name)
     .bind(json)

@@ -8,36 +8,40 @@ use std::{
 };
 
 use sqlx::{
-    Any, AnyConnection, AnyPool, Connection, Executor, PgConnection, Transaction, any::AnyPoolOptions,
-    migrate::MigrateError, postgres::PgListener,
+    Any, AnyConnection, AnyPool, Connection, Executor, PgConnection, Transaction,
+    any::AnyPoolOptions, migrate::MigrateError, postgres::PgListener,
 };
 use tokio::sync::watch;
 
 use crate::{Database, Result, StoreError, files, outbox::Couriers};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
-/// A large batch fits in the cache, and the pages that many commits touch are copied out of the write-ahead log once.
-const WRITER_SETTINGS: &str =
-    "PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216";
+/// A large batch fits in the cache, and the pages that many commits touch are copied out of the
+/// write-ahead log once.
+const WRITER_SETTINGS: &str = "PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 4000; \
+                               PRAGMA journal_size_limit = 16777216";
 /// Any number that no other program on the database uses.
 const EXCLUSIVE_LOCK: i64 = 0x736c_6162_7363_6f75;
 
 #[derive(Clone)]
 pub struct Store {
     pub(crate) database: Database,
-    /// SQLite has one writer. A pool of one queues ours fairly, where its own busy handler would sleep.
+    /// SQLite has one writer. A pool of one queues ours fairly, where its own busy handler would
+    /// sleep.
     pub(crate) writer: AnyPool,
     pub(crate) reader: AnyPool,
     pub(crate) outbox_changed: watch::Sender<()>,
     pub(crate) couriers: Couriers,
 }
 
-/// Whether a commit waits for the disk. On Postgres each one does, since other processes act on it at once.
+/// Whether a commit waits for the disk. On Postgres each one does, since other processes act on it
+/// at once.
 #[derive(Clone, Copy)]
 pub(crate) enum Durability {
     /// For what we acknowledge to others.
     Synced,
-    /// For what can be derived again from the log. It survives a crash, and a power cut only rolls it back whole.
+    /// For what can be derived again from the log. It survives a crash, and a power cut only rolls
+    /// it back whole.
     Derived,
 }
 
@@ -48,11 +52,14 @@ pub enum ExclusiveRun {
 }
 
 impl Store {
-    /// Creates the database if it is missing, and brings its schema up to date. Postgres has replicas do that in turn.
+    /// Creates the database if it is missing, and brings its schema up to date. Postgres has
+    /// replicas do that in turn.
     pub async fn open(database: &Database) -> Result<Self> {
         sqlx::any::install_default_drivers();
-        let failed =
-            |cause: &dyn fmt::Display| StoreError::Open { place: database.to_string(), cause: cause.to_string() };
+        let failed = |cause: &dyn fmt::Display| StoreError::Open {
+            place: database.to_string(),
+            cause: cause.to_string(),
+        };
         let url = match database {
             Database::Sqlite(path) => {
                 if let Some(trace) = files::trace_of_lost_database(path) {
@@ -68,22 +75,35 @@ impl Store {
         };
         // A pool would hide why it cannot connect behind a timeout.
         let connection = tokio::time::timeout(CONNECT_LIMIT, AnyConnection::connect(&url)).await;
-        let mut connection =
-            connection.map_err(|_| failed(&"it did not answer within 10 s"))?.map_err(|cause| failed(&cause))?;
+        let mut connection = connection
+            .map_err(|_| failed(&"it did not answer within 10 s"))?
+            .map_err(|cause| failed(&cause))?;
         let (writer, reader) = match database {
             Database::Sqlite(_) => {
-                connection.execute("PRAGMA journal_mode = WAL").await.map_err(|cause| failed(&cause))?;
-                (sqlite_pool(1, WRITER_SETTINGS).connect_lazy(&url)?, sqlite_pool(4, "").connect_lazy(&url)?)
+                connection
+                    .execute("PRAGMA journal_mode = WAL")
+                    .await
+                    .map_err(|cause| failed(&cause))?;
+                (
+                    sqlite_pool(1, WRITER_SETTINGS).connect_lazy(&url)?,
+                    sqlite_pool(4, "").connect_lazy(&url)?,
+                )
             }
             Database::Postgres(_) => {
                 let pool = postgres_pool().connect_lazy(&url)?;
                 (pool.clone(), pool)
             }
         };
-        sqlx::migrate!().run_direct(None, &mut connection, false).await.map_err(|error| match error {
-            MigrateError::VersionMissing(version) => StoreError::Newer { place: database.to_string(), version },
-            other => failed(&other),
-        })?;
+        sqlx::migrate!()
+            .run_direct(None, &mut connection, false)
+            .await
+            .map_err(|error| match error {
+                MigrateError::VersionMissing(version) => StoreError::Newer {
+                    place: database.to_string(),
+                    version,
+                },
+                other => failed(&other),
+            })?;
         connection.close().await?;
         Ok(Self {
             database: database.clone(),
@@ -100,7 +120,8 @@ impl Store {
             Database::Sqlite(path) => path,
             Database::Postgres(url) => {
                 let mut session = PgConnection::connect(url.as_str()).await?;
-                let lock = sqlx::query_scalar("SELECT pg_try_advisory_lock($1)").bind(EXCLUSIVE_LOCK);
+                let lock =
+                    sqlx::query_scalar("SELECT pg_try_advisory_lock($1)").bind(EXCLUSIVE_LOCK);
                 return if lock.fetch_one(&mut session).await? {
                     Ok(ExclusiveRun::Session(session))
                 } else {
@@ -108,9 +129,15 @@ impl Store {
                 };
             }
         };
-        let failed =
-            |cause: std::io::Error| StoreError::Open { place: self.database.to_string(), cause: cause.to_string() };
-        let lock = files::private().create(true).truncate(true).open(files::lock_path(path)).map_err(failed)?;
+        let failed = |cause: std::io::Error| StoreError::Open {
+            place: self.database.to_string(),
+            cause: cause.to_string(),
+        };
+        let lock = files::private()
+            .create(true)
+            .truncate(true)
+            .open(files::lock_path(path))
+            .map_err(failed)?;
         match lock.try_lock() {
             Ok(()) => Ok(ExclusiveRun::File(lock)),
             Err(TryLockError::WouldBlock) => Err(in_use()),
@@ -138,15 +165,26 @@ impl Store {
     }
 
     pub(crate) async fn begin(&self, durability: Durability) -> Result<Transaction<'static, Any>> {
-        let begin = if self.is_sqlite() { "BEGIN IMMEDIATE" } else { "BEGIN" };
+        let begin = if self.is_sqlite() {
+            "BEGIN IMMEDIATE"
+        } else {
+            "BEGIN"
+        };
         Ok(self
             .writer
-            .begin_with(sqlx::AssertSqlSafe(format!("{}{begin}", self.durability_setting(durability))))
+            .begin_with(sqlx::AssertSqlSafe(format!(
+                "{}{begin}",
+                self.durability_setting(durability)
+            )))
             .await?)
     }
 
     /// Runs one statement by itself, and returns how many rows it changed.
-    pub(crate) async fn write(&self, durability: Durability, query: crate::sql::Query<'_>) -> Result<u64> {
+    pub(crate) async fn write(
+        &self,
+        durability: Durability,
+        query: crate::sql::Query<'_>,
+    ) -> Result<u64> {
         let mut transaction = self.begin(durability).await?;
         let changed = query.execute(&mut *transaction).await?.rows_affected();
         transaction.commit().await?;
@@ -154,7 +192,10 @@ impl Store {
     }
 
     /// Commits, and wakes whoever waits on the outbox, in this process or another.
-    pub(crate) async fn commit_and_wake(&self, transaction: Transaction<'static, Any>) -> Result<()> {
+    pub(crate) async fn commit_and_wake(
+        &self,
+        transaction: Transaction<'static, Any>,
+    ) -> Result<()> {
         self.commit_then_wake(transaction, || ()).await
     }
 
@@ -173,7 +214,8 @@ impl Store {
         Ok(())
     }
 
-    /// Makes [`Self::watch_outbox`] follow other processes too. On SQLite those are only commands, so a look will do.
+    /// Makes [`Self::watch_outbox`] follow other processes too. On SQLite those are only commands,
+    /// so a look will do.
     pub async fn listen_for_others(&self) -> Result<()> {
         let Database::Postgres(url) = &self.database else {
             loop {
@@ -186,7 +228,9 @@ impl Store {
         loop {
             // Also after a reconnection or a long silence, either of which may hide a notice.
             self.outbox_changed.send_replace(());
-            if let Ok(notice) = tokio::time::timeout(Duration::from_secs(2), listener.try_recv()).await {
+            if let Ok(notice) =
+                tokio::time::timeout(Duration::from_secs(2), listener.try_recv()).await
+            {
                 notice?;
             }
         }
@@ -194,7 +238,8 @@ impl Store {
 }
 
 fn sqlite_url(path: &Path) -> std::io::Result<String> {
-    let url = url::Url::from_file_path(std::path::absolute(path)?).map_err(|()| std::io::ErrorKind::InvalidInput)?;
+    let url = url::Url::from_file_path(std::path::absolute(path)?)
+        .map_err(|()| std::io::ErrorKind::InvalidInput)?;
     Ok(format!("sqlite://{}?mode=rwc", url.path()))
 }
 
@@ -205,7 +250,9 @@ fn sqlite_pool(connections: u32, settings: &'static str) -> AnyPoolOptions {
         .idle_timeout(None)
         .max_lifetime(None)
         .acquire_timeout(Duration::from_secs(15))
-        .after_connect(move |connection, _| Box::pin(async move { connection.execute(settings).await.map(drop) }))
+        .after_connect(move |connection, _| {
+            Box::pin(async move { connection.execute(settings).await.map(drop) })
+        })
 }
 
 /// Eight replicas stay inside Postgres's default of 100 connections.
@@ -215,12 +262,17 @@ fn postgres_pool() -> AnyPoolOptions {
         .acquire_timeout(Duration::from_secs(3))
         .test_before_acquire(false)
         .before_acquire(|connection, about| {
-            Box::pin(async move { Ok(about.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok()) })
+            Box::pin(async move {
+                Ok(about.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok())
+            })
         })
         .after_connect(|connection, _| {
             // A frozen process must not keep a partition's row locked against its successor.
-            Box::pin(
-                async move { connection.execute("SET idle_in_transaction_session_timeout = '5s'").await.map(drop) },
-            )
+            Box::pin(async move {
+                connection
+                    .execute("SET idle_in_transaction_session_timeout = '5s'")
+                    .await
+                    .map(drop)
+            })
         })
 }

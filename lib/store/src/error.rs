@@ -4,18 +4,25 @@ pub type Result<T> = std::result::Result<T, StoreError>;
 pub enum StoreError {
     #[error("cannot open the database at {place}: {cause}. Check `database` in the configuration")]
     Open { place: String, cause: String },
-    #[error("the database at {place} was written by a newer slabscout (schema {version}). Upgrade this one")]
+    #[error(
+        "the database at {place} was written by a newer slabscout (schema {version}). Upgrade \
+         this one"
+    )]
     Newer { place: String, version: i64 },
     #[error(
-        "the database at {place} is empty, though {trace} shows that there was one. Starting afresh would forget every \
-         alert, trade and halt. Restore it from a backup, or delete the empty file to start afresh"
+        "the database at {place} is empty, though {trace} shows that there was one. Starting \
+         afresh would forget every alert, trade and halt. Restore it from a backup, or delete the \
+         empty file to start afresh"
     )]
     Emptied { place: String, trace: String },
     #[error("another slabscout is running on {0}. Stop it, or give this one its own `database`")]
     InUse(String),
     #[error("the lease on {0} could not be renewed, so another replica may take it over")]
     LeaseLost(String),
-    #[error("{place} already has rows in `{table}`. Move the data into an empty database, before any replica starts")]
+    #[error(
+        "{place} already has rows in `{table}`. Move the data into an empty database, before any \
+         replica starts"
+    )]
     NotEmpty { place: String, table: String },
     #[error("there are already {1} {0}, which is the limit")]
     TooMany(&'static str, usize),
@@ -38,8 +45,13 @@ fn explain(error: &sqlx::Error) -> String {
         sqlx::Error::PoolTimedOut => "it cannot be reached, or is too busy to answer".into(),
         // SQLite's codes, and then Postgres's.
         sqlx::Error::Database(cause) => match cause.code().as_deref() {
-            Some("5" | "517") => format!("{}. Another program is writing to the file: close it", cause.message()),
-            Some("13" | "778" | "53100") => format!("{}. Free some space on its disk", cause.message()),
+            Some("5" | "517") => format!(
+                "{}. Another program is writing to the file: close it",
+                cause.message()
+            ),
+            Some("13" | "778" | "53100") => {
+                format!("{}. Free some space on its disk", cause.message())
+            }
             _ => cause.to_string(),
         },
         other => other.to_string(),

@@ -1,4 +1,5 @@
-//! The files of a SQLite database. They hold signed transactions, so only their owner may read them.
+//! The files of a SQLite database. They hold signed transactions, so only their owner may read
+//! them.
 
 use std::{
     fs::{File, Permissions},
@@ -28,18 +29,23 @@ pub(crate) fn private() -> std::fs::OpenOptions {
     options
 }
 
-/// A file that an earlier database has left beside one that is now empty, as after a failed copy or a full disk.
+/// A file that an earlier database has left beside one that is now empty, as after a failed copy or
+/// a full disk.
 pub(crate) fn trace_of_lost_database(database: &Path) -> Option<PathBuf> {
     // SQLite takes a file of one byte for an empty one too.
     if !database.metadata().is_ok_and(|about| about.len() <= 1) {
         return None;
     }
-    log_paths(database).into_iter().chain([lock_path(database)]).find(|path| path.exists())
+    log_paths(database)
+        .into_iter()
+        .chain([lock_path(database)])
+        .find(|path| path.exists())
 }
 
 /// Creates the database's file if there is none, and closes an existing one to other users.
 pub(crate) fn prepare(database: &Path) -> io::Result<()> {
-    // An existing file is never opened here: closing it would release the locks that SQLite holds on it.
+    // An existing file is never opened here: closing it would release the locks that SQLite holds
+    // on it.
     match private().create_new(true).open(database) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
         _ => {}
@@ -49,9 +55,13 @@ pub(crate) fn prepare(database: &Path) -> io::Result<()> {
         let mode = about.permissions().mode();
         if about.is_file()
             && mode & 0o077 != 0
-            && let Err(cause) = std::fs::set_permissions(&path, Permissions::from_mode(mode & 0o700))
+            && let Err(cause) =
+                std::fs::set_permissions(&path, Permissions::from_mode(mode & 0o700))
         {
-            tracing::warn!("other users can read {}, and that cannot be changed: {cause}", path.display());
+            tracing::warn!(
+                "other users can read {}, and that cannot be changed: {cause}",
+                path.display()
+            );
         }
     }
     Ok(())

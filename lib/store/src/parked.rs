@@ -61,16 +61,26 @@ impl Parked {
     pub fn report(&self) {
         let origin = self.origin.name();
         telemetry::METRICS.parked.with_label_values(&[origin]).inc();
-        tracing::warn!("parked a {origin} record as {}: {}. See `slabscout parked list`", self.id, self.cause);
+        tracing::warn!(
+            "parked a {origin} record as {}: {}. See `slabscout parked list`",
+            self.id,
+            self.cause
+        );
     }
 }
 
 pub(crate) async fn insert(connection: &mut AnyConnection, records: &[Parked]) -> Result<()> {
-    let insert =
-        "INSERT INTO parked (id, origin, cause, parked_at, retry, payload) VALUES {rows} ON CONFLICT DO NOTHING";
+    let insert = "INSERT INTO parked (id, origin, cause, parked_at, retry, payload) VALUES {rows} \
+                  ON CONFLICT DO NOTHING";
     for_rows(connection, insert, 6, records, |query, record| {
-        let query = query.bind(record.id.as_str()).bind(record.origin.name()).bind(record.cause.as_str());
-        query.bind(record.parked_at.as_microsecond()).bind(0_i64).bind(record.payload.as_str())
+        let query = query
+            .bind(record.id.as_str())
+            .bind(record.origin.name())
+            .bind(record.cause.as_str());
+        query
+            .bind(record.parked_at.as_microsecond())
+            .bind(0_i64)
+            .bind(record.payload.as_str())
     })
     .await
 }
@@ -86,27 +96,41 @@ impl Store {
     /// Oldest first. With `only_retries`, those that a person asked to have tried again.
     pub async fn parked(&self, only_retries: bool) -> Result<Vec<Parked>> {
         let rows: Vec<(String, String, String, i64, String)> = sqlx::query_as(
-            "SELECT id, origin, cause, parked_at, payload FROM parked WHERE retry >= $1 ORDER BY parked_at",
+            "SELECT id, origin, cause, parked_at, payload FROM parked WHERE retry >= $1 ORDER BY \
+             parked_at",
         )
         .bind(i64::from(only_retries))
         .fetch_all(&self.reader)
         .await?;
-        let parked = |(id, origin, cause, parked_at, payload): (String, String, String, i64, String)| {
-            let known = ParkedBy::ALL.into_iter().find(|known| known.name() == origin);
-            let origin = known.ok_or_else(|| corrupt(format_args!("parked record {id}"), "unknown origin"))?;
-            Ok(Parked { id, origin, cause, parked_at: timestamp(parked_at), payload })
-        };
+        let parked =
+            |(id, origin, cause, parked_at, payload): (String, String, String, i64, String)| {
+                let known = ParkedBy::ALL
+                    .into_iter()
+                    .find(|known| known.name() == origin);
+                let origin = known
+                    .ok_or_else(|| corrupt(format_args!("parked record {id}"), "unknown origin"))?;
+                Ok(Parked {
+                    id,
+                    origin,
+                    cause,
+                    parked_at: timestamp(parked_at),
+                    payload,
+                })
+            };
         rows.into_iter().map(parked).collect()
     }
 
     pub async fn count_parked(&self) -> Result<i64> {
-        Ok(sqlx::query_scalar("SELECT COUNT(*) FROM parked").fetch_one(&self.reader).await?)
+        Ok(sqlx::query_scalar("SELECT COUNT(*) FROM parked")
+            .fetch_one(&self.reader)
+            .await?)
     }
 
     /// Asks the running pipeline to try one record again, or all of them. Returns how many.
     pub async fn request_replay(&self, id: Option<&str>) -> Result<u64> {
         let mut transaction = self.begin(Durability::Synced).await?;
-        let update = sqlx::query("UPDATE parked SET retry = 1 WHERE id = COALESCE($1, id)").bind(id.map(str::to_owned));
+        let update = sqlx::query("UPDATE parked SET retry = 1 WHERE id = COALESCE($1, id)")
+            .bind(id.map(str::to_owned));
         let count = update.execute(&mut *transaction).await?.rows_affected();
         transaction.commit().await?;
         Ok(count)
@@ -116,7 +140,9 @@ impl Store {
     pub async fn finish_replay(&self, id: &str, failure: Option<&str>) -> Result<()> {
         let query = match failure {
             None => sqlx::query("DELETE FROM parked WHERE id = $1").bind(id),
-            Some(cause) => sqlx::query("UPDATE parked SET retry = 0, cause = $1 WHERE id = $2").bind(cause).bind(id),
+            Some(cause) => sqlx::query("UPDATE parked SET retry = 0, cause = $1 WHERE id = $2")
+                .bind(cause)
+                .bind(id),
         };
         let mut transaction = self.begin(Durability::Derived).await?;
         query.execute(&mut *transaction).await?;

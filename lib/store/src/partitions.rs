@@ -1,10 +1,11 @@
-//! The rules' side of the store: who owns a partition, its book, and the one commit that moves both.
+//! The rules' side of the store: who owns a partition, its book, and the one commit that moves
+//! both.
 
 use market::{Address, CardState, Context, Sale, time::Timestamp};
 
 use crate::{
-    Confirmation, Parked, Result, RoutedAlert, Store, StoreError, book, book::BookRow, connect::Durability, outbox,
-    parked, sales, sql::from_json,
+    Confirmation, Parked, Result, RoutedAlert, Store, StoreError, book, book::BookRow,
+    connect::Durability, outbox, parked, sales, sql::from_json,
 };
 
 /// A partition as its new owner finds it.
@@ -38,7 +39,9 @@ pub struct Batch {
 impl Batch {
     /// Sets a card's state, or forgets the card. Once per card and batch.
     pub fn put_card(&mut self, partition: u32, mint: Address, state: Option<&CardState>) {
-        let Some(state) = state else { return self.forgotten.push(mint) };
+        let Some(state) = state else {
+            return self.forgotten.push(mint);
+        };
         self.changed.push(BookRow::new(mint, partition, state));
     }
 }
@@ -49,9 +52,12 @@ impl Store {
     pub async fn claim(&self, stream: &str, partition: u32) -> Result<OwnedPartition> {
         let mut transaction = self.begin(Durability::Derived).await?;
         let (epoch, next_offset, context): (i64, i64, String) = sqlx::query_as(
-            "INSERT INTO partitions (part, epoch, stream, next_offset, context) VALUES ($1, 1, $2, 0, '{}')
-             ON CONFLICT (part) DO UPDATE SET epoch = partitions.epoch + 1, stream = excluded.stream,
-                 next_offset = CASE WHEN partitions.stream = excluded.stream THEN partitions.next_offset ELSE 0 END
+            "INSERT INTO partitions (part, epoch, stream, next_offset, context) VALUES ($1, 1, \
+             $2, 0, '{}')
+             ON CONFLICT (part) DO UPDATE SET epoch = partitions.epoch + 1, stream = \
+             excluded.stream,
+                 next_offset = CASE WHEN partitions.stream = excluded.stream THEN \
+             partitions.next_offset ELSE 0 END
              RETURNING epoch, next_offset, context",
         )
         .bind(i64::from(partition))
@@ -61,20 +67,30 @@ impl Store {
         transaction.commit().await?;
         let context = from_json(&context, format_args!("context of partition {partition}"))?;
         let book = self.partition_book(partition).await?;
-        Ok(OwnedPartition { progress: Progress { partition, epoch, next_offset }, context, book })
+        Ok(OwnedPartition {
+            progress: Progress {
+                partition,
+                epoch,
+                next_offset,
+            },
+            context,
+            book,
+        })
     }
 
     pub async fn commit(&self, batch: &Batch) -> Result<()> {
         let mut transaction = self.begin(Durability::Derived).await?;
         for (progress, context) in &batch.progress {
-            let moved =
-                sqlx::query("UPDATE partitions SET next_offset = $1, context = COALESCE($2, context) WHERE part = $3 AND epoch = $4")
-                    .bind(progress.next_offset)
-                    .bind(context.clone())
-                    .bind(i64::from(progress.partition))
-                    .bind(progress.epoch)
-                    .execute(&mut *transaction)
-                    .await?;
+            let moved = sqlx::query(
+                "UPDATE partitions SET next_offset = $1, context = COALESCE($2, context) WHERE \
+                 part = $3 AND epoch = $4",
+            )
+            .bind(progress.next_offset)
+            .bind(context.clone())
+            .bind(i64::from(progress.partition))
+            .bind(progress.epoch)
+            .execute(&mut *transaction)
+            .await?;
             if moved.rows_affected() == 0 {
                 return Err(StoreError::Fenced(progress.partition));
             }
@@ -87,17 +103,22 @@ impl Store {
         if batch.alerts.is_empty() {
             return Ok(transaction.commit().await?);
         }
-        self.commit_then_wake(transaction, || batch.confirmation.confirm()).await
+        self.commit_then_wake(transaction, || batch.confirmation.confirm())
+            .await
     }
 
     /// Where the rules will read next in each partition.
     pub async fn offsets(&self) -> Result<Vec<(i64, i64)>> {
-        Ok(sqlx::query_as("SELECT part, next_offset FROM partitions").fetch_all(&self.reader).await?)
+        Ok(sqlx::query_as("SELECT part, next_offset FROM partitions")
+            .fetch_all(&self.reader)
+            .await?)
     }
 
     /// [`Self::context`] for every partition that has been claimed.
     pub async fn contexts(&self) -> Result<Vec<Context>> {
-        let rows: Vec<String> = sqlx::query_scalar("SELECT context FROM partitions").fetch_all(&self.reader).await?;
+        let rows: Vec<String> = sqlx::query_scalar("SELECT context FROM partitions")
+            .fetch_all(&self.reader)
+            .await?;
         rows.iter().map(|json| from_json(json, "context")).collect()
     }
 

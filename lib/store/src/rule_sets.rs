@@ -20,6 +20,11 @@ impl Store {
     }
 
     pub async fn rule_set(&self, id: &str) -> Result<Option<String>> {
-        Ok(sqlx::query_scalar("SELECT body FROM rule_sets WHERE id = $1").bind(id).fetch_optional(&self.reader).await?)
+        Ok(
+            sqlx::query_scalar("SELECT body FROM rule_sets WHERE id = $1")
+                .bind(id)
+                .fetch_optional(&self.reader)
+                .await?,
+        )
     }
 }

@@ -26,10 +26,22 @@ pub(crate) async fn for_rows<T>(
     bind: impl for<'q> Fn(Query<'q>, &T) -> Query<'q>,
 ) -> Result<()> {
     // Few sizes, so that the prepared statements stay cached.
-    while let Some(count) = [128, 32, 16, 8, 4, 2, 1].into_iter().find(|count| *count <= rows.len()) {
+    while let Some(count) = [128, 32, 16, 8, 4, 2, 1]
+        .into_iter()
+        .find(|count| *count <= rows.len())
+    {
         let (chunk, rest) = rows.split_at(count);
-        let query = sqlx::query(with_rows(sql, count, width, connection.backend_name() == "SQLite"));
-        chunk.iter().fold(query, &bind).execute(&mut *connection).await?;
+        let query = sqlx::query(with_rows(
+            sql,
+            count,
+            width,
+            connection.backend_name() == "SQLite",
+        ));
+        chunk
+            .iter()
+            .fold(query, &bind)
+            .execute(&mut *connection)
+            .await?;
         rows = rest;
     }
     Ok(())
@@ -49,15 +61,25 @@ impl Store {
             for_rows(&mut transaction, sql, width, rows, bind).await?;
             return Ok(transaction.commit().await?);
         }
-        // One statement commits by itself, and each trip to the database that is saved is a thread that need not wake.
+        // One statement commits by itself, and each trip to the database that is saved is a thread
+        // that need not wake.
         let sql = format!("{}{sql}", self.durability_setting(Durability::Synced));
         let query = sqlx::query(with_rows(&sql, rows.len(), width, self.is_sqlite()));
-        Ok(rows.iter().fold(query, bind).execute(&self.writer).await.map(drop)?)
+        Ok(rows
+            .iter()
+            .fold(query, bind)
+            .execute(&self.writer)
+            .await
+            .map(drop)?)
     }
 }
 
 /// Runs a query whose `{rows}` is a list of addresses.
-pub(crate) async fn select_for<R>(store: &Store, sql: &'static str, addresses: &[Address]) -> Result<Vec<R>>
+pub(crate) async fn select_for<R>(
+    store: &Store,
+    sql: &'static str,
+    addresses: &[Address],
+) -> Result<Vec<R>>
 where
     R: for<'r> FromRow<'r, AnyRow> + Send + Unpin,
 {
@@ -66,7 +88,11 @@ where
         // Padded with repeats, so that there are two statements to prepare and not 64.
         let count = if chunk.len() == 1 { 1 } else { 64 };
         let query = sqlx::query_as(with_rows(sql, count, 1, store.is_sqlite()));
-        let query = chunk.iter().cycle().take(count).fold(query, |query, address| query.bind(address.to_string()));
+        let query = chunk
+            .iter()
+            .cycle()
+            .take(count)
+            .fold(query, |query, address| query.bind(address.to_string()));
         found.extend(query.fetch_all(&store.reader).await?);
     }
     Ok(found)
@@ -83,7 +109,11 @@ fn with_rows(sql: &str, count: usize, width: usize, is_sqlite: bool) -> AssertSq
             ","
         };
         // SQLite finds a numbered parameter by searching through all of them.
-        if is_sqlite { tuples += "?" } else { tuples += &format!("${}", place + 1) }
+        if is_sqlite {
+            tuples += "?"
+        } else {
+            tuples += &format!("${}", place + 1)
+        }
     }
     AssertSqlSafe(sql.replace("{rows}", &(tuples + ")")))
 }
@@ -100,7 +130,10 @@ pub(crate) fn usdc(micro: i64) -> Usdc {
 /// A row that is an address and a JSON value.
 pub(crate) fn keyed<T: DeserializeOwned>((key, json): (String, String)) -> Result<(Address, T)> {
     let what = format_args!("entry for {key}");
-    Ok((key.parse().map_err(|cause| corrupt(what, cause))?, from_json(&json, what)?))
+    Ok((
+        key.parse().map_err(|cause| corrupt(what, cause))?,
+        from_json(&json, what)?,
+    ))
 }
 
 pub(crate) fn timestamp(micros: i64) -> Timestamp {
@@ -117,5 +150,8 @@ pub(crate) fn from_json<T: DeserializeOwned>(json: &str, what: impl Display) -> 
 }
 
 pub(crate) fn corrupt(what: impl Display, cause: impl Display) -> StoreError {
-    StoreError::Corrupt { what: what.to_string(), cause: cause.to_string() }
+    StoreError::Corrupt {
+        what: what.to_string(),
+        cause: cause.to_string(),
+    }
 }

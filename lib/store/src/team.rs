@@ -1,4 +1,5 @@
-//! What people set as they work: silences, and claims on deals. Both are few and expire, so each list is one value.
+//! What people set as they work: silences, and claims on deals. Both are few and expire, so each
+//! list is one value.
 
 use std::time::Duration;
 
@@ -75,18 +76,31 @@ impl DealClaim {
 impl Store {
     pub async fn silences(&self) -> Result<Vec<Silence>> {
         let all: Vec<Silence> = self.checkpoint(SILENCES).await?.unwrap_or_default();
-        Ok(all.into_iter().filter(|silence| silence.until > Timestamp::now()).collect())
+        Ok(all
+            .into_iter()
+            .filter(|silence| silence.until > Timestamp::now())
+            .collect())
     }
 
     /// It replaces any silence of the same thing.
     pub async fn silence(&self, target: Muted, span: Duration, by: &str) -> Result<Silence> {
-        let (id, now) = (hex::encode(&Sha256::digest(target.to_string())[..4]), Timestamp::now());
-        let silence = Silence { id, target, until: time::after(now, span), by: market::text::excerpt(by, 60) };
+        let (id, now) = (
+            hex::encode(&Sha256::digest(target.to_string())[..4]),
+            Timestamp::now(),
+        );
+        let silence = Silence {
+            id,
+            target,
+            until: time::after(now, span),
+            by: market::text::excerpt(by, 60),
+        };
         let add = |all: &mut Vec<Silence>| {
             all.retain(|other| other.until > now && other.target != silence.target);
             (all.len() < MOST_SILENCES).then(|| all.push(silence.clone()))
         };
-        self.update_checkpoint(SILENCES, add).await?.ok_or(StoreError::TooMany("silences", MOST_SILENCES))?;
+        self.update_checkpoint(SILENCES, add)
+            .await?
+            .ok_or(StoreError::TooMany("silences", MOST_SILENCES))?;
         Ok(silence)
     }
 
@@ -99,16 +113,29 @@ impl Store {
     }
 
     pub async fn claims(&self) -> Result<Vec<DealClaim>> {
-        Ok(self.checkpoint::<Vec<DealClaim>>(CLAIMS).await?.into_iter().flatten().filter(DealClaim::holds).collect())
+        Ok(self
+            .checkpoint::<Vec<DealClaim>>(CLAIMS)
+            .await?
+            .into_iter()
+            .flatten()
+            .filter(DealClaim::holds)
+            .collect())
     }
 
     /// The first to ask has the card for an hour. Returns the claim that holds, whoever's it is.
     pub async fn claim_deal(&self, mint: Address, by: &str) -> Result<DealClaim> {
-        let claim = DealClaim { mint, by: market::text::excerpt(by, 60), at: Timestamp::now() };
+        let claim = DealClaim {
+            mint,
+            by: market::text::excerpt(by, 60),
+            at: Timestamp::now(),
+        };
         self.update_checkpoint(CLAIMS, |all: &mut Vec<DealClaim>| {
             all.retain(DealClaim::holds);
             all.drain(..all.len().saturating_sub(MOST_CLAIMS));
-            all.iter().find(|earlier| earlier.mint == mint).cloned().unwrap_or_else(|| all.push_mut(claim).clone())
+            all.iter()
+                .find(|earlier| earlier.mint == mint)
+                .cloned()
+                .unwrap_or_else(|| all.push_mut(claim).clone())
         })
         .await
     }

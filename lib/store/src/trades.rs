@@ -40,12 +40,17 @@ pub struct TradeRecord {
 }
 
 async fn insert(connection: &mut AnyConnection, trade: &Trade) -> Result<bool> {
-    let insert = "INSERT INTO trades (id, mint, state, is_open, created_at, version, body, attempt)
+    let insert = "INSERT INTO trades (id, mint, state, is_open, created_at, version, body, \
+                  attempt)
                   VALUES ($1, $2, $3, $4, $5, 0, $6, '{}') ON CONFLICT DO NOTHING";
-    let query =
-        sqlx::query(insert).bind(trade.id.as_str()).bind(trade.intent.mint.to_string()).bind(trade.state.name());
-    let query =
-        query.bind(i64::from(trade.state.is_open())).bind(trade.created_at.as_microsecond()).bind(to_json(trade));
+    let query = sqlx::query(insert)
+        .bind(trade.id.as_str())
+        .bind(trade.intent.mint.to_string())
+        .bind(trade.state.name());
+    let query = query
+        .bind(i64::from(trade.state.is_open()))
+        .bind(trade.created_at.as_microsecond())
+        .bind(to_json(trade));
     Ok(query.execute(connection).await?.rows_affected() == 1)
 }
 
@@ -60,21 +65,36 @@ impl Store {
         self.commit_and_wake(transaction).await.map(|()| true)
     }
 
-    /// Writes a trade with its alerts and the trade that follows it, unless it has changed since it was read.
+    /// Writes a trade with its alerts and the trade that follows it, unless it has changed since it
+    /// was read.
     pub async fn save_trade(
         &self,
         record: &mut TradeRecord,
         alerts: &[RoutedAlert],
         next: Option<&Trade>,
     ) -> Result<bool> {
-        let TradeRecord { trade, attempt, version } = record;
-        // Until signed bytes leave, a power cut only sends the trade back to a step that repeats under the same key.
+        let TradeRecord {
+            trade,
+            attempt,
+            version,
+        } = record;
+        // Until signed bytes leave, a power cut only sends the trade back to a step that repeats
+        // under the same key.
         let repeats = matches!(trade.state, TradeState::Built | TradeState::Signed)
             || (trade.state == TradeState::Intent && attempt.cleared);
-        let mut transaction = self.begin(if repeats { Durability::Derived } else { Durability::Synced }).await?;
-        let update = "UPDATE trades SET state = $1, is_open = $2, body = $3, attempt = $4, version = version + 1 WHERE id = $5 AND version = $6";
-        let query =
-            sqlx::query(update).bind(trade.state.name()).bind(i64::from(trade.state.is_open())).bind(to_json(trade));
+        let mut transaction = self
+            .begin(if repeats {
+                Durability::Derived
+            } else {
+                Durability::Synced
+            })
+            .await?;
+        let update = "UPDATE trades SET state = $1, is_open = $2, body = $3, attempt = $4, \
+                      version = version + 1 WHERE id = $5 AND version = $6";
+        let query = sqlx::query(update)
+            .bind(trade.state.name())
+            .bind(i64::from(trade.state.is_open()))
+            .bind(to_json(trade));
         if query
             .bind(to_json(attempt))
             .bind(trade.id.as_str())
@@ -100,19 +120,24 @@ impl Store {
     }
 
     pub async fn open_trades(&self) -> Result<Vec<TradeRecord>> {
-        self.select_trades(sqlx::query("SELECT body, attempt, version FROM trades WHERE is_open = 1")).await
+        self.select_trades(sqlx::query(
+            "SELECT body, attempt, version FROM trades WHERE is_open = 1",
+        ))
+        .await
     }
 
     /// At most two trades whose id begins with `prefix`, the shortest id first.
     pub async fn find_trades(&self, prefix: &str) -> Result<Vec<TradeRecord>> {
-        let select = "SELECT body, attempt, version FROM trades WHERE SUBSTR(id, 1, LENGTH($1)) = $1 ORDER BY LENGTH(id) LIMIT 2";
-        self.select_trades(sqlx::query(select).bind(market::text::printable(prefix))).await
+        let select = "SELECT body, attempt, version FROM trades WHERE SUBSTR(id, 1, LENGTH($1)) = \
+                      $1 ORDER BY LENGTH(id) LIMIT 2";
+        self.select_trades(sqlx::query(select).bind(market::text::printable(prefix)))
+            .await
     }
 
     /// Newest first, from before `before` in microseconds.
     pub async fn trades(&self, before: i64, limit: u32) -> Result<Vec<Trade>> {
-        let select =
-            "SELECT body, attempt, version FROM trades WHERE created_at < $1 ORDER BY created_at DESC LIMIT $2";
+        let select = "SELECT body, attempt, version FROM trades WHERE created_at < $1 ORDER BY \
+                      created_at DESC LIMIT $2";
         Ok(self
             .select_trades(sqlx::query(select).bind(before).bind(i64::from(limit)))
             .await?
@@ -124,17 +149,38 @@ impl Store {
     /// The confirmed and paper trades of one card or of all, oldest first.
     pub async fn made_trades(&self, mint: Option<Address>) -> Result<Vec<Trade>> {
         let query = match mint {
-            Some(mint) => sqlx::query("SELECT body, attempt, version FROM trades WHERE mint = $1 AND state IN ('confirmed', 'paper') ORDER BY created_at").bind(mint.to_string()),
-            None => sqlx::query("SELECT body, attempt, version FROM trades WHERE state IN ('confirmed', 'paper') ORDER BY created_at"),
+            Some(mint) => sqlx::query(
+                "SELECT body, attempt, version FROM trades WHERE mint = $1 AND state IN \
+                 ('confirmed', 'paper') ORDER BY created_at",
+            )
+            .bind(mint.to_string()),
+            None => sqlx::query(
+                "SELECT body, attempt, version FROM trades WHERE state IN ('confirmed', 'paper') \
+                 ORDER BY created_at",
+            ),
         };
-        Ok(self.select_trades(query).await?.into_iter().map(|record| record.trade).collect())
+        Ok(self
+            .select_trades(query)
+            .await?
+            .into_iter()
+            .map(|record| record.trade)
+            .collect())
     }
 
     async fn select_trades(&self, query: Query<'_>) -> Result<Vec<TradeRecord>> {
         let record = |row| {
             let (body, attempt, version): (String, String, i64) = sqlx::FromRow::from_row(&row)?;
-            Ok(TradeRecord { trade: from_json(&body, "trade")?, attempt: from_json(&attempt, "trade")?, version })
+            Ok(TradeRecord {
+                trade: from_json(&body, "trade")?,
+                attempt: from_json(&attempt, "trade")?,
+                version,
+            })
         };
-        query.fetch_all(&self.reader).await?.into_iter().map(record).collect()
+        query
+            .fetch_all(&self.reader)
+            .await?
+            .into_iter()
+            .map(record)
+            .collect()
     }
 }

@@ -15,17 +15,25 @@ fn to_object(row: &AnyRow) -> Result<Value> {
             .map(Value::from)
             .or_else(|_| row.try_get::<Option<String>, _>(index).map(Value::from))
     };
-    row.columns().iter().map(|column| Ok((column.name(), value(column.ordinal())?))).collect()
+    row.columns()
+        .iter()
+        .map(|column| Ok((column.name(), value(column.ordinal())?)))
+        .collect()
 }
 
 impl Store {
     /// A consistent copy, while the pipeline goes on writing.
     pub async fn back_up(&self, file: &std::path::Path) -> Result<()> {
-        let failed =
-            |cause: std::io::Error| StoreError::Open { place: file.display().to_string(), cause: cause.to_string() };
+        let failed = |cause: std::io::Error| StoreError::Open {
+            place: file.display().to_string(),
+            cause: cause.to_string(),
+        };
         let target = std::path::absolute(file).map_err(failed)?;
         // SQLite fills an empty file, and keeps its permissions.
-        let copy = files::private().create_new(true).open(&target).map_err(failed)?;
+        let copy = files::private()
+            .create_new(true)
+            .open(&target)
+            .map_err(failed)?;
         let vacuum = sqlx::query("VACUUM INTO $1").bind(target.to_string_lossy().into_owned());
         if let Err(error) = vacuum.execute(&self.reader).await {
             // A partial copy must not pass for a backup.
@@ -35,10 +43,13 @@ impl Store {
         copy.sync_all().map_err(failed)
     }
 
-    /// Copies every table of this SQLite database into an empty Postgres one, all or nothing. Returns each one's rows.
+    /// Copies every table of this SQLite database into an empty Postgres one, all or nothing.
+    /// Returns each one's rows.
     pub async fn copy_into(&self, postgres: &Self) -> Result<Vec<(String, u64)>> {
-        // The names come from our own migrations, so a table that a later one adds cannot be forgotten here.
-        let ours = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '*sqlx*' AND name NOT GLOB 'sqlite*' ORDER BY name";
+        // The names come from our own migrations, so a table that a later one adds cannot be
+        // forgotten here.
+        let ours = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB \
+                    '*sqlx*' AND name NOT GLOB 'sqlite*' ORDER BY name";
         let tables: Vec<String> = sqlx::query_scalar(ours).fetch_all(&self.reader).await?;
         let (mut transaction, mut copied) = (postgres.begin(Durability::Synced).await?, Vec::new());
         for table in tables {
@@ -48,16 +59,25 @@ impl Store {
                 .await?
                 .is_some()
             {
-                return Err(StoreError::NotEmpty { place: postgres.database.to_string(), table });
+                return Err(StoreError::NotEmpty {
+                    place: postgres.database.to_string(),
+                    table,
+                });
             }
             let mut chunks = sqlx::query(AssertSqlSafe(format!("SELECT * FROM {name}")))
                 .fetch(&self.reader)
                 .try_chunks(ROWS_PER_INSERT);
             let mut count = 0;
             while let Some(rows) = chunks.next().await {
-                let rows: Vec<_> = rows.map_err(|error| error.1)?.iter().map(to_object).collect::<Result<_>>()?;
-                let insert =
-                    format!("INSERT INTO {name} SELECT * FROM json_populate_recordset(NULL::{name}, $1::json)");
+                let rows: Vec<_> = rows
+                    .map_err(|error| error.1)?
+                    .iter()
+                    .map(to_object)
+                    .collect::<Result<_>>()?;
+                let insert = format!(
+                    "INSERT INTO {name} SELECT * FROM json_populate_recordset(NULL::{name}, \
+                     $1::json)"
+                );
                 count += sqlx::query(AssertSqlSafe(insert))
                     .bind(to_json(&rows))
                     .execute(&mut *transaction)

@@ -1,4 +1,5 @@
-//! Whether each source is answering and each part of our own is working, so that blind never looks like quiet.
+//! Whether each source is answering and each part of our own is working, so that blind never looks
+//! like quiet.
 
 use std::{
     collections::BTreeMap,
@@ -94,13 +95,21 @@ impl Health {
     }
 
     fn list(&self, kind: Kind, name: &'static str) {
-        let status =
-            SourceStatus { state: SourceState::Standby, since: Timestamp::now(), last_success: None, cause: None };
+        let status = SourceStatus {
+            state: SourceState::Standby,
+            since: Timestamp::now(),
+            last_success: None,
+            cause: None,
+        };
         self.lock().entry((kind, name)).or_insert(status);
     }
 
     fn start(&self, kind: Kind, name: &'static str) -> SourceHealth {
-        let handle = SourceHealth { all: self.clone(), kind, name };
+        let handle = SourceHealth {
+            all: self.clone(),
+            kind,
+            name,
+        };
         handle.enter(SourceState::Starting, None);
         handle
     }
@@ -108,7 +117,9 @@ impl Health {
     fn statuses(&self, wanted: Kind) -> Statuses {
         let all = self.lock();
         let of_kind = all.iter().filter(|((kind, _), _)| *kind == wanted);
-        of_kind.map(|((_, name), status)| (name.to_string(), status.clone())).collect()
+        of_kind
+            .map(|((_, name), status)| (name.to_string(), status.clone()))
+            .collect()
     }
 
     fn lock(&self) -> MutexGuard<'_, BTreeMap<(Kind, &'static str), SourceStatus>> {
@@ -126,11 +137,16 @@ impl SourceHealth {
     pub fn succeeded(&self) {
         let is_source = self.kind == Kind::Source;
         if is_source {
-            METRICS.source_last_success.with_label_values(&[self.name]).set(Timestamp::now().as_second());
+            METRICS
+                .source_last_success
+                .with_label_values(&[self.name])
+                .set(Timestamp::now().as_second());
         }
         match self.enter(SourceState::Up, None) {
             Some(SourceState::Down) => tracing::info!("{} is back", self.name),
-            Some(SourceState::Starting) if is_source => tracing::info!("{} is connected", self.name),
+            Some(SourceState::Starting) if is_source => {
+                tracing::info!("{} is connected", self.name)
+            }
             _ => {}
         }
     }
@@ -142,7 +158,10 @@ impl SourceHealth {
         }
         match self.kind {
             Kind::Source => {
-                tracing::error!("{} is down, so deals may be missed until it is back: {cause}. Retrying.", self.name)
+                tracing::error!(
+                    "{} is down, so deals may be missed until it is back: {cause}. Retrying.",
+                    self.name
+                )
             }
             Kind::Part => tracing::error!("{} is down: {cause}", self.name),
         }
@@ -159,7 +178,10 @@ impl SourceHealth {
     /// Returns the state before.
     fn enter(&self, state: SourceState, cause: Option<String>) -> Option<SourceState> {
         if self.kind == Kind::Source {
-            METRICS.source_up.with_label_values(&[self.name]).set((state == SourceState::Up).into());
+            METRICS
+                .source_up
+                .with_label_values(&[self.name])
+                .set((state == SourceState::Up).into());
         }
         let mut all = self.all.lock();
         let status = all.get_mut(&(self.kind, self.name))?;

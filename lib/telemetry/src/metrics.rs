@@ -1,11 +1,12 @@
-//! Every metric, in one place. Labels come from closed sets or from the configuration, never from outside text.
+//! Every metric, in one place. Labels come from closed sets or from the configuration, never from
+//! outside text.
 
 use std::sync::LazyLock;
 
 use market::Discard;
 use prometheus::{
-    HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, TextEncoder, core::Collector,
-    exponential_buckets,
+    HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, TextEncoder,
+    core::Collector, exponential_buckets,
 };
 use strum::VariantArray;
 
@@ -51,15 +52,23 @@ fn register<M: Collector + Clone + 'static>(metric: prometheus::Result<M>) -> M 
 }
 
 fn counter(name: &str, help: &str, labels: &[&str]) -> IntCounterVec {
-    register(IntCounterVec::new(Opts::new(name, help).namespace("slabscout"), labels))
+    register(IntCounterVec::new(
+        Opts::new(name, help).namespace("slabscout"),
+        labels,
+    ))
 }
 
 fn gauge(name: &str, help: &str, labels: &[&str]) -> IntGaugeVec {
-    register(IntGaugeVec::new(Opts::new(name, help).namespace("slabscout"), labels))
+    register(IntGaugeVec::new(
+        Opts::new(name, help).namespace("slabscout"),
+        labels,
+    ))
 }
 
 fn single(name: &str, help: &str) -> IntGauge {
-    register(IntGauge::with_opts(Opts::new(name, help).namespace("slabscout")))
+    register(IntGauge::with_opts(
+        Opts::new(name, help).namespace("slabscout"),
+    ))
 }
 
 fn histogram(name: &str, help: &str, label: &str, shortest: f64) -> HistogramVec {
@@ -74,26 +83,74 @@ impl Metrics {
     fn register() -> Self {
         let metrics = Self {
             events: counter("events_total", "Observations put on the log", &["source"]),
-            discarded: counter("discarded_total", "Things discarded on purpose", &["reason"]),
-            parked: counter("parked_total", "Records set aside because they could not be read", &["origin"]),
-            source_up: gauge("source_up", "1 if the source's last read worked", &["source"]),
-            source_last_success: gauge("source_last_success_timestamp_seconds", "When a read last worked", &["source"]),
-            part_up: gauge("part_up", "1 if a part of the installation works, as this process sees it", &["part"]),
+            discarded: counter(
+                "discarded_total",
+                "Things discarded on purpose",
+                &["reason"],
+            ),
+            parked: counter(
+                "parked_total",
+                "Records set aside because they could not be read",
+                &["origin"],
+            ),
+            source_up: gauge(
+                "source_up",
+                "1 if the source's last read worked",
+                &["source"],
+            ),
+            source_last_success: gauge(
+                "source_last_success_timestamp_seconds",
+                "When a read last worked",
+                &["source"],
+            ),
+            part_up: gauge(
+                "part_up",
+                "1 if a part of the installation works, as this process sees it",
+                &["part"],
+            ),
             consumer_lag: single("consumer_lag", "Records that wait for this process's rules"),
             partitions: single("partitions", "Partitions that this process's rules own"),
-            leases: gauge("lease_held", "1 while this process does the work", &["work"]),
-            slots: gauge("chain_slot", "The newest slot that the socket and the last snapshot showed", &["from"]),
-            requests: counter("requests_total", "Requests to venues", &["venue", "outcome"]),
-            budget_remaining: gauge("request_budget_remaining", "Requests left in the budget's window", &["budget"]),
-            rule_reloads: counter("rule_reloads_total", "Attempts to load changed rule files", &["outcome"]),
+            leases: gauge(
+                "lease_held",
+                "1 while this process does the work",
+                &["work"],
+            ),
+            slots: gauge(
+                "chain_slot",
+                "The newest slot that the socket and the last snapshot showed",
+                &["from"],
+            ),
+            requests: counter(
+                "requests_total",
+                "Requests to venues",
+                &["venue", "outcome"],
+            ),
+            budget_remaining: gauge(
+                "request_budget_remaining",
+                "Requests left in the budget's window",
+                &["budget"],
+            ),
+            rule_reloads: counter(
+                "rule_reloads_total",
+                "Attempts to load changed rule files",
+                &["outcome"],
+            ),
             inventory: gauge(
                 "inventory",
                 "How many rules, listings, bids, cards and parked records there are",
                 &["item"],
             ),
             alerts: counter("alerts_total", "Alerts raised", &["type"]),
-            deliveries: counter("deliveries_total", "Delivery attempts", &["channel", "outcome"]),
-            outbox_pending: gauge("outbox_pending", "Alerts waiting for a channel", &["channel"]),
+            deliveries: counter(
+                "deliveries_total",
+                "Delivery attempts",
+                &["channel", "outcome"],
+            ),
+            outbox_pending: gauge(
+                "outbox_pending",
+                "Alerts waiting for a channel",
+                &["channel"],
+            ),
             channel_up: gauge(
                 "channel_up",
                 "1 if the channel's last delivery worked, in the replica that serves it",
@@ -105,7 +162,11 @@ impl Metrics {
                 "stage",
                 0.000_25,
             ),
-            first_seen: counter("first_seen_total", "New asks, by the source that showed them first", &["source"]),
+            first_seen: counter(
+                "first_seen_total",
+                "New asks, by the source that showed them first",
+                &["source"],
+            ),
             lead: histogram(
                 "source_lead_seconds",
                 "How long before another source this one showed an ask",
@@ -116,8 +177,16 @@ impl Metrics {
             trades: counter("trades_total", "Trades that have ended", &["state"]),
             open_trades: gauge("trades_open", "Trades that have not ended", &["state"]),
             halted: single("trading_halted", "1 while trading is halted"),
-            spent: gauge("cap_used_usdc", "What counts against a 24-hour cap", &["cap"]),
-            caps: gauge("cap_limit_usdc", "The 24-hour cap, or 0 while it is unknown", &["cap"]),
+            spent: gauge(
+                "cap_used_usdc",
+                "What counts against a 24-hour cap",
+                &["cap"],
+            ),
+            caps: gauge(
+                "cap_limit_usdc",
+                "The 24-hour cap, or 0 while it is unknown",
+                &["cap"],
+            ),
             mandate_expiry: single(
                 "mandate_expiry_timestamp_seconds",
                 "When the signer's mandate ends, or 0 without one",
@@ -142,5 +211,7 @@ pub fn discarded(reason: Discard) {
 /// All metrics in Prometheus's text format.
 pub fn render() -> String {
     LazyLock::force(&METRICS);
-    TextEncoder::new().encode_to_string(&prometheus::gather()).unwrap_or_default()
+    TextEncoder::new()
+        .encode_to_string(&prometheus::gather())
+        .unwrap_or_default()
 }

@@ -12,29 +12,52 @@ pub enum VenueError {
     Net(#[from] NetError),
     /// An error inside a reply that is otherwise sound, as JSON-RPC gives them.
     #[error("{place} refused {call}: {detail}")]
-    Rejected { place: String, call: &'static str, code: i64, detail: String },
+    Rejected {
+        place: String,
+        call: &'static str,
+        code: i64,
+        detail: String,
+    },
     #[error(
-        "{place} does not serve {call} ({said}), which slabscout needs {purpose}. \
-         Put a node that does in `rpc_url` or `fallbacks` under [solana]"
+        "{place} does not serve {call} ({said}), which slabscout needs {purpose}. Put a node that \
+         does in `rpc_url` or `fallbacks` under [solana]"
     )]
-    Unserved { place: String, call: &'static str, purpose: &'static str, said: String },
+    Unserved {
+        place: String,
+        call: &'static str,
+        purpose: &'static str,
+        said: String,
+    },
     #[error("{place} takes fewer keys in one call: {said}")]
     TooManyKeys { place: String, said: String },
-    #[error("{place} is not on Solana's mainnet, so it is not used: {sign}. Check its URL under [solana]")]
+    #[error(
+        "{place} is not on Solana's mainnet, so it is not used: {sign}. Check its URL under \
+         [solana]"
+    )]
     OtherCluster { place: String, sign: String },
     #[error("the Solana node's snapshot is incomplete, so nothing is removed from the book: {0}")]
     Incomplete(String),
     #[error("{place} is at slot {slot}, behind slot {needed}, which was already seen")]
-    Lagging { place: String, slot: u64, needed: u64 },
+    Lagging {
+        place: String,
+        slot: u64,
+        needed: u64,
+    },
 }
 
 impl VenueError {
     pub fn unreachable(place: impl ToString, cause: impl ToString) -> Self {
-        Self::Net(NetError::Unreachable { place: place.to_string(), cause: cause.to_string() })
+        Self::Net(NetError::Unreachable {
+            place: place.to_string(),
+            cause: cause.to_string(),
+        })
     }
 
     pub fn unreadable(place: impl ToString, cause: impl ToString) -> Self {
-        Self::Net(NetError::Unreadable { place: place.to_string(), cause: cause.to_string() })
+        Self::Net(NetError::Unreadable {
+            place: place.to_string(),
+            cause: cause.to_string(),
+        })
     }
 
     pub fn status(&self) -> Option<StatusCode> {
@@ -59,7 +82,10 @@ impl VenueError {
             self,
             Self::Unserved { .. }
                 | Self::OtherCluster { .. }
-                | Self::Rejected { code: UNKNOWN_TRANSACTION_VERSION, .. }
+                | Self::Rejected {
+                    code: UNKNOWN_TRANSACTION_VERSION,
+                    ..
+                }
         )
     }
 
@@ -95,7 +121,9 @@ pub enum PayloadError {
 impl From<serde_json::Error> for PayloadError {
     fn from(error: serde_json::Error) -> Self {
         // A payload is one line of something larger, so serde's own "line 1" would mislead.
-        let cause = error.to_string().replace(" at line 1 column ", " at column ");
+        let cause = error
+            .to_string()
+            .replace(" at line 1 column ", " at column ");
         Self::Json(market::text::excerpt(&cause, 200))
     }
 }

@@ -1,4 +1,5 @@
-//! Tolerant reading of a venue's fields: a number may come as text, and a field of the wrong shape is just missing.
+//! Tolerant reading of a venue's fields: a number may come as text, and a field of the wrong shape
+//! is just missing.
 
 use std::{borrow::Cow, fmt};
 
@@ -20,18 +21,26 @@ pub(crate) struct Loose<'a>(Option<Cow<'a, str>>);
 
 impl Loose<'_> {
     pub fn text(&self) -> Option<&str> {
-        self.0.as_deref().map(str::trim).filter(|text| !text.is_empty())
+        self.0
+            .as_deref()
+            .map(str::trim)
+            .filter(|text| !text.is_empty())
     }
 
     pub fn is(&self, expected: &str) -> bool {
-        self.text().is_some_and(|text| text.eq_ignore_ascii_case(expected))
+        self.text()
+            .is_some_and(|text| text.eq_ignore_ascii_case(expected))
     }
 
     pub fn fact(&self) -> Option<CompactString> {
         self.text().map(|text| {
             let text = &text[..text.floor_char_boundary(MAX_FACT)];
             // Postgres cannot take a NUL out of JSON.
-            if text.contains('\0') { text.replace('\0', "").into() } else { text.into() }
+            if text.contains('\0') {
+                text.replace('\0', "").into()
+            } else {
+                text.into()
+            }
         })
     }
 
@@ -63,7 +72,10 @@ impl Loose<'_> {
     /// The program refuses a price of zero, so one here is a fault and not a gift.
     pub fn required_price(&self, field: &'static str) -> Result<Usdc, PayloadError> {
         match self.required(field, Usdc::rounded)? {
-            Usdc::ZERO => Err(PayloadError::Invalid { field, cause: "it is zero".into() }),
+            Usdc::ZERO => Err(PayloadError::Invalid {
+                field,
+                cause: "it is zero".into(),
+            }),
             price => Ok(price),
         }
     }
@@ -74,7 +86,10 @@ impl Loose<'_> {
         read: fn(&str) -> Result<T, E>,
     ) -> Result<T, PayloadError> {
         let text = self.text().ok_or(PayloadError::Missing(field))?;
-        read(text).map_err(|cause| PayloadError::Invalid { field, cause: cause.to_string() })
+        read(text).map_err(|cause| PayloadError::Invalid {
+            field,
+            cause: cause.to_string(),
+        })
     }
 }
 
@@ -131,14 +146,21 @@ impl<'de> Visitor<'de> for AnyValue {
 }
 
 /// For `deserialize_with`: a number or a text that parses, and otherwise nothing.
-pub(crate) fn parsed<'de, D: Deserializer<'de>, T: std::str::FromStr>(deserializer: D) -> Result<Option<T>, D::Error> {
+pub(crate) fn parsed<'de, D: Deserializer<'de>, T: std::str::FromStr>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
     Ok(Loose::deserialize(deserializer)?.parse())
 }
 
 /// For `deserialize_with`: an object that reads as a `T`, and otherwise nothing.
-pub(crate) fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+pub(crate) fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
     let json = <&RawValue>::deserialize(deserializer)?.get();
-    Ok(json.starts_with('{').then(|| serde_json::from_str(json).ok()).flatten())
+    Ok(json
+        .starts_with('{')
+        .then(|| serde_json::from_str(json).ok())
+        .flatten())
 }
 
 pub(crate) fn loose(value: &serde_json::Value) -> Loose<'_> {

@@ -16,7 +16,15 @@ pub(crate) struct Discord {
 }
 
 fn escape(text: &str) -> String {
-    text.chars().flat_map(|c| "\\*_~`|<>[]()#@:-".contains(c).then_some('\\').into_iter().chain([c])).collect()
+    text.chars()
+        .flat_map(|c| {
+            "\\*_~`|<>[]()#@:-"
+                .contains(c)
+                .then_some('\\')
+                .into_iter()
+                .chain([c])
+        })
+        .collect()
 }
 
 #[async_trait]
@@ -26,13 +34,26 @@ impl Chat for Discord {
         vec![(5, Duration::from_millis(10_200))]
     }
 
-    async fn post(&self, message: &Message, replaces: Option<&str>) -> Result<Option<String>, SendError> {
+    async fn post(
+        &self,
+        message: &Message,
+        replaces: Option<&str>,
+    ) -> Result<Option<String>, SendError> {
         let owner = self.people.id_of(message.owner.as_deref());
-        let items = message
-            .items
+        let items = message.items.iter().map(|(text, url)| {
+            if url.is_empty() {
+                escape(text)
+            } else {
+                format!("[{}]({url})", escape(text))
+            }
+        });
+        let description = message
+            .lines
             .iter()
-            .map(|(text, url)| if url.is_empty() { escape(text) } else { format!("[{}]({url})", escape(text)) });
-        let description = message.lines.iter().map(|line| escape(line)).chain(items).collect::<Vec<_>>().join("\n");
+            .map(|line| escape(line))
+            .chain(items)
+            .collect::<Vec<_>>()
+            .join("\n");
         let colour = match message.tone {
             Tone::Deal => 0x2e_a043,
             Tone::Offer => 0x1f_6feb,
@@ -51,8 +72,15 @@ impl Chat for Discord {
         let request = match replaces {
             Some(id) => self.http.patch(self.url.join(["messages", id])),
             // Without `wait`, a message that was not saved gives no error.
-            None => self.http.post(self.url.expose().clone()).query(&[("wait", "true")]),
+            None => self
+                .http
+                .post(self.url.expose().clone())
+                .query(&[("wait", "true")]),
         };
-        Ok(exchange("Discord", &self.url, request.json(&body)).await?["id"].as_str().map(String::from))
+        Ok(
+            exchange("Discord", &self.url, request.json(&body)).await?["id"]
+                .as_str()
+                .map(String::from),
+        )
     }
 }

@@ -39,7 +39,11 @@ pub trait Chat: Send + Sync {
     fn limits(&self) -> Vec<(usize, Duration)>;
 
     /// Posts a message, or puts it in place of an earlier one. Returns its id if it can be edited.
-    async fn post(&self, message: &Message, replaces: Option<&str>) -> Result<Option<String>, SendError>;
+    async fn post(
+        &self,
+        message: &Message,
+        replaces: Option<&str>,
+    ) -> Result<Option<String>, SendError>;
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -63,26 +67,46 @@ pub(crate) enum Fault {
 impl SendError {
     /// A failure that the next try may not meet.
     pub fn passing(cause: impl std::fmt::Display) -> Self {
-        Self { cause: cause.to_string(), fault: Fault::Passing, retry_after: None }
+        Self {
+            cause: cause.to_string(),
+            fault: Fault::Passing,
+            retry_after: None,
+        }
     }
 
     /// For a service that may quote our token.
     pub(crate) fn without(self, token: &Secret) -> Self {
-        Self { cause: self.cause.replace(token.expose(), "…"), ..self }
+        Self {
+            cause: self.cause.replace(token.expose(), "…"),
+            ..self
+        }
     }
 }
 
 /// Makes one request to a chat service, and reads each one's way of saying no.
-pub(crate) async fn exchange(service: &str, url: &Endpoint, request: RequestBuilder) -> Result<Value, SendError> {
-    let reply = http::send(request, service, 1 << 20).await.map_err(SendError::passing)?;
-    let body: Value = reply.json().unwrap_or_else(|_| String::from_utf8_lossy(&reply.body).into());
+pub(crate) async fn exchange(
+    service: &str,
+    url: &Endpoint,
+    request: RequestBuilder,
+) -> Result<Value, SendError> {
+    let reply = http::send(request, service, 1 << 20)
+        .await
+        .map_err(SendError::passing)?;
+    let body: Value = reply
+        .json()
+        .unwrap_or_else(|_| String::from_utf8_lossy(&reply.body).into());
     if reply.status.is_success() {
         return Ok(body);
     }
-    let said = [&body["message"], &body["description"], &body["error"], &body]
-        .into_iter()
-        .find_map(Value::as_str)
-        .unwrap_or_default();
+    let said = [
+        &body["message"],
+        &body["description"],
+        &body["error"],
+        &body,
+    ]
+    .into_iter()
+    .find_map(Value::as_str)
+    .unwrap_or_default();
     let asked = body["retry_after"]
         .as_f64()
         .or(body["parameters"]["retry_after"].as_f64())
@@ -90,9 +114,16 @@ pub(crate) async fn exchange(service: &str, url: &Endpoint, request: RequestBuil
     let (fault, wait) = match reply.status.as_u16() {
         // ntfy's quota for the day.
         429 if body["code"] == 42908 => (Fault::Passing, Some(Duration::from_hours(1))),
-        429 => (Fault::Passing, asked.max(http::retry_after(&reply.headers)).or(Some(Duration::from_secs(5)))),
+        429 => (
+            Fault::Passing,
+            asked
+                .max(http::retry_after(&reply.headers))
+                .or(Some(Duration::from_secs(5))),
+        ),
         401 | 403 | 404 | 410 => (Fault::Revoked, None),
-        400 if said.contains("chat not found") || body["parameters"]["migrate_to_chat_id"].is_i64() => {
+        400 if said.contains("chat not found")
+            || body["parameters"]["migrate_to_chat_id"].is_i64() =>
+        {
             (Fault::Revoked, None)
         }
         400 | 413 => (Fault::Rejected, None),
@@ -103,7 +134,11 @@ pub(crate) async fn exchange(service: &str, url: &Endpoint, request: RequestBuil
         .map(|id| format!(". Its `chat_id` is now {id}"))
         .unwrap_or_default();
     Err(SendError {
-        cause: format!("{service} answered {}: {}{moved}", reply.status, text::excerpt(&url.redact(said), 200)),
+        cause: format!(
+            "{service} answered {}: {}{moved}",
+            reply.status,
+            text::excerpt(&url.redact(said), 200)
+        ),
         fault,
         retry_after: wait,
     })

@@ -21,8 +21,16 @@ pub(crate) struct Ntfy {
 }
 
 pub(crate) fn topic(url: &Endpoint) -> Option<&str> {
-    let last = url.expose().path_segments()?.rfind(|part| !part.is_empty())?;
-    Some(last).filter(|topic| topic.len() <= 64 && topic.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)))
+    let last = url
+        .expose()
+        .path_segments()?
+        .rfind(|part| !part.is_empty())?;
+    Some(last).filter(|topic| {
+        topic.len() <= 64
+            && topic
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    })
 }
 
 #[async_trait]
@@ -39,8 +47,11 @@ impl Chat for Ntfy {
             .chain(message.items.iter().map(|(text, _)| text))
             .chain([&message.footer]);
         let text = lines.map(String::as_str).collect::<Vec<_>>().join("\n");
-        let actions: Vec<_> =
-            message.url.iter().map(|url| json!({"action": "view", "label": "Open", "url": url})).collect();
+        let actions: Vec<_> = message
+            .url
+            .iter()
+            .map(|url| json!({"action": "view", "label": "Open", "url": url}))
+            .collect();
         let body = json!({
             "topic": topic(&self.url), "title": message.headline, "message": text[..text.floor_char_boundary(MAX_BYTES)].trim_end(),
             "priority": if message.is_urgent { 4 } else { 3 }, "click": message.url, "attach": message.image, "actions": actions,
@@ -61,8 +72,13 @@ impl Ntfy {
     }
 
     pub(super) async fn send(&self, mut request: RequestBuilder) -> Result<(), SendError> {
-        let Some(token) = &self.token else { return exchange("ntfy", &self.url, request).await.map(drop) };
+        let Some(token) = &self.token else {
+            return exchange("ntfy", &self.url, request).await.map(drop);
+        };
         request = request.bearer_auth(token.expose());
-        exchange("ntfy", &self.url, request).await.map(drop).map_err(|error| error.without(token))
+        exchange("ntfy", &self.url, request)
+            .await
+            .map(drop)
+            .map_err(|error| error.without(token))
     }
 }

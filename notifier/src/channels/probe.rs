@@ -18,21 +18,33 @@ pub(crate) async fn reach(http: &reqwest::Client, url: &Endpoint) -> Result<Prob
     let mut root = url.expose().clone();
     root.set_path("/");
     root.set_query(None);
-    http::send(http.head(root), "the receiver", 1 << 16).await.map_err(SendError::passing)?;
+    http::send(http.head(root), "the receiver", 1 << 16)
+        .await
+        .map_err(SendError::passing)?;
     Ok(Probe::Reachable)
 }
 
 impl Discord {
     /// A GET describes the webhook.
     pub(crate) async fn probe(&self) -> Result<Probe, SendError> {
-        let webhook = exchange("Discord", &self.url, self.http.get(self.url.expose().clone())).await?;
-        Ok(if webhook["id"].is_string() { Probe::Confirmed } else { Probe::Reachable })
+        let webhook = exchange(
+            "Discord",
+            &self.url,
+            self.http.get(self.url.expose().clone()),
+        )
+        .await?;
+        Ok(if webhook["id"].is_string() {
+            Probe::Confirmed
+        } else {
+            Probe::Reachable
+        })
     }
 }
 
 impl Telegram {
     pub(crate) async fn probe(&self) -> Result<Probe, SendError> {
-        self.call("getChat", &json!({"chat_id": self.chat_id})).await?;
+        self.call("getChat", &json!({"chat_id": self.chat_id}))
+            .await?;
         Ok(Probe::Confirmed)
     }
 }
@@ -51,19 +63,33 @@ impl Slack {
         ];
         let reply = http::send(self.http.get(self.url.expose().clone()), "Slack", 1 << 20).await;
         let reply = reply.map_err(SendError::passing)?;
-        match GONE.into_iter().find(|word| reply.body.trim_ascii() == word.as_bytes()) {
-            Some(word) => Err(SendError::passing(format!("Slack answered {}: {word}", reply.status))),
+        match GONE
+            .into_iter()
+            .find(|word| reply.body.trim_ascii() == word.as_bytes())
+        {
+            Some(word) => Err(SendError::passing(format!(
+                "Slack answered {}: {word}",
+                reply.status
+            ))),
             None => Ok(Probe::Reachable),
         }
     }
 }
 
 impl Ntfy {
-    /// Its account page refuses a wrong token. Whether the token may write to the topic is not shown.
+    /// Its account page refuses a wrong token. Whether the token may write to the topic is not
+    /// shown.
     pub(crate) async fn probe(&self) -> Result<Probe, SendError> {
         let mut url = self.root();
         if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(["v1", if self.token.is_some() { "account" } else { "health" }]);
+            path.pop_if_empty().extend([
+                "v1",
+                if self.token.is_some() {
+                    "account"
+                } else {
+                    "health"
+                },
+            ]);
         }
         self.send(self.http.get(url)).await?;
         Ok(Probe::Reachable)

@@ -18,7 +18,10 @@ impl Relay {
 #[async_trait]
 impl Channel for Relay {
     async fn send(&self, delivery: &Delivery) -> Result<(), SendError> {
-        let relayed = self.0.relay(Outlet::Alerts, &delivery.alert_id, &delivery.body).await;
+        let relayed = self
+            .0
+            .relay(Outlet::Alerts, &delivery.alert_id, &delivery.body)
+            .await;
         relayed.map_err(SendError::passing)
     }
 

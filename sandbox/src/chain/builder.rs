@@ -6,8 +6,8 @@ use solana_pubkey::Pubkey;
 use super::{
     Call,
     program::{
-        self, ASSOCIATED_TOKEN, CO_SIGNER, COMPUTE_BUDGET, CORE, MARKETPLACE, METADATA, NOOP, SYSTEM, TOKEN, TREASURY,
-        USDC, pda, token_address,
+        self, ASSOCIATED_TOKEN, CO_SIGNER, COMPUTE_BUDGET, CORE, MARKETPLACE, METADATA, NOOP,
+        SYSTEM, TOKEN, TREASURY, USDC, pda, token_address,
     },
 };
 use crate::Standard;
@@ -16,42 +16,57 @@ use crate::Standard;
 pub const LAYOUTS: [(&str, &str); 9] = [
     (
         "buy_core",
-        "buyer* seller+ seller+ payer* market whitelist mint+ collection+ listing+ usdc buyer_usdc+ seller_usdc+ treasury treasury_usdc+ core ata token system",
+        "buyer* seller+ seller+ payer* market whitelist mint+ collection+ listing+ usdc \
+         buyer_usdc+ seller_usdc+ treasury treasury_usdc+ core ata token system",
     ),
     (
         "buy_pnft",
-        "buyer* seller+ seller+ payer* market whitelist mint listing+ seller_nft+ buyer_nft+ usdc buyer_usdc+ seller_usdc+ treasury treasury_usdc+ metadata+ edition seller_record+ buyer_record+ rules rules_program metaplex instructions ata token system",
+        "buyer* seller+ seller+ payer* market whitelist mint listing+ seller_nft+ buyer_nft+ usdc \
+         buyer_usdc+ seller_usdc+ treasury treasury_usdc+ metadata+ edition seller_record+ \
+         buyer_record+ rules rules_program metaplex instructions ata token system",
     ),
     (
         "buy_nft",
-        "buyer* seller+ seller+ payer* market whitelist mint listing+ seller_nft+ buyer_nft+ usdc buyer_usdc+ seller_usdc+ treasury treasury_usdc+ metadata ata token system",
+        "buyer* seller+ seller+ payer* market whitelist mint listing+ seller_nft+ buyer_nft+ usdc \
+         buyer_usdc+ seller_usdc+ treasury treasury_usdc+ metadata ata token system",
     ),
     (
         "accept_offer_for_core",
-        "seller* buyer+ buyer+ payer* market mint+ collection+ offer+ usdc escrow+ escrow_usdc+ seller_usdc+ treasury treasury_usdc+ core token ata system",
+        "seller* buyer+ buyer+ payer* market mint+ collection+ offer+ usdc escrow+ escrow_usdc+ \
+         seller_usdc+ treasury treasury_usdc+ core token ata system",
     ),
     (
         "accept_offer_for_listed_core",
-        "seller* buyer+ seller+ buyer+ payer* market whitelist mint+ collection+ listing+ offer+ usdc escrow+ escrow_usdc+ seller_usdc+ treasury treasury_usdc+ core token ata system",
+        "seller* buyer+ seller+ buyer+ payer* market whitelist mint+ collection+ listing+ offer+ \
+         usdc escrow+ escrow_usdc+ seller_usdc+ treasury treasury_usdc+ core token ata system",
     ),
     (
         "accept_offer_for_pnft",
-        "seller* buyer+ buyer+ payer* market mint seller_nft+ buyer_nft+ offer+ usdc escrow+ escrow_usdc+ seller_usdc+ treasury treasury_usdc+ metadata+ edition seller_record+ buyer_record+ rules rules_program metaplex instructions token ata system",
+        "seller* buyer+ buyer+ payer* market mint seller_nft+ buyer_nft+ offer+ usdc escrow+ \
+         escrow_usdc+ seller_usdc+ treasury treasury_usdc+ metadata+ edition seller_record+ \
+         buyer_record+ rules rules_program metaplex instructions token ata system",
     ),
     (
         "accept_offer_for_nft",
-        "seller* buyer+ buyer+ payer* market mint seller_nft+ buyer_nft+ offer+ usdc escrow+ escrow_usdc+ seller_usdc+ treasury treasury_usdc+ metadata token ata system",
+        "seller* buyer+ buyer+ payer* market mint seller_nft+ buyer_nft+ offer+ usdc escrow+ \
+         escrow_usdc+ seller_usdc+ treasury treasury_usdc+ metadata token ata system",
     ),
     (
         "cancel_pnft_listing",
-        "seller* seller+ listing+ mint seller_nft+ market metadata+ edition seller_record+ rules rules_program metaplex instructions token system",
+        "seller* seller+ listing+ mint seller_nft+ market metadata+ edition seller_record+ rules \
+         rules_program metaplex instructions token system",
     ),
-    ("cancel_nft_listing", "seller* seller+ listing+ mint seller_nft+ market token system"),
+    (
+        "cancel_nft_listing",
+        "seller* seller+ listing+ mint seller_nft+ market token system",
+    ),
 ];
 
 /// The layout of the instruction that `data` begins with.
 pub fn identify(data: &[u8]) -> Option<(&'static str, &'static str)> {
-    LAYOUTS.into_iter().find(|(name, _)| data.starts_with(&Call::discriminator(name)))
+    LAYOUTS
+        .into_iter()
+        .find(|(name, _)| data.starts_with(&Call::discriminator(name)))
 }
 
 /// One trade of one card.
@@ -75,31 +90,56 @@ impl Deal {
         self.name.starts_with("buy")
     }
 
-    /// The whole transaction. A purchase is as Collector Crypt builds it, with its co-signer's noop.
+    /// The whole transaction. A purchase is as Collector Crypt builds it, with its co-signer's
+    /// noop.
     pub fn instructions(&self) -> Vec<Instruction> {
-        let budget = |data: Vec<u8>| Instruction { program_id: COMPUTE_BUDGET, accounts: Vec::new(), data };
+        let budget = |data: Vec<u8>| Instruction {
+            program_id: COMPUTE_BUDGET,
+            accounts: Vec::new(),
+            data,
+        };
         let mut instructions = Vec::new();
         if self.is_purchase() && self.standard == Standard::Pnft {
             instructions.push(budget([&[2][..], &400_000_u32.to_le_bytes()].concat()));
         }
         instructions.push(budget([&[3][..], &10_000_u64.to_le_bytes()].concat()));
-        instructions.push(Instruction { program_id: MARKETPLACE, accounts: self.accounts(), data: self.call().data() });
+        instructions.push(Instruction {
+            program_id: MARKETPLACE,
+            accounts: self.accounts(),
+            data: self.call().data(),
+        });
         if self.is_purchase() {
             let accounts = vec![AccountMeta::new_readonly(CO_SIGNER, true)];
-            instructions.push(Instruction { program_id: NOOP, accounts, data: Vec::new() });
+            instructions.push(Instruction {
+                program_id: NOOP,
+                accounts,
+                data: Vec::new(),
+            });
         }
         instructions
     }
 
     pub fn call(&self) -> Call {
-        let accounts = self.accounts().iter().map(|account| account.pubkey).collect();
-        Call { name: self.name.clone(), accounts, amount: self.price }
+        let accounts = self
+            .accounts()
+            .iter()
+            .map(|account| account.pubkey)
+            .collect();
+        Call {
+            name: self.name.clone(),
+            accounts,
+            amount: self.price,
+        }
     }
 
     fn accounts(&self) -> Vec<AccountMeta> {
-        // The accounts of a compressed card's instructions are not public, so those borrow a plain NFT's.
+        // The accounts of a compressed card's instructions are not public, so those borrow a plain
+        // NFT's.
         let name = self.name.replace("cnft", "nft");
-        let roles = LAYOUTS.iter().filter(|(known, _)| *known == name).flat_map(|(_, roles)| roles.split(' '));
+        let roles = LAYOUTS
+            .iter()
+            .filter(|(known, _)| *known == name)
+            .flat_map(|(_, roles)| roles.split(' '));
         let meta = |role: &str| AccountMeta {
             pubkey: self.key(role.trim_end_matches(['*', '+'])),
             is_signer: role.ends_with('*'),
@@ -109,9 +149,15 @@ impl Deal {
     }
 
     fn key(&self, role: &str) -> Pubkey {
-        let Self { mint, seller, buyer, .. } = *self;
-        let record =
-            |token_account: Pubkey| program::metadata_address(mint, &[b"token_record", token_account.as_ref()]);
+        let Self {
+            mint,
+            seller,
+            buyer,
+            ..
+        } = *self;
+        let record = |token_account: Pubkey| {
+            program::metadata_address(mint, &[b"token_record", token_account.as_ref()])
+        };
         match role {
             "buyer" => buyer,
             "seller" => seller,
@@ -121,7 +167,12 @@ impl Deal {
             "whitelist" => {
                 let standard = ["PNFT", "CNFT", "StandardNFT", "CoreNFT"][self.standard as usize];
                 let market = self.key("market");
-                let seeds = [b"whitelist_entry", market.as_ref(), standard.as_bytes(), self.collection.as_ref()];
+                let seeds = [
+                    b"whitelist_entry",
+                    market.as_ref(),
+                    standard.as_bytes(),
+                    self.collection.as_ref(),
+                ];
                 Pubkey::find_program_address(&seeds, &MARKETPLACE).0
             }
             "collection" => self.collection,
@@ -139,7 +190,9 @@ impl Deal {
             "buyer_record" => record(token_address(buyer, mint)),
             "seller_record" => record(self.seller_token),
             "rules" => Pubkey::from_str_const("eBJLFYPxJmMGKuFwpDWkzxZeUrad92kZRC5BJLpzyT9"),
-            "rules_program" => Pubkey::from_str_const("auth9SigNpDKz4sJJ1DfCTuZrZNSAgh9sFD3rboVmgg"),
+            "rules_program" => {
+                Pubkey::from_str_const("auth9SigNpDKz4sJJ1DfCTuZrZNSAgh9sFD3rboVmgg")
+            }
             "instructions" => Pubkey::from_str_const("Sysvar1nstructions1111111111111111111111111"),
             "metaplex" => METADATA,
             "usdc" => USDC,

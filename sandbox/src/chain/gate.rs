@@ -26,7 +26,11 @@ struct Refusal {
 
 impl Refusal {
     fn new(status: StatusCode, code: i64, message: impl Into<String>) -> Self {
-        Self { status, error: Some((code, message.into())), retry_after: None }
+        Self {
+            status,
+            error: Some((code, message.into())),
+            retry_after: None,
+        }
     }
 }
 
@@ -37,18 +41,31 @@ pub(super) async fn answer(State(world): State<Shared>, Json(call): Json<Value>)
     }
     let (outcome, quota) = {
         let world = &mut *world.lock();
-        let outcome = admit(world, method, &call["params"]).map(|()| rpc::result(world, method, &call["params"]));
-        let status = outcome.as_ref().map_or_else(|refusal| refusal.status, |_| StatusCode::OK);
-        world.note_request(&format!("/solana/{method}").parse::<Uri>().unwrap_or_default(), status);
+        let outcome = admit(world, method, &call["params"])
+            .map(|()| rpc::result(world, method, &call["params"]));
+        let status = outcome
+            .as_ref()
+            .map_or_else(|refusal| refusal.status, |_| StatusCode::OK);
+        world.note_request(
+            &format!("/solana/{method}")
+                .parse::<Uri>()
+                .unwrap_or_default(),
+            status,
+        );
         (outcome, quota(world, method))
     };
     let id = call["id"].clone();
     // A snapshot is large, and must not hold up the market while it is written out.
     let response = tokio::task::spawn_blocking(move || respond(&id, outcome)).await;
-    let mut response = response.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response());
+    let mut response =
+        response.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response());
     if let Some((limit, remaining)) = quota {
-        response.headers_mut().insert("x-ratelimit-method-limit", limit.into());
-        response.headers_mut().insert("x-ratelimit-method-remaining", remaining.into());
+        response
+            .headers_mut()
+            .insert("x-ratelimit-method-limit", limit.into());
+        response
+            .headers_mut()
+            .insert("x-ratelimit-method-remaining", remaining.into());
     }
     response
 }
@@ -64,11 +81,21 @@ fn respond(id: &Value, outcome: Result<Result<rpc::Answer, rpc::Refusal>, Refusa
             Json(reply).into_response()
         }
         Ok(Err((code, message))) => failure(code, message).into_response(),
-        Err(Refusal { status, error: None, .. }) => status.into_response(),
-        Err(Refusal { status, error: Some((code, message)), retry_after }) => {
+        Err(Refusal {
+            status,
+            error: None,
+            ..
+        }) => status.into_response(),
+        Err(Refusal {
+            status,
+            error: Some((code, message)),
+            retry_after,
+        }) => {
             let mut response = (status, failure(code, &message)).into_response();
             if let Some(wait) = retry_after {
-                response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(wait));
+                response
+                    .headers_mut()
+                    .insert(header::RETRY_AFTER, HeaderValue::from(wait));
             }
             response
         }
@@ -79,28 +106,59 @@ fn admit(world: &mut World, method: &str, params: &Value) -> Result<(), Refusal>
     let count = world.node_calls.entry(method.into()).or_default();
     *count += 1;
     let faults = &world.faults;
-    let is_unlucky =
-        faults.node_fails_every.is_some_and(|(failing, every)| failing == method && count.is_multiple_of(every));
-    let status = if is_unlucky { Some(500) } else { faults.node_status };
+    let is_unlucky = faults
+        .node_fails_every
+        .is_some_and(|(failing, every)| failing == method && count.is_multiple_of(every));
+    let status = if is_unlucky {
+        Some(500)
+    } else {
+        faults.node_status
+    };
     if let Some(status) = status.and_then(|status| StatusCode::from_u16(status).ok()) {
-        return Err(Refusal { status, error: None, retry_after: None });
+        return Err(Refusal {
+            status,
+            error: None,
+            retry_after: None,
+        });
     }
     if faults.node_lacks == Some(method) {
         return Err(Refusal::new(StatusCode::OK, -32_601, "Method not found"));
     }
-    if faults.node_needs_filter && method == "getProgramAccounts" && params[1]["filters"][0].is_null() {
-        return Err(Refusal::new(StatusCode::OK, -32_602, "this program needs a dataSize or memcmp filter"));
+    if faults.node_needs_filter
+        && method == "getProgramAccounts"
+        && params[1]["filters"][0].is_null()
+    {
+        return Err(Refusal::new(
+            StatusCode::OK,
+            -32_602,
+            "this program needs a dataSize or memcmp filter",
+        ));
     }
-    let keys = params[0].as_array().filter(|_| method == "getMultipleAccounts").map_or(0, Vec::len);
+    let keys = params[0]
+        .as_array()
+        .filter(|_| method == "getMultipleAccounts")
+        .map_or(0, Vec::len);
     if let Some(most) = faults.node_most_keys.filter(|most| keys > *most) {
-        let message = format!("getMultipleAccounts is limited to a {most} range, upgrade your plan");
-        return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, -32_615, message));
+        let message =
+            format!("getMultipleAccounts is limited to a {most} range, upgrade your plan");
+        return Err(Refusal::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            -32_615,
+            message,
+        ));
     }
 
-    let total = world.options.node_calls_per_10s.map_or(PUBLIC_TOTAL, |calls| calls * 5 / 2);
-    let admitted = method_limit(world, method)
-        .admit()
-        .and_then(|()| world.node_limits.entry(String::new()).or_insert_with(|| Limit::new(total, WINDOW)).admit());
+    let total = world
+        .options
+        .node_calls_per_10s
+        .map_or(PUBLIC_TOTAL, |calls| calls * 5 / 2);
+    let admitted = method_limit(world, method).admit().and_then(|()| {
+        world
+            .node_limits
+            .entry(String::new())
+            .or_insert_with(|| Limit::new(total, WINDOW))
+            .admit()
+    });
     admitted.map_err(|wait| Refusal {
         retry_after: Some(wait),
         ..Refusal::new(StatusCode::TOO_MANY_REQUESTS, 429, "Too many requests")
@@ -117,7 +175,10 @@ fn method_limit<'a>(world: &'a mut World, method: &str) -> &'a mut Limit {
         Some((limited, most)) if limited == method => most,
         _ => world.options.node_calls_per_10s.unwrap_or(public),
     };
-    world.node_limits.entry(method.into()).or_insert_with(|| Limit::new(most, WINDOW))
+    world
+        .node_limits
+        .entry(method.into())
+        .or_insert_with(|| Limit::new(most, WINDOW))
 }
 
 /// The method's limit, and what is left of it.

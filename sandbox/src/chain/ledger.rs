@@ -44,7 +44,8 @@ pub(crate) struct Transaction {
     pub calls: Vec<Call>,
     /// What its sales paid the treasury.
     pub fees: u64,
-    /// The program's accounts that exist after it. One that it closed is not among them, as on a real node.
+    /// The program's accounts that exist after it. One that it closed is not among them, as on a
+    /// real node.
     pub written: Vec<(Pubkey, Account)>,
 }
 
@@ -71,7 +72,11 @@ pub(crate) struct Ledger {
 
 impl Account {
     pub fn new(owner: Pubkey, data: Vec<u8>) -> Self {
-        Self { owner, lamports: (128 + data.len() as u64) * 6_960, data }
+        Self {
+            owner,
+            lamports: (128 + data.len() as u64) * 6_960,
+            data,
+        }
     }
 
     pub fn to_json(&self) -> Value {
@@ -101,7 +106,11 @@ impl Call {
 impl Transaction {
     pub fn logs(&self) -> Vec<String> {
         let lines = |call: &Call| {
-            let name: String = call.name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect();
+            let name: String = call
+                .name
+                .split('_')
+                .map(|word| word[..1].to_uppercase() + &word[1..])
+                .collect();
             [
                 format!("Program {MARKETPLACE} invoke [1]"),
                 format!("Program log: Instruction: {name}"),
@@ -113,9 +122,18 @@ impl Transaction {
 
     /// With its signers' keys first. A purchase has the co-signer and its noop.
     pub fn to_json(&self) -> Value {
-        let mut instructions: Vec<_> =
-            self.calls.iter().map(|call| (MARKETPLACE, call.accounts.clone(), call.data())).collect();
-        let mut keys = vec![self.calls.first().and_then(|call| call.accounts.first()).copied().unwrap_or_default()];
+        let mut instructions: Vec<_> = self
+            .calls
+            .iter()
+            .map(|call| (MARKETPLACE, call.accounts.clone(), call.data()))
+            .collect();
+        let mut keys = vec![
+            self.calls
+                .first()
+                .and_then(|call| call.accounts.first())
+                .copied()
+                .unwrap_or_default(),
+        ];
         let mut signatures = vec![self.signature.clone()];
         if self.calls.iter().any(|call| call.name.starts_with("buy")) {
             instructions.push((NOOP, vec![CO_SIGNER], Vec::new()));
@@ -123,16 +141,20 @@ impl Transaction {
             signatures.push(bs58::encode([7; 64]).into_string());
         }
         let mut index_of = |key: Pubkey| {
-            keys.iter().position(|known| *known == key).unwrap_or_else(|| {
-                keys.push(key);
-                keys.len() - 1
-            })
+            keys.iter()
+                .position(|known| *known == key)
+                .unwrap_or_else(|| {
+                    keys.push(key);
+                    keys.len() - 1
+                })
         };
         let mut compiled = Vec::new();
         for (program, accounts, data) in instructions {
             let accounts: Vec<_> = accounts.into_iter().map(&mut index_of).collect();
             let data = bs58::encode(data).into_string();
-            compiled.push(json!({"programIdIndex": index_of(program), "accounts": accounts, "data": data}));
+            compiled.push(
+                json!({"programIdIndex": index_of(program), "accounts": accounts, "data": data}),
+            );
         }
         let keys: Vec<_> = keys.iter().map(Pubkey::to_string).collect();
         let treasury = |amount: u64| json!([{"owner": TREASURY.to_string(), "mint": USDC.to_string(), "uiTokenAmount": {"amount": amount.to_string()}}]);
@@ -163,7 +185,11 @@ impl Ledger {
 
     pub fn tick(&mut self) {
         self.slot += 1;
-        while self.undo.pop_front_if(|(slot, ..)| slot.saturating_add(UNDO_SLOTS) < self.slot).is_some() {}
+        while self
+            .undo
+            .pop_front_if(|(slot, ..)| slot.saturating_add(UNDO_SLOTS) < self.slot)
+            .is_some()
+        {}
         let _ = self.happenings.send(Happening::Slot(self.slot));
     }
 
@@ -175,13 +201,17 @@ impl Ledger {
         self.tick();
         let height = self.height_at(self.slot);
         let hash = Sha256::digest(self.slot.to_be_bytes());
-        self.blockhashes.retain(|_, last_valid| *last_valid >= height);
-        self.blockhashes.insert(bs58::encode(hash).into_string(), height + BLOCKHASH_BLOCKS);
+        self.blockhashes
+            .retain(|_, last_valid| *last_valid >= height);
+        self.blockhashes
+            .insert(bs58::encode(hash).into_string(), height + BLOCKHASH_BLOCKS);
         hash.into()
     }
 
     pub fn is_recent(&self, blockhash: &str) -> bool {
-        self.blockhashes.get(blockhash).is_some_and(|last_valid| *last_valid >= self.height_at(self.slot))
+        self.blockhashes
+            .get(blockhash)
+            .is_some_and(|last_valid| *last_valid >= self.height_at(self.slot))
     }
 
     /// That of the newest blockhash.
@@ -209,7 +239,11 @@ impl Ledger {
             let basis_points = u16::from_le_bytes(*market.data[MARKET_FEE_AT..].first_chunk()?);
             Some(call.amount? * u64::from(basis_points) / 10_000)
         };
-        calls.iter().filter(|call| call.is_sale()).filter_map(fee_of).sum()
+        calls
+            .iter()
+            .filter(|call| call.is_sale())
+            .filter_map(fee_of)
+            .sum()
     }
 
     /// Sets or closes an account, in the slot that [`Self::commit`] is about to end.
@@ -225,15 +259,26 @@ impl Ledger {
     /// Ends a transaction, in a slot of its own, and returns its signature.
     pub fn commit(&mut self, calls: Vec<Call>, signature: Option<String>) -> String {
         self.tick();
-        let signature =
-            signature.unwrap_or_else(|| bs58::encode(Sha512::digest(self.slot.to_le_bytes())).into_string());
-        let found = self.dirty.drain(..).filter_map(|address| Some((address, self.accounts.get(&address)?.clone())));
-        let written: Vec<_> = found.filter(|(_, account)| account.owner == MARKETPLACE).collect();
+        let signature = signature
+            .unwrap_or_else(|| bs58::encode(Sha512::digest(self.slot.to_le_bytes())).into_string());
+        let found = self
+            .dirty
+            .drain(..)
+            .filter_map(|address| Some((address, self.accounts.get(&address)?.clone())));
+        let written: Vec<_> = found
+            .filter(|(_, account)| account.owner == MARKETPLACE)
+            .collect();
         if !calls.is_empty() || !written.is_empty() {
             let time = Timestamp::now().as_second();
             let fees = self.fees_of(&calls);
-            let transaction =
-                Arc::new(Transaction { signature: signature.clone(), slot: self.slot, time, calls, fees, written });
+            let transaction = Arc::new(Transaction {
+                signature: signature.clone(),
+                slot: self.slot,
+                time,
+                calls,
+                fees,
+                written,
+            });
             self.transactions.push_back(transaction.clone());
             if self.transactions.len() > KEPT_TRANSACTIONS {
                 self.transactions.pop_front();
@@ -245,7 +290,13 @@ impl Ledger {
 
     /// The accounts that have changed since `slot`, as they stood then.
     pub fn as_of(&self, slot: u64) -> HashMap<Pubkey, Option<&Account>> {
-        let later = self.undo.iter().rev().take_while(|(written, ..)| *written > slot);
-        later.map(|(_, address, before)| (*address, before.as_ref())).collect()
+        let later = self
+            .undo
+            .iter()
+            .rev()
+            .take_while(|(written, ..)| *written > slot);
+        later
+            .map(|(_, address, before)| (*address, before.as_ref()))
+            .collect()
     }
 }

@@ -6,30 +6,42 @@ use solana_pubkey::Pubkey;
 use super::Account;
 use crate::{CardSpec, Standard};
 
-pub const MARKETPLACE: Pubkey = Pubkey::from_str_const("CcmRKTuZCGJBWQwMHvDYApBRvSZNHqGJXkznqpDTSQUr");
+pub const MARKETPLACE: Pubkey =
+    Pubkey::from_str_const("CcmRKTuZCGJBWQwMHvDYApBRvSZNHqGJXkznqpDTSQUr");
 pub const TREASURY: Pubkey = Pubkey::from_str_const("8373hLiAEXxaJ3oV7SRzx4KHwurEg9rEG98tUPj1sdtX");
-pub const PNFT_COLLECTION: Pubkey = Pubkey::from_str_const("CCryptWBYktukHDQ2vHGtVcmtjXxYzvw8XNVY64YN2Yf");
-pub const CORE_COLLECTION: Pubkey = Pubkey::from_str_const("CCryptUfeFSZ3Fgc9FLeKrhLVAP67FSqi1GuVoj9CRac");
+pub const PNFT_COLLECTION: Pubkey =
+    Pubkey::from_str_const("CCryptWBYktukHDQ2vHGtVcmtjXxYzvw8XNVY64YN2Yf");
+pub const CORE_COLLECTION: Pubkey =
+    Pubkey::from_str_const("CCryptUfeFSZ3Fgc9FLeKrhLVAP67FSqi1GuVoj9CRac");
 pub const USDC: Pubkey = Pubkey::from_str_const("EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v");
 pub const TOKEN: Pubkey = Pubkey::from_str_const("TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA");
-pub const ASSOCIATED_TOKEN: Pubkey = Pubkey::from_str_const("ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efTNsLJA8knL");
+pub const ASSOCIATED_TOKEN: Pubkey =
+    Pubkey::from_str_const("ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efTNsLJA8knL");
 pub const CORE: Pubkey = Pubkey::from_str_const("CoREENxT6tW1HoK8ypY1SxRMZTcVPm7R94rH4PZNhX7d");
 
 pub const METADATA: Pubkey = Pubkey::from_str_const("metaqbxxUerdq28cj1RbAWkYQm3ybzjb6a8bt518x1s");
 pub const SYSTEM: Pubkey = Pubkey::new_from_array([0; 32]);
 pub const CO_SIGNER: Pubkey = Pubkey::from_str_const("cc3novbXuNSe292qKH2gGhxToaWjuBvJbA7zQf8NVxi");
 pub const NOOP: Pubkey = Pubkey::from_str_const("noopb9bkMVfRPU8AsbpTUg8AQkHtKwMYZiFUjNRtMmV");
-pub const COMPUTE_BUDGET: Pubkey = Pubkey::from_str_const("ComputeBudget111111111111111111111111111111");
+pub const COMPUTE_BUDGET: Pubkey =
+    Pubkey::from_str_const("ComputeBudget111111111111111111111111111111");
 pub const MARKET_FEE_AT: usize = 141;
 pub const MARKET_PAUSED_AT: usize = 151;
 
 pub fn pda(label: &str, keys: &[Pubkey]) -> (Pubkey, u8) {
-    let seeds: Vec<_> = [label.as_bytes()].into_iter().chain(keys.iter().map(AsRef::as_ref)).collect();
+    let seeds: Vec<_> = [label.as_bytes()]
+        .into_iter()
+        .chain(keys.iter().map(AsRef::as_ref))
+        .collect();
     Pubkey::find_program_address(&seeds, &MARKETPLACE)
 }
 
 pub fn token_address(owner: Pubkey, mint: Pubkey) -> Pubkey {
-    Pubkey::find_program_address(&[owner.as_ref(), TOKEN.as_ref(), mint.as_ref()], &ASSOCIATED_TOKEN).0
+    Pubkey::find_program_address(
+        &[owner.as_ref(), TOKEN.as_ref(), mint.as_ref()],
+        &ASSOCIATED_TOKEN,
+    )
+    .0
 }
 
 /// Token Metadata's account for a mint, or with `more` seeds one of those that go with it.
@@ -39,7 +51,14 @@ pub fn metadata_address(mint: Pubkey, more: &[&[u8]]) -> Pubkey {
 }
 
 fn anchored(name: &str, fields: &[&[u8]]) -> Account {
-    Account::new(MARKETPLACE, [&Sha256::digest(format!("account:{name}"))[..8], &fields.concat()].concat())
+    Account::new(
+        MARKETPLACE,
+        [
+            &Sha256::digest(format!("account:{name}"))[..8],
+            &fields.concat(),
+        ]
+        .concat(),
+    )
 }
 
 pub fn listing(
@@ -51,13 +70,22 @@ pub fn listing(
 ) -> (Pubkey, Account) {
     let (address, bump) = pda("listing", &[mint, seller]);
     let kind = spec.standard as u8;
-    let (keys, times) =
-        ([seller, mint, spec.collection()].map(|key| key.to_bytes()), [created, updated].map(i64::to_le_bytes));
+    let (keys, times) = (
+        [seller, mint, spec.collection()].map(|key| key.to_bytes()),
+        [created, updated].map(i64::to_le_bytes),
+    );
     (
         address,
         anchored(
             "Listing",
-            &[keys.as_flattened(), &[bump], &price.to_le_bytes(), &[kind], times.as_flattened(), seller.as_ref()],
+            &[
+                keys.as_flattened(),
+                &[bump],
+                &price.to_le_bytes(),
+                &[kind],
+                times.as_flattened(),
+                seller.as_ref(),
+            ],
         ),
     )
 }
@@ -72,8 +100,10 @@ pub fn offer(
     expiry: Option<i64>,
 ) -> (Pubkey, Account) {
     let (address, bump) = pda("offer", &[mint, bidder]);
-    let (keys, times) =
-        ([mint, spec.collection(), bidder].map(|key| key.to_bytes()), [created; 2].map(i64::to_le_bytes));
+    let (keys, times) = (
+        [mint, spec.collection(), bidder].map(|key| key.to_bytes()),
+        [created; 2].map(i64::to_le_bytes),
+    );
     let expiry = expiry.map(i64::to_le_bytes);
     let fields = [
         keys.as_flattened(),
@@ -88,7 +118,13 @@ pub fn offer(
 
 pub fn escrow(wallet: Pubkey, balance: u64) -> (Pubkey, Account) {
     let (address, bump) = pda("user_escrow", &[wallet]);
-    (address, anchored("UserEscrow", &[wallet.as_ref(), &[bump], &balance.to_le_bytes()]))
+    (
+        address,
+        anchored(
+            "UserEscrow",
+            &[wallet.as_ref(), &[bump], &balance.to_le_bytes()],
+        ),
+    )
 }
 
 pub fn market(fee_bps: u16) -> (Pubkey, Account) {
@@ -107,8 +143,18 @@ pub fn market(fee_bps: u16) -> (Pubkey, Account) {
 }
 
 pub fn token_account(owner: Pubkey, mint: Pubkey, amount: u64) -> (Pubkey, Account) {
-    let fields: [&[u8]; _] = [mint.as_ref(), owner.as_ref(), &amount.to_le_bytes(), &[0; 36], &[1], &[0; 56]];
-    (token_address(owner, mint), Account::new(TOKEN, fields.concat()))
+    let fields: [&[u8]; _] = [
+        mint.as_ref(),
+        owner.as_ref(),
+        &amount.to_le_bytes(),
+        &[0; 36],
+        &[1],
+        &[0; 56],
+    ];
+    (
+        token_address(owner, mint),
+        Account::new(TOKEN, fields.concat()),
+    )
 }
 
 /// A listed pNFT stays in its owner's account, and the listing may move it.
@@ -119,11 +165,18 @@ pub fn delegated(mut account: Account, delegate: Pubkey) -> Account {
 }
 
 pub fn token_mint(decimals: u8) -> Account {
-    Account::new(TOKEN, [&[0; 36][..], &[0xff; 8], &[decimals, 1], &[0; 36]].concat())
+    Account::new(
+        TOKEN,
+        [&[0; 36][..], &[0xff; 8], &[decimals, 1], &[0; 36]].concat(),
+    )
 }
 
 pub fn metadata(mint: Pubkey, spec: &CardSpec) -> (Pubkey, Account) {
-    let standard = if spec.standard == Standard::Pnft { 4 } else { 0 };
+    let standard = if spec.standard == Standard::Pnft {
+        4
+    } else {
+        0
+    };
     let collection = spec.collection();
     let fields: [&[u8]; _] = [
         &[4],
@@ -137,7 +190,10 @@ pub fn metadata(mint: Pubkey, spec: &CardSpec) -> (Pubkey, Account) {
         collection.as_ref(),
         &[0; 3],
     ];
-    (metadata_address(mint, &[]), Account::new(METADATA, fields.concat()))
+    (
+        metadata_address(mint, &[]),
+        Account::new(METADATA, fields.concat()),
+    )
 }
 
 pub fn core_asset(mint: Pubkey, owner: Pubkey, collection: Pubkey) -> (Pubkey, Account) {

@@ -36,7 +36,10 @@ impl Answer {
             Self::Accounts(slot, accounts) => (slot, accounts),
         };
         let keyed = |(address, account): (Pubkey, Account)| {
-            Value::from_iter([("pubkey", address.to_string().into()), ("account", account.to_json())])
+            Value::from_iter([
+                ("pubkey", address.to_string().into()),
+                ("account", account.to_json()),
+            ])
         };
         let list = accounts.into_iter().map(keyed).collect();
         match slot {
@@ -53,7 +56,9 @@ fn in_slot(slot: u64, value: Value) -> Value {
 }
 
 fn key(text: &Value) -> Result<Pubkey, Refusal> {
-    text.as_str().and_then(|text| text.parse().ok()).ok_or(INVALID)
+    text.as_str()
+        .and_then(|text| text.parse().ok())
+        .ok_or(INVALID)
 }
 
 /// The ledger as one call sees it.
@@ -69,16 +74,32 @@ struct View<'a> {
 
 pub(super) fn result(world: &mut World, method: &str, params: &Value) -> Result<Answer, Refusal> {
     let ledger = &world.ledger;
-    let config = params.as_array().and_then(|params| params.last()).unwrap_or(&Value::Null);
-    let is_final =
-        method != "getSignatureStatuses" && !matches!(config["commitment"].as_str(), Some("confirmed" | "processed"));
+    let config = params
+        .as_array()
+        .and_then(|params| params.last())
+        .unwrap_or(&Value::Null);
+    let is_final = method != "getSignatureStatuses"
+        && !matches!(
+            config["commitment"].as_str(),
+            Some("confirmed" | "processed")
+        );
     let slot = ledger.slot - world.faults.node_lag - if is_final { FINALITY_SLOTS } else { 0 };
     if config["minContextSlot"].as_u64() > Some(slot) {
         return Err((-32_016, "Minimum context slot has not been reached"));
     }
-    let view = View { ledger, faults: &world.faults, slot, earlier: ledger.as_of(slot), params, config };
+    let view = View {
+        ledger,
+        faults: &world.faults,
+        slot,
+        earlier: ledger.as_of(slot),
+        params,
+        config,
+    };
     let value = match method {
-        "getProgramAccounts" | "getMultipleAccounts" | "getTokenAccountsByOwner" | "simulateTransaction"
+        "getProgramAccounts"
+        | "getMultipleAccounts"
+        | "getTokenAccountsByOwner"
+        | "simulateTransaction"
             if config["encoding"] != "base64" =>
         {
             return Err(INVALID);
@@ -97,10 +118,20 @@ pub(super) fn result(world: &mut World, method: &str, params: &Value) -> Result<
         }
         "isBlockhashValid" => {
             let is_recent = ledger.is_recent(params[0].as_str().unwrap_or_default());
-            in_slot(slot, (is_recent && !world.faults.node_denies_blockhashes).into())
+            in_slot(
+                slot,
+                (is_recent && !world.faults.node_denies_blockhashes).into(),
+            )
         }
-        "getEpochInfo" => json!({"absoluteSlot": slot, "blockHeight": ledger.height_at(slot), "epoch": slot / 432_000}),
-        "getGenesisHash" => (if world.faults.node_is_devnet { DEVNET } else { MAINNET }).into(),
+        "getEpochInfo" => {
+            json!({"absoluteSlot": slot, "blockHeight": ledger.height_at(slot), "epoch": slot / 432_000})
+        }
+        "getGenesisHash" => (if world.faults.node_is_devnet {
+            DEVNET
+        } else {
+            MAINNET
+        })
+        .into(),
         "simulateTransaction" => in_slot(slot, simulate(world, &params[0], config)?),
         _ => return Err((-32_601, "Method not found")),
     };
@@ -109,19 +140,41 @@ pub(super) fn result(world: &mut World, method: &str, params: &Value) -> Result<
 
 impl View<'_> {
     fn account(&self, address: &Pubkey) -> Option<&Account> {
-        self.earlier.get(address).copied().unwrap_or_else(|| self.ledger.accounts.get(address))
+        self.earlier
+            .get(address)
+            .copied()
+            .unwrap_or_else(|| self.ledger.accounts.get(address))
     }
 
-    fn accounts_where(&self, is_wanted: impl Fn(&Pubkey, &Account) -> bool) -> Vec<(Pubkey, Account)> {
-        let unchanged = self.ledger.accounts.iter().filter(|(address, _)| !self.earlier.contains_key(address));
-        let changed = self.earlier.iter().filter_map(|(address, account)| Some((address, (*account)?)));
-        let wanted = unchanged.chain(changed).filter(|(address, account)| is_wanted(address, account));
-        wanted.map(|(address, account)| (*address, account.clone())).collect()
+    fn accounts_where(
+        &self,
+        is_wanted: impl Fn(&Pubkey, &Account) -> bool,
+    ) -> Vec<(Pubkey, Account)> {
+        let unchanged = self
+            .ledger
+            .accounts
+            .iter()
+            .filter(|(address, _)| !self.earlier.contains_key(address));
+        let changed = self
+            .earlier
+            .iter()
+            .filter_map(|(address, account)| Some((address, (*account)?)));
+        let wanted = unchanged
+            .chain(changed)
+            .filter(|(address, account)| is_wanted(address, account));
+        wanted
+            .map(|(address, account)| (*address, account.clone()))
+            .collect()
     }
 
     /// Newest first.
     fn history(&self) -> impl Iterator<Item = &Transaction> {
-        let all = self.ledger.transactions.iter().rev().map(|transaction| &**transaction);
+        let all = self
+            .ledger
+            .transactions
+            .iter()
+            .rev()
+            .map(|transaction| &**transaction);
         all.filter(|transaction| transaction.slot <= self.slot)
     }
 
@@ -130,45 +183,76 @@ impl View<'_> {
         let mut filters = Vec::new();
         for filter in self.config["filters"].as_array().into_iter().flatten() {
             let offset = filter["memcmp"]["offset"].as_u64().ok_or(INVALID)? as usize;
-            let bytes = filter["memcmp"]["bytes"].as_str().and_then(|bytes| bs58::decode(bytes).into_vec().ok());
+            let bytes = filter["memcmp"]["bytes"]
+                .as_str()
+                .and_then(|bytes| bs58::decode(bytes).into_vec().ok());
             filters.push((offset, bytes.ok_or(INVALID)?));
         }
         let escrow_tag = &Sha256::digest("account:UserEscrow")[..8];
         let is_indexed = |address: &Pubkey, account: &Account| {
             let place_pct = u32::from(address.as_ref()[0]) * 100 / 256;
-            self.faults
-                .node_snapshot_pct
-                .is_none_or(|pct| !ORDER_BYTES.contains(&account.data.len()) || place_pct < pct.into())
+            self.faults.node_snapshot_pct.is_none_or(|pct| {
+                !ORDER_BYTES.contains(&account.data.len()) || place_pct < pct.into()
+            })
         };
         let found = self.accounts_where(|address, account| {
             let has = |(offset, bytes): &(usize, Vec<u8>)| {
-                account.data.get(*offset..).is_some_and(|data| data.starts_with(bytes))
+                account
+                    .data
+                    .get(*offset..)
+                    .is_some_and(|data| data.starts_with(bytes))
             };
             let is_omitted = self.faults.node_omits_escrows && account.data.starts_with(escrow_tag);
-            account.owner == program && filters.iter().all(has) && is_indexed(address, account) && !is_omitted
+            account.owner == program
+                && filters.iter().all(has)
+                && is_indexed(address, account)
+                && !is_omitted
         });
-        Ok(Answer::Accounts((self.config["withContext"] == true).then_some(self.slot), found))
+        Ok(Answer::Accounts(
+            (self.config["withContext"] == true).then_some(self.slot),
+            found,
+        ))
     }
 
     fn token_accounts(&self) -> Result<Answer, Refusal> {
-        let start = [key(&self.params[1]["mint"])?.to_bytes(), key(&self.params[0])?.to_bytes()].concat();
-        let found = self.accounts_where(|_, account| account.owner == TOKEN && account.data.starts_with(&start));
+        let start = [
+            key(&self.params[1]["mint"])?.to_bytes(),
+            key(&self.params[0])?.to_bytes(),
+        ]
+        .concat();
+        let found = self.accounts_where(|_, account| {
+            account.owner == TOKEN && account.data.starts_with(&start)
+        });
         Ok(Answer::Accounts(Some(self.slot), found))
     }
 
     fn multiple_accounts(&self) -> Result<Value, Refusal> {
-        let keys = self.params[0].as_array().filter(|keys| keys.len() <= 100).ok_or(INVALID)?;
-        let found = keys.iter().map(|text| Ok(self.account(&key(text)?).map_or(Value::Null, Account::to_json)));
+        let keys = self.params[0]
+            .as_array()
+            .filter(|keys| keys.len() <= 100)
+            .ok_or(INVALID)?;
+        let found = keys.iter().map(|text| {
+            Ok(self
+                .account(&key(text)?)
+                .map_or(Value::Null, Account::to_json))
+        });
         Ok(in_slot(self.slot, found.collect::<Result<_, _>>()?))
     }
 
     fn transaction(&self) -> Result<Value, Refusal> {
-        let found = self.history().find(|found| self.params[0] == found.signature);
-        let Some(found) = found.filter(|_| !self.faults.node_lacks_transactions) else { return Ok(Value::Null) };
+        let found = self
+            .history()
+            .find(|found| self.params[0] == found.signature);
+        let Some(found) = found.filter(|_| !self.faults.node_lacks_transactions) else {
+            return Ok(Value::Null);
+        };
         let mut reply = found.to_json();
         if self.faults.version_one_sales && found.calls.iter().any(|call| call.is_sale()) {
             if self.config["maxSupportedTransactionVersion"].as_u64() < Some(1) {
-                return Err((-32_015, "Transaction version (1) is not supported by the requesting client"));
+                return Err((
+                    -32_015,
+                    "Transaction version (1) is not supported by the requesting client",
+                ));
             }
             reply["version"] = 1.into();
             reply["transaction"]["message"]["transactionConfig"] =
@@ -180,28 +264,50 @@ impl View<'_> {
     fn signatures(&self) -> Result<Value, Refusal> {
         let address = key(&self.params[0])?;
         let names_it = |found: &&Transaction| {
-            address == MARKETPLACE || found.calls.iter().any(|call| call.accounts.contains(&address))
+            address == MARKETPLACE
+                || found
+                    .calls
+                    .iter()
+                    .any(|call| call.accounts.contains(&address))
         };
         let mut named = self.history().filter(names_it);
         if let Some(before) = self.config["before"].as_str() {
             named.find(|found| found.signature == before);
         }
         let entry = |found: &Transaction| json!({"signature": found.signature, "slot": found.slot, "err": null, "memo": null, "blockTime": found.time});
-        Ok(named.take(self.config["limit"].as_u64().unwrap_or(1_000) as usize).map(entry).collect())
+        Ok(named
+            .take(self.config["limit"].as_u64().unwrap_or(1_000) as usize)
+            .map(entry)
+            .collect())
     }
 }
 
 fn simulate(world: &mut World, base64: &Value, config: &Value) -> Result<Value, Refusal> {
-    let transaction = base64.as_str().and_then(crate::trading::decode).ok_or(INVALID)?;
+    let transaction = base64
+        .as_str()
+        .and_then(crate::trading::decode)
+        .ok_or(INVALID)?;
     let executed = match world.machine.run(&world.ledger, &transaction) {
         Ok(executed) => executed,
         Err(error) => return Ok(json!({"err": error, "accounts": null})),
     };
     let mut accounts = Vec::new();
-    for text in config["accounts"]["addresses"].as_array().into_iter().flatten() {
+    for text in config["accounts"]["addresses"]
+        .as_array()
+        .into_iter()
+        .flatten()
+    {
         let address = key(text)?;
-        let written = executed.accounts.iter().find(|(key, _)| *key == address).map(|(_, account)| account.as_ref());
-        accounts.push(written.unwrap_or_else(|| world.ledger.accounts.get(&address)).map(Account::to_json));
+        let written = executed
+            .accounts
+            .iter()
+            .find(|(key, _)| *key == address)
+            .map(|(_, account)| account.as_ref());
+        accounts.push(
+            written
+                .unwrap_or_else(|| world.ledger.accounts.get(&address))
+                .map(Account::to_json),
+        );
     }
     let inner = (config["innerInstructions"] == true).then_some(executed.inner);
     Ok(json!({"err": null, "accounts": accounts, "innerInstructions": inner}))

@@ -20,9 +20,21 @@ use crate::Shared;
 /// How late a subscriber hears who did not ask for `confirmed`.
 const FINALITY: Duration = Duration::from_secs(13);
 
-pub(super) async fn accept(State(world): State<Shared>, headers: HeaderMap, upgrade: WebSocketUpgrade) -> Response {
-    let login = world.lock().faults.node_login.map(|login| format!("Basic {}", BASE64_STANDARD.encode(login)));
-    if login.is_some_and(|login| headers.get(AUTHORIZATION).is_none_or(|given| *given != *login)) {
+pub(super) async fn accept(
+    State(world): State<Shared>,
+    headers: HeaderMap,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    let login = world
+        .lock()
+        .faults
+        .node_login
+        .map(|login| format!("Basic {}", BASE64_STANDARD.encode(login)));
+    if login.is_some_and(|login| {
+        headers
+            .get(AUTHORIZATION)
+            .is_none_or(|given| *given != *login)
+    }) {
         return StatusCode::UNAUTHORIZED.into_response();
     }
     upgrade.on_upgrade(async move |socket| serve(world, socket).await.unwrap_or_default())
@@ -34,7 +46,10 @@ async fn serve(world: Shared, mut socket: WebSocket) -> Option<()> {
         world.sockets_opened += 1;
         (world.ledger.happenings.subscribe(), world.sockets_opened)
     };
-    let (mut subscriptions, mut late) = (Vec::<(String, bool)>::new(), VecDeque::<(Instant, Value)>::new());
+    let (mut subscriptions, mut late) = (
+        Vec::<(String, bool)>::new(),
+        VecDeque::<(Instant, Value)>::new(),
+    );
     loop {
         let mut outgoing = Vec::new();
         tokio::select! {
@@ -73,9 +88,14 @@ async fn serve(world: Shared, mut socket: WebSocket) -> Option<()> {
 fn results(topic: &str, happening: &Happening) -> Vec<Value> {
     let in_context = |slot: u64, value: Value| json!({"context": {"slot": slot}, "value": value});
     match (topic, happening) {
-        ("slot", Happening::Slot(slot)) => vec![json!({"slot": slot, "parent": slot - 1, "root": slot - 32})],
+        ("slot", Happening::Slot(slot)) => {
+            vec![json!({"slot": slot, "parent": slot - 1, "root": slot - 32})]
+        }
         ("logs", Happening::Transaction(done)) if !done.calls.is_empty() => {
-            vec![in_context(done.slot, json!({"signature": done.signature, "err": null, "logs": done.logs()}))]
+            vec![in_context(
+                done.slot,
+                json!({"signature": done.signature, "err": null, "logs": done.logs()}),
+            )]
         }
         ("program", Happening::Transaction(done)) => {
             let keyed = done

@@ -22,14 +22,26 @@ pub struct Lines {
 
 type Chunk = Vec<Box<Observation>>;
 
-pub fn read_events(input: impl Read, name: &str, chunks: &mpsc::SyncSender<Chunk>) -> io::Result<Lines> {
-    let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+pub fn read_events(
+    input: impl Read,
+    name: &str,
+    chunks: &mpsc::SyncSender<Chunk>,
+) -> io::Result<Lines> {
+    let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(input);
     let mut reader = BufReader::with_capacity(1 << 18, text);
     let (mut lines, mut line, mut chunk) = (Lines::default(), Vec::new(), Chunk::new());
     let mut clock = Timestamp::UNIX_EPOCH;
     for number in 1_u64.. {
         line.clear();
-        if reader.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
+        if reader
+            .by_ref()
+            .take(MAX_LINE_BYTES as u64 + 1)
+            .read_until(b'\n', &mut line)?
+            == 0
+        {
             break;
         }
         let decoded = match line.trim_ascii() {
@@ -38,7 +50,9 @@ pub fn read_events(input: impl Read, name: &str, chunks: &mpsc::SyncSender<Chunk
                 Err("it is longer than the limit of 1 MiB".to_owned())
             }
             [] => continue,
-            [b'[', ..] => Err("it starts a JSON array: `jq -c '.[]'` turns one into lines".to_owned()),
+            [b'[', ..] => {
+                Err("it starts a JSON array: `jq -c '.[]'` turns one into lines".to_owned())
+            }
             json => decode_event(json, clock).map_err(|cause| cause.to_string()),
         };
         match decoded {
@@ -48,7 +62,11 @@ pub fn read_events(input: impl Read, name: &str, chunks: &mpsc::SyncSender<Chunk
             }
             Ok(_) => lines.other_types += 1,
             Err(cause) => {
-                let cause = if line.trim_ascii().contains(&b'\r') { OLD_LINE_ENDS } else { &cause };
+                let cause = if line.trim_ascii().contains(&b'\r') {
+                    OLD_LINE_ENDS
+                } else {
+                    &cause
+                };
                 lines.bad += 1;
                 if lines.bad <= BAD_LINES_SHOWN {
                     anstream::eprintln!("{name}, line {number} is skipped: {cause}");

@@ -57,15 +57,28 @@ pub struct Backtest {
 
 fn instant(text: &str) -> Result<Timestamp, &'static str> {
     let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
-    let ago = || Some(market::time::before(Timestamp::now(), net::settings::parse_duration(text).ok()?));
-    text.parse().ok().or_else(in_utc).or_else(ago).ok_or("write it as 2027-01-31, 2027-01-31T18:00:00Z or 2d")
+    let ago = || {
+        Some(market::time::before(
+            Timestamp::now(),
+            net::settings::parse_duration(text).ok()?,
+        ))
+    };
+    text.parse()
+        .ok()
+        .or_else(in_utc)
+        .or_else(ago)
+        .ok_or("write it as 2027-01-31, 2027-01-31T18:00:00Z or 2d")
 }
 
 impl Backtest {
     pub async fn execute(&self, sources: &ConfigFiles) -> anyhow::Result<()> {
         // With no rules named, the stored history is replayed under the rules that it had.
-        let is_draft = self.events.is_some() || !self.rules.paths.is_empty() || self.sweep.is_some();
-        let rules = is_draft.then(|| self.swept(sources.load_rules()?)).transpose()?.map(Arc::new);
+        let is_draft =
+            self.events.is_some() || !self.rules.paths.is_empty() || self.sweep.is_some();
+        let rules = is_draft
+            .then(|| self.swept(sources.load_rules()?))
+            .transpose()?
+            .map(Arc::new);
         let all = BacktestOptions::default();
         let terms = BacktestOptions {
             from: self.from.unwrap_or(all.from),
@@ -74,8 +87,11 @@ impl Backtest {
             max_trade: self.max_trade.unwrap_or(all.max_trade),
             max_daily: self.max_daily.unwrap_or(all.max_daily),
         };
-        let (mut study, mut out, mut written) =
-            (engine::Backtest::new(rules.clone(), terms), BufWriter::with_capacity(1 << 16, io::stdout()), Ok(()));
+        let (mut study, mut out, mut written) = (
+            engine::Backtest::new(rules.clone(), terms),
+            BufWriter::with_capacity(1 << 16, io::stdout()),
+            Ok(()),
+        );
         let mut each = |alert: &Alert| {
             if self.json && written.is_ok() {
                 written = write_json_line(&mut out, alert);
@@ -86,8 +102,14 @@ impl Backtest {
             None => {
                 let config = sources.config()?;
                 let store = config.required_store().await?;
-                rules::replay(&mut study, &*config.open_bus(&store).await?, &RuleSetCache::new(store), &mut each, drop)
-                    .await?;
+                rules::replay(
+                    &mut study,
+                    &*config.open_bus(&store).await?,
+                    &RuleSetCache::new(store),
+                    &mut each,
+                    drop,
+                )
+                .await?;
                 (study.events, Vec::new())
             }
         };
@@ -98,12 +120,17 @@ impl Backtest {
             .filter(|rule| ![AlertKind::Listing, AlertKind::Removal].contains(&rule.kind()))
             .count();
         notes.extend((beyond_feed > 0 && self.events.is_some()).then(|| {
-            format!("{} cannot match, since this feed has only asks and removals", count(beyond_feed, "rule"))
+            format!(
+                "{} cannot match, since this feed has only asks and removals",
+                count(beyond_feed, "rule")
+            )
         }));
-        notes.extend(
-            (study.forgotten > 0)
-                .then(|| format!("{} quiet cards forgotten to keep at most {MAX_CARDS} in memory", study.forgotten)),
-        );
+        notes.extend((study.forgotten > 0).then(|| {
+            format!(
+                "{} quiet cards forgotten to keep at most {MAX_CARDS} in memory",
+                study.forgotten
+            )
+        }));
 
         let tallies = study.finish();
         let summary = format!(
@@ -123,11 +150,16 @@ impl Backtest {
     }
 
     fn swept(&self, rules: RuleSet) -> anyhow::Result<RuleSet> {
-        let Some(sweep) = &self.sweep else { return Ok(rules) };
-        let (key, values) = sweep.split_once('=').context("write --sweep as KEY=A,B,C")?;
+        let Some(sweep) = &self.sweep else {
+            return Ok(rules);
+        };
+        let (key, values) = sweep
+            .split_once('=')
+            .context("write --sweep as KEY=A,B,C")?;
         let variants = rules.rules().iter().flat_map(|rule| {
             values.split(',').map(|value| {
-                rule.with(key.trim(), value.trim()).map_err(|why| anyhow!("--sweep on rule {}: {why}", rule.id))
+                rule.with(key.trim(), value.trim())
+                    .map_err(|why| anyhow!("--sweep on rule {}: {why}", rule.id))
             })
         });
         Ok(RuleSet::new(variants.collect::<Result<_, _>>()?)?)
@@ -157,10 +189,20 @@ fn replay_file(
         study.step(0, seen.observed_at, Event::Observation(seen), each);
     }
     // A delisting at the very end is still waiting to see whether the seller lists again.
-    study.step(0, market::time::after(latest, engine::DELIST_HOLD), Event::Tick, each);
-    let lines = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    study.step(
+        0,
+        market::time::after(latest, engine::DELIST_HOLD),
+        Event::Tick,
+        each,
+    );
+    let lines = reader
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
     if lines.events == 0 {
-        bail!("{} has no market events. Each line should be one JSON event from GrailSwap's feed", path.display());
+        bail!(
+            "{} has no market events. Each line should be one JSON event from GrailSwap's feed",
+            path.display()
+        );
     }
     let notes = [
         (lines.other_types > 0).then(|| format!("{} of other types ignored", lines.other_types)),

@@ -46,7 +46,10 @@ impl<W: Write + Send> Writer<W> {
                     "message export {{ {} }}",
                     columns.iter().map(field).collect::<String>()
                 ))?;
-                Self::Parquet(SerializedFileWriter::new(out, Arc::new(schema), Default::default())?.into(), Vec::new())
+                Self::Parquet(
+                    SerializedFileWriter::new(out, Arc::new(schema), Default::default())?.into(),
+                    Vec::new(),
+                )
             }
         })
     }
@@ -88,7 +91,11 @@ fn text(cell: &Value) -> Option<String> {
 /// A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first.
 fn inert(cell: &Value) -> String {
     let text = market::text::printable(&text(cell).unwrap_or_default());
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+    if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{text}")
+    } else {
+        text
+    }
 }
 
 fn write_group(
@@ -99,7 +106,10 @@ fn write_group(
     let mut group = file.next_row_group()?;
     for (index, name) in columns.iter().enumerate() {
         let mut column = group.next_column()?.context("a column is missing")?;
-        let levels: Vec<_> = rows.iter().map(|row| i16::from(!row[index].is_null())).collect();
+        let levels: Vec<_> = rows
+            .iter()
+            .map(|row| i16::from(!row[index].is_null()))
+            .collect();
         let cells = rows.iter().filter_map(|row| text(&row[index]));
         if name.ends_with("_usdc") || name.ends_with("_at") {
             let number = |cell: String| {
@@ -116,7 +126,9 @@ fn write_group(
             )?;
         } else {
             column.typed::<ByteArrayType>().write_batch(
-                &cells.map(|cell| ByteArray::from(cell.into_bytes())).collect::<Vec<_>>(),
+                &cells
+                    .map(|cell| ByteArray::from(cell.into_bytes()))
+                    .collect::<Vec<_>>(),
                 Some(&levels),
                 None,
             )?;

@@ -1,4 +1,5 @@
-//! A real Apache Kafka broker on loopback, in a temporary folder. `scripts/test` installs it, and sets `KAFKA_JARS`.
+//! A real Apache Kafka broker on loopback, in a temporary folder. `scripts/test` installs it, and
+//! sets `KAFKA_JARS`.
 
 use std::{path::PathBuf, process::Command};
 
@@ -23,12 +24,30 @@ impl Broker {
     pub const PASSWORD: &str = "kafka-password";
 
     pub async fn start() -> Self {
-        let [address, secure_address, controller] = std::array::from_fn(|_| format!("127.0.0.1:{}", free_port()));
-        let mut broker = Self { address, secure_address, process: None, folder: TempDir::new().unwrap() };
+        let [address, secure_address, controller] =
+            std::array::from_fn(|_| format!("127.0.0.1:{}", free_port()));
+        let mut broker = Self {
+            address,
+            secure_address,
+            process: None,
+            folder: TempDir::new().unwrap(),
+        };
         broker.write_files(&controller);
-        let login = format!("SCRAM-SHA-512=[name={},password={}]", Self::USER, Self::PASSWORD);
+        let login = format!(
+            "SCRAM-SHA-512=[name={},password={}]",
+            Self::USER,
+            Self::PASSWORD
+        );
         let mut format = broker.java("kafka.tools.StorageTool");
-        format.args(["format", "-t", CLUSTER_ID, "-c", "server.properties", "--add-scram", &login]);
+        format.args([
+            "format",
+            "-t",
+            CLUSTER_ID,
+            "-c",
+            "server.properties",
+            "--add-scram",
+            &login,
+        ]);
         Process::of(&mut format).finish().await.succeeded();
         broker.restart().await;
         broker
@@ -38,9 +57,15 @@ impl Broker {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let certificate = identity.cert.pem();
         std::fs::write(self.certificate(), &certificate).unwrap();
-        std::fs::write(self.folder.path().join("keystore.pem"), identity.signing_key.serialize_pem() + &certificate)
-            .unwrap();
-        let listeners = format!("PLAINTEXT://{},SASL_SSL://{}", self.address, self.secure_address);
+        std::fs::write(
+            self.folder.path().join("keystore.pem"),
+            identity.signing_key.serialize_pem() + &certificate,
+        )
+        .unwrap();
+        let listeners = format!(
+            "PLAINTEXT://{},SASL_SSL://{}",
+            self.address, self.secure_address
+        );
         let settings = format!(
             "process.roles=broker,controller
              node.id=1
@@ -48,9 +73,13 @@ impl Broker {
              controller.listener.names=CONTROLLER
              listeners={listeners},CONTROLLER://{controller}
              advertised.listeners={listeners}
-             listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
+             \
+             listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:\
+             PLAINTEXT
              sasl.enabled.mechanisms=SCRAM-SHA-512
-             listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+             \
+             listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.\
+             security.scram.ScramLoginModule required;
              ssl.keystore.type=PEM
              ssl.keystore.location=keystore.pem
              log.dirs=data
@@ -68,11 +97,14 @@ impl Broker {
     }
 
     fn java(&self, class: &str) -> Command {
-        let jars = std::env::var("KAFKA_JARS").expect("no KAFKA_JARS: run the tests with scripts/test");
+        let jars =
+            std::env::var("KAFKA_JARS").expect("no KAFKA_JARS: run the tests with scripts/test");
         let mut command = Command::new("java");
         // A small heap and the quick compiler alone halve its start.
         command.args(["-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]);
-        command.args(["-cp", &format!("{jars}/*"), class]).current_dir(&self.folder);
+        command
+            .args(["-cp", &format!("{jars}/*"), class])
+            .current_dir(&self.folder);
         command
     }
 
@@ -104,14 +136,23 @@ impl Broker {
             Message,
             consumer::{Consumer, StreamConsumer},
         };
-        let consumer: StreamConsumer =
-            self.client().set("group.id", "outsider").set("enable.auto.commit", "false").create().unwrap();
+        let consumer: StreamConsumer = self
+            .client()
+            .set("group.id", "outsider")
+            .set("enable.auto.commit", "false")
+            .create()
+            .unwrap();
         let mut partitions = rdkafka::TopicPartitionList::new();
-        partitions.add_partition_offset(topic, 0, rdkafka::Offset::Beginning).unwrap();
+        partitions
+            .add_partition_offset(topic, 0, rdkafka::Offset::Beginning)
+            .unwrap();
         consumer.assign(&partitions).unwrap();
         let mut payloads = Vec::new();
         while payloads.len() < count {
-            let message = tokio::time::timeout(super::PATIENCE, consumer.recv()).await.unwrap().unwrap();
+            let message = tokio::time::timeout(super::PATIENCE, consumer.recv())
+                .await
+                .unwrap()
+                .unwrap();
             payloads.push(String::from_utf8_lossy(message.payload().unwrap()).into());
         }
         payloads

@@ -1,4 +1,5 @@
-//! Receivers that enforce the sizes and rates of Discord, Telegram, Slack and ntfy, and answer as each does.
+//! Receivers that enforce the sizes and rates of Discord, Telegram, Slack and ntfy, and answer as
+//! each does.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard},
@@ -35,9 +36,18 @@ pub struct Log {
 
 impl Chats {
     pub async fn start() -> Self {
-        let (listener, log) = (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::default());
+        let (listener, log) = (
+            tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(),
+            Arc::default(),
+        );
         let url = format!("http://{}", listener.local_addr().unwrap());
-        tokio::spawn(axum::serve(listener, Router::new().fallback(receive).with_state(Arc::clone(&log))).into_future());
+        tokio::spawn(
+            axum::serve(
+                listener,
+                Router::new().fallback(receive).with_state(Arc::clone(&log)),
+            )
+            .into_future(),
+        );
         Self { url, log }
     }
 
@@ -48,7 +58,10 @@ impl Chats {
     /// A channel as an inline table, with `more` keys.
     pub fn channel(&self, kind: &str, more: &str) -> String {
         let place = match kind {
-            "telegram" => format!("url = '{}', token = 'bot-token:x', chat_id = -100", self.url),
+            "telegram" => format!(
+                "url = '{}', token = 'bot-token:x', chat_id = -100",
+                self.url
+            ),
             "ntfy" => format!("url = '{}/ntfy/secret-topic'", self.url),
             _ => format!("url = '{}/{kind}/hook-token'", self.url),
         };
@@ -66,8 +79,10 @@ impl Chats {
     }
 
     pub async fn wait_for(&self, service: &str, part: &str, count: usize) -> Vec<Value> {
-        super::eventually(&format!("{count} of {service} {part}"), async || self.bodies(service, part).len() >= count)
-            .await;
+        super::eventually(&format!("{count} of {service} {part}"), async || {
+            self.bodies(service, part).len() >= count
+        })
+        .await;
         assert_eq!(self.log().breaches, [""; 0]);
         self.bodies(service, part)
     }
@@ -82,16 +97,29 @@ pub fn telegram_text(body: &Value) -> Option<String> {
     let mut parts = body["text"].as_str()?.split('<');
     let mut text = parts.next()?.to_owned();
     for part in parts {
-        let (tag, rest) = part.split_once('>').filter(|(_, rest)| !rest.contains('>'))?;
-        ["b", "a", "code"].contains(&tag.trim_start_matches('/').split(' ').next()?).then_some(())?;
+        let (tag, rest) = part
+            .split_once('>')
+            .filter(|(_, rest)| !rest.contains('>'))?;
+        ["b", "a", "code"]
+            .contains(&tag.trim_start_matches('/').split(' ').next()?)
+            .then_some(())?;
         text += rest;
     }
-    Some(text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"))
+    Some(
+        text.replace("&lt;", "<")
+            .replace("&gt;", ">")
+            .replace("&amp;", "&"),
+    )
 }
 
 fn fits(service: &str, target: &str, body: &Value) -> bool {
     let embed = &body["embeds"][0];
-    let [title, description, footer] = [&embed["title"], &embed["description"], &embed["footer"]["text"]].map(units);
+    let [title, description, footer] = [
+        &embed["title"],
+        &embed["description"],
+        &embed["footer"]["text"],
+    ]
+    .map(units);
     match service {
         "discord" => {
             let is_sized = units(&body["content"]) <= 2_000
@@ -104,18 +132,25 @@ fn fits(service: &str, target: &str, body: &Value) -> bool {
                 && (target.contains("wait=true") || target.starts_with("PATCH"))
         }
         "telegram" => {
-            let mut buttons = body["reply_markup"]["inline_keyboard"][0].as_array().into_iter().flatten();
+            let mut buttons = body["reply_markup"]["inline_keyboard"][0]
+                .as_array()
+                .into_iter()
+                .flatten();
             telegram_text(body).is_some_and(|text| (1..=4_096).contains(&units(&text.into())))
                 && buttons.all(|button| units(&button["callback_data"]) <= 64)
         }
         "slack" => {
-            body["blocks"].as_array().is_some_and(|blocks| blocks.len() <= 50)
+            body["blocks"]
+                .as_array()
+                .is_some_and(|blocks| blocks.len() <= 50)
                 && !body["text"].to_string().contains('<')
         }
         _ => {
             target.ends_with("/ntfy")
                 && body["topic"] == "secret-topic"
-                && body["message"].as_str().is_some_and(|text| text.len() <= 4_096)
+                && body["message"]
+                    .as_str()
+                    .is_some_and(|text| text.len() <= 4_096)
         }
     }
 }
@@ -125,17 +160,27 @@ fn describe(service: &str, is_revoked: bool) -> Response {
     match (service, is_revoked) {
         ("slack", false) => (StatusCode::BAD_REQUEST, "invalid_payload").into_response(),
         ("slack", true) => (StatusCode::NOT_FOUND, "no_service").into_response(),
-        (_, false) => Json(json!({"id": "1", "ok": true, "result": {"id": -100}, "healthy": true})).into_response(),
-        (_, true) => {
-            (StatusCode::NOT_FOUND, Json(json!({"message": "Unknown Webhook", "code": 10015}))).into_response()
-        }
+        (_, false) => Json(json!({"id": "1", "ok": true, "result": {"id": -100}, "healthy": true}))
+            .into_response(),
+        (_, true) => (
+            StatusCode::NOT_FOUND,
+            Json(json!({"message": "Unknown Webhook", "code": 10015})),
+        )
+            .into_response(),
     }
 }
 
-async fn receive(State(log): State<Arc<Mutex<Log>>>, method: Method, uri: Uri, body: String) -> Response {
+async fn receive(
+    State(log): State<Arc<Mutex<Log>>>,
+    method: Method,
+    uri: Uri,
+    body: String,
+) -> Response {
     let target = format!("{method} {uri}");
-    let service =
-        ["discord", "slack", "ntfy"].into_iter().find(|service| target.contains(service)).unwrap_or("telegram");
+    let service = ["discord", "slack", "ntfy"]
+        .into_iter()
+        .find(|service| target.contains(service))
+        .unwrap_or("telegram");
     if method == Method::GET || target.ends_with("getChat") {
         return describe(service, log.lock().unwrap().revoked);
     }
@@ -150,8 +195,10 @@ async fn receive(State(log): State<Arc<Mutex<Log>>>, method: Method, uri: Uri, b
             .enumerate()
             .map(|(id, press)| json!({"update_id": id, "callback_query": press}))
             .collect::<Vec<_>>();
-        return Json(json!({"ok": true, "result": updates[body["offset"].as_u64().unwrap() as usize..]}))
-            .into_response();
+        return Json(
+            json!({"ok": true, "result": updates[body["offset"].as_u64().unwrap() as usize..]}),
+        )
+        .into_response();
     }
     let mut log = log.lock().unwrap();
     let is_message = !target.contains("Callback") && !target.contains("Markup");
@@ -172,29 +219,54 @@ async fn receive(State(log): State<Arc<Mutex<Log>>>, method: Method, uri: Uri, b
             })
             .count()
     };
-    let is_too_fast = is_message && limits.iter().any(|(most, seconds)| within(*seconds) >= *most);
+    let is_too_fast = is_message
+        && limits
+            .iter()
+            .any(|(most, seconds)| within(*seconds) >= *most);
     if is_too_fast || (is_message && !fits(service, &target, &body)) {
-        log.breaches.push(format!("{target}, too fast: {is_too_fast}: {body}"));
+        log.breaches
+            .push(format!("{target}, too fast: {is_too_fast}: {body}"));
         return StatusCode::BAD_REQUEST.into_response();
     }
     if let Some((status, body)) = log.refusal {
         return (StatusCode::from_u16(status).unwrap(), body).into_response();
     }
     if log.revoked {
-        return (StatusCode::NOT_FOUND, Json(json!({"message": "Unknown Webhook", "code": 10015}))).into_response();
+        return (
+            StatusCode::NOT_FOUND,
+            Json(json!({"message": "Unknown Webhook", "code": 10015})),
+        )
+            .into_response();
     }
-    if log.throttle.extract_if(.., |throttled| *throttled == service).count() > 0 {
+    if log
+        .throttle
+        .extract_if(.., |throttled| *throttled == service)
+        .count()
+        > 0
+    {
         log.throttled_at.get_or_insert_with(Instant::now);
         return match service {
-            "discord" => {
-                (StatusCode::TOO_MANY_REQUESTS, Json(json!({"retry_after": 2.01, "global": false}))).into_response()
-            }
-            "telegram" => (StatusCode::TOO_MANY_REQUESTS, Json(json!({"ok": false, "parameters": {"retry_after": 2}})))
+            "discord" => (
+                StatusCode::TOO_MANY_REQUESTS,
+                Json(json!({"retry_after": 2.01, "global": false})),
+            )
                 .into_response(),
-            "slack" => (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "2")], "rate_limited").into_response(),
-            _ => {
-                (StatusCode::TOO_MANY_REQUESTS, Json(json!({"code": 42901, "error": "limit reached"}))).into_response()
-            }
+            "telegram" => (
+                StatusCode::TOO_MANY_REQUESTS,
+                Json(json!({"ok": false, "parameters": {"retry_after": 2}})),
+            )
+                .into_response(),
+            "slack" => (
+                StatusCode::TOO_MANY_REQUESTS,
+                [(header::RETRY_AFTER, "2")],
+                "rate_limited",
+            )
+                .into_response(),
+            _ => (
+                StatusCode::TOO_MANY_REQUESTS,
+                Json(json!({"code": 42901, "error": "limit reached"})),
+            )
+                .into_response(),
         };
     }
     log.taken.push((service, Instant::now(), target, body));
@@ -202,6 +274,7 @@ async fn receive(State(log): State<Arc<Mutex<Log>>>, method: Method, uri: Uri, b
     if service == "slack" {
         "ok".into_response()
     } else {
-        Json(json!({"id": id.to_string(), "ok": true, "result": {"message_id": id}})).into_response()
+        Json(json!({"id": id.to_string(), "ok": true, "result": {"message_id": id}}))
+            .into_response()
     }
 }

@@ -19,7 +19,15 @@ impl Replica {
         let port = free_port();
         let [listen, hook] = [port, hook_port].map(|port| format!("127.0.0.1:{port}"));
         Self {
-            process: site.spawn(&["run", "--role", role, "--listen", &listen, "--webhook-listen", &hook]),
+            process: site.spawn(&[
+                "run",
+                "--role",
+                role,
+                "--listen",
+                &listen,
+                "--webhook-listen",
+                &hook,
+            ]),
             role,
             port,
         }
@@ -29,20 +37,40 @@ impl Replica {
 impl Cluster {
     pub async fn around(mut site: Site) -> Self {
         let (postgres, broker) = tokio::join!(Postgres::start(), Broker::start());
-        site.configure(&format!("database = '{}'\nkafka.brokers = '{}'", postgres.url, broker.address));
-        Self { site, postgres, broker }
+        site.configure(&format!(
+            "database = '{}'\nkafka.brokers = '{}'",
+            postgres.url, broker.address
+        ));
+        Self {
+            site,
+            postgres,
+            broker,
+        }
     }
 
     /// Starts them all at once. The first ingest replica gets the site's own webhook port.
     pub async fn start<const N: usize>(&self, roles: [&'static str; N]) -> [Replica; N] {
         let mut hook_port = Some(self.site.hook_port);
         let mut replicas = roles.map(|role| {
-            Replica::spawn(&self.site, role, hook_port.take_if(|_| role == "ingest").unwrap_or_else(free_port))
+            Replica::spawn(
+                &self.site,
+                role,
+                hook_port
+                    .take_if(|_| role == "ingest")
+                    .unwrap_or_else(free_port),
+            )
         });
         for replica in &mut replicas {
             eventually(replica.role, async || {
-                assert!(replica.process.is_running(), "it exited: {}", replica.process.log());
-                self.site.get_at(replica.port, "/readyz").await.is_some_and(|(status, _)| status == 200)
+                assert!(
+                    replica.process.is_running(),
+                    "it exited: {}",
+                    replica.process.log()
+                );
+                self.site
+                    .get_at(replica.port, "/readyz")
+                    .await
+                    .is_some_and(|(status, _)| status == 200)
             })
             .await;
         }
@@ -50,6 +78,9 @@ impl Cluster {
     }
 
     pub async fn metric(&self, replica: &Replica, series: &str) -> f64 {
-        self.site.metric_at(replica.port, series).await.unwrap_or_default()
+        self.site
+            .metric_at(replica.port, series)
+            .await
+            .unwrap_or_default()
     }
 }

@@ -1,4 +1,5 @@
-//! One installation in a temporary folder, with a sandbox for the outside world and a receiver for its alerts.
+//! One installation in a temporary folder, with a sandbox for the outside world and a receiver for
+//! its alerts.
 
 mod broker;
 pub mod chats;
@@ -43,12 +44,15 @@ pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
     }
 }
 
-/// Below the range from which the system picks, so that no outgoing connection takes it in the meantime.
+/// Below the range from which the system picks, so that no outgoing connection takes it in the
+/// meantime.
 pub fn free_port() -> u16 {
     static TAKEN: AtomicU16 = AtomicU16::new(0);
     let first = 10_000 + (std::process::id() % 20) as u16 * 1_000;
     let mut ports = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed));
-    ports.find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+    ports
+        .find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap()
 }
 
 /// A GrailSwap event for a card that is insured at $100.
@@ -92,12 +96,19 @@ impl Site {
             config: toml::Table::new(),
             folder: TempDir::new().unwrap(),
         };
-        let Self { sandbox: Sandbox { url, .. }, receiver, api_port, hook_port, .. } = &site;
+        let Self {
+            sandbox: Sandbox { url, .. },
+            receiver,
+            api_port,
+            hook_port,
+            ..
+        } = &site;
         let base = format!(
             "listen = '127.0.0.1:{api_port}'
              rule_files = ['rules.toml']
              channel = [{{ id = 'team', kind = 'webhook', url = '{}', secret = '{SECRET_OUT}' }}]
-             grailswap = {{ url = '{url}', webhook_listen = '127.0.0.1:{hook_port}', webhook_secrets = ['{SECRET_IN}'] }}
+             grailswap = {{ url = '{url}', webhook_listen = '127.0.0.1:{hook_port}', \
+             webhook_secrets = ['{SECRET_IN}'] }}
              solana = {{ rpc_url = '{url}/solana', enabled = false }}
              collectorcrypt = {{ url = '{url}', enabled = false, page_interval = '60ms' }}",
             receiver.url
@@ -111,14 +122,17 @@ impl Site {
     pub fn configure(&mut self, settings: &str) {
         for (key, value) in settings.parse::<toml::Table>().unwrap() {
             match (self.config.get_mut(&key), value) {
-                (Some(toml::Value::Table(section)), toml::Value::Table(more)) => section.extend(more),
+                (Some(toml::Value::Table(section)), toml::Value::Table(more)) => {
+                    section.extend(more)
+                }
                 (_, value) => drop(self.config.insert(key, value)),
             }
         }
         self.write("slabscout.toml", self.config.to_string());
     }
 
-    /// Switches off the webhook listener. Beside an API key it counts as down, since no webhook is registered.
+    /// Switches off the webhook listener. Beside an API key it counts as down, since no webhook is
+    /// registered.
     pub fn take_no_webhooks(&mut self) {
         let grailswap = self.config["grailswap"].as_table_mut().unwrap();
         grailswap.remove("webhook_listen");
@@ -133,7 +147,10 @@ impl Site {
     }
 
     pub fn poll_grailswap(&mut self) {
-        self.configure(&format!("grailswap = {{ api_key = '{}', poll_interval = '1s' }}", sandbox::API_KEY));
+        self.configure(&format!(
+            "grailswap = {{ api_key = '{}', poll_interval = '1s' }}",
+            sandbox::API_KEY
+        ));
     }
 
     /// Switches on the chain, and the catalogue that gives its listings their facts.
@@ -176,22 +193,36 @@ impl Site {
     /// The time and status of each request to the sandbox whose target holds `part`.
     pub fn requests(&self, part: &str) -> Vec<(Instant, u16)> {
         let world = self.world();
-        world.requests.iter().filter(|(_, target, _)| target.contains(part)).map(|(at, _, code)| (*at, *code)).collect()
+        world
+            .requests
+            .iter()
+            .filter(|(_, target, _)| target.contains(part))
+            .map(|(at, _, code)| (*at, *code))
+            .collect()
     }
 
     /// How many calls the node has refused as too many.
     pub fn throttled_calls(&self) -> usize {
-        self.requests("/solana/").iter().filter(|(_, status)| *status == 429).count()
+        self.requests("/solana/")
+            .iter()
+            .filter(|(_, status)| *status == 429)
+            .count()
     }
 
     pub async fn wait_for_listings(&self, count: u32) {
-        self.wait_for_metric("inventory{item=\"listings\"}", count).await;
+        self.wait_for_metric("inventory{item=\"listings\"}", count)
+            .await;
     }
 
     /// Waits for an alert of this type whose message holds `part`.
     pub async fn hears(&self, kind: &str, part: &str) {
-        let fits = |alert: &Value| alert["type"] == kind && alert["data"]["message"].to_string().contains(part);
-        eventually(&format!("{kind} with {part:?}"), async || self.receiver.inbox().accepted.iter().any(fits)).await;
+        let fits = |alert: &Value| {
+            alert["type"] == kind && alert["data"]["message"].to_string().contains(part)
+        };
+        eventually(&format!("{kind} with {part:?}"), async || {
+            self.receiver.inbox().accepted.iter().any(fits)
+        })
+        .await;
     }
 
     pub fn spawn(&self, arguments: &[&str]) -> Process {
@@ -201,7 +232,13 @@ impl Site {
     /// Starts it from a shell, after `setup`.
     pub fn spawn_after(&self, setup: &str, arguments: &[&str]) -> Process {
         let mut command = std::process::Command::new("/bin/sh");
-        command.args(["-c", &format!("{setup}; exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_slabscout")]).args(arguments);
+        command
+            .args([
+                "-c",
+                &format!("{setup}; exec \"$0\" \"$@\""),
+                env!("CARGO_BIN_EXE_slabscout"),
+            ])
+            .args(arguments);
         Process::of(command.current_dir(&self.folder).env_clear())
     }
 
@@ -218,7 +255,9 @@ impl Site {
     pub async fn await_ready(&self, mut process: Process) -> Process {
         eventually("readiness", async || {
             assert!(process.is_running(), "it exited: {}", process.log());
-            self.get("/readyz").await.is_some_and(|(status, _)| status == 200)
+            self.get("/readyz")
+                .await
+                .is_some_and(|(status, _)| status == 200)
         })
         .await;
         process
@@ -229,7 +268,12 @@ impl Site {
     }
 
     pub async fn get_at(&self, port: u16, path: &str) -> Option<(u16, String)> {
-        let response = self.http.get(format!("http://127.0.0.1:{port}{path}")).send().await.ok()?;
+        let response = self
+            .http
+            .get(format!("http://127.0.0.1:{port}{path}"))
+            .send()
+            .await
+            .ok()?;
         Some((response.status().as_u16(), response.text().await.ok()?))
     }
 
@@ -239,31 +283,55 @@ impl Site {
     }
 
     pub async fn metric_at(&self, port: u16, series: &str) -> Option<f64> {
-        let (prefix, (_, metrics)) = (format!("slabscout_{series} "), self.get_at(port, "/metrics").await?);
-        metrics.lines().find_map(|line| line.strip_prefix(&prefix)?.parse().ok())
+        let (prefix, (_, metrics)) = (
+            format!("slabscout_{series} "),
+            self.get_at(port, "/metrics").await?,
+        );
+        metrics
+            .lines()
+            .find_map(|line| line.strip_prefix(&prefix)?.parse().ok())
     }
 
     pub async fn wait_for_metric(&self, series: &str, value: u32) {
         let what = format!("{series} to be {value}");
-        eventually(&what, async || self.metric(series).await == Some(value.into())).await;
+        eventually(&what, async || {
+            self.metric(series).await == Some(value.into())
+        })
+        .await;
     }
 
     pub async fn push(&self, event: &Value) {
-        assert_eq!(self.push_signed(&event.to_string(), SECRET_IN, 0).await, 204);
+        assert_eq!(
+            self.push_signed(&event.to_string(), SECRET_IN, 0).await,
+            204
+        );
     }
 
     /// A webhook as GrailSwap sends it, signed `age` seconds ago.
     pub fn signed(&self, body: &str, secret: &str, age: i64) -> reqwest::RequestBuilder {
         let stamp = jiff::Timestamp::now().as_second() - age;
-        let signature = standardwebhooks::Webhook::new(secret).unwrap().sign("id", stamp, body.as_bytes()).unwrap();
-        let request = self.http.post(format!("http://127.0.0.1:{}/webhooks/grailswap", self.hook_port));
-        let request = request.header("webhook-id", "id").header("webhook-timestamp", stamp);
-        request.header("webhook-signature", signature).body(body.to_owned())
+        let signature = standardwebhooks::Webhook::new(secret)
+            .unwrap()
+            .sign("id", stamp, body.as_bytes())
+            .unwrap();
+        let request = self.http.post(format!(
+            "http://127.0.0.1:{}/webhooks/grailswap",
+            self.hook_port
+        ));
+        let request = request
+            .header("webhook-id", "id")
+            .header("webhook-timestamp", stamp);
+        request
+            .header("webhook-signature", signature)
+            .body(body.to_owned())
     }
 
     /// The status is 0 if nothing answered.
     pub async fn push_signed(&self, body: &str, secret: &str, age: i64) -> u16 {
-        self.signed(body, secret, age).send().await.map_or(0, |reply| reply.status().as_u16())
+        self.signed(body, secret, age)
+            .send()
+            .await
+            .map_or(0, |reply| reply.status().as_u16())
     }
 
     /// Waits for these alerts, each written as `rule: card name`, and for no others.

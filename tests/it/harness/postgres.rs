@@ -27,12 +27,20 @@ impl Postgres {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let url = format!("postgres://scout:db-password@127.0.0.1:{port}/postgres?sslmode=require");
-        let mut postgres = Self { url, process: None, port, folder };
+        let mut postgres = Self {
+            url,
+            process: None,
+            port,
+            folder,
+        };
         let files = [
             ("password", "db-password".to_owned()),
             ("server.crt", identity.cert.pem()),
             ("server.key", identity.signing_key.serialize_pem()),
-            ("hba.conf", "hostssl all all 127.0.0.1/32 scram-sha-256".into()),
+            (
+                "hba.conf",
+                "hostssl all all 127.0.0.1/32 scram-sha-256".into(),
+            ),
         ];
         let owner = Self::account().map(|user| user.uid.as_raw());
         std::os::unix::fs::chown(postgres.folder.path(), owner, None).unwrap();
@@ -42,15 +50,30 @@ impl Postgres {
             std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o600)).unwrap();
             std::os::unix::fs::chown(path, owner, None).unwrap();
         }
-        let arguments = ["-D", "data", "-U", "scout", "--pwfile=password", "--no-sync", "-E", "UTF8", "--no-locale"];
-        Process::of(postgres.command("initdb").args(arguments)).finish().await.succeeded();
+        let arguments = [
+            "-D",
+            "data",
+            "-U",
+            "scout",
+            "--pwfile=password",
+            "--no-sync",
+            "-E",
+            "UTF8",
+            "--no-locale",
+        ];
+        Process::of(postgres.command("initdb").args(arguments))
+            .finish()
+            .await
+            .succeeded();
         postgres.restart().await;
         postgres
     }
 
     /// Postgres refuses to run as root.
     fn account() -> Option<User> {
-        Uid::effective().is_root().then(|| User::from_name("nobody").unwrap().unwrap())
+        Uid::effective()
+            .is_root()
+            .then(|| User::from_name("nobody").unwrap().unwrap())
     }
 
     fn command(&self, program: &str) -> Command {
@@ -64,8 +87,14 @@ impl Postgres {
 
     /// SIGKILL, for the server and each of its children.
     pub fn kill(&mut self) {
-        let Some(process) = self.process.take() else { return };
-        let children = Command::new("pgrep").args(["-P", &process.id().to_string()]).output().unwrap().stdout;
+        let Some(process) = self.process.take() else {
+            return;
+        };
+        let children = Command::new("pgrep")
+            .args(["-P", &process.id().to_string()])
+            .output()
+            .unwrap()
+            .stdout;
         drop(process);
         String::from_utf8_lossy(&children)
             .lines()
@@ -77,14 +106,21 @@ impl Postgres {
         let settings = [
             format!("port={}", self.port),
             format!("hba_file={}", self.folder.path().join("hba.conf").display()),
-            "listen_addresses=127.0.0.1 unix_socket_directories= ssl=on ssl_cert_file=../server.crt ssl_key_file=../server.key".into(),
+            "listen_addresses=127.0.0.1 unix_socket_directories= ssl=on \
+             ssl_cert_file=../server.crt ssl_key_file=../server.key"
+                .into(),
             "dynamic_shared_memory_type=mmap shared_buffers=32MB".into(),
         ];
         eventually("Postgres", async || {
             // It exits if the children of the one before are still dying.
             if !self.process.as_mut().is_some_and(Process::is_running) {
-                let settings = settings.iter().flat_map(|line| line.split(' ')).flat_map(|setting| ["-c", setting]);
-                self.process = Some(Process::of(self.command("postgres").args(["-D", "data"]).args(settings)));
+                let settings = settings
+                    .iter()
+                    .flat_map(|line| line.split(' '))
+                    .flat_map(|setting| ["-c", setting]);
+                self.process = Some(Process::of(
+                    self.command("postgres").args(["-D", "data"]).args(settings),
+                ));
             }
             sqlx::PgConnection::connect(&self.url).await.is_ok()
         })

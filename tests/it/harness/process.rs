@@ -32,17 +32,28 @@ impl Process {
 
     pub fn command(folder: &Path, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_slabscout"));
-        command.args(arguments).current_dir(folder).env_clear().env("HOME", folder);
+        command
+            .args(arguments)
+            .current_dir(folder)
+            .env_clear()
+            .env("HOME", folder);
         command
     }
 
     pub fn of(command: &mut Command) -> Self {
         let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
-        let command = command.stdin(Stdio::null()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
-        let child = command
-            .spawn()
-            .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}. Run the tests with scripts/test"));
-        Self { child, stdout, stderr }
+        let command = command
+            .stdin(Stdio::null())
+            .stdout(stdout.reopen().unwrap())
+            .stderr(stderr.reopen().unwrap());
+        let child = command.spawn().unwrap_or_else(|error| {
+            panic!("cannot start {command:?}: {error}. Run the tests with scripts/test")
+        });
+        Self {
+            child,
+            stdout,
+            stderr,
+        }
     }
 
     pub fn id(&self) -> u32 {
@@ -62,7 +73,10 @@ impl Process {
     }
 
     pub async fn wait_for_log(&self, part: &str) {
-        eventually(&format!("{part:?} in the log"), async || self.log().contains(part)).await;
+        eventually(&format!("{part:?} in the log"), async || {
+            self.log().contains(part)
+        })
+        .await;
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -76,7 +90,11 @@ impl Process {
 
     pub async fn finish(mut self) -> Finished {
         eventually("the process to exit", async || !self.is_running()).await;
-        Finished { code: self.child.wait().unwrap().code(), stdout: self.output(), stderr: self.log() }
+        Finished {
+            code: self.child.wait().unwrap().code(),
+            stdout: self.output(),
+            stderr: self.log(),
+        }
     }
 }
 
@@ -100,22 +118,40 @@ impl Finished {
     #[track_caller]
     pub fn failed_with(self, parts: &[&str]) -> Self {
         assert_eq!(self.code, Some(1), "{}{}", self.stdout, self.stderr);
-        parts.iter().for_each(|part| assert!(self.stderr.contains(part), "no {part:?} in: {}", self.stderr));
+        parts.iter().for_each(|part| {
+            assert!(
+                self.stderr.contains(part),
+                "no {part:?} in: {}",
+                self.stderr
+            )
+        });
         self
     }
 
     #[track_caller]
     pub fn printed(self, parts: &[&str]) -> Self {
-        parts.iter().for_each(|part| assert!(self.stdout.contains(part), "no {part:?} in:\n{}", self.stdout));
+        parts.iter().for_each(|part| {
+            assert!(
+                self.stdout.contains(part),
+                "no {part:?} in:\n{}",
+                self.stdout
+            )
+        });
         self
     }
 
     pub fn json_lines(&self) -> Vec<Value> {
-        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     /// Each printed alert as `rule: card name`.
     pub fn alerts(&self) -> Vec<String> {
-        self.json_lines().iter().map(super::receiver::summary).collect()
+        self.json_lines()
+            .iter()
+            .map(super::receiver::summary)
+            .collect()
     }
 }

@@ -41,9 +41,14 @@ pub fn summary(alert: &Value) -> String {
 
 impl Receiver {
     pub async fn start() -> Self {
-        let (listener, inbox) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::default());
+        let (listener, inbox) = (
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+            Arc::default(),
+        );
         let url = format!("http://{}/hook/url-token", listener.local_addr().unwrap());
-        let routes = Router::new().route("/hook/url-token", post(receive)).with_state(Arc::clone(&inbox));
+        let routes = Router::new()
+            .route("/hook/url-token", post(receive))
+            .with_state(Arc::clone(&inbox));
         tokio::spawn(axum::serve(listener, routes).into_future());
         Self { url, inbox }
     }
@@ -55,15 +60,25 @@ impl Receiver {
     /// The rules' alerts. A repeat under the same id counts once.
     pub fn alerts(&self) -> Vec<Value> {
         let inbox = self.inbox();
-        let of_rules = inbox.accepted.iter().filter(|alert| alert["type"].as_str().unwrap().starts_with("alert."));
-        let by_id: BTreeMap<_, _> = of_rules.map(|alert| (alert["id"].to_string(), alert.clone())).collect();
+        let of_rules = inbox
+            .accepted
+            .iter()
+            .filter(|alert| alert["type"].as_str().unwrap().starts_with("alert."));
+        let by_id: BTreeMap<_, _> = of_rules
+            .map(|alert| (alert["id"].to_string(), alert.clone()))
+            .collect();
         by_id.into_values().collect()
     }
 
     /// The `data` of the latest alert with this `rule: card name`.
     #[track_caller]
     pub fn alert(&self, wanted: &str) -> Value {
-        self.inbox().accepted.iter().rfind(|alert| summary(alert) == wanted).expect(wanted)["data"].clone()
+        self.inbox()
+            .accepted
+            .iter()
+            .rfind(|alert| summary(alert) == wanted)
+            .expect(wanted)["data"]
+            .clone()
     }
 
     pub async fn expect(&self, alerts: &[impl AsRef<str>]) {
@@ -80,10 +95,16 @@ impl Receiver {
     }
 }
 
-async fn receive(State(inbox): State<Arc<Mutex<Inbox>>>, headers: HeaderMap, body: String) -> StatusCode {
+async fn receive(
+    State(inbox): State<Arc<Mutex<Inbox>>>,
+    headers: HeaderMap,
+    body: String,
+) -> StatusCode {
     let alert: Value = serde_json::from_str(&body).unwrap();
     let id = headers["webhook-id"].to_str().unwrap();
-    let signed = standardwebhooks::Webhook::new(SECRET_OUT).unwrap().verify(body.as_bytes(), &headers);
+    let signed = standardwebhooks::Webhook::new(SECRET_OUT)
+        .unwrap()
+        .verify(body.as_bytes(), &headers);
     if signed.is_err() || alert["id"] != id {
         return StatusCode::UNAUTHORIZED;
     }

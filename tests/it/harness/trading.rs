@@ -10,8 +10,9 @@ use super::{Process, Site, eventually};
 
 pub const BUY: &str = "[[rule]]\nid = 'buy'\naction = 'buy'\nmax_price_to_insured_pct = 80\n";
 pub const FUNDS: u64 = 100_000 * USD;
-pub const MANDATE: &str = "actions = ['buy', 'accept_bid', 'unlist']\nmax_trade_usdc = 200\nmax_daily_usdc = 100000\n\
-    max_daily_trades = 1000\nmin_sale_usdc = 10\nconfirm_above_usdc = 150\nexpires_at = 2100-01-01\n";
+pub const MANDATE: &str = "actions = ['buy', 'accept_bid', 'unlist']\nmax_trade_usdc = \
+                           200\nmax_daily_usdc = 100000\nmax_daily_trades = 1000\nmin_sale_usdc = \
+                           10\nconfirm_above_usdc = 150\nexpires_at = 2100-01-01\n";
 
 impl Site {
     pub async fn trading(rules: &str, mode: &str) -> Self {
@@ -20,7 +21,11 @@ impl Site {
 
     /// Without `calls_per_10s`, the node has the public one's limits, and nothing is told of them.
     pub async fn trading_on(rules: &str, mode: &str, calls_per_10s: Option<usize>) -> Self {
-        let options = Options { grailswap_reads: 10_000, node_calls_per_10s: calls_per_10s, ..Options::default() };
+        let options = Options {
+            grailswap_reads: 10_000,
+            node_calls_per_10s: calls_per_10s,
+            ..Options::default()
+        };
         let mut site = Self::with_options(rules, options).await;
         if let Some(calls) = calls_per_10s {
             site.configure(&format!("solana.calls_per_10s = {calls}"));
@@ -31,12 +36,17 @@ impl Site {
             (world.fund_wallet(FUNDS), world.wallet)
         };
         site.write("wallet.json", keypair);
-        std::fs::set_permissions(site.path("wallet.json"), std::fs::Permissions::from_mode(0o600)).unwrap();
+        std::fs::set_permissions(
+            site.path("wallet.json"),
+            std::fs::Permissions::from_mode(0o600),
+        )
+        .unwrap();
         site.write("mandate.toml", MANDATE);
         site.follow_chain();
         site.configure(&format!(
             "wallets = ['{wallet}']
-             grailswap = {{ api_key = '{}', poll_interval = '1h', reads_per_minute = 2000, writes_per_minute = 2000, route_calls_per_minute = 2000 }}
+             grailswap = {{ api_key = '{}', poll_interval = '1h', reads_per_minute = 2000, \
+             writes_per_minute = 2000, route_calls_per_minute = 2000 }}
              trading = {{ mode = '{mode}', signer_socket = 'signer.sock' }}",
             sandbox::API_KEY
         ));
@@ -48,7 +58,8 @@ impl Site {
     }
 
     pub fn spawn_signer_on(&self, node_url: &str) -> Process {
-        let files = "--key wallet.json --mandate mandate.toml --audit-log audit.log --socket signer.sock --admin-socket admin.sock";
+        let files = "--key wallet.json --mandate mandate.toml --audit-log audit.log --socket \
+                     signer.sock --admin-socket admin.sock";
         let mut line = format!("signer serve {files} --rpc-url {node_url}");
         if let Some(calls) = self.config["solana"].get("calls_per_10s") {
             line += &format!(" --calls-per-10s {calls}");
@@ -59,7 +70,13 @@ impl Site {
     /// Starts the signer and the pipeline.
     pub async fn run_trading(&self) -> [Process; 2] {
         let signer = self.spawn_signer();
-        eventually("the signer", async || signer::Client(self.path("signer.sock")).status().await.is_ok()).await;
+        eventually("the signer", async || {
+            signer::Client(self.path("signer.sock"))
+                .status()
+                .await
+                .is_ok()
+        })
+        .await;
         [signer, self.run().await]
     }
 
@@ -69,7 +86,9 @@ impl Site {
     }
 
     pub async fn store(&self) -> Store {
-        Store::open(&Database::Sqlite(self.path("slabscout.db"))).await.unwrap()
+        Store::open(&Database::Sqlite(self.path("slabscout.db")))
+            .await
+            .unwrap()
     }
 
     /// Waits until the card's latest trade is in `state`.
@@ -86,12 +105,13 @@ impl Site {
                 trade.state != state
                     && !trade.state.is_open()
                     && trade.then.is_none()
-                    && trade.updated_at < jiff::Timestamp::now() - jiff::SignedDuration::from_secs(10)
+                    && trade.updated_at
+                        < jiff::Timestamp::now() - jiff::SignedDuration::from_secs(10)
             });
             assert!(ended_otherwise.is_none(), "wanted {state:?}: {latest:?}");
-            latest
-                .as_ref()
-                .is_some_and(|trade| trade.state == state && (trade.then.is_none() || state != TradeState::Confirmed))
+            latest.as_ref().is_some_and(|trade| {
+                trade.state == state && (trade.then.is_none() || state != TradeState::Confirmed)
+            })
         })
         .await;
         latest.unwrap()

@@ -1,7 +1,7 @@
 //! A member of the rules' consumer group.
 //!
-//! It polls on a thread of its own, because a rebalance must wait there: for the store's offsets before a partition
-//! starts, and for the last commit before one is given up.
+//! It polls on a thread of its own, because a rebalance must wait there: for the store's offsets
+//! before a partition starts, and for the last commit before one is given up.
 
 use std::{
     collections::BTreeMap,
@@ -38,16 +38,24 @@ impl Member {
     /// Gives no offsets if the reader is gone.
     fn ask(&self, delivery: BusMessage) -> Offsets {
         let _ = self.deliveries.blocking_send(Ok(delivery));
-        self.answers.lock().unwrap_or_else(PoisonError::into_inner).recv().unwrap_or_default()
+        self.answers
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .recv()
+            .unwrap_or_default()
     }
 
     fn report_progress(&self, consumer: &BaseConsumer<Self>) {
         let mut list = TopicPartitionList::new();
-        for (partition, offset) in std::mem::take(&mut *self.progress.lock().unwrap_or_else(PoisonError::into_inner)) {
-            let _ = list.add_partition_offset(&self.topic, partition as i32, Offset::Offset(offset));
+        for (partition, offset) in
+            std::mem::take(&mut *self.progress.lock().unwrap_or_else(PoisonError::into_inner))
+        {
+            let _ =
+                list.add_partition_offset(&self.topic, partition as i32, Offset::Offset(offset));
         }
         if list.count() > 0 {
-            // Nothing reads these back, so a failure only leaves the broker's idea of the lag stale.
+            // Nothing reads these back, so a failure only leaves the broker's idea of the lag
+            // stale.
             let _ = consumer.commit(&list, CommitMode::Async);
         }
     }
@@ -61,16 +69,27 @@ impl ClientContext for Member {
             .flat_map(|topic| topic.partitions.values())
             .filter(|partition| partition.fetch_state != "none");
         let position = |partition: &rdkafka::statistics::Partition| {
-            if partition.app_offset >= 0 { partition.app_offset } else { partition.next_offset }
+            if partition.app_offset >= 0 {
+                partition.app_offset
+            } else {
+                partition.next_offset
+            }
         };
-        METRICS.consumer_lag.set(ours.map(|partition| (partition.hi_offset - position(partition)).max(0)).sum());
+        METRICS.consumer_lag.set(
+            ours.map(|partition| (partition.hi_offset - position(partition)).max(0))
+                .sum(),
+        );
     }
 }
 
 impl ConsumerContext for Member {
     fn pre_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
-        let numbers =
-            |list: &TopicPartitionList| list.elements().iter().map(|element| element.partition() as u32).collect();
+        let numbers = |list: &TopicPartitionList| {
+            list.elements()
+                .iter()
+                .map(|element| element.partition() as u32)
+                .collect()
+        };
         match rebalance {
             Rebalance::Assign(list) if list.count() > 0 => {
                 for (partition, offset) in self.ask(BusMessage::Assigned(numbers(list))) {
@@ -125,7 +144,12 @@ impl Reader {
             poll(&consumer);
             drop((consumer, left));
         });
-        Ok(Self { deliveries, answers, progress, has_left })
+        Ok(Self {
+            deliveries,
+            answers,
+            progress,
+            has_left,
+        })
     }
 }
 
@@ -134,13 +158,25 @@ fn poll(consumer: &BaseConsumer<Member>) {
     while !member.deliveries.is_closed() {
         let mut records = Vec::new();
         while records.len() < BATCH {
-            match consumer.poll(Duration::from_millis(if records.is_empty() { 100 } else { 0 })) {
+            match consumer.poll(Duration::from_millis(if records.is_empty() {
+                100
+            } else {
+                0
+            })) {
                 Some(Ok(message)) => {
                     let payload = message.payload().unwrap_or_default().to_vec();
-                    records.push(Record { partition: message.partition() as u32, offset: message.offset(), payload });
+                    records.push(Record {
+                        partition: message.partition() as u32,
+                        offset: message.offset(),
+                        payload,
+                    });
                 }
                 Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => {
-                    return drop(member.deliveries.blocking_send(Err(BusError::Kafka(error.to_string()))));
+                    return drop(
+                        member
+                            .deliveries
+                            .blocking_send(Err(BusError::Kafka(error.to_string()))),
+                    );
                 }
                 // librdkafka recovers from the others by itself.
                 Some(Err(error)) => {
@@ -151,7 +187,9 @@ fn poll(consumer: &BaseConsumer<Member>) {
             }
         }
         if !records.is_empty() {
-            let _ = member.deliveries.blocking_send(Ok(BusMessage::Records(records)));
+            let _ = member
+                .deliveries
+                .blocking_send(Ok(BusMessage::Records(records)));
         }
         if reported_at.elapsed() >= COMMIT_EVERY {
             member.report_progress(consumer);
@@ -167,11 +205,16 @@ impl Subscription for Reader {
     }
 
     fn resume(&mut self, offsets: &[(u32, i64)]) -> Result<()> {
-        self.answers.send(offsets.to_vec()).map_err(|_| BusError::Closed)
+        self.answers
+            .send(offsets.to_vec())
+            .map_err(|_| BusError::Closed)
     }
 
     fn committed(&mut self, offsets: &[(u32, i64)]) {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner).extend(offsets.iter().copied());
+        self.progress
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(offsets.iter().copied());
     }
 
     fn has_backlog(&self) -> bool {
@@ -179,7 +222,12 @@ impl Subscription for Reader {
     }
 
     async fn leave(self: Box<Self>) {
-        let Self { deliveries, answers, has_left, .. } = *self;
+        let Self {
+            deliveries,
+            answers,
+            has_left,
+            ..
+        } = *self;
         drop((deliveries, answers));
         let _ = has_left.await;
     }

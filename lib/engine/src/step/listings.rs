@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use market::{
-    Address, Ask, CardState, Discard, Listing, Removal, RemovalReason, Removed, Source, Usdc, Versions, time,
-    time::Timestamp,
+    Address, Ask, CardState, Discard, Listing, Removal, RemovalReason, Removed, Source, Usdc,
+    Versions, time, time::Timestamp,
 };
 
 /// A seller who lists again within this long has repriced, not relisted.
 const REPRICE_COOLDOWN: Duration = Duration::from_secs(60);
-/// Removal rules wait this long on a delisting, which is often the first half of a scripted reprice.
+/// Removal rules wait this long on a delisting, which is often the first half of a scripted
+/// reprice.
 pub const DELIST_HOLD: Duration = Duration::from_secs(5);
 /// How far one source's idea of when something happened may trail another's.
 pub(super) const SOURCE_SKEW: Duration = Duration::from_secs(60);
@@ -29,7 +30,11 @@ pub(super) struct Provenance {
 impl Provenance {
     /// Where a state that began at `began_at` stands among this source's reports.
     fn version(&self, began_at: Timestamp) -> u64 {
-        if self.source == Source::Chain { self.slot } else { began_at.as_microsecond().try_into().unwrap_or(0) }
+        if self.source == Source::Chain {
+            self.slot
+        } else {
+            began_at.as_microsecond().try_into().unwrap_or(0)
+        }
     }
 
     /// While the chain is healthy, no other source changes, removes or revives what it has shown.
@@ -38,7 +43,11 @@ impl Provenance {
     }
 }
 
-pub(super) fn apply_ask(state: &mut CardState, seen: &Provenance, ask: &Ask) -> Result<(), Discard> {
+pub(super) fn apply_ask(
+    state: &mut CardState,
+    seen: &Provenance,
+    ask: &Ask,
+) -> Result<(), Discard> {
     let began_at = ask.priced_at.unwrap_or(seen.observed_at);
     let found = find(state, ask.seller);
     for (index, listing) in state.listings.iter().enumerate() {
@@ -59,7 +68,12 @@ pub(super) fn apply_ask(state: &mut CardState, seen: &Provenance, ask: &Ask) -> 
             return Err(Discard::Stale);
         }
     }
-    let next_generation = state.listings.iter().map(|listing| listing.generation.saturating_add(1)).max().unwrap_or(0);
+    let next_generation = state
+        .listings
+        .iter()
+        .map(|listing| listing.generation.saturating_add(1))
+        .max()
+        .unwrap_or(0);
     let index = match found {
         Some(index) => {
             let listing = &mut state.listings[index];
@@ -69,7 +83,10 @@ pub(super) fn apply_ask(state: &mut CardState, seen: &Provenance, ask: &Ask) -> 
             if let Some(removal) = listing.removal.take() {
                 let absence = time::between(listing.changed_at, began_at);
                 if removal.reason == RemovalReason::Sold || absence >= REPRICE_COOLDOWN {
-                    *listing = Listing { versions: listing.versions, ..blank(seen, ask.seller, next_generation) };
+                    *listing = Listing {
+                        versions: listing.versions,
+                        ..blank(seen, ask.seller, next_generation)
+                    };
                 }
             } else if listing.price == Some(ask.price) {
                 return confirm(state, index, seen, ask, began_at);
@@ -78,7 +95,12 @@ pub(super) fn apply_ask(state: &mut CardState, seen: &Provenance, ask: &Ask) -> 
         }
         None => push(state, blank(seen, ask.seller, next_generation)),
     };
-    for (_, other) in state.listings.iter_mut().enumerate().filter(|(at, other)| *at != index && other.is_open()) {
+    for (_, other) in state
+        .listings
+        .iter_mut()
+        .enumerate()
+        .filter(|(at, other)| *at != index && other.is_open())
+    {
         other.removal = Some(Removal::new(RemovalReason::Transferred, false));
         stamp(other, seen, began_at);
     }
@@ -101,9 +123,12 @@ pub(super) fn apply_ask(state: &mut CardState, seen: &Provenance, ask: &Ask) -> 
 
 /// Whether an ask is from after the listing's removal, if it has one.
 fn revives(listing: &Listing, seen: &Provenance, ask: &Ask) -> bool {
-    let Some(removal) = &listing.removal else { return true };
+    let Some(removal) = &listing.removal else {
+        return true;
+    };
     match (seen.source, listing.source) {
-        // The account of a listing whose card has moved stays on chain, so seeing it proves nothing.
+        // The account of a listing whose card has moved stays on chain, so seeing it proves
+        // nothing.
         _ if ask.unproven && removal.reason == RemovalReason::Transferred => false,
         (Source::Chain, Source::Chain) => seen.slot > listing.versions.chain,
         (Source::Chain, _) => true,
@@ -128,9 +153,15 @@ fn confirm(
         || (listing.previous_price.is_none() && ask.previous_price.is_some())
         || (listing.source == Source::Chain && !ask.unproven);
     listing.previous_price = listing.previous_price.or(ask.previous_price);
-    listing.proven_at = (!ask.unproven).then_some(seen.received_at).or(listing.proven_at);
+    listing.proven_at = (!ask.unproven)
+        .then_some(seen.received_at)
+        .or(listing.proven_at);
     name_seller(state, index, ask.seller);
-    if informs { Ok(()) } else { Err(Discard::Duplicate) }
+    if informs {
+        Ok(())
+    } else {
+        Err(Discard::Duplicate)
+    }
 }
 
 pub(super) fn apply_removal(
@@ -146,35 +177,44 @@ pub(super) fn apply_removal(
     let listing = &mut state.listings[index];
     let newer = match (seen.source, listing.source, removed.reason) {
         _ if listing.is_open() && seen.is_outranked_by(listing) => return Err(Discard::Outranked),
-        // Our node may be behind the source that showed the listing, so its absence counts only after a while.
+        // Our node may be behind the source that showed the listing, so its absence counts only
+        // after a while.
         (Source::Chain, Source::CollectorCrypt | Source::GrailSwap, RemovalReason::Unknown) => {
             time::between(listing.changed_at, seen.observed_at) >= SOURCE_SKEW
         }
-        (Source::GrailSwap, Source::Chain, RemovalReason::Sold) => seen.observed_at > listing.changed_at,
+        (Source::GrailSwap, Source::Chain, RemovalReason::Sold) => {
+            seen.observed_at > listing.changed_at
+        }
         _ => is_newer(listing, seen, seen.observed_at),
     };
-    // A card that a crawl missed may come back with its old date, so a crawl's verdict is no version.
+    // A card that a crawl missed may come back with its old date, so a crawl's verdict is no
+    // version.
     if newer && seen.source != Source::CollectorCrypt {
         let version = listing.versions.of(seen.source);
         *version = seen.version(seen.observed_at).max(*version);
     }
     let is_vague = |reason| matches!(reason, RemovalReason::Unknown | RemovalReason::Transferred);
-    let is_recent = !removed.is_past && time::between(seen.observed_at, seen.received_at) <= LONG_AGO;
+    let is_recent =
+        !removed.is_past && time::between(seen.observed_at, seen.received_at) <= LONG_AGO;
     match &mut listing.removal {
         None if !newer => return Err(Discard::Stale),
         None => {
             // A listing that turns out never to have been real has not been removed.
             let was_late_report = listing.price.is_some() && listing.source != Source::Chain;
-            let was_dead =
-                removed.reason == RemovalReason::Transferred || (was_late_report && is_vague(removed.reason));
+            let was_dead = removed.reason == RemovalReason::Transferred
+                || (was_late_report && is_vague(removed.reason));
             let was_real = listing.proven_at.is_some() || !was_dead;
-            listing.removal = Some(Removal { sale_price, ..Removal::new(removed.reason, was_real && is_recent) });
+            listing.removal = Some(Removal {
+                sale_price,
+                ..Removal::new(removed.reason, was_real && is_recent)
+            });
             listing.price = removed.previous_price.or(listing.price);
             stamp(listing, seen, seen.observed_at);
         }
         Some(removal) if is_vague(removal.reason) && !is_vague(removed.reason) => {
             // Closing the account of a listing whose card had already moved is no news.
-            let is_news = removal.reason == RemovalReason::Unknown || removed.reason == RemovalReason::Sold;
+            let is_news =
+                removal.reason == RemovalReason::Unknown || removed.reason == RemovalReason::Sold;
             removal.pending |= is_news && is_recent;
             (removal.reason, removal.sale_price) = (removed.reason, sale_price);
             listing.price = listing.price.or(removed.previous_price);
@@ -182,7 +222,9 @@ pub(super) fn apply_removal(
         }
         Some(removal) => {
             removal.sale_price = removal.sale_price.or(sale_price);
-            listing.source = listing.source.max(if newer { seen.source } else { listing.source });
+            listing.source = listing
+                .source
+                .max(if newer { seen.source } else { listing.source });
             return Err(Discard::Duplicate);
         }
     }
@@ -190,11 +232,20 @@ pub(super) fn apply_removal(
     Ok(())
 }
 
-/// The listing that an observation is about. One without a seller belongs to the card's open listing.
+/// The listing that an observation is about. One without a seller belongs to the card's open
+/// listing.
 fn find(state: &CardState, seller: Option<Address>) -> Option<usize> {
-    let fits = |listing: &Listing| seller.is_none() || listing.seller.is_none() || listing.seller == seller;
-    let candidates = state.listings.iter().enumerate().filter(|(_, listing)| fits(listing));
-    candidates.max_by_key(|(_, listing)| (listing.is_open(), listing.changed_at)).map(|(index, _)| index)
+    let fits = |listing: &Listing| {
+        seller.is_none() || listing.seller.is_none() || listing.seller == seller
+    };
+    let candidates = state
+        .listings
+        .iter()
+        .enumerate()
+        .filter(|(_, listing)| fits(listing));
+    candidates
+        .max_by_key(|(_, listing)| (listing.is_open(), listing.changed_at))
+        .map(|(index, _)| index)
 }
 
 /// Whether an observation of something that began at `began_at` may replace what the listing says.
@@ -205,10 +256,13 @@ fn is_newer(listing: &mut Listing, seen: &Provenance, began_at: Timestamp) -> bo
     match seen.source.cmp(&listing.source) {
         _ if seen.source == Source::Chain => true,
         std::cmp::Ordering::Equal => true,
-        std::cmp::Ordering::Greater => time::between(seen.observed_at, listing.changed_at) < SOURCE_SKEW,
+        std::cmp::Ordering::Greater => {
+            time::between(seen.observed_at, listing.changed_at) < SOURCE_SKEW
+        }
         // A slower source must show a later change, and must have had time to hear of the last one.
         std::cmp::Ordering::Less => {
-            began_at > listing.changed_at && time::between(listing.changed_at, seen.observed_at) >= SOURCE_SKEW
+            began_at > listing.changed_at
+                && time::between(listing.changed_at, seen.observed_at) >= SOURCE_SKEW
         }
     }
 }
@@ -238,13 +292,17 @@ fn push(state: &mut CardState, listing: Listing) -> usize {
 }
 
 fn stamp(listing: &mut Listing, seen: &Provenance, began_at: Timestamp) {
-    (listing.source, listing.changed_at, listing.received_at) = (seen.source, began_at, seen.received_at);
+    (listing.source, listing.changed_at, listing.received_at) =
+        (seen.source, began_at, seen.received_at);
 }
 
 /// Gives a listing that had no seller this one, in place of that seller's tombstone.
 fn name_seller(state: &mut CardState, index: usize, seller: Option<Address>) {
     if seller.is_some() && state.listings[index].seller.is_none() {
-        let tombstone = state.listings.iter().position(|listing| listing.seller == seller);
+        let tombstone = state
+            .listings
+            .iter()
+            .position(|listing| listing.seller == seller);
         state.listings[index].seller = seller;
         tombstone.map(|tombstone| state.listings.remove(tombstone));
     }
@@ -261,13 +319,22 @@ pub(super) fn announce_at(listing: &Listing) -> Option<Timestamp> {
 }
 
 fn forget_at(listing: &Listing) -> Option<Timestamp> {
-    listing.removal.as_ref().map(|_| time::after(listing.received_at, TOMBSTONE_LIFE))
+    listing
+        .removal
+        .as_ref()
+        .map(|_| time::after(listing.received_at, TOMBSTONE_LIFE))
 }
 
 pub(super) fn next_due(state: &CardState) -> Option<Timestamp> {
-    state.listings.iter().filter_map(|listing| announce_at(listing).or_else(|| forget_at(listing))).min()
+    state
+        .listings
+        .iter()
+        .filter_map(|listing| announce_at(listing).or_else(|| forget_at(listing)))
+        .min()
 }
 
 pub(super) fn drop_old_tombstones(state: &mut CardState, now: Timestamp) {
-    state.listings.retain(|listing| forget_at(listing).is_none_or(|due| due > now));
+    state
+        .listings
+        .retain(|listing| forget_at(listing).is_none_or(|due| due > now));
 }

@@ -1,4 +1,5 @@
-//! The pure step: state and one event in, alerts and requests out. It reads no clock and waits on nothing.
+//! The pure step: state and one event in, alerts and requests out. It reads no clock and waits on
+//! nothing.
 
 mod asks;
 mod bids;
@@ -13,8 +14,8 @@ pub use crossings::crossing;
 use foldhash::HashMap;
 pub use listings::DELIST_HOLD;
 use market::{
-    Address, Alert, Band, BandUpdate, CardState, Context, Discard, Event, Observation, Reread, Sale, Source,
-    time::Timestamp,
+    Address, Alert, Band, BandUpdate, CardState, Context, Discard, Event, Observation, Reread,
+    Sale, Source, time::Timestamp,
 };
 use update::CardUpdate;
 
@@ -65,20 +66,38 @@ pub struct Engine {
 impl Engine {
     /// An engine with an empty book.
     pub fn new(rules: Arc<RuleSet>) -> Self {
-        Self { rules, ..Self::default() }
+        Self {
+            rules,
+            ..Self::default()
+        }
     }
 
     pub fn restore(rules: Arc<RuleSet>, context: Context, book: Vec<(Address, CardState)>) -> Self {
-        let timers = book.iter().filter_map(|(mint, state)| Some((update::next_due(state)?, *mint))).collect();
-        Self { rules, context, timers, book: book.into_iter().map(|(mint, state)| (mint, Box::new(state))).collect() }
+        let timers = book
+            .iter()
+            .filter_map(|(mint, state)| Some((update::next_due(state)?, *mint)))
+            .collect();
+        Self {
+            rules,
+            context,
+            timers,
+            book: book
+                .into_iter()
+                .map(|(mint, state)| (mint, Box::new(state)))
+                .collect(),
+        }
     }
 
     pub fn step(&mut self, now: Timestamp, input: impl Into<Input>, output: &mut Output) {
         let said_before = output.alerts.len();
         self.apply(now, input.into(), output);
-        for data in output.alerts[said_before..].iter_mut().map(|alert| &mut alert.data) {
+        for data in output.alerts[said_before..]
+            .iter_mut()
+            .map(|alert| &mut alert.data)
+        {
             if let Some(rule) = self.rules.get(&data.rule) {
-                (data.priority, data.owner) = (rule.priority.unwrap_or_default(), rule.owner.clone());
+                (data.priority, data.owner) =
+                    (rule.priority.unwrap_or_default(), rule.owner.clone());
             }
         }
     }
@@ -89,7 +108,9 @@ impl Engine {
         }
         let changed = match input {
             Input::Event(Event::Observation(seen)) => return self.observe(now, *seen, output),
-            Input::Event(Event::Proposal(proposal)) => return swaps::weigh(&self.rules, &proposal, now, output),
+            Input::Event(Event::Proposal(proposal)) => {
+                return swaps::weigh(&self.rules, &proposal, now, output);
+            }
             Input::Event(Event::TradeMatches(matches)) => {
                 return swaps::pick_unlisted(&self.rules, &self.context, *matches, now, output);
             }
@@ -101,7 +122,9 @@ impl Engine {
                 let connection_changed = set(&mut self.context.chain_connected, connected);
                 health_changed || connection_changed
             }
-            Input::Event(Event::MarketPaused(paused)) => set(&mut self.context.market_paused, paused),
+            Input::Event(Event::MarketPaused(paused)) => {
+                set(&mut self.context.market_paused, paused)
+            }
             Input::Event(Event::Fee(fee)) => set(&mut self.context.fee, Some(fee)),
             Input::Event(Event::Tick | Event::Rules { .. }) => false,
             Input::Rules { id, rules } => {
@@ -142,15 +165,30 @@ impl Engine {
     /// Forgets `count` cards: first those that never alerted, and among them the longest quiet.
     pub fn forget_quietest(&mut self, count: usize) {
         let rank = |(mint, state): (Address, &CardState)| {
-            let alerted = state.listings.iter().any(|listing| !listing.alerted.is_empty());
-            (alerted, state.listings.iter().map(|listing| listing.received_at).max(), mint)
+            let alerted = state
+                .listings
+                .iter()
+                .any(|listing| !listing.alerted.is_empty());
+            (
+                alerted,
+                state
+                    .listings
+                    .iter()
+                    .map(|listing| listing.received_at)
+                    .max(),
+                mint,
+            )
         };
         let mut ranked: Vec<_> = self.cards().map(rank).collect();
         if count < ranked.len() {
             ranked.select_nth_unstable(count);
         }
         for (.., mint) in ranked.into_iter().take(count) {
-            if let Some(due) = self.book.remove(&mint).and_then(|state| update::next_due(&state)) {
+            if let Some(due) = self
+                .book
+                .remove(&mint)
+                .and_then(|state| update::next_due(&state))
+            {
                 self.timers.remove(&(due, mint));
             }
         }
@@ -161,10 +199,16 @@ impl Engine {
     }
 
     fn update_band(&mut self, now: Timestamp, update: BandUpdate, output: &mut Output) {
-        let (BandUpdate::Set { band: Band { target, .. }, .. } | BandUpdate::Dropped(target)) = &update;
+        let (BandUpdate::Set {
+            band: Band { target, .. },
+            ..
+        }
+        | BandUpdate::Dropped(target)) = &update;
         self.context.bands.retain(|band| band.target != *target);
         output.context_changed = true;
-        let BandUpdate::Set { band, closest } = update else { return };
+        let BandUpdate::Set { band, closest } = update else {
+            return;
+        };
         self.context.bands.push(band.clone());
         for mint in closest {
             if self.book.contains_key(&mint) {
@@ -190,7 +234,8 @@ impl Engine {
             self.turn(now, mint, output, |turn| {
                 let due_before = turn.state.reread_due;
                 turn.evaluate();
-                changed = turn.state.reread_due != due_before || turn.output.alerts.len() != said_before;
+                changed =
+                    turn.state.reread_due != due_before || turn.output.alerts.len() != said_before;
             });
             // Most of the book need not be written again.
             if !changed {
@@ -199,11 +244,25 @@ impl Engine {
         }
     }
 
-    /// Lets `act` change one card, then brings the card's timer and its place in the book up to date.
-    fn turn(&mut self, now: Timestamp, mint: Address, output: &mut Output, act: impl FnOnce(&mut CardUpdate<'_>)) {
+    /// Lets `act` change one card, then brings the card's timer and its place in the book up to
+    /// date.
+    fn turn(
+        &mut self,
+        now: Timestamp,
+        mint: Address,
+        output: &mut Output,
+        act: impl FnOnce(&mut CardUpdate<'_>),
+    ) {
         let state = self.book.entry(mint).or_default();
         let (due_before, was_empty) = (update::next_due(state), state.is_empty());
-        act(&mut CardUpdate::new(now, mint, state, &self.rules, &self.context, output));
+        act(&mut CardUpdate::new(
+            now,
+            mint,
+            state,
+            &self.rules,
+            &self.context,
+            output,
+        ));
         let (due, is_empty) = (update::next_due(state), state.is_empty());
         if due != due_before {
             if let Some(due) = due_before {

@@ -1,10 +1,11 @@
-//! One card during one step: take in what was seen, run the rules, and ask for what must be checked first.
+//! One card during one step: take in what was seen, run the rules, and ask for what must be checked
+//! first.
 
 use std::time::Duration;
 
 use market::{
-    Address, CardState, Change, Context, Discard, Holding, Listing, Observation, RemovalReason, Removed, Reread, Sale,
-    Source, time, time::Timestamp,
+    Address, CardState, Change, Context, Discard, Holding, Listing, Observation, RemovalReason,
+    Removed, Reread, Sale, Source, time, time::Timestamp,
 };
 
 use super::{
@@ -13,7 +14,8 @@ use super::{
 };
 use crate::RuleSet;
 
-/// An owner or a bid that the chain showed longer ago than this is read again before an alert rests on it.
+/// An owner or a bid that the chain showed longer ago than this is read again before an alert rests
+/// on it.
 const TRUSTED_FOR: Duration = Duration::from_secs(60);
 /// A source that shows an ask later than this is reading the book again, and not racing.
 const LONGEST_LEAD: Duration = Duration::from_mins(3);
@@ -55,7 +57,18 @@ impl<'a> CardUpdate<'a> {
         output: &'a mut Output,
     ) -> Self {
         let [confirmed, answered, wanted] = std::array::from_fn(|_| Parties::default());
-        Self { now, mint, state, rules, context, output, confirmed, answered, wanted, is_live_waiting: false }
+        Self {
+            now,
+            mint,
+            state,
+            rules,
+            context,
+            output,
+            confirmed,
+            answered,
+            wanted,
+            is_live_waiting: false,
+        }
     }
 
     pub fn observe(&mut self, seen: Observation) {
@@ -67,16 +80,24 @@ impl<'a> CardUpdate<'a> {
             received_at: self.now,
             chain_healthy: self.context.chain_healthy,
         };
-        let open =
-            self.state.best_ask().filter(|open| !open.standing).map(|open| (open.price, open.source, open.received_at));
+        let open = self
+            .state
+            .best_ask()
+            .filter(|open| !open.standing)
+            .map(|open| (open.price, open.source, open.received_at));
         let price_before = self.state.best_ask().and_then(|open| open.price);
         let applied = self.apply(&sighting, &seen.change);
-        let repriced = self.state.best_ask().filter(|open| open.price != price_before);
-        self.output.prices.extend(repriced.and_then(|open| Some((self.mint, open.changed_at, open.price?))));
+        let repriced = self
+            .state
+            .best_ask()
+            .filter(|open| open.price != price_before);
+        self.output
+            .prices
+            .extend(repriced.and_then(|open| Some((self.mint, open.changed_at, open.price?))));
         match (&seen.change, open) {
             (Change::Ask(ask), Some((price, first, at))) if price == Some(ask.price) => {
-                let lead =
-                    Some(time::between(at, self.now)).filter(|lead| first != seen.source && *lead < LONGEST_LEAD);
+                let lead = Some(time::between(at, self.now))
+                    .filter(|lead| first != seen.source && *lead < LONGEST_LEAD);
                 self.output.leads.extend(lead.map(|lead| (first, lead)));
             }
             (Change::Ask(ask), _) if applied.is_ok() && !ask.standing => {
@@ -100,7 +121,9 @@ impl<'a> CardUpdate<'a> {
             Change::Held { wallet } => self.hold(true, *wallet, seen.observed_at),
             Change::Released => self.hold(false, None, seen.observed_at),
             Change::Reread(changes) => {
-                changes.iter().for_each(|change| self.apply_answer(seen, change));
+                changes
+                    .iter()
+                    .for_each(|change| self.apply_answer(seen, change));
                 Ok(())
             }
             Change::Facts => Err(Discard::Duplicate),
@@ -109,11 +132,16 @@ impl<'a> CardUpdate<'a> {
 
     fn apply_answer(&mut self, seen: &Provenance, change: &Change) {
         let is_latest = self.apply(seen, change) != Err(Discard::Stale);
-        for parties in [Some(&mut self.answered), is_latest.then_some(&mut self.confirmed)].into_iter().flatten() {
+        for parties in [
+            Some(&mut self.answered),
+            is_latest.then_some(&mut self.confirmed),
+        ]
+        .into_iter()
+        .flatten()
+        {
             match change {
-                Change::Ask(market::Ask { seller, .. }) | Change::Removed(Removed { seller, .. }) => {
-                    parties.seller = *seller
-                }
+                Change::Ask(market::Ask { seller, .. })
+                | Change::Removed(Removed { seller, .. }) => parties.seller = *seller,
                 Change::Bid(market::Offer { bidder, .. }) | Change::BidClosed { bidder } => {
                     parties.bidders.push(*bidder)
                 }
@@ -123,29 +151,57 @@ impl<'a> CardUpdate<'a> {
     }
 
     fn apply_sale(&mut self, seen: &Provenance, sale: &Sale) -> Result<(), Discard> {
-        self.output.sales.push((self.mint, seen.observed_at, sale.clone()));
+        self.output
+            .sales
+            .push((self.mint, seen.observed_at, sale.clone()));
         // A sale into a bid needs no listing, and then there is no removal to tell of.
-        if !sale.by_bid || self.state.listings.iter().any(|listing| listing.is_open() && listing.seller == sale.seller)
+        if !sale.by_bid
+            || self
+                .state
+                .listings
+                .iter()
+                .any(|listing| listing.is_open() && listing.seller == sale.seller)
         {
-            let removed = Removed { seller: sale.seller, reason: RemovalReason::Sold, ..Removed::default() };
+            let removed = Removed {
+                seller: sale.seller,
+                reason: RemovalReason::Sold,
+                ..Removed::default()
+            };
             let _ = listings::apply_removal(self.state, seen, &removed, Some(sale.price));
         }
         if let Some(bidder) = sale.buyer.filter(|_| sale.by_bid) {
             let _ = bids::close(self.state, seen, bidder);
         }
-        let buyer = sale.buyer.filter(|buyer| self.context.wallets.contains(buyer));
+        let buyer = sale
+            .buyer
+            .filter(|buyer| self.context.wallets.contains(buyer));
         // Holdings come from a cached API, which goes on showing the old owner for a while.
-        let _ = self.hold(buyer.is_some(), buyer, time::after(seen.observed_at, SOURCE_SKEW));
+        let _ = self.hold(
+            buyer.is_some(),
+            buyer,
+            time::after(seen.observed_at, SOURCE_SKEW),
+        );
         Ok(())
     }
 
-    fn hold(&mut self, held: bool, wallet: Option<Address>, as_of: Timestamp) -> Result<(), Discard> {
+    fn hold(
+        &mut self,
+        held: bool,
+        wallet: Option<Address>,
+        as_of: Timestamp,
+    ) -> Result<(), Discard> {
         let before = self.state.holding;
         if before.map_or(!held, |holding| as_of < holding.as_of) {
             return Err(Discard::Stale);
         }
-        let wallet = wallet.or(before.and_then(|holding| holding.wallet)).filter(|_| held);
-        self.state.holding = Some(Holding { held, wallet, as_of });
+        let wallet = wallet
+            .or(before.and_then(|holding| holding.wallet))
+            .filter(|_| held);
+        self.state.holding = Some(Holding {
+            held,
+            wallet,
+            as_of,
+        });
         Ok(())
     }
 
@@ -153,7 +209,9 @@ impl<'a> CardUpdate<'a> {
         bids::expire(self.state, self.now);
         self.evaluate();
         listings::drop_old_tombstones(self.state, self.now);
-        self.state.holding.take_if(|holding| forget_at(holding).is_some_and(|due| due <= self.now));
+        self.state
+            .holding
+            .take_if(|holding| forget_at(holding).is_some_and(|due| due <= self.now));
     }
 
     pub fn evaluate(&mut self) {
@@ -170,40 +228,63 @@ impl<'a> CardUpdate<'a> {
         self.ask_for_reread();
     }
 
-    /// Whether something that the chain last showed at `seen_at` may have changed unseen, and can be read again.
+    /// Whether something that the chain last showed at `seen_at` may have changed unseen, and can
+    /// be read again.
     pub fn has_aged(&self, seen_at: Timestamp) -> bool {
         time::between(seen_at, self.now) > TRUSTED_FOR
     }
 
     /// Whether the listing may be gone, or its seller may no longer own the card.
     pub fn doubts(&self, listing: &Listing) -> bool {
-        let Some(proven_at) = listing.proven_at else { return true };
-        // With the chain down, an old proof is the best there is for an ask that has just come in. An ask that is old
-        // too may have sold while nobody looked.
+        let Some(proven_at) = listing.proven_at else {
+            return true;
+        };
+        // With the chain down, an old proof is the best there is for an ask that has just come in.
+        // An ask that is old too may have sold while nobody looked.
         let must_do = !self.context.chain_healthy && !self.has_aged(listing.received_at);
         listing.source == Source::Chain && self.has_aged(proven_at) && !must_do
     }
 
-    /// Whether a match is on something that was up before the source was first read, or before the rules changed.
+    /// Whether a match is on something that was up before the source was first read, or before the
+    /// rules changed.
     pub fn is_standing(&self, standing: bool, received_at: Timestamp) -> bool {
         standing || self.context.rules_since > Some(received_at)
     }
 
     fn ask_for_reread(&mut self) {
-        let Parties { seller, mut bidders } = std::mem::take(&mut self.wanted);
+        let Parties {
+            seller,
+            mut bidders,
+        } = std::mem::take(&mut self.wanted);
         let can_read = self.context.chain_healthy || self.context.chain_connected;
         let waits = can_read && (seller.is_some() || !bidders.is_empty());
         self.state.reread_due = waits.then(|| time::after(self.now, REREAD_RETRY));
         // If an answer has just failed to settle it, asking again at once would only spin.
         let is_new = (seller.is_some() && seller != self.answered.seller)
-            || bidders.iter().any(|bidder| !self.answered.bidders.contains(bidder));
+            || bidders
+                .iter()
+                .any(|bidder| !self.answered.bidders.contains(bidder));
         if waits && is_new {
             bidders.truncate(BIDS_PER_REREAD);
-            let asks = self.state.listings.iter().map(|listing| listing.versions.chain);
-            let bids = self.state.bids.iter().map(|bid| bid.slot.max(bid.offer.funding.slot));
+            let asks = self
+                .state
+                .listings
+                .iter()
+                .map(|listing| listing.versions.chain);
+            let bids = self
+                .state
+                .bids
+                .iter()
+                .map(|bid| bid.slot.max(bid.offer.funding.slot));
             let min_slot = asks.chain(bids).max().unwrap_or_default();
             let standing = !self.is_live_waiting;
-            self.output.requests.push(Reread { mint: self.mint, seller, bidders, min_slot, standing });
+            self.output.requests.push(Reread {
+                mint: self.mint,
+                seller,
+                bidders,
+                min_slot,
+                standing,
+            });
         }
     }
 }
@@ -214,5 +295,13 @@ fn forget_at(holding: &Holding) -> Option<Timestamp> {
 
 pub(super) fn next_due(state: &CardState) -> Option<Timestamp> {
     let released = state.holding.as_ref().and_then(forget_at);
-    [listings::next_due(state), bids::next_due(state), released, state.reread_due].into_iter().flatten().min()
+    [
+        listings::next_due(state),
+        bids::next_due(state),
+        released,
+        state.reread_due,
+    ]
+    .into_iter()
+    .flatten()
+    .min()
 }

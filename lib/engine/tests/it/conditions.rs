@@ -3,11 +3,17 @@ use market::{Address, Ask, Card, Change, Source};
 use crate::driver::{Driver, MINT, SELLER, seen, usdc};
 
 fn matches(condition: &str, card: Card, ask: Ask) -> bool {
-    let report = market::Observation { card: Some(card), ..seen(Source::GrailSwap, 0, Change::Ask(ask)) };
-    !Driver::new(&format!("[[rule]]\nid = 'r'\n{condition}")).observe(report).is_empty()
+    let report = market::Observation {
+        card: Some(card),
+        ..seen(Source::GrailSwap, 0, Change::Ask(ask))
+    };
+    !Driver::new(&format!("[[rule]]\nid = 'r'\n{condition}"))
+        .observe(report)
+        .is_empty()
 }
 
-/// Each condition with a value that holds, at its very edge where it has one, and one that does not.
+/// Each condition with a value that holds, at its very edge where it has one, and one that does
+/// not.
 fn cases() -> Vec<(&'static str, String, String)> {
     let address = |address: Address| format!("'{address}'");
     let plain = [
@@ -30,7 +36,9 @@ fn cases() -> Vec<(&'static str, String, String)> {
         ("min_year", "2018", "2019"),
         ("max_year", "2018", "2017"),
     ];
-    let mut cases: Vec<_> = plain.map(|(key, holds, fails)| (key, holds.to_owned(), fails.to_owned())).into();
+    let mut cases: Vec<_> = plain
+        .map(|(key, holds, fails)| (key, holds.to_owned(), fails.to_owned()))
+        .into();
     cases.push(("seller_allow", address(SELLER), address(MINT)));
     cases.push(("seller_block", address(MINT), address(SELLER)));
     cases
@@ -47,7 +55,15 @@ fn known() -> (Card, Ask) {
         checked_at: Some(crate::driver::at(0)),
         ..Card::default()
     };
-    (card, Ask { seller: Some(SELLER), price: usdc("70.10"), previous_price: Some(usdc("140.20")), ..Ask::default() })
+    (
+        card,
+        Ask {
+            seller: Some(SELLER),
+            price: usdc("70.10"),
+            previous_price: Some(usdc("140.20")),
+            ..Ask::default()
+        },
+    )
 }
 
 #[test]
@@ -58,17 +74,36 @@ fn each_condition_holds_at_its_bound_and_not_past_it() {
     cases.push(("mint", format!("'{MINT}'"), format!("'{SELLER}'")));
     for (key, holds, fails) in cases {
         let (card, ask) = known();
-        assert!(matches(&format!("{key} = {holds}"), card.clone(), ask.clone()), "{key} = {holds}");
-        let card = if key == "min_grade" { Card { grade: Some("9.5-GEM MINT".into()), ..card } } else { card };
-        assert!(!matches(&format!("{key} = {fails}"), card, ask), "{key} = {fails}");
+        assert!(
+            matches(&format!("{key} = {holds}"), card.clone(), ask.clone()),
+            "{key} = {holds}"
+        );
+        let card = if key == "min_grade" {
+            Card {
+                grade: Some("9.5-GEM MINT".into()),
+                ..card
+            }
+        } else {
+            card
+        };
+        assert!(
+            !matches(&format!("{key} = {fails}"), card, ask),
+            "{key} = {fails}"
+        );
     }
 }
 
 #[test]
 fn a_missing_fact_matches_no_condition() {
-    let bare = Ask { price: usdc("70.10"), ..Ask::default() };
+    let bare = Ask {
+        price: usdc("70.10"),
+        ..Ask::default()
+    };
     assert!(matches("", Card::default(), bare.clone()));
     for (key, holds, _) in cases() {
-        assert!(!matches(&format!("{key} = {holds}"), Card::default(), bare.clone()), "{key}");
+        assert!(
+            !matches(&format!("{key} = {holds}"), Card::default(), bare.clone()),
+            "{key}"
+        );
     }
 }

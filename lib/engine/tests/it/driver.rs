@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use engine::{Engine, Input, Output, RuleSet, file::Document};
-use market::{Address, Alert, Ask, Card, Change, Observation, RemovalReason, Removed, Source, Usdc, time::Timestamp};
+use market::{
+    Address, Alert, Ask, Card, Change, Observation, RemovalReason, Removed, Source, Usdc,
+    time::Timestamp,
+};
 
 pub const MINT: Address = Address([1; 32]);
 pub const SELLER: Address = Address([2; 32]);
@@ -22,16 +25,35 @@ pub fn at(second: i64) -> Timestamp {
 
 /// A report on a card that is insured at $100.
 pub fn seen(source: Source, second: i64, change: Change) -> Observation {
-    let card = Card { insured_usdc: Some(usdc("100")), checked_at: Some(at(second)), ..Card::default() };
-    Observation { mint: MINT, source, observed_at: at(second), slot: 0, card: Some(card), change }
+    let card = Card {
+        insured_usdc: Some(usdc("100")),
+        checked_at: Some(at(second)),
+        ..Card::default()
+    };
+    Observation {
+        mint: MINT,
+        source,
+        observed_at: at(second),
+        slot: 0,
+        card: Some(card),
+        change,
+    }
 }
 
 pub fn ask(price: &str) -> Change {
-    Change::Ask(Ask { seller: Some(SELLER), price: usdc(price), ..Ask::default() })
+    Change::Ask(Ask {
+        seller: Some(SELLER),
+        price: usdc(price),
+        ..Ask::default()
+    })
 }
 
 pub fn removed(reason: RemovalReason) -> Change {
-    Change::Removed(Removed { seller: Some(SELLER), reason, ..Removed::default() })
+    Change::Removed(Removed {
+        seller: Some(SELLER),
+        reason,
+        ..Removed::default()
+    })
 }
 
 pub struct Driver {
@@ -42,7 +64,11 @@ pub struct Driver {
 
 impl Driver {
     pub fn new(toml: &str) -> Self {
-        Self { engine: Engine::new(Arc::new(rules(toml))), output: Output::default(), now: at(0) }
+        Self {
+            engine: Engine::new(Arc::new(rules(toml))),
+            output: Output::default(),
+            now: at(0),
+        }
     }
 
     /// Returns the alerts of this step.

@@ -18,7 +18,10 @@ const GONE: &str = "[[rule]]\nid = 'gone'\non = 'removal'\nmax_price_usdc = 80\n
 fn only_a_real_further_drop_alerts_again() {
     let mut driver = Driver::new(DEAL);
     let prices = ["80", "80", "79", "76.01", "76", "90", "76", "72.20"];
-    let alerted: Vec<_> = (0..).zip(prices).filter(|(at, price)| driver.see(*at, ask(price)).len() == 1).collect();
+    let alerted: Vec<_> = (0..)
+        .zip(prices)
+        .filter(|(at, price)| driver.see(*at, ask(price)).len() == 1)
+        .collect();
     assert_eq!(alerted, [(0, "80"), (4, "76"), (7, "72.20")]);
 }
 
@@ -31,7 +34,10 @@ fn a_quick_relist_is_a_reprice_and_a_late_one_is_new() {
 
     driver.see(200, removed(Delisted));
     let gone = driver.tick(205);
-    assert_eq!((gone[0].data.price_usdc, gone[0].data.previous_price_usdc), (None, Some(usdc("70"))));
+    assert_eq!(
+        (gone[0].data.price_usdc, gone[0].data.previous_price_usdc),
+        (None, Some(usdc("70")))
+    );
     let relisted = driver.see(300, ask("70"));
     assert!(relisted.len() == 1 && relisted[0].id != first[0].id);
 }
@@ -51,8 +57,16 @@ fn an_old_observation_revives_nothing() {
     driver.see(10, removed(Sold));
     assert!(driver.see(5, ask("70")).is_empty());
     // CC's cache still shows the listing after the sale.
-    let cached = Change::Ask(Ask { price: usdc("70"), priced_at: Some(at(5)), ..Ask::default() });
-    assert!(driver.observe(seen(Source::CollectorCrypt, 30, cached)).is_empty());
+    let cached = Change::Ask(Ask {
+        price: usdc("70"),
+        priced_at: Some(at(5)),
+        ..Ask::default()
+    });
+    assert!(
+        driver
+            .observe(seen(Source::CollectorCrypt, 30, cached))
+            .is_empty()
+    );
     assert_eq!(driver.best_ask(), None);
 }
 
@@ -68,7 +82,11 @@ fn prices_that_arrive_out_of_order_leave_the_latest() {
 fn a_new_owners_listing_is_a_new_listing() {
     let mut driver = Driver::new(DEAL);
     driver.see(0, ask("70"));
-    let resale = Change::Ask(Ask { seller: Some(Address([9; 32])), price: usdc("75"), ..Ask::default() });
+    let resale = Change::Ask(Ask {
+        seller: Some(Address([9; 32])),
+        price: usdc("75"),
+        ..Ask::default()
+    });
     assert_eq!(driver.see(10, resale).len(), 1);
     assert_eq!(driver.best_ask(), Some(usdc("75")));
 }
@@ -79,11 +97,26 @@ fn a_new_value_or_rule_reviews_the_listing() {
     assert!(driver.see(0, ask("90")).is_empty());
     let mut revalued = seen(Source::CollectorCrypt, 10, Change::Facts);
     revalued.card.as_mut().unwrap().insured_usdc = Some(usdc("200"));
-    assert_eq!(driver.observe(revalued)[0].data.insured_value_checked_at, Some(at(10)));
+    assert_eq!(
+        driver.observe(revalued)[0].data.insured_value_checked_at,
+        Some(at(10))
+    );
 
     let rules = Arc::new(rules(&format!("{DEAL}[[rule]]\nid = 'any'")));
-    let added = driver.step(at(20), Input::Rules { id: "second".into(), rules });
-    assert_eq!(added.iter().map(|alert| (&*alert.data.rule, alert.data.standing)).collect::<Vec<_>>(), [("any", true)]);
+    let added = driver.step(
+        at(20),
+        Input::Rules {
+            id: "second".into(),
+            rules,
+        },
+    );
+    assert_eq!(
+        added
+            .iter()
+            .map(|alert| (&*alert.data.rule, alert.data.standing))
+            .collect::<Vec<_>>(),
+        [("any", true)]
+    );
 }
 
 #[test]

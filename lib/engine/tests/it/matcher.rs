@@ -12,8 +12,14 @@ fn rule() -> impl Strategy<Value = String> {
     let keys: Vec<(&str, Vec<String>)> = [
         ("min_price_usdc", &["1", "2"][..]),
         ("max_price_usdc", &["2", "3", "4"]),
-        ("max_price_to_insured_pct", &["50", "66.666666", "66.666667", "100"]),
-        ("name_contains", &["'mew'", "'Mewtwo'", "['two', 'eevee']", "'w e'"]),
+        (
+            "max_price_to_insured_pct",
+            &["50", "66.666666", "66.666667", "100"],
+        ),
+        (
+            "name_contains",
+            &["'mew'", "'Mewtwo'", "['two', 'eevee']", "'w e'"],
+        ),
         ("name_words", &["'mew'", "'ex mew'"]),
         ("set_contains", &["'base'", "['set', 'neo']"]),
         ("card_number", &["1", "[2, 3]"]),
@@ -26,13 +32,20 @@ fn rule() -> impl Strategy<Value = String> {
     .chain([("mint", vec![mint(0), mint(1)])])
     .collect();
     let line = |(key, values): (&'static str, Vec<String>)| {
-        option::weighted(0.2, select(values)).prop_map(move |value| value.map(|value| format!("{key} = {value}\n")))
+        option::weighted(0.2, select(values))
+            .prop_map(move |value| value.map(|value| format!("{key} = {value}\n")))
     };
-    keys.into_iter().map(line).collect::<Vec<_>>().prop_map(|lines| lines.into_iter().flatten().collect())
+    keys.into_iter()
+        .map(line)
+        .collect::<Vec<_>>()
+        .prop_map(|lines| lines.into_iter().flatten().collect())
 }
 
 fn dollars() -> impl Strategy<Value = Option<Usdc>> {
-    option::weighted(0.9, (0..5_u64).prop_map(|whole| Usdc::from_micro(whole * 1_000_000)))
+    option::weighted(
+        0.9,
+        (0..5_u64).prop_map(|whole| Usdc::from_micro(whole * 1_000_000)),
+    )
 }
 
 fn card() -> impl Strategy<Value = Card> {

@@ -49,28 +49,48 @@ pub struct Page {
 impl CollectorCrypt {
     pub fn new(http: reqwest::Client, settings: &Settings) -> Self {
         let pages = Budget::local("collectorcrypt", 1, settings.page_interval);
-        let lookups = Budget::local("collectorcrypt_cards", LOOKUPS_PER_PAGE, settings.page_interval);
-        Self { http, url: settings.url.clone(), pages, lookups, penalty: settings.page_interval * PENALTY_PAGES }
+        let lookups = Budget::local(
+            "collectorcrypt_cards",
+            LOOKUPS_PER_PAGE,
+            settings.page_interval,
+        );
+        Self {
+            http,
+            url: settings.url.clone(),
+            pages,
+            lookups,
+            penalty: settings.page_interval * PENALTY_PAGES,
+        }
     }
 
-    /// One card's facts. Nothing if CC does not know the card, as happens for a while with a new one.
+    /// One card's facts. Nothing if CC does not know the card, as happens for a while with a new
+    /// one.
     pub async fn card(&self, mint: Address) -> Result<Option<Card>> {
         self.lookups.take(0).await?;
-        let Some((reply, as_of)) = self.look_up(&["cards", "publicNft", &mint.to_string()]).await? else {
+        let Some((reply, as_of)) = self
+            .look_up(&["cards", "publicNft", &mint.to_string()])
+            .await?
+        else {
             return Ok(None);
         };
-        let row = decode_row(&String::from_utf8_lossy(&reply.body), as_of).map_err(|cause| reply.unreadable(&cause))?;
+        let row = decode_row(&String::from_utf8_lossy(&reply.body), as_of)
+            .map_err(|cause| reply.unreadable(&cause))?;
         Ok(row.filter(|row| row.mint == mint).map(|row| row.card))
     }
 
-    /// One card with its listing, as a row of `/marketplace` would give them, and the time of its older half.
-    /// Nothing if CC does not know the card.
+    /// One card with its listing, as a row of `/marketplace` would give them, and the time of its
+    /// older half. Nothing if CC does not know the card.
     pub async fn card_with_listing(&self, mint: Address) -> Result<Option<(String, Timestamp)>> {
         let mint = mint.to_string();
         let mut row = serde_json::Map::new();
         let mut oldest = Timestamp::MAX;
-        for path in [&["cards", "publicNft", &mint][..], &["cards", "publicNft", &mint, "market"]] {
-            let Some((reply, as_of)) = self.look_up(path).await? else { return Ok(None) };
+        for path in [
+            &["cards", "publicNft", &mint][..],
+            &["cards", "publicNft", &mint, "market"],
+        ] {
+            let Some((reply, as_of)) = self.look_up(path).await? else {
+                return Ok(None);
+            };
             row.append(&mut reply.json()?);
             oldest = oldest.min(as_of);
         }
@@ -80,7 +100,13 @@ impl CollectorCrypt {
     /// The reply, and when the origin made it. Nothing if CC does not know the card.
     async fn look_up(&self, path: &[&str]) -> Result<Option<(Reply, Timestamp)>> {
         let asked_at = Timestamp::now();
-        match self.send(self.http.get(self.url.join(path.iter().copied())), &self.lookups).await {
+        match self
+            .send(
+                self.http.get(self.url.join(path.iter().copied())),
+                &self.lookups,
+            )
+            .await
+        {
             Ok(reply) => {
                 let as_of = time::before(asked_at, age(&reply));
                 Ok(Some((reply, as_of)))
@@ -93,7 +119,10 @@ impl CollectorCrypt {
     pub async fn page(&self, scope: Scope, size: u16, cursor: Option<&str>) -> Result<Page> {
         let filter = match scope {
             // Without a lowest price, the route returns unlisted cards too.
-            Scope::Listed => vec![("listPriceMin", "0.000001".into()), ("marketplaceSource", "CC".into())],
+            Scope::Listed => vec![
+                ("listPriceMin", "0.000001".into()),
+                ("marketplaceSource", "CC".into()),
+            ],
             // The default order moves with every listing.
             Scope::Everything => vec![("orderBy", "dateAsc".into())],
             Scope::OwnedBy(wallet) => vec![("ownerAddress", wallet.to_string())],
@@ -101,9 +130,18 @@ impl CollectorCrypt {
         self.pages.take(0).await?;
         let asked_at = Timestamp::now();
         let request = self.http.get(self.url.join(["marketplace"])).query(&filter);
-        let reply = self.send(request.query(&[("step", size)]).query(&[("cursor", cursor)]), &self.pages).await?;
+        let reply = self
+            .send(
+                request
+                    .query(&[("step", size)])
+                    .query(&[("cursor", cursor)]),
+                &self.pages,
+            )
+            .await?;
         let cache = reply.headers.typed_get::<CacheControl>();
-        let cache_life = cache.and_then(|cache| cache.s_max_age().or(cache.max_age())).unwrap_or(USUAL_CACHE_LIFE);
+        let cache_life = cache
+            .and_then(|cache| cache.s_max_age().or(cache.max_age()))
+            .unwrap_or(USUAL_CACHE_LIFE);
         Ok(Page {
             body: reply.json()?,
             as_of: time::before(asked_at, age(&reply)),
@@ -118,12 +156,22 @@ impl CollectorCrypt {
             return Ok(reply);
         }
         let failure: Failure<'_> = reply.json().unwrap_or_default();
-        let throttled = matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS);
+        let throttled = matches!(
+            reply.status,
+            StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
+        );
         let detail = match throttled {
-            true => "it wants fewer requests. If this lasts, raise `page_interval` under [collectorcrypt]",
+            true => {
+                "it wants fewer requests. If this lasts, raise `page_interval` under \
+                 [collectorcrypt]"
+            }
             false => failure.message.text().unwrap_or_default(),
         };
-        let refusal = reply.refused(None, detail, failure.retry_after.text().and_then(http::seconds));
+        let refusal = reply.refused(
+            None,
+            detail,
+            failure.retry_after.text().and_then(http::seconds),
+        );
         if let Some(wait) = refusal.retry_after().or(throttled.then_some(self.penalty)) {
             budget.block(wait).await?;
         }

@@ -48,6 +48,9 @@ impl Default for Settings {
 impl Settings {
     /// The first key that makes no sense, and why.
     pub fn validate(&self) -> Option<(&'static str, &'static str)> {
-        (self.page_size.get() > 1000).then_some(("page_size", "Collector Crypt serves at most 1000 rows a page"))
+        (self.page_size.get() > 1000).then_some((
+            "page_size",
+            "Collector Crypt serves at most 1000 rows a page",
+        ))
     }
 }

@@ -8,7 +8,10 @@ use crate::{PayloadError, loose, loose::Loose};
 
 /// Rows stay raw here, so that one bad row does not spoil its page.
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "a /marketplace page, with its cards in `filterNFtCard`")]
+#[serde(
+    rename_all = "camelCase",
+    expecting = "a /marketplace page, with its cards in `filterNFtCard`"
+)]
 pub struct PageBody {
     #[serde(rename = "filterNFtCard")]
     pub rows: Vec<Box<RawValue>>,
@@ -29,7 +32,12 @@ pub struct Row {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"), expecting = "a card object")]
+#[serde(
+    default,
+    rename_all = "camelCase",
+    bound(deserialize = "'de: 'a"),
+    expecting = "a card object"
+)]
 struct Wire<'a> {
     nft_address: Loose<'a>,
     blockchain: Loose<'a>,
@@ -84,24 +92,42 @@ pub fn decode_row(json: &str, as_of: Timestamp) -> Result<Option<Row>, PayloadEr
         return Ok(None);
     }
     let mint = row.nft_address.required_address("nftAddress")?;
-    let ask = row.listing.as_ref().map(|listing| ask(&row, listing)).transpose()?;
-    Ok(Some(Row { mint, card: card(&row, as_of), owner: row.owner(), ask }))
+    let ask = row
+        .listing
+        .as_ref()
+        .map(|listing| ask(&row, listing))
+        .transpose()?;
+    Ok(Some(Row {
+        mint,
+        card: card(&row, as_of),
+        owner: row.owner(),
+        ask,
+    }))
 }
 
 fn card(row: &Wire<'_>, as_of: Timestamp) -> Card {
     // `gradeNum` is null on some graded cards, so it only stands in for a label that has no number.
     let has_number = row.grade.text().and_then(Grade::from_label).is_some();
-    let number = row.grade_num.parse::<Grade>().filter(|number| !has_number && number.to_string() != "0");
+    let number = row
+        .grade_num
+        .parse::<Grade>()
+        .filter(|number| !has_number && number.to_string() != "0");
     let grade = match (row.grade.fact(), number) {
-        (Some(label), Some(number)) if !row.grade.is("authentic") => Some(format!("{label} {number}").into()),
+        (Some(label), Some(number)) if !row.grade.is("authentic") => {
+            Some(format!("{label} {number}").into())
+        }
         (label, number) => label.or(number.map(|number| number.to_string().into())),
     };
     Card {
         name: row.item_name.fact(),
         set: row.set.fact(),
         franchise: row.category.fact(),
-        // A row is the card's whole record, so with no grader and no grade it is known to be ungraded.
-        grader: row.grading_company.fact().or_else(|| grade.is_none().then(|| UNGRADED.into())),
+        // A row is the card's whole record, so with no grader and no grade it is known to be
+        // ungraded.
+        grader: row
+            .grading_company
+            .fact()
+            .or_else(|| grade.is_none().then(|| UNGRADED.into())),
         grade,
         year: row.year.parse().filter(|year| *year != 0),
         number: row.serial.fact(),
@@ -114,10 +140,18 @@ fn card(row: &Wire<'_>, as_of: Timestamp) -> Card {
     }
 }
 
-/// The small picture where there is one. Other readers of this API use both keys, and neither is documented.
+/// The small picture where there is one. Other readers of this API use both keys, and neither is
+/// documented.
 fn picture(row: &Wire<'_>) -> Option<Box<str>> {
-    let images: serde_json::Value = row.images.and_then(|images| images.get().parse().ok()).unwrap_or_default();
-    let url: url::Url = images["frontS"].as_str().or(row.front_image.text())?.parse().ok()?;
+    let images: serde_json::Value = row
+        .images
+        .and_then(|images| images.get().parse().ok())
+        .unwrap_or_default();
+    let url: url::Url = images["frontS"]
+        .as_str()
+        .or(row.front_image.text())?
+        .parse()
+        .ok()?;
     (url.scheme() == "https" && url.as_str().len() <= 300).then(|| url.as_str().into())
 }
 
@@ -127,13 +161,19 @@ fn ask(row: &Wire<'_>, listing: &Listing<'_>) -> Result<Result<Ask, Discard>, Pa
         Err(Discard::OtherMarketplace)
     } else if !listing.currency.is("USDC") {
         Err(Discard::OtherCurrency)
-    } else if owner_id.zip(listing.seller_id.text()).is_some_and(|(owner, seller)| owner != seller) {
+    } else if owner_id
+        .zip(listing.seller_id.text())
+        .is_some_and(|(owner, seller)| owner != seller)
+    {
         Err(Discard::SellerNotOwner)
     } else {
         Ok(Ask {
             seller: row.owner(),
             price: listing.price.required_price("listing.price")?,
-            priced_at: listing.updated_at.timestamp().or_else(|| row.listed_at.timestamp()),
+            priced_at: listing
+                .updated_at
+                .timestamp()
+                .or_else(|| row.listed_at.timestamp()),
             ..Ask::default()
         })
     })
@@ -153,24 +193,44 @@ mod tests {
             "listing": {"price": 19.99, "currency": "USDC", "marketplace": "CC", "sellerId": "u1"},
         });
         edit(&mut row);
-        decode_row(&row.to_string(), Timestamp::UNIX_EPOCH).unwrap().unwrap()
+        decode_row(&row.to_string(), Timestamp::UNIX_EPOCH)
+            .unwrap()
+            .unwrap()
     }
 
     #[test]
     fn the_seller_is_the_owners_wallet() {
         let ask = row(|_| {}).ask.unwrap().unwrap();
-        assert_eq!((ask.seller, ask.price.micro()), (Some(Address([2; 32])), 19_990_000));
+        assert_eq!(
+            (ask.seller, ask.price.micro()),
+            (Some(Address([2; 32])), 19_990_000)
+        );
     }
 
     #[test]
     fn a_minor_field_of_any_shape_leaves_the_page_and_the_row_readable() {
-        for odd in [json!(null), json!("3"), json!(3), json!(-1.5), json!(true), json!([1]), json!({"a": 1})] {
-            let page = json!({"filterNFtCard": [{}], "findTotal": odd, "nextCursor": odd, "total": odd});
+        for odd in [
+            json!(null),
+            json!("3"),
+            json!(3),
+            json!(-1.5),
+            json!(true),
+            json!([1]),
+            json!({"a": 1}),
+        ] {
+            let page =
+                json!({"filterNFtCard": [{}], "findTotal": odd, "nextCursor": odd, "total": odd});
             let page: PageBody = serde_json::from_str(&page.to_string()).unwrap();
             assert_eq!(page.rows.len(), 1);
-            assert_eq!(page.find_total, (odd == json!(3) || odd == json!("3")).then_some(3));
+            assert_eq!(
+                page.find_total,
+                (odd == json!(3) || odd == json!("3")).then_some(3)
+            );
             for key in ["owner", "images", "year", "listedAt", "offers", "language"] {
-                assert!(row(|row| row[key] = odd.clone()).ask.unwrap().is_ok(), "{key} as {odd}");
+                assert!(
+                    row(|row| row[key] = odd.clone()).ask.unwrap().is_ok(),
+                    "{key} as {odd}"
+                );
             }
         }
     }
@@ -184,7 +244,10 @@ mod tests {
             ("sellerId", json!("u2"), Discard::SellerNotOwner),
         ];
         for (key, value, reason) in cases {
-            assert_eq!(row(|row| row["listing"][key] = value).ask, Some(Err(reason)));
+            assert_eq!(
+                row(|row| row["listing"][key] = value).ask,
+                Some(Err(reason))
+            );
         }
     }
 
@@ -197,7 +260,11 @@ mod tests {
 
     #[test]
     fn the_grade_number_stands_in_for_a_bare_label() {
-        let grade = |label, number| row(|row| (row["grade"], row["gradeNum"]) = (label, number)).card.grade_number();
+        let grade = |label, number| {
+            row(|row| (row["grade"], row["gradeNum"]) = (label, number))
+                .card
+                .grade_number()
+        };
         assert_eq!(grade(json!("MINT"), json!(9)), "9".parse().ok());
         assert_eq!(grade(json!("AUTHENTIC"), json!(1)), None);
     }

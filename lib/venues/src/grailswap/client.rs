@@ -40,8 +40,15 @@ pub struct FeedPage {
 }
 
 impl GrailSwap {
-    pub fn new(http: reqwest::Client, settings: &Settings, key: Secret, ledger: Arc<dyn BudgetLedger>) -> Self {
-        let budget = |label, limit| Budget::local(label, limit, WINDOW).shared(ledger.clone(), &key.fingerprint());
+    pub fn new(
+        http: reqwest::Client,
+        settings: &Settings,
+        key: Secret,
+        ledger: Arc<dyn BudgetLedger>,
+    ) -> Self {
+        let budget = |label, limit| {
+            Budget::local(label, limit, WINDOW).shared(ledger.clone(), &key.fingerprint())
+        };
         Self {
             budget: budget("grailswap", settings.reads_per_minute),
             writes: budget("grailswap_writes", settings.writes_per_minute),
@@ -55,21 +62,37 @@ impl GrailSwap {
 
     /// A cursor holds only for one wallet and one selection, so each has its own name in the store.
     pub fn cursor_name(&self, selection: &Selection) -> String {
-        format!("cursor:grailswap:{}:{}", self.key.fingerprint(), selection.name())
+        format!(
+            "cursor:grailswap:{}:{}",
+            self.key.fingerprint(),
+            selection.name()
+        )
     }
 
     /// Without `since`, the market feed starts from now.
     pub async fn events(&self, selection: &Selection, since: Option<&str>) -> Result<FeedPage> {
         let request = self
             .request(Method::GET, &["events"])
-            .query(&[("limit", PAGE_SIZE.to_string()), ("types", selection.types.join(","))])
-            .query(&[("filters", selection.filters_json().as_deref()), ("since", since)]);
+            .query(&[
+                ("limit", PAGE_SIZE.to_string()),
+                ("types", selection.types.join(",")),
+            ])
+            .query(&[
+                ("filters", selection.filters_json().as_deref()),
+                ("since", since),
+            ]);
         Ok(self.send(request, RESERVE).await?.json()?)
     }
 
     pub(super) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
-        let url = self.url.join(["api", "agent", "v1"].into_iter().chain(path.iter().copied()));
-        self.http.request(method, url).bearer_auth(self.key.expose())
+        let url = self.url.join(
+            ["api", "agent", "v1"]
+                .into_iter()
+                .chain(path.iter().copied()),
+        );
+        self.http
+            .request(method, url)
+            .bearer_auth(self.key.expose())
     }
 
     pub(super) async fn send(&self, request: RequestBuilder, reserve: usize) -> Result<Reply> {
@@ -80,7 +103,11 @@ impl GrailSwap {
     /// For a request that has been paid for. `budget` is the one that a `Retry-After` holds back.
     pub(super) async fn send_on(&self, request: RequestBuilder, budget: &Budget) -> Result<Reply> {
         let outcome = answer(request, &self.url, Some(&self.key)).await;
-        if let Some(wait) = outcome.as_ref().err().and_then(crate::VenueError::retry_after) {
+        if let Some(wait) = outcome
+            .as_ref()
+            .err()
+            .and_then(crate::VenueError::retry_after)
+        {
             budget.block(wait).await?;
         }
         outcome
@@ -88,21 +115,49 @@ impl GrailSwap {
 }
 
 /// Sends a request, and turns GrailSwap's error envelope into an error.
-pub(super) async fn answer(request: RequestBuilder, url: &Endpoint, key: Option<&Secret>) -> Result<Reply> {
-    let reply = http::call("grailswap", request, format!("GrailSwap ({url})"), http::MAX_REPLY_BYTES).await?;
+pub(super) async fn answer(
+    request: RequestBuilder,
+    url: &Endpoint,
+    key: Option<&Secret>,
+) -> Result<Reply> {
+    let reply = http::call(
+        "grailswap",
+        request,
+        format!("GrailSwap ({url})"),
+        http::MAX_REPLY_BYTES,
+    )
+    .await?;
     if reply.status.is_success() {
         return Ok(reply);
     }
     let Failure { error } = reply.json().unwrap_or_default();
     let fix = match reply.status {
         StatusCode::UNAUTHORIZED if key.is_some() => Some("Check `api_key` under [grailswap]"),
-        _ if error.code.is("agent_api_disabled") => Some("GrailSwap has switched its agent API off"),
+        _ if error.code.is("agent_api_disabled") => {
+            Some("GrailSwap has switched its agent API off")
+        }
         _ => error.next_step_text.text(),
     };
-    let parts = [error.code.text(), error.message.text().filter(|message| Some(*message) != error.code.text()), fix];
-    let detail = parts.into_iter().flatten().map(|part| part.trim_end_matches('.')).collect::<Vec<_>>().join(". ");
+    let parts = [
+        error.code.text(),
+        error
+            .message
+            .text()
+            .filter(|message| Some(*message) != error.code.text()),
+        fix,
+    ];
+    let detail = parts
+        .into_iter()
+        .flatten()
+        .map(|part| part.trim_end_matches('.'))
+        .collect::<Vec<_>>()
+        .join(". ");
     Err(reply
-        .refused(error.code.text(), &key.map_or_else(|| detail.clone(), |key| detail.replace(key.expose(), "…")), None)
+        .refused(
+            error.code.text(),
+            &key.map_or_else(|| detail.clone(), |key| detail.replace(key.expose(), "…")),
+            None,
+        )
         .into())
 }
 

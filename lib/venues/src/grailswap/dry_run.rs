@@ -33,14 +33,22 @@ impl GrailSwap {
 
         let list = |key: &str| reply[key].as_array().map_or(&[][..], Vec::as_slice);
         let address = |value: &Value| loose(value).parse::<Address>();
-        let signers = [&reply["fee_payer"]].into_iter().chain(list("signers_required"));
-        let others = list("effects").iter().filter(|effect| effect["type"] == "other");
+        let signers = [&reply["fee_payer"]]
+            .into_iter()
+            .chain(list("signers_required"));
+        let others = list("effects")
+            .iter()
+            .filter(|effect| effect["type"] == "other");
         // A sale says it in a word, and a purchase in an object.
         let simulation = &reply["simulation"];
         Ok(DryRun {
-            would_succeed: simulation["success"].as_bool().or(simulation.as_str().map(|word| word == "succeeded")),
+            would_succeed: simulation["success"]
+                .as_bool()
+                .or(simulation.as_str().map(|word| word == "succeeded")),
             signers: signers.filter_map(address).collect(),
-            other_programs: others.filter_map(|effect| address(&effect["program"])).collect(),
+            other_programs: others
+                .filter_map(|effect| address(&effect["program"]))
+                .collect(),
             guard: Guard::of(&reply),
             shape: shape_of(&reply),
         })
@@ -49,7 +57,10 @@ impl GrailSwap {
 
 fn shape_of(value: &Value) -> Value {
     match value {
-        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), shape_of(value))).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, value)| (key.clone(), shape_of(value)))
+            .collect(),
         Value::Array(items) => items.iter().take(3).map(shape_of).collect(),
         Value::String(_) => "text".into(),
         Value::Number(_) => "number".into(),

@@ -1,6 +1,8 @@
 //! The market feed's events. Polling, webhooks and backtests all read them here.
 
-use market::{Ask, Card, Change, Grade, Observation, Percent, Removed, Source, Usdc, time::Timestamp};
+use market::{
+    Ask, Card, Change, Grade, Observation, Percent, Removed, Source, Usdc, time::Timestamp,
+};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
@@ -31,9 +33,17 @@ pub struct Filters {
 }
 
 /// Writes our decimal text as a JSON number, digit for digit.
-fn as_number<S: Serializer>(value: &Option<impl ToString>, serializer: S) -> Result<S::Ok, S::Error> {
-    let number = value.as_ref().map(|value| RawValue::from_string(value.to_string())).transpose();
-    number.map_err(serde::ser::Error::custom)?.serialize(serializer)
+fn as_number<S: Serializer>(
+    value: &Option<impl ToString>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let number = value
+        .as_ref()
+        .map(|value| RawValue::from_string(value.to_string()))
+        .transpose();
+    number
+        .map_err(serde::ser::Error::custom)?
+        .serialize(serializer)
 }
 
 /// Which events a cursor or a webhook asks for.
@@ -49,13 +59,22 @@ impl Selection {
     /// Asks and removals. Removals are never implied, so both forms name them.
     pub fn market(filters: Option<&Filters>) -> Self {
         match filters.filter(|filters| **filters != Filters::default()) {
-            None => Self { types: &[CREATED, PRICE_CHANGED, REMOVED], filters: None },
-            Some(filters) => Self { types: &[PRICE_ALERT, REMOVED], filters: Some(filters.clone()) },
+            None => Self {
+                types: &[CREATED, PRICE_CHANGED, REMOVED],
+                filters: None,
+            },
+            Some(filters) => Self {
+                types: &[PRICE_ALERT, REMOVED],
+                filters: Some(filters.clone()),
+            },
         }
     }
 
     pub fn wallet() -> Self {
-        Self { types: &wallet::TYPES, filters: None }
+        Self {
+            types: &wallet::TYPES,
+            filters: None,
+        }
     }
 
     /// Whether every ask on the chain should show up in it.
@@ -85,7 +104,11 @@ pub enum FeedEvent {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a, Data: Deserialize<'de> + Default"), expecting = "an event object")]
+#[serde(
+    default,
+    bound(deserialize = "'de: 'a, Data: Deserialize<'de> + Default"),
+    expecting = "an event object"
+)]
 pub(super) struct Wire<'a, Data> {
     #[serde(rename = "type")]
     pub kind: Loose<'a>,
@@ -93,10 +116,14 @@ pub(super) struct Wire<'a, Data> {
     pub data: Data,
 }
 
-/// GrailSwap's manual names these facts but not every key. `seller`, `name`, `set`, `franchise`, `grade` and `grader`
-/// are inferred.
+/// GrailSwap's manual names these facts but not every key. `seller`, `name`, `set`, `franchise`,
+/// `grade` and `grader` are inferred.
 #[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object in `data`")]
+#[serde(
+    default,
+    bound(deserialize = "'de: 'a"),
+    expecting = "an object in `data`"
+)]
 struct MarketData<'a> {
     listing_event_type: Loose<'a>,
     mint: Loose<'a>,
@@ -115,12 +142,15 @@ struct MarketData<'a> {
 }
 
 fn is_market(kind: &Loose<'_>) -> bool {
-    [CREATED, PRICE_CHANGED, REMOVED, PRICE_ALERT].iter().any(|known| kind.is(known))
+    [CREATED, PRICE_CHANGED, REMOVED, PRICE_ALERT]
+        .iter()
+        .any(|known| kind.is(known))
 }
 
 /// An event that carries no time of its own was observed at `fallback_time`.
 pub fn decode_event(json: &[u8], fallback_time: Timestamp) -> Result<FeedEvent, PayloadError> {
-    let json = str::from_utf8(json).map_err(|_| PayloadError::Json("the text is not UTF-8".into()))?;
+    let json =
+        str::from_utf8(json).map_err(|_| PayloadError::Json("the text is not UTF-8".into()))?;
     let other = |kind: &Loose<'_>| match kind.text() {
         None => Err(PayloadError::Missing("type")),
         Some("ping") => Ok(FeedEvent::Ping),
@@ -140,20 +170,46 @@ pub fn decode_event(json: &[u8], fallback_time: Timestamp) -> Result<FeedEvent, 
     }
 }
 
-fn observe(event: &Wire<'_, MarketData<'_>>, fallback_time: Timestamp) -> Result<Observation, PayloadError> {
+fn observe(
+    event: &Wire<'_, MarketData<'_>>,
+    fallback_time: Timestamp,
+) -> Result<Observation, PayloadError> {
     let data = &event.data;
     let mint = data.mint.required_address("data.mint")?;
-    let observed_at = data.observed_at.timestamp().or_else(|| event.created_at.timestamp()).unwrap_or(fallback_time);
-    let (seller, previous_price) =
-        (data.seller.parse(), data.previous_price_usdc.usdc().filter(|price| *price != Usdc::ZERO));
-    let removed =
-        event.kind.is(REMOVED) || data.listing_event_type.is(REMOVED) || data.listing_event_type.is("removed");
+    let observed_at = data
+        .observed_at
+        .timestamp()
+        .or_else(|| event.created_at.timestamp())
+        .unwrap_or(fallback_time);
+    let (seller, previous_price) = (
+        data.seller.parse(),
+        data.previous_price_usdc
+            .usdc()
+            .filter(|price| *price != Usdc::ZERO),
+    );
+    let removed = event.kind.is(REMOVED)
+        || data.listing_event_type.is(REMOVED)
+        || data.listing_event_type.is("removed");
     let change = if removed {
-        let reason = data.reason.text().and_then(|reason| reason.to_owned().try_into().ok()).unwrap_or_default();
-        Change::Removed(Removed { seller, reason, previous_price, is_past: false })
+        let reason = data
+            .reason
+            .text()
+            .and_then(|reason| reason.to_owned().try_into().ok())
+            .unwrap_or_default();
+        Change::Removed(Removed {
+            seller,
+            reason,
+            previous_price,
+            is_past: false,
+        })
     } else {
         let price = data.price_usdc.required_price("data.price_usdc")?;
-        Change::Ask(Ask { seller, price, previous_price, ..Ask::default() })
+        Change::Ask(Ask {
+            seller,
+            price,
+            previous_price,
+            ..Ask::default()
+        })
     };
     let insured_usdc = data.insured_value_usdc.usdc();
     let card = Card {
@@ -163,11 +219,19 @@ fn observe(event: &Wire<'_, MarketData<'_>>, fallback_time: Timestamp) -> Result
         grader: data.grader.fact(),
         grade: data.grade.fact(),
         insured_usdc,
-        // A null here means that GrailSwap does not know, which says nothing against a value that we hold.
+        // A null here means that GrailSwap does not know, which says nothing against a value that
+        // we hold.
         checked_at: insured_usdc.and(data.insured_value_as_of.timestamp()),
         ..Card::default()
     };
-    Ok(Observation { mint, source: Source::GrailSwap, observed_at, slot: 0, card: Some(card), change })
+    Ok(Observation {
+        mint,
+        source: Source::GrailSwap,
+        observed_at,
+        slot: 0,
+        card: Some(card),
+        change,
+    })
 }
 
 #[cfg(test)]
@@ -180,48 +244,79 @@ mod tests {
 
     fn decode(kind: &str, mut data: Value) -> Result<FeedEvent, PayloadError> {
         data["mint"] = json!(Address([7; 32]));
-        decode_event(json!({"type": kind, "data": data}).to_string().as_bytes(), Timestamp::UNIX_EPOCH)
+        decode_event(
+            json!({"type": kind, "data": data}).to_string().as_bytes(),
+            Timestamp::UNIX_EPOCH,
+        )
     }
 
     fn observed(kind: &str, data: Value) -> Observation {
-        let FeedEvent::Market(seen) = decode(kind, data).unwrap() else { panic!("not a market event") };
+        let FeedEvent::Market(seen) = decode(kind, data).unwrap() else {
+            panic!("not a market event")
+        };
         *seen
     }
 
     #[test]
     fn amounts_and_grades_may_be_text_or_numbers() {
-        let text = observed(CREATED, json!({"price_usdc": "70.10", "insured_value_usdc": "100", "grade": "9.5"}));
-        let numbers =
-            observed(CREATED, json!({"price_usdc": 70.1, "insured_value_usdc": 100, "grade": 9.5, "new": {}}));
+        let text = observed(
+            CREATED,
+            json!({"price_usdc": "70.10", "insured_value_usdc": "100", "grade": "9.5"}),
+        );
+        let numbers = observed(
+            CREATED,
+            json!({"price_usdc": 70.1, "insured_value_usdc": 100, "grade": 9.5, "new": {}}),
+        );
         assert_eq!(text, numbers);
         assert!(matches!(text.change, Change::Ask(ask) if ask.price.micro() == 70_100_000));
     }
 
     #[test]
     fn a_price_alert_is_the_event_that_it_wraps() {
-        let ask = observed(PRICE_ALERT, json!({"listing_event_type": PRICE_CHANGED, "price_usdc": "5"}));
+        let ask = observed(
+            PRICE_ALERT,
+            json!({"listing_event_type": PRICE_CHANGED, "price_usdc": "5"}),
+        );
         assert!(matches!(ask.change, Change::Ask(_)));
-        let removal = observed(REMOVED, json!({"price_usdc": null, "previous_price_usdc": "5", "reason": "sold"}));
-        let expected = Removed { reason: RemovalReason::Sold, previous_price: "5".parse().ok(), ..Removed::default() };
+        let removal = observed(
+            REMOVED,
+            json!({"price_usdc": null, "previous_price_usdc": "5", "reason": "sold"}),
+        );
+        let expected = Removed {
+            reason: RemovalReason::Sold,
+            previous_price: "5".parse().ok(),
+            ..Removed::default()
+        };
         assert_eq!(removal.change, Change::Removed(expected));
     }
 
     #[test]
     fn only_the_mint_and_the_price_are_essential() {
-        let bare = observed(CREATED, json!({"price_usdc": 1, "name": ["x"], "seller": 5, "insured_value_usdc": "n/a"}));
+        let bare = observed(
+            CREATED,
+            json!({"price_usdc": 1, "name": ["x"], "seller": 5, "insured_value_usdc": "n/a"}),
+        );
         assert_eq!(bare.card, Some(Card::default()));
         for price in [json!(null), json!("0"), json!("-3"), json!("cheap")] {
             let error = decode(CREATED, json!({"price_usdc": price})).unwrap_err();
             assert!(error.to_string().contains("data.price_usdc"), "{error}");
         }
-        assert_eq!(decode_event(br#"{"type":"gift.received","data":7}"#, Timestamp::MIN).unwrap(), FeedEvent::Other);
+        assert_eq!(
+            decode_event(br#"{"type":"gift.received","data":7}"#, Timestamp::MIN).unwrap(),
+            FeedEvent::Other
+        );
     }
 
     #[test]
     fn filters_go_out_as_numbers() {
-        let filters = serde_json::from_str(r#"{"max_price_usdc": "99.5", "min_grade": 9, "grader": "PSA"}"#).unwrap();
+        let filters =
+            serde_json::from_str(r#"{"max_price_usdc": "99.5", "min_grade": 9, "grader": "PSA"}"#)
+                .unwrap();
         let json = Selection::market(Some(&filters)).filters_json().unwrap();
-        assert_eq!(json, r#"{"max_price_usdc":99.50,"grader":"PSA","min_grade":9}"#);
+        assert_eq!(
+            json,
+            r#"{"max_price_usdc":99.50,"grader":"PSA","min_grade":9}"#
+        );
     }
 
     proptest! {

@@ -12,8 +12,13 @@ use crate::Result;
 impl GrailSwap {
     /// One of the routes that manage the key's limits and owner. Keys that are null are left out.
     pub async fn manage(&self, path: &[&str], mut body: Value) -> Result<Value> {
-        body.as_object_mut().into_iter().for_each(|body| body.retain(|_, value| !value.is_null()));
-        Ok(self.send(self.request(Method::POST, path).json(&body), 0).await?.json()?)
+        body.as_object_mut()
+            .into_iter()
+            .for_each(|body| body.retain(|_, value| !value.is_null()));
+        Ok(self
+            .send(self.request(Method::POST, path).json(&body), 0)
+            .await?
+            .json()?)
     }
 }
 
@@ -31,17 +36,32 @@ pub struct KeyRequest {
 
 impl KeyRequest {
     /// Returns the nonce, and the message to sign.
-    pub async fn challenge(&self, http: &reqwest::Client, url: &Endpoint) -> Result<(String, String)> {
+    pub async fn challenge(
+        &self,
+        http: &reqwest::Client,
+        url: &Endpoint,
+    ) -> Result<(String, String)> {
         #[derive(Deserialize)]
         struct Challenge {
             nonce: String,
             message: String,
         }
-        let request = http.post(url.join(["api", "agent", "v1", "keys", "challenge"])).json(self);
-        Ok(answer(request, url, None).await?.json().map(|Challenge { nonce, message }| (nonce, message))?)
+        let request = http
+            .post(url.join(["api", "agent", "v1", "keys", "challenge"]))
+            .json(self);
+        Ok(answer(request, url, None)
+            .await?
+            .json()
+            .map(|Challenge { nonce, message }| (nonce, message))?)
     }
 
-    pub async fn redeem(&self, http: &reqwest::Client, url: &Endpoint, nonce: &str, signature: &str) -> Result<Secret> {
+    pub async fn redeem(
+        &self,
+        http: &reqwest::Client,
+        url: &Endpoint,
+        nonce: &str,
+        signature: &str,
+    ) -> Result<Secret> {
         #[derive(Deserialize)]
         struct Issued {
             #[serde(deserialize_with = "Secret::from_reply")]
@@ -49,7 +69,9 @@ impl KeyRequest {
         }
         let mut body = json!(self);
         (body["nonce"], body["signature"]) = (nonce.into(), signature.into());
-        let request = http.post(url.join(["api", "agent", "v1", "keys"])).json(&body);
+        let request = http
+            .post(url.join(["api", "agent", "v1", "keys"]))
+            .json(&body);
         Ok(answer(request, url, None).await?.json::<Issued>()?.key)
     }
 }

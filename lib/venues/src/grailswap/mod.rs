@@ -30,7 +30,8 @@ pub struct Settings {
     pub api_key: Option<Secret>,
     #[serde(deserialize_with = "duration")]
     pub poll_interval: Duration,
-    /// For the wallet's own events and its proposals, which share the key's budget with the market feed.
+    /// For the wallet's own events and its proposals, which share the key's budget with the market
+    /// feed.
     #[serde(deserialize_with = "duration")]
     pub wallet_interval: Duration,
     /// How often `find_trade_matches` is asked about each target.
@@ -72,10 +73,14 @@ impl Settings {
     /// The first key that makes no sense beside the others, and why.
     pub fn validate(&self) -> Option<(&'static str, &'static str)> {
         match (self.webhook_listen, self.webhook_secrets.is_empty()) {
-            (Some(_), true) => {
-                Some(("webhook_listen", "it needs `webhook_secrets`: `slabscout webhook register` gives one"))
-            }
-            (None, false) => Some(("webhook_secrets", r#"they need `webhook_listen`, such as "127.0.0.1:8788""#)),
+            (Some(_), true) => Some((
+                "webhook_listen",
+                "it needs `webhook_secrets`: `slabscout webhook register` gives one",
+            )),
+            (None, false) => Some((
+                "webhook_secrets",
+                r#"they need `webhook_listen`, such as "127.0.0.1:8788""#,
+            )),
             _ => None,
         }
     }

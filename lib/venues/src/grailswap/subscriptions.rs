@@ -30,7 +30,11 @@ pub struct PingResult {
 
 impl GrailSwap {
     /// Returns the subscription and its signing secret, which GrailSwap shows only now.
-    pub async fn create_webhook(&self, url: &Endpoint, selection: &Selection) -> Result<(Subscription, Secret)> {
+    pub async fn create_webhook(
+        &self,
+        url: &Endpoint,
+        selection: &Selection,
+    ) -> Result<(Subscription, Secret)> {
         #[derive(Serialize)]
         struct Registration<'a> {
             url: &'a str,
@@ -43,8 +47,12 @@ impl GrailSwap {
             #[serde(deserialize_with = "Secret::from_reply")]
             secret: Secret,
         }
-        let request =
-            self.request(Method::POST, &["webhooks"]).json(&Registration { url: url.expose().as_str(), selection });
+        let request = self
+            .request(Method::POST, &["webhooks"])
+            .json(&Registration {
+                url: url.expose().as_str(),
+                selection,
+            });
         let Created { webhook, secret } = self.send(request, 0).await?.json()?;
         Ok((webhook, secret))
     }
@@ -55,7 +63,11 @@ impl GrailSwap {
         struct Listed {
             webhooks: Vec<Subscription>,
         }
-        Ok(self.send(self.request(Method::GET, &["webhooks"]), 0).await?.json::<Listed>()?.webhooks)
+        Ok(self
+            .send(self.request(Method::GET, &["webhooks"]), 0)
+            .await?
+            .json::<Listed>()?
+            .webhooks)
     }
 
     pub async fn test_webhook(&self, id: &str) -> Result<PingResult> {
@@ -68,7 +80,11 @@ impl GrailSwap {
             #[serde(deserialize_with = "Secret::from_reply")]
             secret: Secret,
         }
-        Ok(self.act_on_webhook(id, "rotate-secret").await?.json::<Rotated>()?.secret)
+        Ok(self
+            .act_on_webhook(id, "rotate-secret")
+            .await?
+            .json::<Rotated>()?
+            .secret)
     }
 
     pub async fn enable_webhook(&self, id: &str) -> Result<()> {
@@ -76,10 +92,17 @@ impl GrailSwap {
     }
 
     pub async fn delete_webhook(&self, id: &str) -> Result<()> {
-        self.send(self.request(Method::DELETE, &["webhooks", id]), 0).await.map(drop)
+        self.send(self.request(Method::DELETE, &["webhooks", id]), 0)
+            .await
+            .map(drop)
     }
 
     async fn act_on_webhook(&self, id: &str, action: &str) -> Result<Reply> {
-        self.send(self.request(Method::POST, &["webhooks", id, action]).json(&serde_json::json!({})), 0).await
+        self.send(
+            self.request(Method::POST, &["webhooks", id, action])
+                .json(&serde_json::json!({})),
+            0,
+        )
+        .await
     }
 }

@@ -11,10 +11,12 @@ use crate::{
     loose::{Loose, loose},
 };
 
-/// No inbox is longer than this many pages, and a cursor that never ends must not spend the key's budget.
+/// No inbox is longer than this many pages, and a cursor that never ends must not spend the key's
+/// budget.
 const MOST_PROPOSAL_PAGES: usize = 5;
 
-/// The manual gives a proposal's card in full. That a match has the same keys, and its other ones, is inferred.
+/// The manual gives a proposal's card in full. That a match has the same keys, and its other ones,
+/// is inferred.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct WireCard<'a> {
@@ -33,7 +35,10 @@ struct WireCard<'a> {
 
 impl WireCard<'_> {
     fn read(&self) -> (Option<Address>, Card) {
-        let insured_usdc = self.insured_value_micro_usdc.micro_usdc().or_else(|| self.insured_value_usd.usdc());
+        let insured_usdc = self
+            .insured_value_micro_usdc
+            .micro_usdc()
+            .or_else(|| self.insured_value_usd.usdc());
         let card = Card {
             name: self.name.fact(),
             set: self.set.fact(),
@@ -41,7 +46,10 @@ impl WireCard<'_> {
             grader: self.grader.fact(),
             grade: self.grade.fact(),
             insured_usdc,
-            market_usdc: self.market_value_micro_usdc.micro_usdc().or_else(|| self.market_value_usd.usdc()),
+            market_usdc: self
+                .market_value_micro_usdc
+                .micro_usdc()
+                .or_else(|| self.market_value_usd.usdc()),
             checked_at: insured_usdc.and(self.insured_value_as_of.timestamp()),
             ..Card::default()
         };
@@ -57,7 +65,10 @@ pub(super) fn card(value: &Value) -> (Option<Address>, Card) {
 fn proposal(row: &Value) -> Option<Proposal> {
     let side = |cards: &str, cash: &str| {
         let usdc = loose(&row[cash]["micro_usdc"]).micro_usdc();
-        Some(Side { cards: row[cards].as_array()?.iter().map(card).collect(), usdc })
+        Some(Side {
+            cards: row[cards].as_array()?.iter().map(card).collect(),
+            usdc,
+        })
     };
     Some(Proposal {
         id: loose(&row["id"]).fact()?.into(),
@@ -79,11 +90,21 @@ impl GrailSwap {
         }
         let (mut rows, mut since) = (Vec::new(), None);
         for _ in 0..MOST_PROPOSAL_PAGES {
-            let request =
-                self.request(Method::GET, &["proposals"]).query(&[("direction", "received"), ("status", "pending")]);
-            let page: Page =
-                self.send(request.query(&[("limit", PAGE_SIZE)]).query(&[("since", since)]), RESERVE).await?.json()?;
-            since = page.next_cursor.filter(|_| page.proposals.len() >= PAGE_SIZE);
+            let request = self
+                .request(Method::GET, &["proposals"])
+                .query(&[("direction", "received"), ("status", "pending")]);
+            let page: Page = self
+                .send(
+                    request
+                        .query(&[("limit", PAGE_SIZE)])
+                        .query(&[("since", since)]),
+                    RESERVE,
+                )
+                .await?
+                .json()?;
+            since = page
+                .next_cursor
+                .filter(|_| page.proposals.len() >= PAGE_SIZE);
             rows.extend(page.proposals);
             if since.is_none() {
                 break;

@@ -37,11 +37,18 @@ pub struct Guard {
 impl Guard {
     /// A real build is said to hold it in `result.guard`, and a dry run in `guard`.
     pub(super) fn of(body: &Value) -> Self {
-        let guard = if body["result"]["guard"].is_object() { &body["result"]["guard"] } else { &body["guard"] };
+        let guard = if body["result"]["guard"].is_object() {
+            &body["result"]["guard"]
+        } else {
+            &body["guard"]
+        };
         let amount = |stem: &str| {
             let micro = loose(&guard[format!("{stem}_micro_usdc")]).micro_usdc();
-            micro
-                .or_else(|| ["_usdc", "_usd", ""].iter().find_map(|unit| loose(&guard[format!("{stem}{unit}")]).usdc()))
+            micro.or_else(|| {
+                ["_usdc", "_usd", ""]
+                    .iter()
+                    .find_map(|unit| loose(&guard[format!("{stem}{unit}")]).usdc())
+            })
         };
         let price = amount("price").or_else(|| amount("current_price"));
         Self {
@@ -72,9 +79,13 @@ pub struct KeyLimits {
 
 fn attempt(reply: &Reply) -> Result<Attempt> {
     let body: Value = reply.json()?;
-    let transactions = body["transactions"].as_array().map_or(&[][..], Vec::as_slice);
+    let transactions = body["transactions"]
+        .as_array()
+        .map_or(&[][..], Vec::as_slice);
     if transactions.len() > 1 {
-        return Err(reply.unreadable(&"it holds several transactions where one is expected").into());
+        return Err(reply
+            .unreadable(&"it holds several transactions where one is expected")
+            .into());
     }
     let height = |key: &str| loose(&body["transactions"][0][key]).parse::<u64>();
     let asks_for_refresh = body["next_step"]["tool"] == "get_sign_ready_attempt";
@@ -82,33 +93,55 @@ fn attempt(reply: &Reply) -> Result<Attempt> {
         Some("refresh_blockhash") => Recovery::RefreshBlockhash,
         None if asks_for_refresh => Recovery::RefreshBlockhash,
         None | Some("sign_and_submit") => Recovery::Sign,
-        Some("wait") => {
-            Recovery::Wait(Duration::from_secs(body["recovery"]["retry_after_s"].as_u64().unwrap_or(1).clamp(1, 30)))
-        }
+        Some("wait") => Recovery::Wait(Duration::from_secs(
+            body["recovery"]["retry_after_s"]
+                .as_u64()
+                .unwrap_or(1)
+                .clamp(1, 30),
+        )),
         Some(other) => Recovery::Other(market::text::excerpt(other, 60)),
     };
-    let statuses = [&body["result"]["reconciliation"]["status"], &body["transactions"][0]["result"]["status"]];
+    let statuses = [
+        &body["result"]["reconciliation"]["status"],
+        &body["transactions"][0]["result"]["status"],
+    ];
     Ok(Attempt {
-        id: loose(&body["attempt_id"]).fact().ok_or_else(|| reply.unreadable(&"it has no `attempt_id`"))?.into(),
+        id: loose(&body["attempt_id"])
+            .fact()
+            .ok_or_else(|| reply.unreadable(&"it has no `attempt_id`"))?
+            .into(),
         is_confirmed: body["status"] == "confirmed",
         is_dead: body["status"] == "failed" || body["status"] == "expired",
-        has_mismatch: statuses.iter().any(|status| **status == "confirmed_with_mismatch"),
-        transaction: body["transactions"][0]["unsigned_transaction"].as_str().map(String::from),
+        has_mismatch: statuses
+            .iter()
+            .any(|status| **status == "confirmed_with_mismatch"),
+        transaction: body["transactions"][0]["unsigned_transaction"]
+            .as_str()
+            .map(String::from),
         recovery,
-        last_valid_height: height("last_valid_block_height").max(height("blockhash_last_valid_block_height")),
+        last_valid_height: height("last_valid_block_height")
+            .max(height("blockhash_last_valid_block_height")),
         guard: Guard::of(&body),
     })
 }
 
 /// The route under `/market` that builds a trade, and what it takes.
 pub(super) fn order(intent: &Intent) -> (&'static str, Value) {
-    let Intent { mint, price_usdc, .. } = *intent;
+    let Intent {
+        mint, price_usdc, ..
+    } = *intent;
     match intent.operation {
-        Operation::Buy => ("buy", json!({"mint": mint, "max_price_micro_usdc": price_usdc.micro().to_string()})),
+        Operation::Buy => (
+            "buy",
+            json!({"mint": mint, "max_price_micro_usdc": price_usdc.micro().to_string()}),
+        ),
         Operation::Unlist => ("unlist", json!({"mint": mint})),
         Operation::AcceptBid => {
             let offer = intent.party.map(|bidder| addresses::offer(mint, bidder));
-            ("accept-bid", json!({"mint": mint, "offer": offer, "min_price_usd": price_usdc}))
+            (
+                "accept-bid",
+                json!({"mint": mint, "offer": offer, "min_price_usd": price_usdc}),
+            )
         }
     }
 }
@@ -119,28 +152,55 @@ impl GrailSwap {
         let (route, body) = order(intent);
         // A build leaves room for its own submission.
         self.write(
-            self.request(Method::POST, &["market", route]).header("idempotency-key", key).json(&body),
+            self.request(Method::POST, &["market", route])
+                .header("idempotency-key", key)
+                .json(&body),
             intent.operation,
             1,
         )
         .await
     }
 
-    pub async fn submit(&self, operation: Operation, attempt: &str, signed: &str) -> Result<Attempt> {
+    pub async fn submit(
+        &self,
+        operation: Operation,
+        attempt: &str,
+        signed: &str,
+    ) -> Result<Attempt> {
         let body = json!({"attempt_id": attempt, "transactions": [{"index": 0, "signed_transaction": signed}]});
-        self.write(self.request(Method::POST, &["submit"]).json(&body), operation, 0).await
+        self.write(
+            self.request(Method::POST, &["submit"]).json(&body),
+            operation,
+            0,
+        )
+        .await
     }
 
     /// The same attempt, on a new blockhash.
     pub async fn refresh(&self, operation: Operation, id: &str) -> Result<Attempt> {
-        self.write(self.request(Method::POST, &["attempts", id, "sign-ready"]).json(&json!({})), operation, 1).await
+        self.write(
+            self.request(Method::POST, &["attempts", id, "sign-ready"])
+                .json(&json!({})),
+            operation,
+            1,
+        )
+        .await
     }
 
     pub async fn attempt(&self, id: &str) -> Result<Attempt> {
-        attempt(&self.send(self.request(Method::GET, &["attempts", id]), 0).await?)
+        attempt(
+            &self
+                .send(self.request(Method::GET, &["attempts", id]), 0)
+                .await?,
+        )
     }
 
-    async fn write(&self, request: reqwest::RequestBuilder, operation: Operation, reserve: usize) -> Result<Attempt> {
+    async fn write(
+        &self,
+        request: reqwest::RequestBuilder,
+        operation: Operation,
+        reserve: usize,
+    ) -> Result<Attempt> {
         let turn = async {
             match operation {
                 Operation::Buy => self.buys.take(reserve).await?,
@@ -151,8 +211,11 @@ impl GrailSwap {
             self.writes.take(reserve).await
         };
         // The caller must look at the halt again before a request that has waited long.
-        let no_turn = |_| VenueError::unreachable("GrailSwap", "its rate limit leaves no turn for now");
-        tokio::time::timeout(Duration::from_secs(1), turn).await.map_err(no_turn)??;
+        let no_turn =
+            |_| VenueError::unreachable("GrailSwap", "its rate limit leaves no turn for now");
+        tokio::time::timeout(Duration::from_secs(1), turn)
+            .await
+            .map_err(no_turn)??;
         attempt(&self.send_on(request, &self.writes).await?)
     }
 
@@ -160,8 +223,11 @@ impl GrailSwap {
     pub async fn account(&self) -> Result<KeyLimits> {
         let reply = self.send(self.request(Method::GET, &["me"]), 1).await?;
         let body: Value = reply.json()?;
-        let amount =
-            |value: &Value| loose(value).micro_usdc().ok_or_else(|| reply.unreadable(&"it lacks a cap or the budget"));
+        let amount = |value: &Value| {
+            loose(value)
+                .micro_usdc()
+                .ok_or_else(|| reply.unreadable(&"it lacks a cap or the budget"))
+        };
         Ok(KeyLimits {
             wallet: loose(&body["key"]["wallet_address"]).parse(),
             trading_enabled: body["agent_api_enabled"] != false,

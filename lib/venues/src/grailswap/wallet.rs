@@ -12,7 +12,11 @@ const PROPOSAL_RECEIVED: &str = "trade_proposal.received";
 pub(super) const TYPES: [&str; 3] = [BID_RECEIVED, SOLD, PROPOSAL_RECEIVED];
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object in `data`")]
+#[serde(
+    default,
+    bound(deserialize = "'de: 'a"),
+    expecting = "an object in `data`"
+)]
 struct Data<'a> {
     mint: Loose<'a>,
     price_micro_usdc: Loose<'a>,
@@ -24,15 +28,26 @@ struct Data<'a> {
 }
 
 pub(super) fn decode(json: &str, fallback_time: Timestamp) -> Result<FeedEvent, PayloadError> {
-    let Wire { kind, created_at, data }: Wire<'_, Data<'_>> = serde_json::from_str(json)?;
+    let Wire {
+        kind,
+        created_at,
+        data,
+    }: Wire<'_, Data<'_>> = serde_json::from_str(json)?;
     if kind.is(PROPOSAL_RECEIVED) {
         return Ok(FeedEvent::ProposalReceived);
     }
     let mint = data.mint.required_address("data.mint")?;
-    let price = data.price_micro_usdc.micro_usdc().filter(|price| *price != Usdc::ZERO);
+    let price = data
+        .price_micro_usdc
+        .micro_usdc()
+        .filter(|price| *price != Usdc::ZERO);
     let price = price.ok_or(PayloadError::Missing("data.price_micro_usdc"))?;
     let changes = if kind.is(SOLD) {
-        let signature = data.tx_signature.fact().ok_or(PayloadError::Missing("data.tx_signature"))?.into();
+        let signature = data
+            .tx_signature
+            .fact()
+            .ok_or(PayloadError::Missing("data.tx_signature"))?
+            .into();
         vec![Change::Sale(Sale {
             seller: None,
             buyer: data.buyer_wallet.parse(),
@@ -42,13 +57,17 @@ pub(super) fn decode(json: &str, fallback_time: Timestamp) -> Result<FeedEvent, 
             position: 0,
         })]
     } else {
-        // GrailSwap sends this only once it has checked the funding, and that the card is the wallet's.
+        // GrailSwap sends this only once it has checked the funding, and that the card is the
+        // wallet's.
         let offer = Offer {
             account: data.offer_account.required_address("data.offer_account")?,
             bidder: data.bidder_wallet.required_address("data.bidder_wallet")?,
             price,
             expires_at: data.expires_at.timestamp(),
-            funding: Funding { available: price, ..Funding::default() },
+            funding: Funding {
+                available: price,
+                ..Funding::default()
+            },
             placed: 0,
             standing: false,
         };
@@ -56,6 +75,9 @@ pub(super) fn decode(json: &str, fallback_time: Timestamp) -> Result<FeedEvent, 
     };
     let observed_at = created_at.timestamp().unwrap_or(fallback_time);
     Ok(FeedEvent::Wallet(
-        changes.into_iter().map(|change| Observation::new(mint, Source::GrailSwap, observed_at, change)).collect(),
+        changes
+            .into_iter()
+            .map(|change| Observation::new(mint, Source::GrailSwap, observed_at, change))
+            .collect(),
     ))
 }

@@ -12,7 +12,8 @@ const ESCROW: u64 = 0xf2e9_5526_1a05_8e6d;
 const MARKET_STATE: u64 = 0xdbbe_d537_00e3_c69a;
 const LISTING_MINT_AT: usize = 40;
 const OFFER_MINT_AT: usize = 8;
-/// An expiry further than this after an offer's creation is taken as a sign that the bytes mean something else.
+/// An expiry further than this after an offer's creation is taken as a sign that the bytes mean
+/// something else.
 const LONGEST_OFFER_SECONDS: i64 = 10 * 366 * 86_400;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -87,7 +88,8 @@ pub struct OfferAccount {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ProgramAccount {
     Listing(ListingAccount),
-    /// A sound listing of a card that is neither in Collector Crypt's two collections nor a plain NFT.
+    /// A sound listing of a card that is neither in Collector Crypt's two collections nor a plain
+    /// NFT.
     ForeignListing {
         mint: Address,
     },
@@ -125,8 +127,14 @@ impl AccountFlaw {
 impl Account {
     pub fn from_reply(account: &UiAccount) -> Option<Self> {
         // We ask for nothing else, and the other encodings can take unbounded time or memory.
-        let UiAccountData::Binary(_, UiAccountEncoding::Base64) = account.data else { return None };
-        Some(Self { owner: account.owner.parse().ok()?, lamports: account.lamports, data: account.data.decode()? })
+        let UiAccountData::Binary(_, UiAccountEncoding::Base64) = account.data else {
+            return None;
+        };
+        Some(Self {
+            owner: account.owner.parse().ok()?,
+            lamports: account.lamports,
+            data: account.data.decode()?,
+        })
     }
 
     pub fn bytes<const N: usize>(&self, at: usize) -> Option<[u8; N]> {
@@ -150,7 +158,12 @@ impl Account {
         let decoded = match self.bytes(0).map(u64::from_be_bytes) {
             _ if self.owner != MARKETPLACE => None,
             Some(LISTING) => self.listing(address),
-            Some(OFFER) => return self.offer(address).ok_or(AccountFlaw::Malformed)?.map(ProgramAccount::Offer),
+            Some(OFFER) => {
+                return self
+                    .offer(address)
+                    .ok_or(AccountFlaw::Malformed)?
+                    .map(ProgramAccount::Offer);
+            }
             Some(ESCROW) => self.escrow(address),
             Some(MARKET_STATE) => self.market(address),
             _ => return Err(AccountFlaw::UnknownKind),
@@ -159,14 +172,21 @@ impl Account {
     }
 
     /// The stored bump makes this one hash, where a search for it would test points on the curve.
-    fn is_derived<const N: usize>(&self, address: Address, seeds: &[&[u8]; N], bump_at: usize) -> Option<()> {
-        let derived = Pubkey::derive_address(seeds, Some(*self.data.get(bump_at)?), &MARKETPLACE.0.into());
+    fn is_derived<const N: usize>(
+        &self,
+        address: Address,
+        seeds: &[&[u8]; N],
+        bump_at: usize,
+    ) -> Option<()> {
+        let derived =
+            Pubkey::derive_address(seeds, Some(*self.data.get(bump_at)?), &MARKETPLACE.0.into());
         (derived.to_bytes() == address.0).then_some(())
     }
 
     fn listing(&self, address: Address) -> Option<ProgramAccount> {
         let (seller, mint) = (self.address(8)?, self.address(LISTING_MINT_AT)?);
-        self.is_derived(address, &[b"listing", &mint.0, &seller.0], 104).filter(|()| self.data.len() >= 162)?;
+        self.is_derived(address, &[b"listing", &mint.0, &seller.0], 104)
+            .filter(|()| self.data.len() >= 162)?;
         let collection = self.address(72)?;
         let standard = match (collection, self.data.get(113)?) {
             (CORE_COLLECTION, 3) => Standard::Core,
@@ -196,7 +216,9 @@ impl Account {
         // That the longer form ends in an expiry, in seconds and with 0 for none, is inferred.
         let expires_at = match self.bytes(161).map(i64::from_le_bytes) {
             None | Some(0) => None,
-            Some(expiry) if (created..=created + LONGEST_OFFER_SECONDS).contains(&expiry) => Some(self.time(161)?),
+            Some(expiry) if (created..=created + LONGEST_OFFER_SECONDS).contains(&expiry) => {
+                Some(self.time(161)?)
+            }
             Some(_) => return Some(Err(AccountFlaw::ImplausibleExpiry)),
         };
         Some(Ok(OfferAccount {
@@ -212,13 +234,22 @@ impl Account {
     fn escrow(&self, address: Address) -> Option<ProgramAccount> {
         let wallet = self.address(8)?;
         self.is_derived(address, &[b"user_escrow", &wallet.0], 40)?;
-        Some(ProgramAccount::Escrow { wallet, balance: self.amount(41)? })
+        Some(ProgramAccount::Escrow {
+            wallet,
+            balance: self.amount(41)?,
+        })
     }
 
     fn market(&self, address: Address) -> Option<ProgramAccount> {
-        let basis_points = self.bytes(141).map(u16::from_le_bytes).filter(|fee| *fee <= 10_000)?;
+        let basis_points = self
+            .bytes(141)
+            .map(u16::from_le_bytes)
+            .filter(|fee| *fee <= 10_000)?;
         let is_paused = *self.data.get(151)? != 0;
-        (address == MARKET).then_some(ProgramAccount::Market { fee: Fee(basis_points), is_paused })
+        (address == MARKET).then_some(ProgramAccount::Market {
+            fee: Fee(basis_points),
+            is_paused,
+        })
     }
 
     /// The token in which the Market account prices its cards. It differs between clusters.
@@ -228,8 +259,9 @@ impl Account {
 
     /// How many units of `mint` this token account holds for `owner`, if it is such an account.
     pub fn tokens(&self, owner: Address, mint: Address) -> Option<u64> {
-        let fits =
-            self.owner == TOKEN && self.data.len() == 165 && (self.address(0)?, self.address(32)?) == (mint, owner);
+        let fits = self.owner == TOKEN
+            && self.data.len() == 165
+            && (self.address(0)?, self.address(32)?) == (mint, owner);
         self.bytes(64).map(u64::from_le_bytes).filter(|_| fits)
     }
 
@@ -240,12 +272,15 @@ impl Account {
 
     /// Who owns this Core asset, if it is one.
     pub fn core_owner(&self) -> Option<Address> {
-        self.address(1).filter(|_| self.owner == CORE && self.data.first() == Some(&1))
+        self.address(1)
+            .filter(|_| self.owner == CORE && self.data.first() == Some(&1))
     }
 
     /// The collection that this Core asset belongs to.
     pub fn core_collection(&self) -> Option<Address> {
-        self.core_owner().and(self.address(34)).filter(|_| self.data.get(33) == Some(&2))
+        self.core_owner()
+            .and(self.address(34))
+            .filter(|_| self.data.get(33) == Some(&2))
     }
 
     /// Whether this account, a Core asset or a token account, shows that `wallet` owns the card.
@@ -265,7 +300,8 @@ mod tests {
     const CREATED: i64 = 1_800_000_000;
 
     fn offer(tail: &[u8]) -> (Address, Account) {
-        let (address, bump) = Pubkey::find_program_address(&[b"offer", &MINT.0, &BIDDER.0], &MARKETPLACE.0.into());
+        let (address, bump) =
+            Pubkey::find_program_address(&[b"offer", &MINT.0, &BIDDER.0], &MARKETPLACE.0.into());
         let (price, created) = (31_500_000_u64.to_le_bytes(), CREATED.to_le_bytes());
         let fields: [&[u8]; _] = [
             &OFFER.to_be_bytes(),
@@ -279,21 +315,36 @@ mod tests {
             &[9; 32],
             tail,
         ];
-        (Address(address.to_bytes()), Account { owner: MARKETPLACE, lamports: 1, data: fields.concat() })
+        (
+            Address(address.to_bytes()),
+            Account {
+                owner: MARKETPLACE,
+                lamports: 1,
+                data: fields.concat(),
+            },
+        )
     }
 
     fn expiry(tail: &[u8]) -> Result<Option<i64>, AccountFlaw> {
         let (address, account) = offer(tail);
-        let ProgramAccount::Offer(offer) = account.decode(address)? else { panic!("not an offer") };
+        let ProgramAccount::Offer(offer) = account.decode(address)? else {
+            panic!("not an offer")
+        };
         Ok(offer.expires_at.map(Timestamp::as_second))
     }
 
     #[test]
     fn only_a_plausible_expiry_makes_a_usable_offer() {
         assert_eq!((expiry(&[]), expiry(&[0; 8])), (Ok(None), Ok(None)));
-        assert_eq!(expiry(&(CREATED + 60).to_le_bytes()), Ok(Some(CREATED + 60)));
+        assert_eq!(
+            expiry(&(CREATED + 60).to_le_bytes()),
+            Ok(Some(CREATED + 60))
+        );
         for wrong in [CREATED - 1, CREATED * 1000, -1, 7] {
-            assert_eq!(expiry(&wrong.to_le_bytes()), Err(AccountFlaw::ImplausibleExpiry));
+            assert_eq!(
+                expiry(&wrong.to_le_bytes()),
+                Err(AccountFlaw::ImplausibleExpiry)
+            );
         }
         assert_eq!(expiry(&[0; 4]), Err(AccountFlaw::Malformed));
     }
@@ -301,7 +352,14 @@ mod tests {
     #[test]
     fn another_programs_account_is_refused() {
         let (address, account) = offer(&[]);
-        assert_eq!(Account { owner: TOKEN, ..account }.decode(address), Err(AccountFlaw::Malformed));
+        assert_eq!(
+            Account {
+                owner: TOKEN,
+                ..account
+            }
+            .decode(address),
+            Err(AccountFlaw::Malformed)
+        );
     }
 
     proptest! {

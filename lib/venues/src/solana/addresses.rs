@@ -18,13 +18,19 @@ pub const ASSOCIATED_TOKEN: Address = known("ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efT
 pub const CORE: Address = known("CoREENxT6tW1HoK8ypY1SxRMZTcVPm7R94rH4PZNhX7d");
 pub const METADATA: Address = known("metaqbxxUerdq28cj1RbAWkYQm3ybzjb6a8bt518x1s");
 pub const SYSTEM: Address = Address([0; 32]);
-/// Collector Crypt signs the purchases that it builds with this key, and pays for those of a wallet short of SOL.
+/// Collector Crypt signs the purchases that it builds with this key, and pays for those of a wallet
+/// short of SOL.
 pub const CO_SIGNER: Address = known("cc3novbXuNSe292qKH2gGhxToaWjuBvJbA7zQf8NVxi");
-/// A program that does nothing. A call to it is what makes the co-signer's signature part of a transaction.
+/// A program that does nothing. A call to it is what makes the co-signer's signature part of a
+/// transaction.
 pub const NOOP: Address = known("noopb9bkMVfRPU8AsbpTUg8AQkHtKwMYZiFUjNRtMmV");
 
 pub fn derive(seeds: &[&[u8]], program: Address) -> Address {
-    Address(Pubkey::find_program_address(seeds, &program.0.into()).0.to_bytes())
+    Address(
+        Pubkey::find_program_address(seeds, &program.0.into())
+            .0
+            .to_bytes(),
+    )
 }
 
 pub fn listing(mint: Address, seller: Address) -> Address {
@@ -49,9 +55,18 @@ pub fn metadata(mint: Address, more: &[&[u8]]) -> Address {
     derive(&[seeds, more].concat(), METADATA)
 }
 
-/// The marketplace's permission to trade a collection. `standard` is `CoreNFT`, `PNFT` or `StandardNFT`.
+/// The marketplace's permission to trade a collection. `standard` is `CoreNFT`, `PNFT` or
+/// `StandardNFT`.
 pub fn whitelist_entry(standard: &str, collection: Address) -> Address {
-    derive(&[b"whitelist_entry", &MARKET.0, standard.as_bytes(), &collection.0], MARKETPLACE)
+    derive(
+        &[
+            b"whitelist_entry",
+            &MARKET.0,
+            standard.as_bytes(),
+            &collection.0,
+        ],
+        MARKETPLACE,
+    )
 }
 
 #[cfg(test)]
@@ -61,7 +76,13 @@ mod tests {
     #[test]
     fn derivations_give_the_published_addresses() {
         assert_eq!(derive(&[b"market"], MARKETPLACE), MARKET);
-        assert_eq!(whitelist_entry("PNFT", PNFT_COLLECTION), known("DXiWV3HdZzSNKFAD82YvH4LpxSmY2K18SgaU8WPe15ke"));
-        assert_eq!(token_account(TREASURY, USDC), known("8YgmKPVmnnf4emLHVTbbyJKDXBLHWnf6NoajF6ELQRZK"));
+        assert_eq!(
+            whitelist_entry("PNFT", PNFT_COLLECTION),
+            known("DXiWV3HdZzSNKFAD82YvH4LpxSmY2K18SgaU8WPe15ke")
+        );
+        assert_eq!(
+            token_account(TREASURY, USDC),
+            known("8YgmKPVmnnf4emLHVTbbyJKDXBLHWnf6NoajF6ELQRZK")
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! What the marketplace's transactions close. A node says nothing when an account goes, so this is how we learn of it.
+//! What the marketplace's transactions close. A node says nothing when an account goes, so this is
+//! how we learn of it.
 
 use std::{collections::HashMap, sync::LazyLock};
 
@@ -34,27 +35,116 @@ enum Kind {
 
 /// This list is older than the live program. What it lacks becomes [`Effect::Unknown`].
 const INSTRUCTIONS: &[(&[&str], Kind)] = &[
-    (&["list_core", "list_pnft", "list_nft", "list_cnft", "update_listing"], Kind::Writes),
-    (&["make_offer", "make_offer_n_deposit", "update_offer"], Kind::Writes),
-    (&["deposit_to_user_escrow", "withdraw_from_user_escrow"], Kind::Writes),
-    (&["cancel_core_listing", "admin_cancel_core_listing"], Kind::ClosesListing(3)),
-    (&["cancel_pnft_listing", "cancel_nft_listing", "cancel_cnft_listing"], Kind::ClosesListing(2)),
-    (&["admin_cancel_pnft_listing", "admin_cancel_nft_listing", "admin_cancel_cnft_listing"], Kind::ClosesListing(2)),
     (
-        &["admin_force_close_core_listing", "admin_force_close_pnft_listing", "admin_force_close_nft_listing"],
+        &[
+            "list_core",
+            "list_pnft",
+            "list_nft",
+            "list_cnft",
+            "update_listing",
+        ],
+        Kind::Writes,
+    ),
+    (
+        &["make_offer", "make_offer_n_deposit", "update_offer"],
+        Kind::Writes,
+    ),
+    (
+        &["deposit_to_user_escrow", "withdraw_from_user_escrow"],
+        Kind::Writes,
+    ),
+    (
+        &["cancel_core_listing", "admin_cancel_core_listing"],
+        Kind::ClosesListing(3),
+    ),
+    (
+        &[
+            "cancel_pnft_listing",
+            "cancel_nft_listing",
+            "cancel_cnft_listing",
+        ],
         Kind::ClosesListing(2),
     ),
-    (&["cancel_offer", "cancel_offer_n_withdraw"], Kind::ClosesOffer(4)),
-    (&["admin_cancel_offer", "admin_cancel_offer_n_withdraw"], Kind::ClosesOffer(5)),
-    (&["buy_core"], Kind::Buys { mint: 6, listing: 8 }),
-    (&["buy_pnft", "buy_nft", "buy_cnft"], Kind::Buys { mint: 6, listing: 7 }),
-    (&["accept_offer_for_core"], Kind::Accepts { mint: 5, listing: None, offer: 7 }),
-    (&["accept_offer_for_pnft", "accept_offer_for_nft"], Kind::Accepts { mint: 5, listing: None, offer: 8 }),
-    (&["accept_offer_for_cnft"], Kind::Accepts { mint: 6, listing: None, offer: 7 }),
-    (&["accept_offer_for_listed_core"], Kind::Accepts { mint: 7, listing: Some(9), offer: 10 }),
     (
-        &["accept_offer_for_listed_nft", "accept_offer_for_listed_cnft"],
-        Kind::Accepts { mint: 7, listing: Some(8), offer: 9 },
+        &[
+            "admin_cancel_pnft_listing",
+            "admin_cancel_nft_listing",
+            "admin_cancel_cnft_listing",
+        ],
+        Kind::ClosesListing(2),
+    ),
+    (
+        &[
+            "admin_force_close_core_listing",
+            "admin_force_close_pnft_listing",
+            "admin_force_close_nft_listing",
+        ],
+        Kind::ClosesListing(2),
+    ),
+    (
+        &["cancel_offer", "cancel_offer_n_withdraw"],
+        Kind::ClosesOffer(4),
+    ),
+    (
+        &["admin_cancel_offer", "admin_cancel_offer_n_withdraw"],
+        Kind::ClosesOffer(5),
+    ),
+    (
+        &["buy_core"],
+        Kind::Buys {
+            mint: 6,
+            listing: 8,
+        },
+    ),
+    (
+        &["buy_pnft", "buy_nft", "buy_cnft"],
+        Kind::Buys {
+            mint: 6,
+            listing: 7,
+        },
+    ),
+    (
+        &["accept_offer_for_core"],
+        Kind::Accepts {
+            mint: 5,
+            listing: None,
+            offer: 7,
+        },
+    ),
+    (
+        &["accept_offer_for_pnft", "accept_offer_for_nft"],
+        Kind::Accepts {
+            mint: 5,
+            listing: None,
+            offer: 8,
+        },
+    ),
+    (
+        &["accept_offer_for_cnft"],
+        Kind::Accepts {
+            mint: 6,
+            listing: None,
+            offer: 7,
+        },
+    ),
+    (
+        &["accept_offer_for_listed_core"],
+        Kind::Accepts {
+            mint: 7,
+            listing: Some(9),
+            offer: 10,
+        },
+    ),
+    (
+        &[
+            "accept_offer_for_listed_nft",
+            "accept_offer_for_listed_cnft",
+        ],
+        Kind::Accepts {
+            mint: 7,
+            listing: Some(8),
+            offer: 9,
+        },
     ),
 ];
 
@@ -65,13 +155,21 @@ pub fn discriminator(name: &str) -> [u8; 8] {
 }
 
 fn named() -> impl Iterator<Item = (&'static str, Kind)> {
-    INSTRUCTIONS.iter().flat_map(|(names, kind)| names.iter().map(|name| (*name, *kind)))
+    INSTRUCTIONS
+        .iter()
+        .flat_map(|(names, kind)| names.iter().map(|name| (*name, *kind)))
 }
 
-static BY_DISCRIMINATOR: LazyLock<HashMap<[u8; 8], Kind>> =
-    LazyLock::new(|| named().map(|(name, kind)| (discriminator(name), kind)).collect());
-static BY_LOGGED_NAME: LazyLock<HashMap<String, Kind>> =
-    LazyLock::new(|| named().map(|(name, kind)| (name.replace('_', ""), kind)).collect());
+static BY_DISCRIMINATOR: LazyLock<HashMap<[u8; 8], Kind>> = LazyLock::new(|| {
+    named()
+        .map(|(name, kind)| (discriminator(name), kind))
+        .collect()
+});
+static BY_LOGGED_NAME: LazyLock<HashMap<String, Kind>> = LazyLock::new(|| {
+    named()
+        .map(|(name, kind)| (name.replace('_', ""), kind))
+        .collect()
+});
 static INVOKED: LazyLock<String> = LazyLock::new(|| format!("Program {MARKETPLACE} invoke"));
 
 /// Why a transaction is worth fetching, least first.
@@ -89,7 +187,10 @@ pub enum Interest {
 
 impl Interest {
     pub fn of_logs(logs: &[String]) -> Self {
-        let names = logs.windows(2).filter(|pair| pair[0].starts_with(&*INVOKED)).map(|pair| &pair[1]);
+        let names = logs
+            .windows(2)
+            .filter(|pair| pair[0].starts_with(&*INVOKED))
+            .map(|pair| &pair[1]);
         let interest = |line: &String| match line
             .strip_prefix("Program log: Instruction: ")
             .and_then(|name| BY_LOGGED_NAME.get(&name.to_lowercase()))
@@ -100,7 +201,11 @@ impl Interest {
             Some(Kind::Buys { .. } | Kind::Accepts { .. }) => Self::Sells,
             None => Self::Unknown,
         };
-        names.chain(logs.last().filter(|line| *line == "Log truncated")).map(interest).max().unwrap_or(Self::None)
+        names
+            .chain(logs.last().filter(|line| *line == "Log truncated"))
+            .map(interest)
+            .max()
+            .unwrap_or(Self::None)
     }
 }
 
@@ -207,7 +312,11 @@ impl Transaction {
     /// Those who signed it, the fee's payer first.
     pub fn signers(&self) -> &[Address] {
         let signed = &self.transaction;
-        signed.message.account_keys.get(..signed.signatures.len()).unwrap_or_default()
+        signed
+            .message
+            .account_keys
+            .get(..signed.signatures.len())
+            .unwrap_or_default()
     }
 
     /// The instructions that its signers wrote.
@@ -217,7 +326,13 @@ impl Transaction {
 
     /// The calls that its programs made.
     pub fn inner_calls(&self) -> Vec<Call> {
-        self.resolve(self.meta.inner_instructions.iter().flatten().flat_map(|inner| &inner.instructions))
+        self.resolve(
+            self.meta
+                .inner_instructions
+                .iter()
+                .flatten()
+                .flat_map(|inner| &inner.instructions),
+        )
     }
 
     fn resolve<'a>(&self, instructions: impl Iterator<Item = &'a Instruction>) -> Vec<Call> {
@@ -229,7 +344,11 @@ impl Transaction {
         let resolve = |instruction: &Instruction| {
             Some(Call {
                 program: *keys.get(instruction.program_id_index)?,
-                accounts: instruction.accounts.iter().map_while(|index| keys.get(*index).copied()).collect(),
+                accounts: instruction
+                    .accounts
+                    .iter()
+                    .map_while(|index| keys.get(*index).copied())
+                    .collect(),
                 data: decode_data(&instruction.data),
             })
         };
@@ -239,10 +358,14 @@ impl Transaction {
     /// How much USDC `owner` gained by it, if the node says.
     pub fn usdc_gained_by(&self, owner: Address) -> Option<Usdc> {
         let held = |balances: &Value| {
-            let is_theirs =
-                |balance: &&Value| balance["owner"] == owner.to_string() && balance["mint"] == USDC.to_string();
+            let is_theirs = |balance: &&Value| {
+                balance["owner"] == owner.to_string() && balance["mint"] == USDC.to_string()
+            };
             let balance = balances.as_array()?.iter().find(is_theirs)?;
-            balance["uiTokenAmount"]["amount"].as_str()?.parse::<u64>().ok()
+            balance["uiTokenAmount"]["amount"]
+                .as_str()?
+                .parse::<u64>()
+                .ok()
         };
         let before = held(&self.meta.pre_token_balances)?;
         let after = held(&self.meta.post_token_balances)?;
@@ -258,11 +381,12 @@ impl Transaction {
             if call.program != MARKETPLACE || call.kind() == Some(Kind::Writes) {
                 continue;
             }
-            let known = call.kind().and_then(|kind| self.effect(kind, &call.accounts, &call.data));
+            let known = call
+                .kind()
+                .and_then(|kind| self.effect(kind, &call.accounts, &call.data));
             let mut effect = known.unwrap_or(Effect::Unknown(call.accounts));
             if let Effect::Sold { mint, sale, .. } = &mut effect {
-                let is_same_card =
-                    |earlier: &&Effect| matches!(earlier, Effect::Sold { mint: sold, .. } if sold == mint);
+                let is_same_card = |earlier: &&Effect| matches!(earlier, Effect::Sold { mint: sold, .. } if sold == mint);
                 sale.position = effects.iter().filter(is_same_card).count() as u32;
             }
             effects.push(effect);
@@ -274,18 +398,35 @@ impl Transaction {
         let at = |position: usize| accounts.get(position).copied();
         let (mint, seller, buyer, closed, by_bid) = match kind {
             Kind::Writes => return None,
-            Kind::ClosesListing(position) | Kind::ClosesOffer(position) => return at(position).map(Effect::Closed),
+            Kind::ClosesListing(position) | Kind::ClosesOffer(position) => {
+                return at(position).map(Effect::Closed);
+            }
             Kind::Buys { mint, listing } => (mint, 1, 0, [Some(listing), None], false),
-            Kind::Accepts { mint, listing, offer } => (mint, 0, 1, [listing, Some(offer)], true),
+            Kind::Accepts {
+                mint,
+                listing,
+                offer,
+            } => (mint, 0, 1, [listing, Some(offer)], true),
         };
         // The program refuses a sale at any price but this expected one.
         let price = Usdc::from_micro(u64::from_le_bytes(*data.get(8..)?.first_chunk()?));
         let signature = self.transaction.signatures.first()?.clone();
-        let sale = Sale { seller: Some(at(seller)?), buyer: Some(at(buyer)?), price, signature, by_bid, position: 0 };
+        let sale = Sale {
+            seller: Some(at(seller)?),
+            buyer: Some(at(buyer)?),
+            price,
+            signature,
+            by_bid,
+            position: 0,
+        };
         Some(Effect::Sold {
             mint: at(mint)?,
             sale,
-            closed: closed.into_iter().flatten().map(at).collect::<Option<_>>()?,
+            closed: closed
+                .into_iter()
+                .flatten()
+                .map(at)
+                .collect::<Option<_>>()?,
         })
     }
 }
@@ -303,7 +444,8 @@ mod tests {
     /// A call from another program, with its later accounts in a lookup table.
     fn inner_call(data: &str, failed: bool) -> Vec<Effect> {
         let data = bs58::encode(hex::decode(data).unwrap()).into_string();
-        let call = json!({"programIdIndex": 9, "accounts": (0..9).collect::<Vec<_>>(), "data": data});
+        let call =
+            json!({"programIdIndex": 9, "accounts": (0..9).collect::<Vec<_>>(), "data": data});
         let reply = json!({
             "slot": 5, "blockTime": null,
             "transaction": {"signatures": ["sig"], "message": {"accountKeys": (0..6).map(key).collect::<Vec<_>>(), "instructions": []}},
@@ -312,7 +454,9 @@ mod tests {
                 "loadedAddresses": {"writable": [key(6), key(7), key(8)], "readonly": [MARKETPLACE]},
             },
         });
-        serde_json::from_value::<Transaction>(reply).unwrap().effects()
+        serde_json::from_value::<Transaction>(reply)
+            .unwrap()
+            .effects()
     }
 
     #[test]
@@ -327,28 +471,54 @@ mod tests {
             by_bid: false,
             position: 0,
         };
-        assert_eq!(inner_call(data, false), [Effect::Sold { mint: key(6), sale, closed: vec![key(8)] }]);
+        assert_eq!(
+            inner_call(data, false),
+            [Effect::Sold {
+                mint: key(6),
+                sale,
+                closed: vec![key(8)]
+            }]
+        );
         assert_eq!(inner_call(data, true), []);
     }
 
     #[test]
     fn an_unknown_or_cut_instruction_names_its_accounts() {
         for data in ["d74bc38db71984bc", "a9e357ff4c56ff19e0", ""] {
-            assert_eq!(inner_call(data, false), [Effect::Unknown((0..9).map(key).collect())]);
+            assert_eq!(
+                inner_call(data, false),
+                [Effect::Unknown((0..9).map(key).collect())]
+            );
         }
     }
 
     #[test]
     fn only_the_marketplaces_own_log_lines_count() {
         let interest = |names: &[&str]| {
-            let ours = names
-                .iter()
-                .flat_map(|name| [format!("{} [1]", *INVOKED), format!("Program log: Instruction: {name}")]);
-            Interest::of_logs(&ours.chain(["Program log: Instruction: Transfer".into()]).collect::<Vec<_>>())
+            let ours = names.iter().flat_map(|name| {
+                [
+                    format!("{} [1]", *INVOKED),
+                    format!("Program log: Instruction: {name}"),
+                ]
+            });
+            Interest::of_logs(
+                &ours
+                    .chain(["Program log: Instruction: Transfer".into()])
+                    .collect::<Vec<_>>(),
+            )
         };
-        assert_eq!((interest(&[]), interest(&["MakeOfferNDeposit"])), (Interest::None, Interest::Writes));
-        assert_eq!(interest(&["UpdateOffer", "CancelOffer"]), Interest::ClosesOffer);
+        assert_eq!(
+            (interest(&[]), interest(&["MakeOfferNDeposit"])),
+            (Interest::None, Interest::Writes)
+        );
+        assert_eq!(
+            interest(&["UpdateOffer", "CancelOffer"]),
+            Interest::ClosesOffer
+        );
         assert_eq!(interest(&["AdminCancelListing"]), Interest::Unknown);
-        assert_eq!(interest(&["AdminCancelListing", "BuyNft", "CancelCoreListing"]), Interest::Sells);
+        assert_eq!(
+            interest(&["AdminCancelListing", "BuyNft", "CancelCoreListing"]),
+            Interest::Sells
+        );
     }
 }

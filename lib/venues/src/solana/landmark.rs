@@ -19,7 +19,10 @@ pub struct Landmark {
 
 impl Landmark {
     pub fn now(slot: u64) -> Self {
-        Self { slot, at: Instant::now() }
+        Self {
+            slot,
+            at: Instant::now(),
+        }
     }
 
     /// Fails if a socket that is at `slot` cannot be on mainnet.
@@ -29,7 +32,8 @@ impl Landmark {
             return Ok(());
         }
         Err(socket.broken(&format!(
-            "it is at slot {slot} and mainnet near {}, so it is of another cluster. Check `ws_url` under [solana]",
+            "it is at slot {slot} and mainnet near {}, so it is of another cluster. Check \
+             `ws_url` under [solana]",
             self.slot
         )))
     }

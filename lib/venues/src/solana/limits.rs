@@ -8,7 +8,8 @@ use tokio::sync::Mutex;
 
 /// A little over the node's ten seconds, since it counts arrivals and we count departures.
 pub(super) const WINDOW: Duration = Duration::from_millis(10_500);
-/// Of the public node's 100 for all methods together. The rest is left to the signer and to commands.
+/// Of the public node's 100 for all methods together. The rest is left to the signer and to
+/// commands.
 const PUBLIC_TOTAL: usize = 90;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,7 +83,8 @@ impl Method {
         matches!(self, Self::TokenAccounts | Self::Signatures | Self::Genesis)
     }
 
-    /// Our share of the public node's limit. It allows 50 reads of accounts, and 40 of most other calls.
+    /// Our share of the public node's limit. It allows 50 reads of accounts, and 40 of most other
+    /// calls.
     fn public_limit(self) -> usize {
         match self {
             Self::Transaction | Self::Signatures | Self::ProgramAccounts => 10,
@@ -103,7 +105,10 @@ pub(super) struct Quota {
 impl Quota {
     pub fn of(headers: &HeaderMap) -> Option<Self> {
         let number = |name: &str| headers.get(name)?.to_str().ok()?.trim().parse().ok();
-        Some(Self { limit: number("x-ratelimit-method-limit")?, remaining: number("x-ratelimit-method-remaining") })
+        Some(Self {
+            limit: number("x-ratelimit-method-limit")?,
+            remaining: number("x-ratelimit-method-remaining"),
+        })
     }
 }
 
@@ -124,11 +129,18 @@ impl Limits {
     /// `per_method` replaces the public node's limits.
     pub fn new(per_method: Option<usize>) -> Self {
         let limit_of = |method: Method| MethodLimit {
-            budget: Budget::local(method.name(), per_method.unwrap_or(method.public_limit()), WINDOW),
+            budget: Budget::local(
+                method.name(),
+                per_method.unwrap_or(method.public_limit()),
+                WINDOW,
+            ),
             background_queue: Mutex::default(),
         };
         let total = per_method.map_or(PUBLIC_TOTAL, |calls| calls * 5 / 2);
-        Self { methods: Method::ALL.map(limit_of), total: Budget::local("solana", total, WINDOW) }
+        Self {
+            methods: Method::ALL.map(limit_of),
+            total: Budget::local("solana", total, WINDOW),
+        }
     }
 
     pub async fn wait_for_turn(&self, method: Method, urgency: Urgency) -> Result<()> {
@@ -150,13 +162,26 @@ impl Limits {
         if quota.limit == 0 {
             return Ok(());
         }
-        self.methods[method as usize].budget.follow_quota(quota.limit, quota.remaining).await
+        self.methods[method as usize]
+            .budget
+            .follow_quota(quota.limit, quota.remaining)
+            .await
     }
 
-    /// After a refusal for too many calls. Only the limit that was overrun is lowered, so that other methods go on.
-    pub async fn slow_down(&self, method: Method, quota: Option<Quota>, wait: Duration) -> Result<()> {
+    /// After a refusal for too many calls. Only the limit that was overrun is lowered, so that
+    /// other methods go on.
+    pub async fn slow_down(
+        &self,
+        method: Method,
+        quota: Option<Quota>,
+        wait: Duration,
+    ) -> Result<()> {
         let method_has_room = quota.is_some_and(|quota| quota.remaining > Some(0));
-        let overrun = if method_has_room { &self.total } else { &self.methods[method as usize].budget };
+        let overrun = if method_has_room {
+            &self.total
+        } else {
+            &self.methods[method as usize].budget
+        };
         overrun.learn_from_refusal().await?;
         overrun.block(wait).await
     }

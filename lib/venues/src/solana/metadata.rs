@@ -1,4 +1,5 @@
-//! Token Metadata's account, which says what kind of card a token is and which collection vouches for it.
+//! Token Metadata's account, which says what kind of card a token is and which collection vouches
+//! for it.
 
 use market::Address;
 
@@ -47,8 +48,15 @@ impl Metadata {
         };
         let names_a_collection = fields.flag()?;
         let is_verified = names_a_collection && fields.flag()?;
-        let verified_collection = if is_verified { Some(fields.address()?) } else { None };
-        Some(Self { standard, verified_collection })
+        let verified_collection = if is_verified {
+            Some(fields.address()?)
+        } else {
+            None
+        };
+        Some(Self {
+            standard,
+            verified_collection,
+        })
     }
 }
 
@@ -69,7 +77,11 @@ impl<'a> Fields<'a> {
     }
 
     fn optional_byte(&mut self) -> Option<Option<u8>> {
-        if self.flag()? { self.byte().map(Some) } else { Some(None) }
+        if self.flag()? {
+            self.byte().map(Some)
+        } else {
+            Some(None)
+        }
     }
 
     fn address(&mut self) -> Option<Address> {
@@ -92,17 +104,42 @@ mod tests {
     fn account(standard: &[u8], is_verified: bool) -> Account {
         let text: &[u8] = &[2, 0, 0, 0, b'a', b'b'];
         let creators = [&[1, 1, 0, 0, 0][..], &[9; CREATOR_BYTES]].concat();
-        let head: [&[u8]; _] = [&[METADATA_KEY], &[8; 32], &MINT.0, text, text, text, &[200, 0], &creators, &[0, 1]];
+        let head: [&[u8]; _] = [
+            &[METADATA_KEY],
+            &[8; 32],
+            &MINT.0,
+            text,
+            text,
+            text,
+            &[200, 0],
+            &creators,
+            &[0, 1],
+        ];
         let tail: [&[u8]; _] = [&[1, 255], standard, &[1, is_verified.into()], &COLLECTION.0];
-        Account { owner: METADATA, lamports: 1, data: [head.concat(), tail.concat()].concat() }
+        Account {
+            owner: METADATA,
+            lamports: 1,
+            data: [head.concat(), tail.concat()].concat(),
+        }
     }
 
     #[test]
     fn only_a_verified_collection_counts() {
-        let read = |standard: &[u8], is_verified| Metadata::decode(&account(standard, is_verified), MINT).unwrap();
-        let pnft = Metadata { standard: Some(Standard::Pnft), verified_collection: Some(COLLECTION) };
+        let read = |standard: &[u8], is_verified| {
+            Metadata::decode(&account(standard, is_verified), MINT).unwrap()
+        };
+        let pnft = Metadata {
+            standard: Some(Standard::Pnft),
+            verified_collection: Some(COLLECTION),
+        };
         assert_eq!(read(&[1, 4], true), pnft);
-        assert_eq!(read(&[1, 0], false), Metadata { standard: Some(Standard::PlainNft), verified_collection: None });
+        assert_eq!(
+            read(&[1, 0], false),
+            Metadata {
+                standard: Some(Standard::PlainNft),
+                verified_collection: None
+            }
+        );
         assert_eq!(read(&[0], true).standard, Some(Standard::PlainNft));
         assert_eq!(read(&[1, 2], true).standard, None);
     }
@@ -111,9 +148,21 @@ mod tests {
     fn another_mint_another_owner_and_every_cut_are_refused() {
         let whole = account(&[1, 0], true);
         assert_eq!(Metadata::decode(&whole, COLLECTION), None);
-        assert_eq!(Metadata::decode(&Account { owner: MINT, ..whole.clone() }, MINT), None);
+        assert_eq!(
+            Metadata::decode(
+                &Account {
+                    owner: MINT,
+                    ..whole.clone()
+                },
+                MINT
+            ),
+            None
+        );
         for length in 0..whole.data.len() {
-            let cut = Account { data: whole.data[..length].into(), ..whole.clone() };
+            let cut = Account {
+                data: whole.data[..length].into(),
+                ..whole.clone()
+            };
             assert_eq!(Metadata::decode(&cut, MINT), None, "{length} bytes");
         }
     }

@@ -1,4 +1,5 @@
-//! Solana: a node's calls and subscriptions, and the marketplace program's accounts and instructions.
+//! Solana: a node's calls and subscriptions, and the marketplace program's accounts and
+//! instructions.
 
 pub mod accounts;
 pub mod addresses;
@@ -61,18 +62,31 @@ impl Default for Settings {
 impl Settings {
     /// The first key that makes no sense, and why.
     pub fn validate(&self) -> Option<(&'static str, &'static str)> {
-        let is_wrong = self.calls_per_10s.is_some_and(|calls| !(4..=100_000).contains(&calls));
+        let is_wrong = self
+            .calls_per_10s
+            .is_some_and(|calls| !(4..=100_000).contains(&calls));
         is_wrong.then_some(("calls_per_10s", "it runs from 4 to 100000"))
     }
 
     pub fn nodes(&self) -> Vec<NodeUrls> {
-        let first = NodeUrls { rpc_url: self.rpc_url.clone(), ws_url: self.ws_url.clone() };
-        [first].into_iter().chain(self.fallbacks.iter().cloned()).collect()
+        let first = NodeUrls {
+            rpc_url: self.rpc_url.clone(),
+            ws_url: self.ws_url.clone(),
+        };
+        [first]
+            .into_iter()
+            .chain(self.fallbacks.iter().cloned())
+            .collect()
     }
 
     /// These settings with one node and no fallback.
     pub fn only(&self, node: NodeUrls) -> Self {
-        Self { rpc_url: node.rpc_url, ws_url: node.ws_url, fallbacks: Vec::new(), ..self.clone() }
+        Self {
+            rpc_url: node.rpc_url,
+            ws_url: node.ws_url,
+            fallbacks: Vec::new(),
+            ..self.clone()
+        }
     }
 }
 

@@ -66,10 +66,20 @@ struct Epoch {
 impl Node {
     pub fn new(http: reqwest::Client, settings: &Settings) -> Self {
         let has_rivals = !settings.fallbacks.is_empty();
-        let provider =
-            |node: super::NodeUrls| Provider::new(http.clone(), node.rpc_url, settings.calls_per_10s, has_rivals);
+        let provider = |node: super::NodeUrls| {
+            Provider::new(
+                http.clone(),
+                node.rpc_url,
+                settings.calls_per_10s,
+                has_rivals,
+            )
+        };
         let providers = settings.nodes().into_iter().map(provider).collect();
-        Self { providers, current: Arc::default(), outages: Arc::default() }
+        Self {
+            providers,
+            current: Arc::default(),
+            outages: Arc::default(),
+        }
     }
 
     /// Why calls are failing on every node, if they are.
@@ -82,7 +92,8 @@ impl Node {
         self.providers[self.current.load(Ordering::Relaxed)].keys_per_call()
     }
 
-    /// `items` in batches of one call's worth. They can shrink on the way, as the node's limit is learnt.
+    /// `items` in batches of one call's worth. They can shrink on the way, as the node's limit is
+    /// learnt.
     pub fn batches<'a, T>(&'a self, mut items: &'a [T]) -> impl Iterator<Item = &'a [T]> {
         std::iter::from_fn(move || {
             let count = items.len().min(self.keys_per_call());
@@ -103,7 +114,8 @@ impl Node {
         Ok(block_height(provider, 0).await?.slot)
     }
 
-    /// The marketplace's accounts of one kind, from `min_slot` or later. With a `mint`, only that card's.
+    /// The marketplace's accounts of one kind, from `min_slot` or later. With a `mint`, only that
+    /// card's.
     pub async fn program_accounts(
         &self,
         kind: Kind,
@@ -111,7 +123,8 @@ impl Node {
         min_slot: u64,
     ) -> Result<Read<Vec<(Address, Account)>>> {
         // Some providers serve a large program only through a filter.
-        let mut filters = vec![json!({"memcmp": {"offset": 0, "bytes": bs58::encode(kind.tag()).into_string()}})];
+        let mut filters =
+            vec![json!({"memcmp": {"offset": 0, "bytes": bs58::encode(kind.tag()).into_string()}})];
         if let Some((offset, mint)) = kind.mint_offset().zip(mint) {
             filters.push(json!({"memcmp": {"offset": offset, "bytes": mint}}));
         }
@@ -119,7 +132,14 @@ impl Node {
         config["withContext"] = true.into();
         config["filters"] = filters.into();
         let params = json!([MARKETPLACE, config]);
-        self.call_at(Method::ProgramAccounts, params, Urgency::Now, min_slot, read_keyed).await
+        self.call_at(
+            Method::ProgramAccounts,
+            params,
+            Urgency::Now,
+            min_slot,
+            read_keyed,
+        )
+        .await
     }
 
     /// Every token account in which `owner` can hold `mint`.
@@ -131,22 +151,30 @@ impl Node {
         urgency: Urgency,
     ) -> Result<Read<Vec<(Address, Account)>>> {
         let params = json!([owner, {"mint": mint}, config(min_slot)]);
-        self.call_at(Method::TokenAccounts, params, urgency, min_slot, read_keyed).await
+        self.call_at(Method::TokenAccounts, params, urgency, min_slot, read_keyed)
+            .await
     }
 
-    /// The accounts, from `min_slot` or later. Up to [`Self::keys_per_call`] of them are from one slot. More take
-    /// several calls, and the slot is then that of the first.
+    /// The accounts, from `min_slot` or later. Up to [`Self::keys_per_call`] of them are from one
+    /// slot. More take several calls, and the slot is then that of the first.
     pub async fn accounts(
         &self,
         addresses: &[Address],
         min_slot: u64,
         urgency: Urgency,
     ) -> Result<Read<Vec<Option<Account>>>> {
-        self.on_any_provider(Method::Accounts, |provider| accounts(provider, addresses, min_slot, urgency)).await
+        self.on_any_provider(Method::Accounts, |provider| {
+            accounts(provider, addresses, min_slot, urgency)
+        })
+        .await
     }
 
     /// Nothing, if no node has it yet.
-    pub async fn transaction<'a>(&'a self, signature: &str, urgency: Urgency) -> Result<Option<Transaction>> {
+    pub async fn transaction<'a>(
+        &'a self,
+        signature: &str,
+        urgency: Urgency,
+    ) -> Result<Option<Transaction>> {
         let config = json!({"encoding": "json", "commitment": "confirmed", "maxSupportedTransactionVersion": 1});
         let params = json!([signature, config]);
         let ask = |provider: &'a Provider| provider.call(Method::Transaction, &params, urgency);
@@ -165,25 +193,37 @@ impl Node {
         Ok(None)
     }
 
-    /// Up to `limit` transactions that name `address`, newest first: the latest, or those before `before`.
-    pub async fn signatures(&self, address: Address, before: Option<&str>, limit: usize) -> Result<Vec<Signature>> {
+    /// Up to `limit` transactions that name `address`, newest first: the latest, or those before
+    /// `before`.
+    pub async fn signatures(
+        &self,
+        address: Address,
+        before: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<Signature>> {
         let mut config = json!({"commitment": "confirmed", "limit": limit});
         if let Some(before) = before {
             config["before"] = before.into();
         }
         let params = &json!([address, config]);
         self.on_any_provider(Method::Signatures, |provider| async move {
-            provider.call(Method::Signatures, params, Urgency::Now).await?.ok_or_else(|| unreadable(provider))
+            provider
+                .call(Method::Signatures, params, Urgency::Now)
+                .await?
+                .ok_or_else(|| unreadable(provider))
         })
         .await
     }
 
-    /// How many blocks the chain has, at `min_slot` or later. It trails the slot, since some slots have no block.
+    /// How many blocks the chain has, at `min_slot` or later. It trails the slot, since some slots
+    /// have no block.
     pub async fn block_height(&self, min_slot: u64) -> Result<Read<u64>> {
-        self.on_any_provider(Method::Epoch, |provider| block_height(provider, min_slot)).await
+        self.on_any_provider(Method::Epoch, |provider| block_height(provider, min_slot))
+            .await
     }
 
-    /// A call whose reply names its slot. `read` gives nothing if the reply is not what was asked for.
+    /// A call whose reply names its slot. `read` gives nothing if the reply is not what was asked
+    /// for.
     pub(super) async fn call_at<T: DeserializeOwned + Send + 'static, R>(
         &self,
         method: Method,
@@ -192,10 +232,14 @@ impl Node {
         min_slot: u64,
         read: impl Fn(T) -> Option<R>,
     ) -> Result<Read<R>> {
-        self.on_any_provider(method, |provider| call_at(provider, method, &params, urgency, min_slot, &read)).await
+        self.on_any_provider(method, |provider| {
+            call_at(provider, method, &params, urgency, min_slot, &read)
+        })
+        .await
     }
 
-    /// If every provider fails, the error is that of the first, which is the one that has been working.
+    /// If every provider fails, the error is that of the first, which is the one that has been
+    /// working.
     async fn on_any_provider<'a, R, Call: Future<Output = Result<R>>>(
         &'a self,
         method: Method,
@@ -259,24 +303,36 @@ async fn accounts(
                 first_slot.get_or_insert(read.slot);
                 found.extend(read.value);
             }
-            Err(VenueError::TooManyKeys { said, .. }) if keys.len() > 1 => provider.take_fewer_keys(keys.len(), &said),
+            Err(VenueError::TooManyKeys { said, .. }) if keys.len() > 1 => {
+                provider.take_fewer_keys(keys.len(), &said)
+            }
             Err(error) => return Err(error),
         }
     }
-    Ok(Read { slot: first_slot.unwrap_or(min_slot), value: found })
+    Ok(Read {
+        slot: first_slot.unwrap_or(min_slot),
+        value: found,
+    })
 }
 
 async fn block_height(provider: &Provider, min_slot: u64) -> Result<Read<u64>> {
     let params = json!([{"commitment": "confirmed", "minContextSlot": min_slot}]);
     let epoch: Option<Epoch> = provider.call(Method::Epoch, &params, Urgency::Now).await?;
     let epoch = epoch.ok_or_else(|| unreadable(provider))?;
-    Ok(Read { slot: reached(provider, epoch.absolute_slot, min_slot)?, value: epoch.block_height })
+    Ok(Read {
+        slot: reached(provider, epoch.absolute_slot, min_slot)?,
+        value: epoch.block_height,
+    })
 }
 
 /// Not every node honours `minContextSlot`, so it is checked here too.
 fn reached(provider: &Provider, slot: u64, needed: u64) -> Result<u64> {
     if slot < needed {
-        return Err(VenueError::Lagging { place: provider.place(), slot, needed });
+        return Err(VenueError::Lagging {
+            place: provider.place(),
+            slot,
+            needed,
+        });
     }
     Ok(slot)
 }
@@ -287,13 +343,24 @@ fn config(min_slot: u64) -> Value {
 }
 
 fn read_keyed(found: Vec<RpcKeyedAccount>) -> Option<Vec<(Address, Account)>> {
-    let read = |keyed: RpcKeyedAccount| Some((keyed.pubkey.parse().ok()?, Account::from_reply(&keyed.account)?));
+    let read = |keyed: RpcKeyedAccount| {
+        Some((
+            keyed.pubkey.parse().ok()?,
+            Account::from_reply(&keyed.account)?,
+        ))
+    };
     found.into_iter().map(read).collect()
 }
 
-pub(super) fn read_accounts(found: Vec<Option<UiAccount>>, count: usize) -> Option<Vec<Option<Account>>> {
-    let read =
-        |account: Option<UiAccount>| account.map_or(Some(None), |account| Account::from_reply(&account).map(Some));
+pub(super) fn read_accounts(
+    found: Vec<Option<UiAccount>>,
+    count: usize,
+) -> Option<Vec<Option<Account>>> {
+    let read = |account: Option<UiAccount>| {
+        account.map_or(Some(None), |account| {
+            Account::from_reply(&account).map(Some)
+        })
+    };
     (found.len() == count).then(|| found.into_iter().map(read).collect())?
 }
 

@@ -39,7 +39,10 @@ impl Outages {
             return self.succeeded(method);
         }
         let now = Instant::now();
-        let ongoing = self.by_method.get(&method).filter(|outage| now < outage.forgotten_at);
+        let ongoing = self
+            .by_method
+            .get(&method)
+            .filter(|outage| now < outage.forgotten_at);
         let outage = Outage {
             since: ongoing.map_or(now, |outage| outage.since),
             forgotten_at: now + error.retry_after().unwrap_or_default() + FORGOTTEN_AFTER,
@@ -50,7 +53,10 @@ impl Outages {
 
     pub fn current(&self) -> Option<String> {
         let now = Instant::now();
-        let lasting = self.by_method.values().find(|outage| outage.since + GRACE <= now && now < outage.forgotten_at);
+        let lasting = self
+            .by_method
+            .values()
+            .find(|outage| outage.since + GRACE <= now && now < outage.forgotten_at);
         lasting.map(|outage| outage.cause.clone())
     }
 }

@@ -1,7 +1,7 @@
 //! One node: its limits, its cluster, and what its refusals mean.
 //!
-//! The library's own client would retry a 429 unseen, read a reply of any size and put the URL in its errors. So its
-//! types are used, over our transport.
+//! The library's own client would retry a 429 unseen, read a reply of any size and put the URL in
+//! its errors. So its types are used, over our transport.
 
 use std::{
     sync::atomic::{AtomicBool, AtomicUsize, Ordering},
@@ -57,7 +57,12 @@ struct Failure {
 }
 
 impl Provider {
-    pub fn new(http: reqwest::Client, url: Endpoint, calls_per_10s: Option<usize>, has_rivals: bool) -> Self {
+    pub fn new(
+        http: reqwest::Client,
+        url: Endpoint,
+        calls_per_10s: Option<usize>,
+        has_rivals: bool,
+    ) -> Self {
         Self {
             http,
             url,
@@ -79,19 +84,32 @@ impl Provider {
 
     /// After it has refused `refused` keys. A refusal usually names the limit.
     pub fn take_fewer_keys(&self, refused: usize, said: &str) {
-        let numbers = said.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+        let numbers = said
+            .split(|c: char| !c.is_ascii_digit())
+            .filter_map(|digits| digits.parse().ok());
         let named = numbers.filter(|number| (2..refused).contains(number)).max();
-        self.keys_per_call.fetch_min(named.unwrap_or(refused.div_ceil(2)), Ordering::Relaxed);
+        self.keys_per_call
+            .fetch_min(named.unwrap_or(refused.div_ceil(2)), Ordering::Relaxed);
     }
 
-    /// The program has the same address on devnet, so nothing that a node says counts until this has passed.
+    /// The program has the same address on devnet, so nothing that a node says counts until this
+    /// has passed.
     pub async fn check_cluster(&self) -> Result<()> {
-        match self.exchange::<String>(Method::Genesis, &json!([]), Urgency::Now).await {
+        match self
+            .exchange::<String>(Method::Genesis, &json!([]), Urgency::Now)
+            .await
+        {
             Ok(Some(hash)) if hash == MAINNET_GENESIS => {}
             Ok(hash) => {
                 self.is_on_mainnet.store(false, Ordering::Relaxed);
-                let sign = format!("its genesis hash is {}", text::excerpt(&hash.unwrap_or_default(), 44));
-                return Err(VenueError::OtherCluster { place: self.place(), sign });
+                let sign = format!(
+                    "its genesis hash is {}",
+                    text::excerpt(&hash.unwrap_or_default(), 44)
+                );
+                return Err(VenueError::OtherCluster {
+                    place: self.place(),
+                    sign,
+                });
             }
             Err(VenueError::Unserved { .. }) => self.check_currency().await?,
             Err(error) => return Err(error),
@@ -100,11 +118,13 @@ impl Provider {
         Ok(())
     }
 
-    /// For a node that does not name its cluster. Only on mainnet does the market price in real USDC.
+    /// For a node that does not name its cluster. Only on mainnet does the market price in real
+    /// USDC.
     async fn check_currency(&self) -> Result<()> {
         let params = json!([[MARKET], {"encoding": "base64", "commitment": "confirmed"}]);
-        let reply: Option<Response<Vec<Option<UiAccount>>>> =
-            self.exchange(Method::Accounts, &params, Urgency::Now).await?;
+        let reply: Option<Response<Vec<Option<UiAccount>>>> = self
+            .exchange(Method::Accounts, &params, Urgency::Now)
+            .await?;
         let market = reply.and_then(|mut reply| reply.value.pop()?);
         let currency = market.and_then(|market| Account::from_reply(&market)?.market_currency());
         if currency == Some(USDC) {
@@ -112,11 +132,19 @@ impl Provider {
         }
         self.is_on_mainnet.store(false, Ordering::Relaxed);
         let sign = "it has no market that prices in mainnet's USDC".into();
-        Err(VenueError::OtherCluster { place: self.place(), sign })
+        Err(VenueError::OtherCluster {
+            place: self.place(),
+            sign,
+        })
     }
 
     /// Nothing, if the result is null.
-    pub async fn call<T>(&self, method: Method, params: &Value, urgency: Urgency) -> Result<Option<T>>
+    pub async fn call<T>(
+        &self,
+        method: Method,
+        params: &Value,
+        urgency: Urgency,
+    ) -> Result<Option<T>>
     where
         T: DeserializeOwned + Send + 'static,
     {
@@ -127,7 +155,12 @@ impl Provider {
         self.exchange(method, params, urgency).await
     }
 
-    async fn exchange<T>(&self, method: Method, params: &Value, urgency: Urgency) -> Result<Option<T>>
+    async fn exchange<T>(
+        &self,
+        method: Method,
+        params: &Value,
+        urgency: Urgency,
+    ) -> Result<Option<T>>
     where
         T: DeserializeOwned + Send + 'static,
     {
@@ -142,21 +175,34 @@ impl Provider {
         let parse = move || serde_json::from_slice::<Answer<T>>(&body);
         let answer = if method == Method::ProgramAccounts {
             // Tens of megabytes, which must not hold up the live events that share this task.
-            tokio::task::spawn_blocking(parse).await.map_err(|cause| reply.unreadable(&cause))?
+            tokio::task::spawn_blocking(parse)
+                .await
+                .map_err(|cause| reply.unreadable(&cause))?
         } else {
             parse()
         };
         let failure = match answer {
-            Ok(Answer { error: Some(failure), .. }) => failure,
+            Ok(Answer {
+                error: Some(failure),
+                ..
+            }) => failure,
             _ if !reply.status.is_success() => Failure::default(),
             Ok(Answer { result, .. }) => return Ok(result),
             // A parser's error may quote the reply, which may quote our URL.
-            Err(cause) => return Err(reply.unreadable(&self.url.redact(&cause.to_string())).into()),
+            Err(cause) => {
+                return Err(reply
+                    .unreadable(&self.url.redact(&cause.to_string()))
+                    .into());
+            }
         };
 
         let error = self.interpret(method, &reply, &failure, quota);
         if let Some(wait) = error.retry_after() {
-            let wait = if self.has_rivals { wait.min(limits::WINDOW) } else { wait };
+            let wait = if self.has_rivals {
+                wait.min(limits::WINDOW)
+            } else {
+                wait
+            };
             if is_throttled(&reply, &failure) {
                 self.limits.slow_down(method, quota, wait).await?;
             }
@@ -168,13 +214,25 @@ impl Provider {
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": method.name(), "params": params});
         let request = self.http.post(self.url.expose().clone()).json(&body);
         if method == Method::ProgramAccounts {
-            return Ok(http::call("solana", request.timeout(SNAPSHOT_TIMEOUT), self.place(), MAX_SNAPSHOT_BYTES).await?);
+            return Ok(http::call(
+                "solana",
+                request.timeout(SNAPSHOT_TIMEOUT),
+                self.place(),
+                MAX_SNAPSHOT_BYTES,
+            )
+            .await?);
         }
         Ok(http::call("solana", request, self.place(), http::MAX_REPLY_BYTES).await?)
     }
 
     /// Providers refuse with a status, with an error code, or with both.
-    fn interpret(&self, method: Method, reply: &Reply, failure: &Failure, quota: Option<Quota>) -> VenueError {
+    fn interpret(
+        &self,
+        method: Method,
+        reply: &Reply,
+        failure: &Failure,
+        quota: Option<Quota>,
+    ) -> VenueError {
         let place = self.place();
         let mut said = text::excerpt(&self.url.redact(&failure.message), 200);
         if said.is_empty() {
@@ -182,12 +240,21 @@ impl Provider {
         }
         let is_switched_off = quota.is_some_and(|quota| quota.limit == 0);
         if is_switched_off || is_unserved(method, reply, failure) {
-            return VenueError::Unserved { place, call: method.name(), purpose: method.purpose(), said };
+            return VenueError::Unserved {
+                place,
+                call: method.name(),
+                purpose: method.purpose(),
+                said,
+            };
         }
         if is_throttled(reply, failure) {
             let wait = http::retry_after(&reply.headers).unwrap_or(USUAL_WAIT);
             return reply
-                .refused(None, "too many calls. If this lasts, lower `calls_per_10s` under [solana]", Some(wait))
+                .refused(
+                    None,
+                    "too many calls. If this lasts, lower `calls_per_10s` under [solana]",
+                    Some(wait),
+                )
                 .into();
         }
         if method == Method::Accounts && has_too_many_keys(reply, failure) {
@@ -195,7 +262,12 @@ impl Provider {
             return VenueError::TooManyKeys { place, said };
         }
         if reply.status.is_success() {
-            return VenueError::Rejected { place, call: method.name(), code: failure.code, detail: said };
+            return VenueError::Rejected {
+                place,
+                call: method.name(),
+                code: failure.code,
+                detail: said,
+            };
         }
         let fix = "check `rpc_url` under [solana]";
         if failure.message.is_empty() {
@@ -219,7 +291,11 @@ fn is_unserved(method: Method, reply: &Reply, failure: &Failure) -> bool {
 
 fn has_too_many_keys(reply: &Reply, failure: &Failure) -> bool {
     let message = failure.message.to_lowercase();
-    let is_about_a_limit = ["too many", "max", "limit", "exceed"].iter().any(|word| message.contains(word));
+    let is_about_a_limit = ["too many", "max", "limit", "exceed"]
+        .iter()
+        .any(|word| message.contains(word));
     let is_invalid_request = [-32_600, -32_602].contains(&failure.code);
-    reply.status == StatusCode::PAYLOAD_TOO_LARGE || failure.code == -32_615 || (is_invalid_request && is_about_a_limit)
+    reply.status == StatusCode::PAYLOAD_TOO_LARGE
+        || failure.code == -32_615
+        || (is_invalid_request && is_about_a_limit)
 }

@@ -15,7 +15,8 @@ use super::{
 use crate::Result;
 
 pub enum Simulation {
-    /// The accounts that were asked for, as it would leave them, and every call that its programs would make.
+    /// The accounts that were asked for, as it would leave them, and every call that its programs
+    /// would make.
     Succeeds {
         accounts: Vec<Option<Account>>,
         calls: Vec<InnerCall>,
@@ -53,7 +54,11 @@ impl From<WireCall> for InnerCall {
         let program = call.program_id;
         match call.parsed {
             Some(parsed) => Self::Parsed { program, parsed },
-            None => Self::Raw(Call { program, accounts: call.accounts, data: decode_data(&call.data) }),
+            None => Self::Raw(Call {
+                program,
+                accounts: call.accounts,
+                data: decode_data(&call.data),
+            }),
         }
     }
 }
@@ -97,25 +102,54 @@ impl Node {
         let count = watched.len();
         let read = move |reply: Simulated| match reply.err {
             Some(error) if error == "BlockhashNotFound" => Some(Simulation::UnknownBlockhash),
-            Some(error) => Some(Simulation::Fails(market::text::excerpt(&error.to_string(), 200))),
+            Some(error) => Some(Simulation::Fails(market::text::excerpt(
+                &error.to_string(),
+                200,
+            ))),
             None => {
-                let calls = reply.inner_instructions?.into_iter().flat_map(|inner| inner.instructions).collect();
-                Some(Simulation::Succeeds { accounts: read_accounts(reply.accounts?, count)?, calls })
+                let calls = reply
+                    .inner_instructions?
+                    .into_iter()
+                    .flat_map(|inner| inner.instructions)
+                    .collect();
+                Some(Simulation::Succeeds {
+                    accounts: read_accounts(reply.accounts?, count)?,
+                    calls,
+                })
             }
         };
-        self.call_at(Method::Simulate, json!([base64, config]), Urgency::Now, 0, read).await
+        self.call_at(
+            Method::Simulate,
+            json!([base64, config]),
+            Urgency::Now,
+            0,
+            read,
+        )
+        .await
     }
 
     pub async fn is_blockhash_valid(&self, blockhash: &str, min_slot: u64) -> Result<Read<bool>> {
         let params = json!([blockhash, {"commitment": "confirmed", "minContextSlot": min_slot}]);
-        self.call_at(Method::BlockhashValidity, params, Urgency::Now, min_slot, Some).await
+        self.call_at(
+            Method::BlockhashValidity,
+            params,
+            Urgency::Now,
+            min_slot,
+            Some,
+        )
+        .await
     }
 
     pub async fn landing(&self, signature: &str, min_slot: u64) -> Result<Landing> {
         let read = |[status]: [Option<Status>; 1]| {
             Some(match status {
                 None => Landing::NotSeen,
-                Some(status) if !matches!(status.confirmation_status.as_deref(), Some("confirmed" | "finalized")) => {
+                Some(status)
+                    if !matches!(
+                        status.confirmation_status.as_deref(),
+                        Some("confirmed" | "finalized")
+                    ) =>
+                {
                     Landing::Processed
                 }
                 Some(status) if status.err.is_some() => Landing::Failed,
@@ -123,6 +157,9 @@ impl Node {
             })
         };
         let params = json!([[signature], {"searchTransactionHistory": true}]);
-        Ok(self.call_at(Method::Statuses, params, Urgency::Now, min_slot, read).await?.value)
+        Ok(self
+            .call_at(Method::Statuses, params, Urgency::Now, min_slot, read)
+            .await?
+            .value)
     }
 }

@@ -22,8 +22,16 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(5);
 
 pub enum Notice {
     Slot(u64),
-    Account { slot: u64, address: Address, account: Account },
-    Transaction { slot: u64, signature: String, interest: Interest },
+    Account {
+        slot: u64,
+        address: Address,
+        account: Account,
+    },
+    Transaction {
+        slot: u64,
+        signature: String,
+        interest: Interest,
+    },
 }
 
 impl Notice {
@@ -42,7 +50,12 @@ pub struct Socket {
 impl Socket {
     pub async fn connect(url: SocketUrl) -> Result<Self> {
         let invalid = |cause: &dyn std::error::Error| broken(&url, &cause.to_string());
-        let mut handshake = url.0.expose().as_str().into_client_request().map_err(|cause| invalid(&cause))?;
+        let mut handshake = url
+            .0
+            .expose()
+            .as_str()
+            .into_client_request()
+            .map_err(|cause| invalid(&cause))?;
         // The library leaves a URL's user and password out of the handshake.
         if let Some(login) = url.0.basic_login() {
             let login = HeaderValue::try_from(login).map_err(|cause| invalid(&cause))?;
@@ -55,31 +68,54 @@ impl Socket {
     /// The stream ends when the connection does.
     pub async fn subscribe(&self) -> Result<BoxStream<'_, Notice>> {
         let commitment = Some(CommitmentConfig::confirmed());
-        let account_config =
-            RpcAccountInfoConfig { encoding: Some(UiAccountEncoding::Base64), commitment, ..Default::default() };
-        let config = RpcProgramAccountsConfig { account_config, ..Default::default() };
-        let (program, mentions) =
-            (MARKETPLACE.0.into(), RpcTransactionLogsFilter::Mentions(vec![MARKETPLACE.to_string()]));
+        let account_config = RpcAccountInfoConfig {
+            encoding: Some(UiAccountEncoding::Base64),
+            commitment,
+            ..Default::default()
+        };
+        let config = RpcProgramAccountsConfig {
+            account_config,
+            ..Default::default()
+        };
+        let (program, mentions) = (
+            MARKETPLACE.0.into(),
+            RpcTransactionLogsFilter::Mentions(vec![MARKETPLACE.to_string()]),
+        );
         let ((accounts, _), (logs, _), (slots, _)) = answered(&self.url, async {
             tokio::try_join!(
                 self.client.program_subscribe(&program, Some(config)),
-                self.client.logs_subscribe(mentions, RpcTransactionLogsConfig { commitment }),
+                self.client
+                    .logs_subscribe(mentions, RpcTransactionLogsConfig { commitment }),
                 self.client.slot_subscribe(),
             )
         })
         .await?;
         let accounts = accounts.filter_map(async |notice| {
-            let (address, account) = (notice.value.pubkey.parse().ok()?, Account::from_reply(&notice.value.account)?);
-            Some(Notice::Account { slot: notice.context.slot, address, account })
+            let (address, account) = (
+                notice.value.pubkey.parse().ok()?,
+                Account::from_reply(&notice.value.account)?,
+            );
+            Some(Notice::Account {
+                slot: notice.context.slot,
+                address,
+                account,
+            })
         });
         let logs = logs.filter_map(async |notice| {
             let interest = Interest::of_logs(&notice.value.logs);
-            let transaction =
-                Notice::Transaction { slot: notice.context.slot, signature: notice.value.signature, interest };
+            let transaction = Notice::Transaction {
+                slot: notice.context.slot,
+                signature: notice.value.signature,
+                interest,
+            };
             notice.value.err.is_none().then_some(transaction)
         });
-        Ok(stream::select_all([accounts.boxed(), logs.boxed(), slots.map(|info| Notice::Slot(info.slot)).boxed()])
-            .boxed())
+        Ok(stream::select_all([
+            accounts.boxed(),
+            logs.boxed(),
+            slots.map(|info| Notice::Slot(info.slot)).boxed(),
+        ])
+        .boxed())
     }
 
     /// An error about this socket.
@@ -92,12 +128,16 @@ async fn answered<T>(
     url: &SocketUrl,
     call: impl Future<Output = std::result::Result<T, PubsubClientError>>,
 ) -> Result<T> {
-    let outcome =
-        tokio::time::timeout(ANSWER_LIMIT, call).await.map_err(|_| broken(url, "it did not answer within 5 s"))?;
+    let outcome = tokio::time::timeout(ANSWER_LIMIT, call)
+        .await
+        .map_err(|_| broken(url, "it did not answer within 5 s"))?;
     outcome.map_err(|error| match error {
         PubsubClientError::SubscribeFailed { reason, .. } => {
             let needed = "programSubscribe, logsSubscribe and slotSubscribe";
-            broken(url, &format!("slabscout needs {needed}, and it refused one: {reason}"))
+            broken(
+                url,
+                &format!("slabscout needs {needed}, and it refused one: {reason}"),
+            )
         }
         PubsubClientError::ConnectionError(cause) | PubsubClientError::WsError(cause) => {
             broken(url, &http::root_cause(&*cause))
@@ -107,5 +147,8 @@ async fn answered<T>(
 }
 
 fn broken(SocketUrl(url): &SocketUrl, cause: &str) -> VenueError {
-    VenueError::unreachable(format!("the Solana node's socket ({url})"), text::excerpt(&url.redact(cause), 300))
+    VenueError::unreachable(
+        format!("the Solana node's socket ({url})"),
+        text::excerpt(&url.redact(cause), 300),
+    )
 }
