@@ -1,18 +1,43 @@
-//! The value bands of `trade_match` rules, drawn over the whole book. Pure, like the engine.
+//! The value bands of `trade_match` rules, drawn over the whole book.
+//!
+//! A *target* is a value or a card for which a rule seeks matches. Its *band* holds the listed
+//! cards that are closest to it in value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use market::{
     Address, AlertKind, Availability, Band, BandUpdate, Card, CardState, Closeness, Event, Percent,
     Target, Usdc,
 };
 
-use crate::{Rule, RuleSet, Subject};
+use crate::{Rule, RuleSet, Situation};
 
 const DEFAULT_TOLERANCE: Percent = Percent::whole(20);
 const DEFAULT_CLOSEST: u8 = 3;
 /// Every band is on every partition and costs a call to GrailSwap, so their number is bounded.
 pub const MAX_TARGETS: usize = 1_000;
+
+/// How far a card's value is from `target`, if it is within the tolerance.
+pub fn value_gap(card: &Card, target: Usdc, tolerance: Percent) -> Option<Usdc> {
+    let gap = card.trade_value()?.abs_diff(target);
+    gap.is_at_most(tolerance, target).then_some(gap)
+}
+
+/// How close a card is to a value, if someone else has listed it and it is within the tolerance.
+pub fn listed_closeness(
+    state: &CardState,
+    target: Usdc,
+    tolerance: Percent,
+    wallets: &[Address],
+) -> Option<Closeness> {
+    if state.is_users(wallets) {
+        return None;
+    }
+    Some((
+        value_gap(&state.card, target, tolerance)?,
+        state.ask_price()?,
+    ))
+}
 
 impl Rule {
     pub fn seeks(&self, availability: Availability) -> bool {
@@ -30,13 +55,7 @@ impl Rule {
         self.closest.unwrap_or(DEFAULT_CLOSEST).into()
     }
 
-    /// How far a card's value is from `target`, if it is within the tolerance.
-    pub fn gap(&self, target: Usdc, card: &Card) -> Option<Usdc> {
-        Some(card.trade_value()?.abs_diff(target))
-            .filter(|gap| gap.is_at_most(self.tolerance(), target))
-    }
-
-    /// How close a card is to a target, if it is listed by someone else and in the band.
+    /// How close a listed card is to one of the rule's targets, which is worth `value`.
     pub(crate) fn closeness(
         &self,
         target: &Target,
@@ -45,26 +64,41 @@ impl Rule {
         state: &CardState,
         wallets: &[Address],
     ) -> Option<Closeness> {
-        let ask = state
-            .best_ask()
-            .filter(|ask| ask.seller.is_none_or(|seller| !wallets.contains(&seller)))?;
-        let is_sought =
-            self.seeks(Availability::Listed) && target.mint != Some(mint) && !state.is_held();
-        Some((self.gap(value, &state.card)?, ask.price?)).filter(|_| is_sought)
+        if !self.seeks(Availability::Listed) || target.mint == Some(mint) {
+            return None;
+        }
+        listed_closeness(state, value, self.tolerance(), wallets)
+    }
+
+    /// What a target is worth: the rule's own figure, or the value of the target's card.
+    pub fn target_value(
+        &self,
+        target: &Target,
+        value_of: impl Fn(Address) -> Option<Usdc>,
+    ) -> Option<Usdc> {
+        match target.mint {
+            Some(mint) => value_of(mint),
+            None => self.value_usdc,
+        }
     }
 
     fn targets(&self, held: &[Address]) -> Vec<Target> {
-        let cards = self
+        let mut mints: Vec<_> = self
             .mint
             .as_deref()
             .unwrap_or_default()
             .iter()
-            .chain(held.iter().filter(|_| self.held == Some(true)));
-        let mints = cards
             .copied()
             .map(Some)
-            .chain(self.value_usdc.map(|_| None));
+            .collect();
+        if self.needs_holdings() {
+            mints.extend(held.iter().copied().map(Some));
+        }
+        if self.value_usdc.is_some() {
+            mints.push(None);
+        }
         mints
+            .into_iter()
             .map(|mint| Target {
                 rule: self.id.clone(),
                 mint,
@@ -74,8 +108,8 @@ impl Rule {
 }
 
 impl RuleSet {
-    /// Each target of each `trade_match` rule, with the value that the rule states for it.
-    pub fn targets(&self, held: &[Address]) -> impl Iterator<Item = (&Rule, Target, Option<Usdc>)> {
+    /// Each target of each `trade_match` rule. `held` are the user's cards.
+    pub fn targets(&self, held: &[Address]) -> impl Iterator<Item = (&Rule, Target)> {
         let rules = self
             .rules()
             .iter()
@@ -83,90 +117,110 @@ impl RuleSet {
         rules.flat_map(move |rule| {
             rule.targets(held)
                 .into_iter()
-                .map(move |target| (rule, target, rule.value_usdc))
+                .map(move |target| (rule, target))
         })
+    }
+
+    /// The cards that rules name as targets.
+    pub fn target_mints(&self) -> Vec<Address> {
+        self.targets(&[])
+            .take(MAX_TARGETS)
+            .filter_map(|(_, target)| target.mint)
+            .collect()
     }
 }
 
-/// Remembers the bands that it has announced, so that only changes go on the log.
-#[derive(Default)]
-pub struct Bands(BTreeMap<Target, Option<BandUpdate>>);
-
-impl Bands {
-    /// Starts from the bands that the engines hold.
-    pub fn resuming(bands: Vec<Band>) -> Self {
-        Self(bands.into_iter().map(|band| (band.target, None)).collect())
+/// Draws the band of each target over `book`. `catalogue` has the target cards that it lacks.
+pub fn draw_bands(
+    rules: &RuleSet,
+    book: &[Situation<'_>],
+    catalogue: &HashMap<Address, Card>,
+) -> Vec<Band> {
+    if !rules.has(AlertKind::TradeMatch) {
+        return Vec::new();
     }
+    let states: BTreeMap<_, _> = book.iter().map(|card| (card.mint, card.state)).collect();
+    let held: Vec<_> = states
+        .iter()
+        .filter(|(_, state)| state.is_held())
+        .map(|(mint, _)| *mint)
+        .collect();
+    let value_of = |mint: Address| {
+        let in_book = states.get(&mint).and_then(|state| state.card.trade_value());
+        in_book.or_else(|| catalogue.get(&mint)?.trade_value())
+    };
+    let targets = rules
+        .targets(&held)
+        .filter(|(rule, _)| rule.seeks(Availability::Listed));
+    let targets: Vec<_> = targets.take(MAX_TARGETS).collect();
 
-    /// `value_of` values a target card that is not in the book.
-    pub fn redraw<'a>(
-        &mut self,
-        rules: &RuleSet,
-        wallets: &[Address],
-        book: impl Iterator<Item = (Address, &'a CardState)>,
-        value_of: impl Fn(Address) -> Option<Usdc>,
-    ) -> Vec<Event> {
-        let book: BTreeMap<_, _> = book.collect();
-        let held: Vec<_> = book
+    let mut bands = Vec::new();
+    for of_one_rule in targets.chunk_by(|(a, _), (b, _)| a.id == b.id) {
+        let (rule, _) = of_one_rule[0];
+        let eligible: Vec<_> = book
             .iter()
-            .filter(|(_, state)| state.is_held())
-            .map(|(mint, _)| *mint)
+            .copied()
+            .filter(|card| is_eligible(rule, *card))
             .collect();
-        let (mut before, mut updates) = (std::mem::take(&mut self.0), Vec::new());
-        let mut passing: (Option<&str>, Vec<(Address, &CardState)>) = (None, Vec::new());
-        let targets = rules
-            .targets(&held)
-            .filter(|(rule, ..)| rule.seeks(Availability::Listed));
-        for (rule, target, stated) in targets.take(MAX_TARGETS) {
-            let of_card = |mint| {
-                book.get(&mint)
-                    .and_then(|state| state.card.trade_value())
-                    .or_else(|| value_of(mint))
-            };
-            let Some(value) = target.mint.map_or(stated, of_card) else {
-                continue;
-            };
-            if passing.0 != Some(&rule.id) {
-                let is_proven =
-                    |state: &CardState| state.best_ask().is_some_and(|ask| ask.proven_at.is_some());
-                let passes = |(mint, state): &(Address, &CardState)| {
-                    is_proven(state) && rule.matches(&Subject::of_card(*mint, state))
-                };
-                passing = (
-                    Some(&rule.id),
-                    book.iter()
-                        .map(|(mint, state)| (*mint, *state))
-                        .filter(passes)
-                        .collect(),
-                );
+        for (_, target) in of_one_rule {
+            if let Some(value) = rule.target_value(target, value_of) {
+                bands.push(draw_band(rule, target, value, &eligible));
             }
-            let rank = |&(mint, state): &(Address, &CardState)| {
-                Some((rule.closeness(&target, value, mint, state, wallets)?, mint))
-            };
-            let mut ranked: Vec<_> = passing.1.iter().filter_map(rank).collect();
-            ranked.sort_unstable();
-            ranked.truncate(rule.closest());
-            let cutoff = ranked
-                .get(rule.closest() - 1)
-                .map(|(closeness, _)| *closeness);
-            let closest = ranked.into_iter().map(|(_, mint)| mint).collect();
-            let update = BandUpdate::Set {
-                band: Band {
-                    target: target.clone(),
-                    value,
-                    cutoff,
-                },
-                closest,
-            };
-            if before.remove(&target).flatten().as_ref() != Some(&update) {
-                updates.push(update.clone());
-            }
-            self.0.insert(target, Some(update));
         }
-        let dropped = before.into_keys().map(BandUpdate::Dropped);
-        dropped
-            .chain(updates)
-            .map(|update| Event::Band(Box::new(update)))
-            .collect()
     }
+    bands
+}
+
+/// Whether a card would match the rule, if it were among the closest.
+fn is_eligible(rule: &Rule, card: Situation<'_>) -> bool {
+    let Some(listing) = card.state.best_ask() else {
+        return false;
+    };
+    let candidate = card.candidate(AlertKind::TradeMatch, Some(listing), None);
+    listing.proven_at.is_some() && rule.conditions_hold(&candidate.subject)
+}
+
+fn draw_band(rule: &Rule, target: &Target, value: Usdc, eligible: &[Situation<'_>]) -> Band {
+    let mut ranked = Vec::new();
+    for &Situation {
+        mint,
+        state,
+        context,
+        ..
+    } in eligible
+    {
+        if let Some(closeness) = rule.closeness(target, value, mint, state, &context.wallets) {
+            ranked.push((closeness, mint));
+        }
+    }
+    ranked.sort_unstable();
+    ranked.truncate(rule.closest());
+    let cutoff = ranked
+        .get(rule.closest() - 1)
+        .map(|(closeness, _)| *closeness);
+    let closest = ranked.into_iter().map(|(_, mint)| mint).collect();
+    Band {
+        target: target.clone(),
+        value,
+        cutoff,
+        closest,
+    }
+}
+
+/// The events that take an engine from the bands that it has to the ones that it should have.
+pub fn band_changes(before: &[Band], after: &[Band]) -> Vec<Event> {
+    let mut earlier: BTreeMap<_, _> = before.iter().map(|band| (&band.target, band)).collect();
+    let mut changed = Vec::new();
+    for band in after {
+        if earlier.remove(&band.target) != Some(band) {
+            let mut band = band.clone();
+            let closest = std::mem::take(&mut band.closest);
+            changed.push(BandUpdate::Set { band, closest });
+        }
+    }
+    let dropped = earlier.into_keys().cloned().map(BandUpdate::Dropped);
+    dropped
+        .chain(changed)
+        .map(|update| Event::Band(Box::new(update)))
+        .collect()
 }

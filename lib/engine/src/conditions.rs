@@ -1,12 +1,13 @@
 //! What each key of a rule means. Matching and explaining both walk this one list.
 
 use market::{AlertKind, Usdc, text};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{Rule, Subject};
 
 /// One condition of a rule, tested against one card.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Finding {
     pub key: &'static str,
     pub holds: bool,
@@ -59,7 +60,7 @@ impl Judge for Vec<Finding> {
 }
 
 impl Rule {
-    pub fn matches(&self, subject: &Subject<'_>) -> bool {
+    pub fn conditions_hold(&self, subject: &Subject<'_>) -> bool {
         self.walk(subject, &mut StopAtFirstFailure)
     }
 

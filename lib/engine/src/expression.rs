@@ -13,7 +13,7 @@ use moka::sync::Cache;
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::Subject;
+use crate::{Subject, literals};
 
 const MAX_CHARS: usize = 500;
 const MAX_DEPTH: u16 = 16;
@@ -66,20 +66,10 @@ const FIELDS: [(&str, &str, bool, Read); 14] = [
         subject.seller.map(|seller| seller.to_string().into())
     }),
     ("bids", "best", false, |subject| {
-        subject
-            .bid
-            .or_else(|| Some(subject.book?.best_bid()?.offer.price))
-            .map(amount)
+        subject.best_bid().map(amount)
     }),
     ("bids", "count", false, |subject| {
-        Some(Value::Float(
-            subject
-                .book?
-                .bids
-                .iter()
-                .filter(|bid| bid.is_live())
-                .count() as f64,
-        ))
+        Some(Value::Float(subject.count_bids()? as f64))
     }),
     ("comps", "median", false, |subject| {
         subject.card.comps.as_ref()?.median_usdc.map(amount)
@@ -101,6 +91,8 @@ const FIELDS: [(&str, &str, bool, Read); 14] = [
 pub(crate) struct Expression {
     source: String,
     tree: Arc<IdedExpr>,
+    /// A rule file is refused for it. A stored rule set must still load.
+    unmatchable_text: Option<Box<str>>,
 }
 
 impl PartialEq for Expression {
@@ -135,15 +127,17 @@ impl TryFrom<String> for Expression {
             }
             line => line.to_owned(),
         };
-        let tree = Parser::new()
+        let mut tree = Parser::new()
             .max_recursion_depth(MAX_DEPTH)
             .parse(&source)
             .map_err(first_line)?;
         check(&tree)?;
+        let unmatchable_text = literals::normalise(&mut tree).err().map(Into::into);
         match evaluate(&tree, sample) {
             Ok(Value::Bool(_)) => Ok(Self {
                 source,
                 tree: tree.into(),
+                unmatchable_text,
             }),
             _ => Err("it must be true or false".into()),
         }
@@ -275,6 +269,16 @@ fn evaluate(
 }
 
 impl Expression {
+    /// Why some text in it can never match, if that is so.
+    pub fn unmatchable_text(&self) -> Option<&str> {
+        self.unmatchable_text.as_deref()
+    }
+
+    /// A wrong yes only costs time.
+    pub fn may_count_bids(&self) -> bool {
+        self.source.contains("bids") && self.source.contains("count")
+    }
+
     /// Nothing, if it rests on a fact that is unknown.
     pub fn holds(&self, subject: &Subject<'_>) -> Option<bool> {
         if let Ok(Value::Bool(holds)) = evaluate(&self.tree, |read, _| read(subject)) {

@@ -6,8 +6,9 @@ use std::{fmt, fs::File, io::Read, path::Path};
 use market::text;
 use serde::de::DeserializeOwned;
 pub use toml::Spanned;
+use toml::de::DeTable;
 
-use crate::{STARTER_RULES, builder::MAX_RULES};
+use crate::STARTER_RULES;
 
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
 
@@ -108,49 +109,69 @@ impl Document {
         Self::new("the starter rules", STARTER_RULES)
     }
 
-    pub(crate) fn too_many_rules(&self) -> FileError {
-        FileError::new(
-            &self.name,
-            format_args!("there are more rules than the limit of {MAX_RULES}"),
-        )
-    }
-
-    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, FileError> {
-        // Parsing takes many times the memory of the text.
-        if self
-            .text
+    pub(crate) fn count_rule_headers(&self) -> usize {
+        self.text
             .lines()
             .filter(|line| line.trim_start().starts_with("[[rule]]"))
             .count()
-            > MAX_RULES
-        {
-            return Err(self.too_many_rules());
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, FileError> {
+        self.deserialize(self.tree()?)
+    }
+
+    pub(crate) fn tree(&self) -> Result<Spanned<DeTable<'_>>, FileError> {
+        DeTable::parse(&self.text).map_err(|error| self.explain(&error))
+    }
+
+    pub(crate) fn deserialize<T: DeserializeOwned>(
+        &self,
+        tree: Spanned<DeTable<'_>>,
+    ) -> Result<T, FileError> {
+        T::deserialize(toml::de::Deserializer::from(tree)).map_err(|error| self.explain(&error))
+    }
+
+    /// A table's keys with their values as they were typed, a line for each.
+    pub(crate) fn typed_text(&self, table: &DeTable<'_>) -> String {
+        let mut entries: Vec<_> = table.iter().collect();
+        entries.sort_by_key(|(key, _)| key.span().start);
+        let mut text = String::new();
+        for (key, value) in entries {
+            text += key.get_ref();
+            text += " = ";
+            text += self.text.get(value.span()).unwrap_or_default();
+            text += "\n";
         }
-        toml::from_str(&self.text).map_err(|error| {
-            let mut found = FileError::new(&self.name, reword(error.message()));
-            if let Some(span) = error.span() {
-                let line = line_of(&self.text, span.start);
-                // A value in a list may stand some lines below its key.
-                let above: Vec<_> = self.text.lines().take(line).collect();
-                let mut table = above
-                    .iter()
-                    .rev()
-                    .take_while(|line| !line.trim_start().starts_with('['));
-                let in_list = above
-                    .last()
-                    .is_some_and(|line| line.trim_start().starts_with('"'));
-                found.line = Some(line);
-                found.key = table
-                    .by_ref()
-                    .take(if in_list { line } else { 1 })
-                    .find_map(|line| key_of(line))
-                    .map(Into::into);
-                if !error.message().contains("unknown") {
-                    found.problem += above.last().map_or("", |line| pasting_hint(line));
-                }
-            }
-            found
-        })
+        text
+    }
+
+    fn explain(&self, error: &toml::de::Error) -> FileError {
+        let mut explained = FileError::new(&self.name, reword(error.message()));
+        let Some(span) = error.span() else {
+            return explained;
+        };
+        let line_number = line_of(&self.text, span.start);
+        let lines_so_far: Vec<_> = self.text.lines().take(line_number).collect();
+        let line = lines_so_far.last().copied().unwrap_or_default();
+
+        // A value in a list may stand some lines below its key.
+        let is_in_list = line.trim_start().starts_with('"');
+        let mut table_so_far = lines_so_far
+            .iter()
+            .rev()
+            .take_while(|line| !line.trim_start().starts_with('['));
+        let key = if is_in_list {
+            table_so_far.find_map(|line| key_of(line))
+        } else {
+            key_of(line)
+        };
+
+        explained.line = Some(line_number);
+        explained.key = key.map(Into::into);
+        if !error.message().contains("unknown") {
+            explained.problem += pasting_hint(line);
+        }
+        explained
     }
 
     /// An error about a key that the file has only once.

@@ -1,4 +1,14 @@
-//! Decides what is worth an alert.
+//! The rule language, and the engine that decides what is worth an alert.
+//!
+//! The engine is pure. It reads no clock, has no runtime and reaches no database: all that it rests
+//! on arrives as an event, so the same events always give the same alerts. Only [`file`] reads
+//! anything, and only the files that it is given.
+//!
+//! - [`Rule`] is one `[[rule]]` table, and a [`RuleSet`] indexes many of them.
+//! - [`Situation`] answers whether a rule matches a card. It is the only thing that does.
+//! - [`Engine::step`] folds one event into the book and raises the alerts. Start reading there.
+//! - [`OfflineRun`] drives engines for the commands, and [`Backtest`] keeps score on top of it. The
+//!   `rules` crate drives them live.
 
 mod backtest;
 mod bands;
@@ -7,6 +17,9 @@ mod conditions;
 mod expression;
 pub mod file;
 mod index;
+mod literals;
+mod matching;
+mod offline;
 mod rule;
 mod set;
 mod step;
@@ -16,12 +29,14 @@ mod verdict;
 pub mod watchlist;
 
 pub use backtest::{Backtest, BacktestOptions, MAX_CARDS, RuleStats};
-pub use bands::{Bands, MAX_TARGETS};
-pub use builder::RuleSetBuilder;
+pub use bands::{MAX_TARGETS, band_changes, draw_bands, listed_closeness, value_gap};
+pub use builder::{RuleSetBuilder, RuleTables, WrittenRules};
 pub use conditions::Finding;
+pub use matching::Situation;
+pub use offline::OfflineRun;
 pub use rule::Rule;
-pub use set::RuleSet;
-pub use step::{DELIST_HOLD, Engine, Input, Output, crossing};
+pub use set::{RuleSet, StoredRules};
+pub use step::{DELIST_HOLD, Engine, Input, Output};
 pub use subject::Subject;
 pub use verdict::Verdict;
 

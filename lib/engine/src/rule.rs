@@ -2,8 +2,8 @@
 
 use compact_str::CompactString;
 use market::{
-    Action, Address, AlertKind, Availability, Edition, Grade, GradeTier, Language, Percent,
-    Priority, RemovalReason, Usdc,
+    Action, Address, AlertData, AlertKind, Availability, Card, Edition, Grade, GradeTier, Language,
+    Percent, Priority, RemovalReason, Source, Usdc,
 };
 use serde::{Deserialize, Serialize};
 
@@ -112,6 +112,24 @@ impl Rule {
         self.realert_drop_pct.unwrap_or(DEFAULT_REALERT_DROP)
     }
 
+    pub(crate) fn is_bid_rule_that_counts_bids(&self) -> bool {
+        self.kind() == AlertKind::Bid && self.when.as_ref().is_some_and(Expression::may_count_bids)
+    }
+
+    /// The part of an alert that says whose it is, and which card it is about.
+    pub(crate) fn alert_data(&self, mint: Address, card: &Card, source: Source) -> AlertData {
+        AlertData {
+            priority: self.priority.unwrap_or_default(),
+            owner: self.owner.clone(),
+            ..AlertData::about(&self.id, mint, card, source)
+        }
+    }
+
+    /// Reads one rule from its keys, a line for each.
+    pub fn from_text(text: &str) -> Result<Self, toml::de::Error> {
+        toml::from_str(text)
+    }
+
     pub(crate) fn only_mints(&self) -> Option<&List<Address>> {
         self.mint
             .as_ref()
@@ -149,6 +167,9 @@ impl Rule {
 
     /// The first key that makes no sense beside the others, and why.
     pub(crate) fn validate(&self) -> Option<(&'static str, String)> {
+        if let Some(why) = self.when.as_ref().and_then(Expression::unmatchable_text) {
+            return Some(("when", why.into()));
+        }
         fn crossed<T: PartialOrd>(min: Option<T>, max: Option<T>) -> bool {
             min.zip(max).is_some_and(|(min, max)| min > max)
         }

@@ -4,9 +4,11 @@ use std::cell::OnceCell;
 
 use compact_str::CompactString;
 use market::{
-    Address, Card, CardState, Edition, Fee, Grade, GradeTier, Language, Listing, Offer, Percent,
-    Proposal, RemovalReason, Usdc, text,
+    Address, Bid, Card, Edition, Grade, GradeTier, Language, Listing, Percent, Proposal,
+    RemovalReason, Usdc, text,
 };
+
+use crate::Situation;
 
 /// Most asks are too dear for any rule, so facts that take work are derived only when a rule asks
 /// for them.
@@ -24,8 +26,8 @@ pub struct Subject<'a> {
     pub(crate) net: Option<Usdc>,
     /// The value that a proposal gets, and the value that it gives.
     pub(crate) sides: Option<(Usdc, Usdc)>,
-    /// The card's whole state, where there is one.
-    pub(crate) book: Option<&'a CardState>,
+    /// Nothing for a card that is not from the book.
+    pub(crate) situation: Option<Situation<'a>>,
     derived: Derived,
 }
 
@@ -64,21 +66,37 @@ impl<'a> Subject<'a> {
             bid: None,
             net: None,
             sides: None,
-            book: None,
+            situation: None,
             derived: Derived::default(),
         }
     }
 
-    /// A card with its open ask, if it has one.
-    pub fn of_card(mint: Address, state: &'a CardState) -> Self {
-        let listed = state
-            .best_ask()
-            .map(|listing| Self::of_listing(mint, &state.card, listing));
-        Self {
-            held: state.is_held(),
-            book: Some(state),
-            ..listed.unwrap_or_else(|| Self::new(mint, &state.card, None))
+    /// A card from the book. A removed listing stands at its last price.
+    pub(crate) fn on_market(
+        situation: Situation<'a>,
+        listing: Option<&Listing>,
+        bid: Option<&Bid>,
+    ) -> Self {
+        let Situation {
+            mint,
+            state,
+            context,
+            ..
+        } = situation;
+        let mut subject = Self::new(mint, &state.card, None);
+        subject.situation = Some(situation);
+        subject.held = state.is_users(&context.wallets);
+        if let Some(listing) = listing {
+            subject.price = listing.price;
+            subject.previous_price = listing.previous_price;
+            subject.seller = listing.seller;
+            subject.reason = listing.removal.as_ref().map(|removal| removal.reason);
         }
+        if let Some(bid) = bid {
+            subject.bid = Some(bid.offer.price);
+            subject.net = context.fee.map(|fee| fee.net_of(bid.offer.price));
+        }
+        subject
     }
 
     /// One of the cards that a proposal offers. Its proposer stands as the seller.
@@ -92,14 +110,6 @@ impl<'a> Subject<'a> {
         }
     }
 
-    pub fn with_bid(self, offer: &Offer, fee: Option<Fee>) -> Self {
-        Self {
-            bid: Some(offer.price),
-            net: fee.map(|fee| fee.net_of(offer.price)),
-            ..self
-        }
-    }
-
     /// The bid, less the fee, less the ask, if that leaves anything.
     pub fn profit(&self) -> Option<Usdc> {
         self.net?
@@ -107,25 +117,21 @@ impl<'a> Subject<'a> {
             .filter(|profit| *profit != Usdc::ZERO)
     }
 
-    /// A removed listing stands at its last price.
-    pub fn of_listing(mint: Address, card: &'a Card, listing: &Listing) -> Self {
-        Self {
-            previous_price: listing.previous_price,
-            seller: listing.seller,
-            reason: listing.removal.as_ref().map(|removal| removal.reason),
-            ..Self::new(mint, card, listing.price)
-        }
-    }
-
     pub(crate) fn ratio(&self) -> Option<Percent> {
         self.price?.percent_of(self.value?)
     }
 
-    pub(crate) fn with_book(self, state: &'a CardState) -> Self {
-        Self {
-            book: Some(state),
-            ..self
+    /// The bid that the rule is about, or else the one that a seller would take.
+    pub(crate) fn best_bid(&self) -> Option<Usdc> {
+        if self.bid.is_some() {
+            return self.bid;
         }
+        Some(self.situation?.best_bid()?.offer.price)
+    }
+
+    pub(crate) fn count_bids(&self) -> Option<usize> {
+        let Situation { state, context, .. } = self.situation?;
+        Some(state.count_others_bids(&context.wallets))
     }
 
     pub(crate) fn comps_ratio(&self) -> Option<Percent> {

@@ -2,23 +2,26 @@
 
 use compact_str::CompactString;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Address, Card, CardState, Comps, Fee, Offer, Percent, RemovalReason, Source, Trade, Usdc,
+    Address, AskTerms, BidTerms, Card, Comps, Deal, Fee, Offer, Percent, RemovalReason, Source,
+    Trade, TradeState, Usdc, Venue, time,
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Alert {
     pub id: String,
     #[serde(rename = "type")]
     pub kind: AlertKind,
+    #[schemars(with = "time::Rfc3339")]
     pub created_at: Timestamp,
     pub data: AlertData,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum AlertKind {
     #[serde(rename = "alert.listing")]
     Listing,
@@ -67,6 +70,22 @@ impl AlertKind {
         Self::Proposal,
     ];
 
+    /// The alert that a trade raises on entering a state.
+    pub fn of_trade(state: TradeState) -> Option<Self> {
+        match state {
+            TradeState::Intent | TradeState::Built | TradeState::Signed | TradeState::Submitted => {
+                None
+            }
+            TradeState::Proposed => Some(Self::TradeProposed),
+            TradeState::Unknown => Some(Self::TradeUnknown),
+            TradeState::Confirmed => Some(Self::TradeConfirmed),
+            TradeState::Paper => Some(Self::TradePaper),
+            TradeState::Skipped => Some(Self::TradeSkipped),
+            TradeState::Failed => Some(Self::TradeFailed),
+            TradeState::Expired => Some(Self::TradeExpired),
+        }
+    }
+
     /// What a rule's `on` says, or else the whole type.
     pub fn name(self) -> &'static str {
         match self {
@@ -91,7 +110,9 @@ impl AlertKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase", try_from = "String")]
 pub enum Priority {
     Low,
@@ -116,7 +137,7 @@ impl TryFrom<String> for Priority {
 }
 
 /// Unknown facts are null. Keys that belong to another type of alert are left out.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AlertData {
     pub rule: CompactString,
     #[serde(default)]
@@ -131,10 +152,14 @@ pub struct AlertData {
     pub grader: Option<CompactString>,
     pub grade: Option<CompactString>,
     pub image_url: Option<Box<str>>,
+    /// Where it is listed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub venue: Option<Venue>,
     pub seller: Option<Address>,
     pub price_usdc: Option<Usdc>,
     pub previous_price_usdc: Option<Usdc>,
     pub insured_value_usdc: Option<Usdc>,
+    #[schemars(with = "Option<time::Rfc3339>")]
     pub insured_value_checked_at: Option<Timestamp>,
     pub price_to_insured_pct: Option<Percent>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -158,31 +183,33 @@ pub struct AlertData {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// When the listing took this price, or was removed.
+    #[schemars(with = "Option<time::Rfc3339>")]
     pub changed_at: Option<Timestamp>,
     pub standing: bool,
     pub source: Option<Source>,
     pub url: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BidData {
     pub bid_usdc: Usdc,
-    /// What a seller keeps after the market's fee.
+    /// What a seller keeps after the crate's fee.
     pub net_usdc: Option<Usdc>,
     pub bid_to_insured_pct: Option<Percent>,
     pub bidder: Address,
     pub offer: Address,
+    #[schemars(with = "Option<time::Rfc3339>")]
     pub bid_expires_at: Option<Timestamp>,
     pub escrow_usdc: Usdc,
     /// How much else the same escrow backs. Any of those bids can drain it first.
     pub escrow_other_bids_usdc: Option<Usdc>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct MatchData {
     pub availability: Availability,
     pub value_usdc: Usdc,
-    /// The card has no insured value, so `value_usdc` is its market value.
+    /// The card has no insured value, so `value_usdc` is its crate value.
     pub by_market_value: bool,
     pub target_mint: Option<Address>,
     pub target_value_usdc: Usdc,
@@ -191,7 +218,7 @@ pub struct MatchData {
 }
 
 /// A listed card can be bought. Only an unlisted one can be proposed for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase", try_from = "String")]
 pub enum Availability {
     Listed,
@@ -209,11 +236,12 @@ impl TryFrom<String> for Availability {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ProposalData {
     pub id: String,
     pub from: Option<CompactString>,
     pub from_wallet: Option<Address>,
+    #[schemars(with = "Option<time::Rfc3339>")]
     pub expires_at: Option<Timestamp>,
     pub get: SideData,
     pub give: SideData,
@@ -221,7 +249,7 @@ pub struct ProposalData {
     pub value_ratio_pct: Option<Percent>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SideData {
     pub cards: Vec<ValuedCard>,
     pub usdc: Option<Usdc>,
@@ -229,7 +257,7 @@ pub struct SideData {
     pub value_usdc: Option<Usdc>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ValuedCard {
     pub mint: Option<Address>,
     pub name: Option<CompactString>,
@@ -245,32 +273,31 @@ impl Alert {
         ) && self.data.price_usdc.is_some()
     }
 
-    /// Why what it tells of can no longer be had, going by its card's state.
-    pub fn gone(&self, state: &CardState) -> Option<&'static str> {
+    /// The terms that it offers. An alert about anything else has none, and is never gone.
+    pub fn deal(&self) -> Deal {
         let data = &self.data;
-        if self.is_deal() {
-            let theirs = state
-                .listings
-                .iter()
-                .filter(|listing| data.seller.is_none() || listing.seller == data.seller);
-            let listing = theirs.max_by_key(|listing| (listing.is_open(), listing.changed_at))?;
-            match &listing.removal {
-                Some(removal) if removal.reason == RemovalReason::Unknown => {
-                    return Some("removed");
-                }
-                Some(removal) => return Some(removal.reason.name()),
-                None if listing.price > data.price_usdc => return Some("repriced"),
-                None => {}
-            }
+        let mut deal = Deal {
+            ask: None,
+            bid: None,
+        };
+        if self.is_deal()
+            && let Some(price) = data.price_usdc
+        {
+            deal.ask = Some(AskTerms {
+                venue: data.venue.unwrap_or_default(),
+                seller: data.seller,
+                price,
+            });
         }
-        let bid = data
-            .bid
-            .as_ref()
-            .filter(|_| matches!(self.kind, AlertKind::Bid | AlertKind::Arbitrage))?;
-        let stands = state.bids.iter().any(|now| {
-            now.offer.bidder == bid.bidder && now.is_live() && now.offer.price >= bid.bid_usdc
-        });
-        (!stands).then_some("bid withdrawn")
+        if matches!(self.kind, AlertKind::Bid | AlertKind::Arbitrage)
+            && let Some(bid) = &data.bid
+        {
+            deal.bid = Some(BidTerms {
+                bidder: bid.bidder,
+                price: bid.bid_usdc,
+            });
+        }
+        deal
     }
 
     /// Lower is better: by priority, then profit, then discount.

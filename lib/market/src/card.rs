@@ -2,16 +2,17 @@
 
 use compact_str::CompactString;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Comps, Grade, GradeTier, Usdc, text, time};
+use crate::{Address, Comps, Grade, GradeTier, Usdc, text, time};
 
 /// The grader of goods that are known to have none.
 pub const UNGRADED: &str = "Not graded";
 
 /// A card's facts as a source gave them. Any of them may be missing.
 #[serde_with::skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Card {
     pub name: Option<CompactString>,
@@ -25,6 +26,8 @@ pub struct Card {
     pub language: Option<Language>,
     /// An `https` address of its front.
     pub image: Option<Box<str>>,
+    /// Who had it at `checked_at`.
+    pub owner: Option<Address>,
     /// As reported, placeholders included. Rules use [`Card::value`].
     pub insured_usdc: Option<Usdc>,
     /// GrailSwap's estimate, which only its trade tools give.
@@ -33,10 +36,11 @@ pub struct Card {
     pub comps: Option<Box<Comps>>,
     /// When a source last read the insured value, which is not when it was set. Nothing if its age
     /// is unknown.
+    #[schemars(with = "Option<time::Rfc3339>")]
     pub checked_at: Option<Timestamp>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub enum Language {
     Japanese,
@@ -140,7 +144,7 @@ impl Card {
         })
     }
 
-    /// What GrailSwap's trades go by: the insured value, and the market value only where there is
+    /// What GrailSwap's trades go by: the insured value, and the crate value only where there is
     /// none.
     pub fn trade_value(&self) -> Option<Usdc> {
         if self.insured_usdc.is_some() {
@@ -276,6 +280,7 @@ impl Card {
             | take(&mut self.grade, report.grade, newer)
             | take(&mut self.market_usdc, report.market_usdc, newer)
             | take(&mut self.image, report.image, newer)
+            | take(&mut self.owner, report.owner, newer)
             | take(&mut self.year, report.year, newer)
             | take(&mut self.number, report.number, newer)
             | take(&mut self.language, report.language, newer)

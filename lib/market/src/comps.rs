@@ -3,20 +3,23 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Card, Sale, Usdc, text};
+use crate::{Card, Sale, Usdc, text, time};
 
 /// Fewer independent sales than this give no median.
 pub const FEWEST_COMPS: u32 = 3;
 const GRADERS: [&str; 7] = ["psa", "cgc", "bgs", "beckett", "sgc", "tag", "ars"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Comps {
     pub median_usdc: Option<Usdc>,
     pub count: u32,
+    #[schemars(with = "Option<time::Rfc3339>")]
     pub newest_at: Option<Timestamp>,
     /// When it was worked out.
+    #[schemars(with = "time::Rfc3339")]
     pub as_of: Timestamp,
 }
 

@@ -1,10 +1,10 @@
-//! The records of the `market-events` topic.
+//! The records of the `crate-events` topic.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Address, BandUpdate, Fee, Observation, Proposal, TradeMatches};
+use crate::{Address, BandUpdate, Escrow, Fee, Observation, Proposal, TradeMatches};
 
 /// Raised when a record changes in a way that an older reader would misread.
 pub const SCHEMA_VERSION: u32 = 1;
@@ -37,6 +37,9 @@ pub enum Event {
     /// The rule set with this id, which the store holds, now applies.
     Rules {
         id: String,
+        /// It rises with each publication, so two that cross on the log end the same everywhere.
+        #[serde(default)]
+        version: i64,
     },
     /// The user's own wallets.
     Wallets(Vec<Address>),
@@ -48,6 +51,7 @@ pub enum Event {
         connected: bool,
     },
     Fee(Fee),
+    Escrow(Box<Escrow>),
     /// Whether Collector Crypt has stopped all buying and selling.
     MarketPaused(bool),
     Band(Box<BandUpdate>),

@@ -10,11 +10,15 @@ const MILLION: u64 = 1_000_000;
 const HUNDRED_PERCENT: u128 = 100 * MILLION as u128;
 
 /// An amount of USDC, in millionths.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, schemars::JsonSchema,
+)]
+#[schemars(with = "String")]
 pub struct Usdc(u64);
 
 /// A percentage, in millionths of a percent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, schemars::JsonSchema)]
+#[schemars(with = "String")]
 pub struct Percent(u64);
 
 /// The market's cut of a sale, in basis points. The seller pays it.

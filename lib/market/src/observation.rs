@@ -1,12 +1,15 @@
 //! What a source can report about one card.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Card, Usdc, text};
+use crate::{Address, Card, Usdc, Venue, text};
 
 /// Where an observation came from, least trusted first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
     CollectorCrypt,
@@ -64,6 +67,8 @@ pub enum Change {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ask {
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub venue: Venue,
     pub seller: Option<Address>,
     pub price: Usdc,
     pub previous_price: Option<Usdc>,
@@ -78,6 +83,8 @@ pub struct Ask {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Removed {
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub venue: Venue,
     pub seller: Option<Address>,
     pub reason: RemovalReason,
     pub previous_price: Option<Usdc>,
@@ -86,7 +93,7 @@ pub struct Removed {
     pub is_past: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase", try_from = "String")]
 pub enum RemovalReason {
     Sold,
@@ -141,6 +148,28 @@ pub struct Funding {
     /// The sum of the wallet's other open bids.
     pub other_bids: Option<Usdc>,
     pub slot: u64,
+}
+
+/// A wallet's escrow, after a change that has funded or unfunded many of its bids at once.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Escrow {
+    pub bidder: Address,
+    pub available: Usdc,
+    /// The sum of the wallet's open bids.
+    pub committed: Usdc,
+    pub slot: u64,
+}
+
+impl Escrow {
+    /// What stands behind the wallet's bid of `price`.
+    pub fn funding(self, price: Usdc) -> Funding {
+        let other_bids = Some(self.committed.saturating_sub(price));
+        Funding {
+            available: self.available,
+            other_bids,
+            slot: self.slot,
+        }
+    }
 }
 
 impl Offer {

@@ -2,6 +2,7 @@
 
 use compact_str::CompactString;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Address, Card, Grade, Percent, Usdc};
@@ -22,6 +23,9 @@ pub struct Band {
     pub value: Usdc,
     /// What a new listing must beat to be among the closest. Nothing while the band has too few.
     pub cutoff: Option<Closeness>,
+    /// The closest cards when it was drawn. On the log they travel beside the band.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub closest: Vec<Address>,
 }
 
 /// A partition sees only its own cards, so the closest of the whole book are worked out apart and
@@ -59,7 +63,7 @@ pub struct TradeMatches {
 }
 
 /// An unlisted card whose owner takes proposals.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tradeable {
     pub mint: Address,
     pub card: Card,

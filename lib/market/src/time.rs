@@ -39,3 +39,8 @@ pub const CLOCK_SLACK: Duration = Duration::from_mins(2);
 pub fn is_ahead(at: Timestamp, now: Timestamp) -> bool {
     between(now, at) > CLOCK_SLACK
 }
+
+/// Stands for a [`Timestamp`] in a JSON schema.
+#[derive(schemars::JsonSchema)]
+#[schemars(description = "A time in RFC 3339.", extend("format" = "date-time"))]
+pub struct Rfc3339(pub String);

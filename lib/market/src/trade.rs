@@ -2,12 +2,14 @@
 
 use compact_str::CompactString;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
 
-use crate::{Address, AlertKind, Usdc, text};
+use crate::{Address, Usdc, text, time};
 
 /// What a rule does besides alerting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", try_from = "String")]
 pub enum Action {
     Buy,
@@ -17,7 +19,7 @@ pub enum Action {
 }
 
 /// What one transaction does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", try_from = "String")]
 pub enum Operation {
     Buy,
@@ -63,7 +65,7 @@ impl TryFrom<String> for Operation {
 }
 
 /// What the signer proves that a transaction does.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Intent {
     pub operation: Operation,
@@ -74,8 +76,20 @@ pub struct Intent {
     pub price_usdc: Usdc,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    IntoStaticStr,
+    VariantArray,
+    JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum TradeState {
     /// It waits for a person.
     Proposed,
@@ -95,38 +109,14 @@ pub enum TradeState {
 }
 
 impl TradeState {
-    pub const ALL: [Self; 11] = [
-        Self::Proposed,
-        Self::Intent,
-        Self::Built,
-        Self::Signed,
-        Self::Submitted,
-        Self::Unknown,
-        Self::Confirmed,
-        Self::Paper,
-        Self::Skipped,
-        Self::Failed,
-        Self::Expired,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     pub fn name(self) -> &'static str {
-        [
-            "proposed",
-            "intent",
-            "built",
-            "signed",
-            "submitted",
-            "unknown",
-            "confirmed",
-            "paper",
-            "skipped",
-            "failed",
-            "expired",
-        ][self as usize]
+        self.into()
     }
 
     pub fn is_open(self) -> bool {
-        (self as u8) < Self::Confirmed as u8
+        self.is_in_flight() || matches!(self, Self::Proposed | Self::Intent)
     }
 
     /// GrailSwap holds an attempt for it.
@@ -136,26 +126,15 @@ impl TradeState {
             Self::Built | Self::Signed | Self::Submitted | Self::Unknown
         )
     }
-
-    /// The alert that entering this state raises.
-    pub fn alert(self) -> Option<AlertKind> {
-        Some(match self {
-            Self::Intent | Self::Built | Self::Signed | Self::Submitted => return None,
-            Self::Proposed => AlertKind::TradeProposed,
-            Self::Unknown => AlertKind::TradeUnknown,
-            Self::Confirmed => AlertKind::TradeConfirmed,
-            Self::Paper => AlertKind::TradePaper,
-            Self::Skipped => AlertKind::TradeSkipped,
-            Self::Failed => AlertKind::TradeFailed,
-            Self::Expired => AlertKind::TradeExpired,
-        })
-    }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Trade {
     /// Its alert's id, if a rule began it.
     pub id: String,
+    /// The purchase or unlisting that this sale follows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_id: Option<String>,
     pub state: TradeState,
     /// Why it is in that state.
     pub detail: Option<String>,
@@ -171,9 +150,12 @@ pub struct Trade {
     pub standing: bool,
     /// A bid is what makes it a deal, and a bid can be its seller's own bait.
     pub rests_on_bid: bool,
+    #[schemars(with = "time::Rfc3339")]
     pub created_at: Timestamp,
+    #[schemars(with = "time::Rfc3339")]
     pub updated_at: Timestamp,
     /// Nothing is built or signed for it after this.
+    #[schemars(with = "time::Rfc3339")]
     pub expires_at: Timestamp,
     pub signature: Option<String>,
     /// What left the wallet in a buy, or reached it in a sale.
@@ -182,7 +164,7 @@ pub struct Trade {
     pub lamports: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     Rule,
@@ -190,12 +172,10 @@ pub enum Origin {
     Agent,
 }
 
-const FOLLOW_UP_SUFFIX: &str = "-sale";
-
 impl Trade {
     /// The id of the sale that follows it.
     pub fn follow_up_id(&self) -> String {
-        format!("{}{FOLLOW_UP_SUFFIX}", self.id)
+        format!("{}-sale", self.id)
     }
 
     /// Also if the clock has been set back, which would otherwise keep it open.
@@ -205,7 +185,17 @@ impl Trade {
 
     /// Whether it is the sale that follows another trade.
     pub fn is_follow_up(&self) -> bool {
-        self.id.ends_with(FOLLOW_UP_SUFFIX)
+        self.parent_id.is_some()
+    }
+
+    pub fn is_purchase(&self) -> bool {
+        self.intent.operation == Operation::Buy
+    }
+
+    /// Its sale into a bid, whether that is its first leg or its second.
+    pub fn sale(&self) -> Option<Intent> {
+        self.intents()
+            .find(|intent| intent.operation == Operation::AcceptBid)
     }
 
     /// Each transaction that it will need signed.

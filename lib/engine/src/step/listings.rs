@@ -1,47 +1,23 @@
-//! Folds late, repeated and conflicting observations into one listing per seller.
+//! Folds late, repeated and conflicting observations into one listing for each venue and seller.
 
 use std::time::Duration;
 
 use market::{
-    Address, Ask, CardState, Discard, Listing, Removal, RemovalReason, Removed, Source, Usdc,
-    Versions, time, time::Timestamp,
+    Address, AlertMemory, Ask, CardState, Discard, Listing, Removal, RemovalReason, Removed,
+    Source, Usdc, Venue, Versions, time, time::Timestamp,
 };
+
+use super::provenance::{Provenance, SOURCE_SKEW};
 
 /// A seller who lists again within this long has repriced, not relisted.
 const REPRICE_COOLDOWN: Duration = Duration::from_secs(60);
 /// Removal rules wait this long on a delisting, which is often the first half of a scripted
 /// reprice.
 pub const DELIST_HOLD: Duration = Duration::from_secs(5);
-/// How far one source's idea of when something happened may trail another's.
-pub(super) const SOURCE_SKEW: Duration = Duration::from_secs(60);
 /// A removal that reaches us later than this is history, and raises no alert.
 const LONG_AGO: Duration = Duration::from_hours(1);
 /// Longer than any source replays, and than the store keeps alerts.
 const TOMBSTONE_LIFE: Duration = Duration::from_hours(35 * 24);
-
-pub(super) struct Provenance {
-    pub source: Source,
-    pub observed_at: Timestamp,
-    pub slot: u64,
-    pub received_at: Timestamp,
-    pub chain_healthy: bool,
-}
-
-impl Provenance {
-    /// Where a state that began at `began_at` stands among this source's reports.
-    fn version(&self, began_at: Timestamp) -> u64 {
-        if self.source == Source::Chain {
-            self.slot
-        } else {
-            began_at.as_microsecond().try_into().unwrap_or(0)
-        }
-    }
-
-    /// While the chain is healthy, no other source changes, removes or revives what it has shown.
-    fn is_outranked_by(&self, listing: &Listing) -> bool {
-        self.chain_healthy && self.source != Source::Chain && listing.source == Source::Chain
-    }
-}
 
 pub(super) fn apply_ask(
     state: &mut CardState,
@@ -49,10 +25,10 @@ pub(super) fn apply_ask(
     ask: &Ask,
 ) -> Result<(), Discard> {
     let began_at = ask.priced_at.unwrap_or(seen.observed_at);
-    let found = find(state, ask.seller);
+    let found = find(state, ask.venue, ask.seller);
     for (index, listing) in state.listings.iter().enumerate() {
         let is_rival = Some(index) != found && listing.is_open();
-        if (is_rival || Some(index) == found) && seen.is_outranked_by(listing) {
+        if (is_rival || Some(index) == found) && seen.is_outranked_by(listing.source) {
             return Err(if listing.is_open() && listing.price == Some(ask.price) {
                 Discard::Duplicate
             } else {
@@ -85,15 +61,17 @@ pub(super) fn apply_ask(
                 if removal.reason == RemovalReason::Sold || absence >= REPRICE_COOLDOWN {
                     *listing = Listing {
                         versions: listing.versions,
-                        ..blank(seen, ask.seller, next_generation)
+                        ..blank(seen, ask.venue, ask.seller, next_generation)
                     };
+                } else if !removal.alerted.is_empty() {
+                    listing.comebacks += 1;
                 }
             } else if listing.price == Some(ask.price) {
                 return confirm(state, index, seen, ask, began_at);
             }
             index
         }
-        None => push(state, blank(seen, ask.seller, next_generation)),
+        None => push(state, blank(seen, ask.venue, ask.seller, next_generation)),
     };
     for (_, other) in state
         .listings
@@ -170,13 +148,15 @@ pub(super) fn apply_removal(
     removed: &Removed,
     sale_price: Option<Usdc>,
 ) -> Result<(), Discard> {
-    let index = match find(state, removed.seller) {
+    let index = match find(state, removed.venue, removed.seller) {
         Some(index) => index,
-        None => push(state, blank(seen, removed.seller, 0)),
+        None => push(state, blank(seen, removed.venue, removed.seller, 0)),
     };
     let listing = &mut state.listings[index];
     let newer = match (seen.source, listing.source, removed.reason) {
-        _ if listing.is_open() && seen.is_outranked_by(listing) => return Err(Discard::Outranked),
+        _ if listing.is_open() && seen.is_outranked_by(listing.source) => {
+            return Err(Discard::Outranked);
+        }
         // Our node may be behind the source that showed the listing, so its absence counts only
         // after a while.
         (Source::Chain, Source::CollectorCrypt | Source::GrailSwap, RemovalReason::Unknown) => {
@@ -234,7 +214,7 @@ pub(super) fn apply_removal(
 
 /// The listing that an observation is about. One without a seller belongs to the card's open
 /// listing.
-fn find(state: &CardState, seller: Option<Address>) -> Option<usize> {
+fn find(state: &CardState, venue: Venue, seller: Option<Address>) -> Option<usize> {
     let fits = |listing: &Listing| {
         seller.is_none() || listing.seller.is_none() || listing.seller == seller
     };
@@ -242,7 +222,7 @@ fn find(state: &CardState, seller: Option<Address>) -> Option<usize> {
         .listings
         .iter()
         .enumerate()
-        .filter(|(_, listing)| fits(listing));
+        .filter(|(_, listing)| listing.venue == venue && fits(listing));
     candidates
         .max_by_key(|(_, listing)| (listing.is_open(), listing.changed_at))
         .map(|(index, _)| index)
@@ -267,10 +247,12 @@ fn is_newer(listing: &mut Listing, seen: &Provenance, began_at: Timestamp) -> bo
     }
 }
 
-fn blank(seen: &Provenance, seller: Option<Address>, generation: u32) -> Listing {
+fn blank(seen: &Provenance, venue: Venue, seller: Option<Address>, generation: u32) -> Listing {
     Listing {
+        venue,
         seller,
         generation,
+        comebacks: 0,
         price: None,
         previous_price: None,
         source: seen.source,
@@ -280,7 +262,7 @@ fn blank(seen: &Provenance, seller: Option<Address>, generation: u32) -> Listing
         versions: Versions::default(),
         standing: false,
         removal: None,
-        alerted: Vec::new(),
+        alerted: AlertMemory::default(),
     }
 }
 
@@ -299,10 +281,11 @@ fn stamp(listing: &mut Listing, seen: &Provenance, began_at: Timestamp) {
 /// Gives a listing that had no seller this one, in place of that seller's tombstone.
 fn name_seller(state: &mut CardState, index: usize, seller: Option<Address>) {
     if seller.is_some() && state.listings[index].seller.is_none() {
+        let venue = state.listings[index].venue;
         let tombstone = state
             .listings
             .iter()
-            .position(|listing| listing.seller == seller);
+            .position(|listing| listing.venue == venue && listing.seller == seller);
         state.listings[index].seller = seller;
         tombstone.map(|tombstone| state.listings.remove(tombstone));
     }

@@ -1,59 +1,29 @@
 //! The pure step: state and one event in, alerts and requests out. It reads no clock and waits on
 //! nothing.
+//!
+//! [`Engine::step`] picks the cards that an event concerns. For each, [`update`] folds the event
+//! in, through [`listings`] and [`bids`], and runs the rules, through [`asks`] and [`crossings`].
 
 mod asks;
 mod bids;
 mod crossings;
 mod listings;
+mod output;
+mod provenance;
 mod swaps;
 mod update;
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc};
 
-pub use crossings::crossing;
 use foldhash::HashMap;
 pub use listings::DELIST_HOLD;
-use market::{
-    Address, Alert, Band, BandUpdate, CardState, Context, Discard, Event, Observation, Reread,
-    Sale, Source, time::Timestamp,
-};
-use update::CardUpdate;
+use market::{Address, Band, BandUpdate, CardState, Context, Escrow, Event, time::Timestamp};
+pub use output::{Input, Output};
+use update::{CardUpdate, Scope};
 
 use crate::RuleSet;
 
-pub enum Input {
-    Event(Event),
-    /// [`Event::Rules`], with the set that it names.
-    Rules {
-        id: String,
-        rules: Arc<RuleSet>,
-    },
-}
-
-impl<T: Into<Event>> From<T> for Input {
-    fn from(event: T) -> Self {
-        Self::Event(event.into())
-    }
-}
-
-/// What steps have produced. The caller empties it.
-#[derive(Default)]
-pub struct Output {
-    pub alerts: Vec<Alert>,
-    /// Each is answered, in time, by a [`market::Change::Reread`]. One that is lost is asked again.
-    pub requests: Vec<Reread>,
-    pub sales: Vec<(Address, Timestamp, Sale)>,
-    pub prices: Vec<(Address, Timestamp, market::Usdc)>,
-    /// The cards whose state may have changed, with repeats.
-    pub touched: Vec<Address>,
-    pub context_changed: bool,
-    pub discarded: Vec<Discard>,
-    /// How many new asks each source, in the order of [`Source::ALL`], was first to show.
-    pub first_seen: [u64; 3],
-    /// A source, and how long after it another showed the same ask.
-    pub leads: Vec<(Source, Duration)>,
-}
-
+/// One partition's book, and the rules that run on it.
 #[derive(Default)]
 pub struct Engine {
     rules: Arc<RuleSet>,
@@ -73,71 +43,62 @@ impl Engine {
     }
 
     pub fn restore(rules: Arc<RuleSet>, context: Context, book: Vec<(Address, CardState)>) -> Self {
-        let timers = book
-            .iter()
-            .filter_map(|(mint, state)| Some((update::next_due(state)?, *mint)))
-            .collect();
-        Self {
+        let mut engine = Self {
             rules,
             context,
-            timers,
-            book: book
-                .into_iter()
-                .map(|(mint, state)| (mint, Box::new(state)))
-                .collect(),
-        }
-    }
-
-    pub fn step(&mut self, now: Timestamp, input: impl Into<Input>, output: &mut Output) {
-        let said_before = output.alerts.len();
-        self.apply(now, input.into(), output);
-        for data in output.alerts[said_before..]
-            .iter_mut()
-            .map(|alert| &mut alert.data)
-        {
-            if let Some(rule) = self.rules.get(&data.rule) {
-                (data.priority, data.owner) =
-                    (rule.priority.unwrap_or_default(), rule.owner.clone());
-            }
-        }
-    }
-
-    fn apply(&mut self, now: Timestamp, input: Input, output: &mut Output) {
-        while let Some(&(_, mint)) = self.timers.first().filter(|(due, _)| *due <= now) {
-            self.turn(now, mint, output, |turn| turn.pass_time());
-        }
-        let changed = match input {
-            Input::Event(Event::Observation(seen)) => return self.observe(now, *seen, output),
-            Input::Event(Event::Proposal(proposal)) => {
-                return swaps::weigh(&self.rules, &proposal, now, output);
-            }
-            Input::Event(Event::TradeMatches(matches)) => {
-                return swaps::pick_unlisted(&self.rules, &self.context, *matches, now, output);
-            }
-            Input::Event(Event::Band(update)) => return self.update_band(now, *update, output),
-            Input::Event(Event::ClockSetBack) => return self.rewind(now, output),
-            Input::Event(Event::Wallets(wallets)) => set(&mut self.context.wallets, wallets),
-            Input::Event(Event::Chain { healthy, connected }) => {
-                let health_changed = set(&mut self.context.chain_healthy, healthy);
-                let connection_changed = set(&mut self.context.chain_connected, connected);
-                health_changed || connection_changed
-            }
-            Input::Event(Event::MarketPaused(paused)) => {
-                set(&mut self.context.market_paused, paused)
-            }
-            Input::Event(Event::Fee(fee)) => set(&mut self.context.fee, Some(fee)),
-            Input::Event(Event::Tick | Event::Rules { .. }) => false,
-            Input::Rules { id, rules } => {
-                let changed = set(&mut self.context.rules, Some(id));
-                if changed {
-                    (self.rules, self.context.rules_since) = (rules, Some(now));
-                }
-                changed
-            }
+            ..Self::default()
         };
-        if changed {
-            output.context_changed = true;
-            self.review_book(now, output);
+        for (mint, state) in book {
+            if let Some(due) = update::next_due(&state) {
+                engine.timers.insert((due, mint));
+            }
+            engine.book.insert(mint, Box::new(state));
+        }
+        engine
+    }
+
+    /// Takes one event. `now` is when it reached us.
+    pub fn step(&mut self, now: Timestamp, input: impl Into<Input>, output: &mut Output) {
+        while let Some(&(due, mint)) = self.timers.first()
+            && due <= now
+        {
+            self.update_card(now, mint, output, |update| update.pass_time());
+        }
+        match input.into() {
+            Input::Event(event) => self.take_event(now, event, output),
+            Input::Rules { id, version, rules } => {
+                self.adopt_rules(now, id, version, rules, output)
+            }
+        }
+    }
+
+    fn take_event(&mut self, now: Timestamp, event: Event, output: &mut Output) {
+        match event {
+            Event::Observation(seen) => {
+                self.update_card(now, seen.mint, output, |update| update.observe(*seen))
+            }
+            Event::Escrow(escrow) => self.take_escrow(now, *escrow, output),
+            Event::Proposal(proposal) => {
+                swaps::evaluate_proposal(&self.rules, &proposal, now, output)
+            }
+            Event::TradeMatches(matches) => {
+                swaps::pick_unlisted(&self.rules, &self.context, *matches, now, output)
+            }
+            Event::Band(update) => self.update_band(now, *update, output),
+            Event::Wallets(wallets) => {
+                self.change_context(now, output, |context| context.wallets = wallets)
+            }
+            Event::Fee(fee) => self.change_context(now, output, |context| context.fee = Some(fee)),
+            Event::MarketPaused(paused) => {
+                self.change_context(now, output, |context| context.market_paused = paused)
+            }
+            Event::Chain { healthy, connected } => self.change_context(now, output, |context| {
+                context.chain_healthy = healthy;
+                context.chain_connected = connected;
+            }),
+            Event::ClockSetBack => self.rewind(now, output),
+            // A tick only moves the clock, and rules count only with their set.
+            Event::Tick | Event::Rules { .. } => {}
         }
     }
 
@@ -147,11 +108,13 @@ impl Engine {
     }
 
     pub fn card(&self, mint: Address) -> Option<&CardState> {
-        self.book.get(&mint).map(|state| &**state)
+        self.book.get(&mint).map(Box::as_ref)
     }
 
     pub fn cards(&self) -> impl ExactSizeIterator<Item = (Address, &CardState)> + Clone {
-        self.book.iter().map(|(mint, state)| (*mint, &**state))
+        self.book
+            .iter()
+            .map(|(mint, state)| (*mint, state.as_ref()))
     }
 
     pub fn context(&self) -> &Context {
@@ -163,99 +126,152 @@ impl Engine {
     }
 
     /// Forgets `count` cards: first those that never alerted, and among them the longest quiet.
-    pub fn forget_quietest(&mut self, count: usize) {
-        let rank = |(mint, state): (Address, &CardState)| {
-            let alerted = state
+    pub(crate) fn forget_quietest(&mut self, count: usize) {
+        let mut ranked = Vec::new();
+        for (mint, state) in self.cards() {
+            let has_alerted = state
                 .listings
                 .iter()
                 .any(|listing| !listing.alerted.is_empty());
-            (
-                alerted,
-                state
-                    .listings
-                    .iter()
-                    .map(|listing| listing.received_at)
-                    .max(),
-                mint,
-            )
-        };
-        let mut ranked: Vec<_> = self.cards().map(rank).collect();
+            let last_heard = state
+                .listings
+                .iter()
+                .map(|listing| listing.received_at)
+                .max();
+            ranked.push((has_alerted, last_heard, mint));
+        }
         if count < ranked.len() {
             ranked.select_nth_unstable(count);
         }
         for (.., mint) in ranked.into_iter().take(count) {
-            if let Some(due) = self
-                .book
-                .remove(&mint)
-                .and_then(|state| update::next_due(&state))
+            if let Some(state) = self.book.remove(&mint)
+                && let Some(due) = update::next_due(&state)
             {
                 self.timers.remove(&(due, mint));
             }
         }
     }
 
-    fn observe(&mut self, now: Timestamp, seen: Observation, output: &mut Output) {
-        self.turn(now, seen.mint, output, |turn| turn.observe(seen));
+    fn adopt_rules(
+        &mut self,
+        now: Timestamp,
+        id: String,
+        version: i64,
+        rules: Arc<RuleSet>,
+        output: &mut Output,
+    ) {
+        if version < self.context.rules_version {
+            return;
+        }
+        self.context.rules_version = version;
+        output.context_changed = true;
+        if self.context.rules.as_ref() == Some(&id) {
+            return;
+        }
+        let changed = rules.changed_since(&self.rules);
+        let has_changed_rules = !changed.is_empty();
+        self.context.note_changed_rules(&changed, now);
+        self.context
+            .changed_rules
+            .retain(|id, _| rules.get(id).is_some());
+        self.context.rules = Some(id);
+        self.rules = rules;
+        if has_changed_rules {
+            self.review_book(now, output);
+        }
+    }
+
+    fn change_context(
+        &mut self,
+        now: Timestamp,
+        output: &mut Output,
+        change: impl FnOnce(&mut Context),
+    ) {
+        let before = self.context.clone();
+        change(&mut self.context);
+        if self.context != before {
+            output.context_changed = true;
+            self.review_book(now, output);
+        }
+    }
+
+    fn take_escrow(&mut self, now: Timestamp, escrow: Escrow, output: &mut Output) {
+        self.context.note_escrow(escrow);
+        output.context_changed = true;
+        for mint in self.sorted_mints(|state| bids::is_affected_by(state, escrow)) {
+            self.update_card(now, mint, output, |update| update.take_escrow(escrow));
+        }
     }
 
     fn update_band(&mut self, now: Timestamp, update: BandUpdate, output: &mut Output) {
-        let (BandUpdate::Set {
-            band: Band { target, .. },
-            ..
-        }
-        | BandUpdate::Dropped(target)) = &update;
-        self.context.bands.retain(|band| band.target != *target);
         output.context_changed = true;
-        let BandUpdate::Set { band, closest } = update else {
-            return;
-        };
-        self.context.bands.push(band.clone());
-        for mint in closest {
-            if self.book.contains_key(&mint) {
-                self.turn(now, mint, output, |turn| turn.alert_among_closest(&band));
+        match update {
+            BandUpdate::Dropped(target) => self.context.bands.retain(|band| band.target != target),
+            BandUpdate::Set { band, closest } => {
+                let rule = band.target.rule.clone();
+                self.context
+                    .bands
+                    .retain(|earlier| earlier.target != band.target);
+                self.context.bands.push(Band {
+                    closest: closest.clone(),
+                    ..band
+                });
+                for mint in closest {
+                    if self.book.contains_key(&mint) {
+                        self.update_card(now, mint, output, |update| {
+                            update.alert_among_closest(&rule)
+                        });
+                    }
+                }
             }
         }
     }
 
     fn rewind(&mut self, now: Timestamp, output: &mut Output) {
-        self.context.rules_since = self.context.rules_since.map(|since| since.min(now));
+        self.context.rewind(now);
         output.context_changed = true;
-        for mint in self.book.keys().copied().collect::<Vec<_>>() {
-            self.turn(now, mint, output, |turn| turn.state.rewind(now));
+        for mint in self.sorted_mints(|_| true) {
+            self.update_card(now, mint, output, |update| update.state.rewind(now));
         }
     }
 
-    /// Runs the rules over every card, in an order that a replay repeats.
+    /// Runs the rules over every card.
     fn review_book(&mut self, now: Timestamp, output: &mut Output) {
-        let mut mints: Vec<_> = self.book.keys().copied().collect();
-        mints.sort_unstable();
-        for mint in mints {
-            let (said_before, mut changed) = (output.alerts.len(), false);
-            self.turn(now, mint, output, |turn| {
-                let due_before = turn.state.reread_due;
-                turn.evaluate();
-                changed =
-                    turn.state.reread_due != due_before || turn.output.alerts.len() != said_before;
+        for mint in self.sorted_mints(|_| true) {
+            let alerts_before = output.alerts.len();
+            let reread_changed = self.update_card(now, mint, output, |update| {
+                let due_before = update.state.reread_due;
+                update.evaluate(Scope::AllBids);
+                update.state.reread_due != due_before
             });
             // Most of the book need not be written again.
-            if !changed {
+            if !reread_changed && output.alerts.len() == alerts_before {
                 output.touched.pop();
             }
         }
     }
 
-    /// Lets `act` change one card, then brings the card's timer and its place in the book up to
-    /// date.
-    fn turn(
+    /// In an order that a replay repeats.
+    fn sorted_mints(&self, is_wanted: impl Fn(&CardState) -> bool) -> Vec<Address> {
+        let wanted = self.cards().filter(|(_, state)| is_wanted(state));
+        let mut mints: Vec<_> = wanted.map(|(mint, _)| mint).collect();
+        mints.sort_unstable();
+        mints
+    }
+
+    /// Lets `act` change one card, then brings its timer and its place in the book up to date.
+    fn update_card<R>(
         &mut self,
         now: Timestamp,
         mint: Address,
         output: &mut Output,
-        act: impl FnOnce(&mut CardUpdate<'_>),
-    ) {
+        act: impl FnOnce(&mut CardUpdate<'_>) -> R,
+    ) -> R {
         let state = self.book.entry(mint).or_default();
-        let (due_before, was_empty) = (update::next_due(state), state.is_empty());
-        act(&mut CardUpdate::new(
+        let due_before = update::next_due(state);
+        let was_empty = state.is_empty();
+
+        let result = act(&mut CardUpdate::new(
             now,
             mint,
             state,
@@ -263,25 +279,23 @@ impl Engine {
             &self.context,
             output,
         ));
-        let (due, is_empty) = (update::next_due(state), state.is_empty());
+
+        let due = update::next_due(state);
         if due != due_before {
-            if let Some(due) = due_before {
-                self.timers.remove(&(due, mint));
+            if let Some(due_before) = due_before {
+                self.timers.remove(&(due_before, mint));
             }
-            self.timers.extend(due.map(|due| (due, mint)));
+            if let Some(due) = due {
+                self.timers.insert((due, mint));
+            }
         }
+        let is_empty = state.is_empty();
         if is_empty {
             self.book.remove(&mint);
         }
         if !(was_empty && is_empty) {
             output.touched.push(mint);
         }
+        result
     }
-}
-
-/// Returns whether the value has changed.
-fn set<T: PartialEq>(known: &mut T, value: T) -> bool {
-    let changed = *known != value;
-    *known = value;
-    changed
 }

@@ -56,8 +56,8 @@ pub(super) fn pick_unlisted(
             || found
                 .owner
                 .is_some_and(|owner| context.wallets.contains(&owner));
-        let gap = rule.gap(value, &found.card)?;
-        (!is_mine && rule.matches(&Subject::new(found.mint, &found.card, None)))
+        let gap = crate::value_gap(&found.card, value, rule.tolerance())?;
+        (!is_mine && rule.conditions_hold(&Subject::new(found.mint, &found.card, None)))
             .then_some(((gap, found.mint), found))
     };
     let mut cards: Vec<_> = cards.into_iter().filter_map(ranked).collect();
@@ -89,7 +89,7 @@ pub(super) fn pick_unlisted(
         let data = AlertData {
             trade_match,
             standing: true,
-            ..AlertData::about(&rule.id, mint, &card, Source::GrailSwap)
+            ..rule.alert_data(mint, &card, Source::GrailSwap)
         };
         output.alerts.push(Alert {
             id: id.hash(),
@@ -100,7 +100,12 @@ pub(super) fn pick_unlisted(
     }
 }
 
-pub(super) fn weigh(rules: &RuleSet, proposal: &Proposal, now: Timestamp, output: &mut Output) {
+pub(super) fn evaluate_proposal(
+    rules: &RuleSet,
+    proposal: &Proposal,
+    now: Timestamp,
+    output: &mut Output,
+) {
     if proposal.expires_at.is_some_and(|expiry| expiry <= now) {
         return;
     }
@@ -116,17 +121,12 @@ pub(super) fn weigh(rules: &RuleSet, proposal: &Proposal, now: Timestamp, output
         .filter(|rule| rule.kind() == AlertKind::Proposal)
     {
         let passes = |(mint, card): &&(Option<Address>, Card)| {
-            rule.matches(&Subject::of_proposal(*mint, card, proposal))
+            rule.conditions_hold(&Subject::of_proposal(*mint, card, proposal))
         };
         let Some((mint, card)) = offered.iter().find(passes) else {
             continue;
         };
-        let about = AlertData::about(
-            &rule.id,
-            mint.unwrap_or(Address([0; 32])),
-            card,
-            Source::GrailSwap,
-        );
+        let about = rule.alert_data(mint.unwrap_or(Address([0; 32])), card, Source::GrailSwap);
         let details = ProposalData {
             id: proposal.id.clone(),
             from: proposal.from.clone(),

@@ -4,30 +4,64 @@
 use std::time::Duration;
 
 use market::{
-    Address, CardState, Change, Context, Discard, Holding, Listing, Observation, RemovalReason,
-    Removed, Reread, Sale, Source, time, time::Timestamp,
+    Address, AlertKind, CardState, Change, Context, Discard, Escrow, Holding, Listing, Observation,
+    Offer, Ownership, RemovalReason, Removed, Reread, Sale, Source, time, time::Timestamp,
 };
 
 use super::{
-    Output, bids, listings,
-    listings::{Provenance, SOURCE_SKEW},
+    bids, listings,
+    provenance::{Provenance, SOURCE_SKEW},
 };
-use crate::RuleSet;
+use crate::{Output, Rule, RuleSet, Situation};
 
-/// An owner or a bid that the chain showed longer ago than this is read again before an alert rests
-/// on it.
+/// An owner or a bid that the chain showed longer ago is read again before an alert rests on it.
 const TRUSTED_FOR: Duration = Duration::from_secs(60);
 /// A source that shows an ask later than this is reading the book again, and not racing.
 const LONGEST_LEAD: Duration = Duration::from_mins(3);
 const REREAD_RETRY: Duration = Duration::from_secs(5);
 /// Keeps a re-read within the 100 accounts of one call. The rest are asked for next.
 const BIDS_PER_REREAD: usize = 24;
+/// How long we remember that a card has left the user's wallets.
+const RELEASE_LIFE: Duration = Duration::from_hours(1);
+
+/// The bids on which the bid rules must run. The rules on the listing always do.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scope {
+    AllBids,
+    OneBid(Address),
+    NoBids,
+}
 
 /// A listing and some bids on one card.
-#[derive(Default, PartialEq)]
-pub(super) struct Parties {
-    pub seller: Option<Address>,
-    pub bidders: Vec<Address>,
+#[derive(Default)]
+struct Parties {
+    seller: Option<Address>,
+    bidders: Vec<Address>,
+}
+
+impl Parties {
+    fn add(&mut self, change: &Change) {
+        match change {
+            Change::Ask(ask) => self.seller = ask.seller,
+            Change::Removed(removed) => self.seller = removed.seller,
+            Change::Bid(offer) => self.bidders.push(offer.bidder),
+            Change::BidClosed { bidder } => self.bidders.push(*bidder),
+            _ => {}
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.seller.is_none() && self.bidders.is_empty()
+    }
+
+    fn includes(&self, other: &Self) -> bool {
+        let has_seller = other.seller.is_none() || other.seller == self.seller;
+        has_seller
+            && other
+                .bidders
+                .iter()
+                .all(|bidder| self.bidders.contains(bidder))
+    }
 }
 
 pub(super) struct CardUpdate<'a> {
@@ -37,14 +71,14 @@ pub(super) struct CardUpdate<'a> {
     pub rules: &'a RuleSet,
     pub context: &'a Context,
     pub output: &'a mut Output,
-    /// What this turn's event has just re-read, and found to be the latest.
-    pub confirmed: Parties,
-    /// What it re-read at all.
+    /// What this step's event has re-read.
     answered: Parties,
+    /// The part of that which turned out to be the latest.
+    confirmed: Parties,
     /// What an alert is waiting to have re-read.
-    pub wanted: Parties,
+    wanted: Parties,
     /// Whether one of those alerts is on a new deal, and not a standing one.
-    pub is_live_waiting: bool,
+    is_live_waiting: bool,
 }
 
 impl<'a> CardUpdate<'a> {
@@ -56,7 +90,6 @@ impl<'a> CardUpdate<'a> {
         context: &'a Context,
         output: &'a mut Output,
     ) -> Self {
-        let [confirmed, answered, wanted] = std::array::from_fn(|_| Parties::default());
         Self {
             now,
             mint,
@@ -64,157 +97,76 @@ impl<'a> CardUpdate<'a> {
             rules,
             context,
             output,
-            confirmed,
-            answered,
-            wanted,
+            answered: Parties::default(),
+            confirmed: Parties::default(),
+            wanted: Parties::default(),
             is_live_waiting: false,
         }
     }
 
     pub fn observe(&mut self, seen: Observation) {
-        let new_facts = seen.card.is_some_and(|card| self.state.card.merge(card));
-        let sighting = Provenance {
+        let provenance = Provenance {
             source: seen.source,
             observed_at: seen.observed_at,
             slot: seen.slot,
             received_at: self.now,
             chain_healthy: self.context.chain_healthy,
         };
-        let open = self
-            .state
-            .best_ask()
-            .filter(|open| !open.standing)
-            .map(|open| (open.price, open.source, open.received_at));
-        let price_before = self.state.best_ask().and_then(|open| open.price);
-        let applied = self.apply(&sighting, &seen.change);
-        let repriced = self
-            .state
-            .best_ask()
-            .filter(|open| open.price != price_before);
-        self.output
-            .prices
-            .extend(repriced.and_then(|open| Some((self.mint, open.changed_at, open.price?))));
-        match (&seen.change, open) {
-            (Change::Ask(ask), Some((price, first, at))) if price == Some(ask.price) => {
-                let lead = Some(time::between(at, self.now))
-                    .filter(|lead| first != seen.source && *lead < LONGEST_LEAD);
-                self.output.leads.extend(lead.map(|lead| (first, lead)));
-            }
-            (Change::Ask(ask), _) if applied.is_ok() && !ask.standing => {
-                self.output.first_seen[seen.source as usize] += 1
-            }
-            _ => {}
-        }
-        match applied {
-            Err(reason) if !new_facts => self.output.discarded.push(reason),
-            _ => self.evaluate(),
-        }
-    }
+        let has_new_facts = seen.card.is_some_and(|card| self.state.card.merge(card));
+        let price_before = self.state.ask_price();
+        let is_known_ask = self.note_lead(seen.source, &seen.change);
 
-    fn apply(&mut self, seen: &Provenance, change: &Change) -> Result<(), Discard> {
-        match change {
-            Change::Ask(ask) => listings::apply_ask(self.state, seen, ask),
-            Change::Removed(removed) => listings::apply_removal(self.state, seen, removed, None),
-            Change::Bid(offer) => bids::apply_offer(self.state, seen, offer),
-            Change::BidClosed { bidder } => bids::close(self.state, seen, *bidder),
-            Change::Sale(sale) => self.apply_sale(seen, sale),
-            Change::Held { wallet } => self.hold(true, *wallet, seen.observed_at),
-            Change::Released => self.hold(false, None, seen.observed_at),
-            Change::Reread(changes) => {
-                changes
-                    .iter()
-                    .for_each(|change| self.apply_answer(seen, change));
-                Ok(())
-            }
-            Change::Facts => Err(Discard::Duplicate),
-        }
-    }
+        let applied = self.apply(&provenance, &seen.change);
 
-    fn apply_answer(&mut self, seen: &Provenance, change: &Change) {
-        let is_latest = self.apply(seen, change) != Err(Discard::Stale);
-        for parties in [
-            Some(&mut self.answered),
-            is_latest.then_some(&mut self.confirmed),
-        ]
-        .into_iter()
-        .flatten()
+        if let Some(listing) = self.state.best_ask()
+            && let Some(price) = listing.price
+            && listing.price != price_before
         {
-            match change {
-                Change::Ask(market::Ask { seller, .. })
-                | Change::Removed(Removed { seller, .. }) => parties.seller = *seller,
-                Change::Bid(market::Offer { bidder, .. }) | Change::BidClosed { bidder } => {
-                    parties.bidders.push(*bidder)
-                }
-                _ => {}
-            }
+            self.output
+                .prices
+                .push((self.mint, listing.changed_at, price));
         }
-    }
-
-    fn apply_sale(&mut self, seen: &Provenance, sale: &Sale) -> Result<(), Discard> {
-        self.output
-            .sales
-            .push((self.mint, seen.observed_at, sale.clone()));
-        // A sale into a bid needs no listing, and then there is no removal to tell of.
-        if !sale.by_bid
-            || self
-                .state
-                .listings
-                .iter()
-                .any(|listing| listing.is_open() && listing.seller == sale.seller)
+        if matches!(&seen.change, Change::Ask(ask) if !ask.standing)
+            && !is_known_ask
+            && applied.is_ok()
         {
-            let removed = Removed {
-                seller: sale.seller,
-                reason: RemovalReason::Sold,
-                ..Removed::default()
-            };
-            let _ = listings::apply_removal(self.state, seen, &removed, Some(sale.price));
+            self.output.first_seen.push(seen.source);
         }
-        if let Some(bidder) = sale.buyer.filter(|_| sale.by_bid) {
-            let _ = bids::close(self.state, seen, bidder);
+        match (applied, &seen.change) {
+            _ if has_new_facts => self.evaluate(Scope::AllBids),
+            (Err(reason), _) => self.output.discarded.push(reason),
+            (Ok(()), Change::Bid(offer)) => self.evaluate(Scope::OneBid(offer.bidder)),
+            (Ok(()), Change::BidClosed { .. }) => self.evaluate(Scope::NoBids),
+            (Ok(()), _) => self.evaluate(Scope::AllBids),
         }
-        let buyer = sale
-            .buyer
-            .filter(|buyer| self.context.wallets.contains(buyer));
-        // Holdings come from a cached API, which goes on showing the old owner for a while.
-        let _ = self.hold(
-            buyer.is_some(),
-            buyer,
-            time::after(seen.observed_at, SOURCE_SKEW),
-        );
-        Ok(())
     }
 
-    fn hold(
-        &mut self,
-        held: bool,
-        wallet: Option<Address>,
-        as_of: Timestamp,
-    ) -> Result<(), Discard> {
-        let before = self.state.holding;
-        if before.map_or(!held, |holding| as_of < holding.as_of) {
-            return Err(Discard::Stale);
-        }
-        let wallet = wallet
-            .or(before.and_then(|holding| holding.wallet))
-            .filter(|_| held);
-        self.state.holding = Some(Holding {
-            held,
-            wallet,
-            as_of,
-        });
-        Ok(())
+    pub fn take_escrow(&mut self, escrow: Escrow) {
+        bids::apply_escrow(self.state, escrow, self.now);
+        self.evaluate(Scope::OneBid(escrow.bidder));
     }
 
     pub fn pass_time(&mut self) {
         bids::expire(self.state, self.now);
-        self.evaluate();
+        let is_reread_overdue = self.state.reread_due.is_some_and(|due| due <= self.now);
+        self.evaluate(if is_reread_overdue {
+            Scope::AllBids
+        } else {
+            Scope::NoBids
+        });
         listings::drop_old_tombstones(self.state, self.now);
-        self.state
-            .holding
-            .take_if(|holding| forget_at(holding).is_some_and(|due| due <= self.now));
+        if forget_release_at(self.state).is_some_and(|due| due <= self.now) {
+            self.state.holding = None;
+        }
     }
 
-    pub fn evaluate(&mut self) {
+    /// Runs the rules.
+    pub fn evaluate(&mut self, scope: Scope) {
+        let scope = if self.rules.counts_bids() {
+            Scope::AllBids
+        } else {
+            scope
+        };
         for index in 0..self.state.listings.len() {
             let listing = &self.state.listings[index];
             if listing.is_open() {
@@ -224,84 +176,247 @@ impl<'a> CardUpdate<'a> {
                 self.evaluate_removal(index);
             }
         }
-        self.evaluate_bids();
-        self.ask_for_reread();
+        if self.rules.has(AlertKind::Bid) {
+            let bidders = match scope {
+                Scope::AllBids => self.state.bids.live().map(|bid| bid.offer.bidder).collect(),
+                Scope::OneBid(bidder) => vec![bidder],
+                Scope::NoBids => Vec::new(),
+            };
+            for bidder in bidders {
+                self.evaluate_bid(bidder);
+            }
+        }
+        self.ask_for_reread(scope);
     }
 
-    /// Whether something that the chain last showed at `seen_at` may have changed unseen, and can
-    /// be read again.
+    /// Notes how far ahead the first source was, if this is a new ask that another has shown
+    /// already. Returns whether the book has that ask.
+    fn note_lead(&mut self, source: Source, change: &Change) -> bool {
+        let Change::Ask(ask) = change else {
+            return false;
+        };
+        let Some(known) = self.state.best_ask() else {
+            return false;
+        };
+        if known.standing || known.price != Some(ask.price) {
+            return false;
+        }
+        let lead = time::between(known.received_at, self.now);
+        if known.source != source && lead < LONGEST_LEAD {
+            self.output.leads.push((known.source, lead));
+        }
+        true
+    }
+
+    fn apply(&mut self, seen: &Provenance, change: &Change) -> Result<(), Discard> {
+        match change {
+            Change::Ask(ask) => listings::apply_ask(self.state, seen, ask),
+            Change::Removed(removed) => listings::apply_removal(self.state, seen, removed, None),
+            Change::Bid(offer) => self.apply_offer(seen, offer),
+            Change::BidClosed { bidder } => bids::close(self.state, seen, *bidder),
+            Change::Sale(sale) => self.apply_sale(seen, sale),
+            Change::Held { wallet } => self.set_holding(true, *wallet, seen.observed_at),
+            Change::Released => self.set_holding(false, None, seen.observed_at),
+            Change::Reread(changes) => self.apply_answers(seen, changes),
+            Change::Facts => Err(Discard::Duplicate),
+        }
+    }
+
+    fn apply_offer(&mut self, seen: &Provenance, offer: &Offer) -> Result<(), Discard> {
+        let mut offer = offer.clone();
+        if seen.is_from_chain()
+            && let Some(escrow) = self.context.escrows.get(&offer.bidder)
+            && escrow.slot > offer.funding.slot
+        {
+            offer.funding = escrow.funding(offer.price);
+        }
+        bids::apply_offer(self.state, seen, &offer)
+    }
+
+    fn apply_answers(&mut self, seen: &Provenance, changes: &[Change]) -> Result<(), Discard> {
+        for change in changes {
+            self.answered.add(change);
+            if self.apply(seen, change) != Err(Discard::Stale) {
+                self.confirmed.add(change);
+            }
+        }
+        Ok(())
+    }
+
+    /// The sale itself counts, even if the book knew of all that follows from it.
+    fn apply_sale(&mut self, seen: &Provenance, sale: &Sale) -> Result<(), Discard> {
+        self.output
+            .sales
+            .push((self.mint, seen.observed_at, sale.clone()));
+
+        // A sale into a bid needs no listing, and then there is no removal to tell of.
+        let is_sellers = |listing: &Listing| listing.is_open() && listing.seller == sale.seller;
+        if !sale.by_bid || self.state.listings.iter().any(is_sellers) {
+            let removed = Removed {
+                seller: sale.seller,
+                reason: RemovalReason::Sold,
+                ..Removed::default()
+            };
+            let _ = listings::apply_removal(self.state, seen, &removed, Some(sale.price));
+        }
+        if sale.by_bid
+            && let Some(bidder) = sale.buyer
+        {
+            let _ = bids::close(self.state, seen, bidder);
+        }
+
+        // Owners come from a cached API, which goes on showing the old one for a while.
+        let as_of = time::after(seen.observed_at, SOURCE_SKEW);
+        if let Some(wallet) = sale.buyer
+            && self
+                .state
+                .bought_by
+                .as_ref()
+                .is_none_or(|earlier| earlier.as_of <= as_of)
+        {
+            self.state.bought_by = Some(Box::new(Ownership { wallet, as_of }));
+        }
+        let users_wallet = sale
+            .buyer
+            .filter(|buyer| self.context.wallets.contains(buyer));
+        let _ = self.set_holding(users_wallet.is_some(), users_wallet, as_of);
+        Ok(())
+    }
+
+    fn set_holding(
+        &mut self,
+        held: bool,
+        wallet: Option<Address>,
+        as_of: Timestamp,
+    ) -> Result<(), Discard> {
+        let before = self.state.holding;
+        let is_stale = match before {
+            Some(holding) => as_of < holding.as_of,
+            None => !held,
+        };
+        if is_stale {
+            return Err(Discard::Stale);
+        }
+        let wallet_before = before.and_then(|holding| holding.wallet);
+        let wallet = if held { wallet.or(wallet_before) } else { None };
+        self.state.holding = Some(Holding {
+            held,
+            wallet,
+            as_of,
+        });
+        Ok(())
+    }
+
+    pub fn situation(&self) -> Situation<'_> {
+        Situation {
+            mint: self.mint,
+            state: self.state,
+            context: self.context,
+            now: self.now,
+        }
+    }
+
+    /// Whether a rule meets something that was up before its source was first read, or before the
+    /// rule took its present form.
+    pub fn is_standing(&self, rule: &Rule, was_up: bool, received_at: Timestamp) -> bool {
+        was_up || self.context.rule_since(&rule.id) > Some(received_at)
+    }
+
+    /// Whether something that the chain last showed at `seen_at` may have changed unseen.
     pub fn has_aged(&self, seen_at: Timestamp) -> bool {
         time::between(seen_at, self.now) > TRUSTED_FOR
     }
 
     /// Whether the listing may be gone, or its seller may no longer own the card.
-    pub fn doubts(&self, listing: &Listing) -> bool {
+    pub fn needs_owner_check(&self, listing: &Listing) -> bool {
         let Some(proven_at) = listing.proven_at else {
             return true;
         };
         // With the chain down, an old proof is the best there is for an ask that has just come in.
         // An ask that is old too may have sold while nobody looked.
-        let must_do = !self.context.chain_healthy && !self.has_aged(listing.received_at);
-        listing.source == Source::Chain && self.has_aged(proven_at) && !must_do
+        let old_proof_must_do = !self.context.chain_healthy && !self.has_aged(listing.received_at);
+        listing.source == Source::Chain && self.has_aged(proven_at) && !old_proof_must_do
     }
 
-    /// Whether a match is on something that was up before the source was first read, or before the
-    /// rules changed.
-    pub fn is_standing(&self, standing: bool, received_at: Timestamp) -> bool {
-        standing || self.context.rules_since > Some(received_at)
+    /// Whether this step's event has re-read the seller's listing.
+    pub fn has_confirmed_ask(&self, seller: Option<Address>) -> bool {
+        self.confirmed.seller == seller
     }
 
-    fn ask_for_reread(&mut self) {
-        let Parties {
-            seller,
-            mut bidders,
-        } = std::mem::take(&mut self.wanted);
-        let can_read = self.context.chain_healthy || self.context.chain_connected;
-        let waits = can_read && (seller.is_some() || !bidders.is_empty());
-        self.state.reread_due = waits.then(|| time::after(self.now, REREAD_RETRY));
-        // If an answer has just failed to settle it, asking again at once would only spin.
-        let is_new = (seller.is_some() && seller != self.answered.seller)
-            || bidders
-                .iter()
-                .any(|bidder| !self.answered.bidders.contains(bidder));
-        if waits && is_new {
-            bidders.truncate(BIDS_PER_REREAD);
-            let asks = self
-                .state
-                .listings
-                .iter()
-                .map(|listing| listing.versions.chain);
-            let bids = self
-                .state
-                .bids
-                .iter()
-                .map(|bid| bid.slot.max(bid.offer.funding.slot));
-            let min_slot = asks.chain(bids).max().unwrap_or_default();
-            let standing = !self.is_live_waiting;
-            self.output.requests.push(Reread {
-                mint: self.mint,
-                seller,
-                bidders,
-                min_slot,
-                standing,
-            });
+    pub fn has_confirmed_bid(&self, bidder: Address) -> bool {
+        self.confirmed.bidders.contains(&bidder)
+    }
+
+    /// Holds an alert back until the chain has been read again.
+    pub fn wait_for_reread(
+        &mut self,
+        seller: Option<Address>,
+        bidder: Option<Address>,
+        is_standing: bool,
+    ) {
+        self.is_live_waiting |= !is_standing;
+        self.wanted.seller = seller.or(self.wanted.seller);
+        if let Some(bidder) = bidder
+            && self.wanted.bidders.len() < BIDS_PER_REREAD
+            && !self.wanted.bidders.contains(&bidder)
+        {
+            self.wanted.bidders.push(bidder);
         }
     }
+
+    fn ask_for_reread(&mut self, scope: Scope) {
+        let wanted = std::mem::take(&mut self.wanted);
+        let can_read = self.context.chain_healthy || self.context.chain_connected;
+        if wanted.is_empty() || !can_read {
+            // Otherwise a bid that was not looked at may still be waiting.
+            if scope == Scope::AllBids {
+                self.state.reread_due = None;
+            }
+            return;
+        }
+        self.state.reread_due = Some(time::after(self.now, REREAD_RETRY));
+        // If an answer has just failed to settle it, asking again at once would only spin.
+        if self.answered.includes(&wanted) {
+            return;
+        }
+        let mut min_slot = 0;
+        for listing in &self.state.listings {
+            min_slot = min_slot.max(listing.versions.chain);
+        }
+        for bid in wanted
+            .bidders
+            .iter()
+            .filter_map(|bidder| self.state.bids.get(*bidder))
+        {
+            min_slot = min_slot
+                .max(bid.slot.unwrap_or(0))
+                .max(bid.offer.funding.slot);
+        }
+        let Parties { seller, bidders } = wanted;
+        let standing = !self.is_live_waiting;
+        self.output.requests.push(Reread {
+            mint: self.mint,
+            seller,
+            bidders,
+            min_slot,
+            standing,
+        });
+    }
 }
 
-fn forget_at(holding: &Holding) -> Option<Timestamp> {
-    (!holding.held).then(|| time::after(holding.as_of, Duration::from_hours(1)))
+fn forget_release_at(state: &CardState) -> Option<Timestamp> {
+    let release = state.holding.filter(|holding| !holding.held)?;
+    Some(time::after(release.as_of, RELEASE_LIFE))
 }
 
+/// When a card next needs the clock.
 pub(super) fn next_due(state: &CardState) -> Option<Timestamp> {
-    let released = state.holding.as_ref().and_then(forget_at);
-    [
+    let bid_due = state.bids.next_due().map(|(due, _)| due);
+    let times = [
         listings::next_due(state),
-        bids::next_due(state),
-        released,
+        bid_due,
+        forget_release_at(state),
         state.reread_due,
-    ]
-    .into_iter()
-    .flatten()
-    .min()
+    ];
+    times.into_iter().flatten().min()
 }

@@ -133,6 +133,7 @@ fn card(row: &Wire<'_>, as_of: Timestamp) -> Card {
         number: row.serial.fact(),
         language: row.language.text().and_then(Language::named_in),
         insured_usdc: row.insured_value.usdc(),
+        owner: row.owner(),
         market_usdc: None,
         comps: None,
         image: picture(row),
