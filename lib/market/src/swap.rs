@@ -49,11 +49,6 @@ pub struct MatchQuery {
     pub min_grade: Option<Grade>,
 }
 
-impl MatchQuery {
-    /// Where the rules leave the list for ingest.
-    pub const CHECKPOINT: &str = "trade_match:queries";
-}
-
 /// A reply of GrailSwap's `find_trade_matches`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TradeMatches {
@@ -100,10 +95,6 @@ impl Side {
 }
 
 impl Proposal {
-    /// Where the rules tell ingest whether any of them is about proposals. Reading them needs the
-    /// `trades` scope.
-    pub const WANTED: &str = "proposals:wanted";
-
     /// What the user would get, as a percentage of what they would give. A gift has the highest
     /// ratio there is.
     pub fn ratio(&self) -> Option<Percent> {

@@ -1,15 +1,18 @@
 //! Reading the alerts that have been raised. A cursor is the time at which one was stored, in
 //! microseconds.
 
+use crate::Result;
+use crate::Store;
+use crate::sql::Query;
+use crate::sql::from_json;
+use futures::Stream;
+use futures::StreamExt;
+use market::Alert;
+use market::Gone;
+use market::time::Timestamp;
 use std::collections::HashMap;
 
-use futures::{Stream, StreamExt};
-use market::{Alert, time::Timestamp};
 
-use crate::{
-    Result, Store,
-    sql::{Query, from_json},
-};
 
 impl Store {
     /// Newest first.
@@ -42,11 +45,12 @@ impl Store {
             .await
     }
 
-    /// Oldest first, without holding them all.
-    pub fn all_alerts(&self) -> impl Stream<Item = Result<Alert>> {
-        let bodies = sqlx::query_scalar::<_, String>("SELECT body FROM alerts ORDER BY stored_at")
-            .fetch(&self.reader);
-        bodies.map(|body| from_json(&body?, "alert"))
+    /// The page that follows one alert, oldest first. Two replicas can store alerts in the same
+    /// microsecond, so the id counts too.
+    pub async fn alerts_following(&self, stored_at: i64, id: &str, limit: u32) -> Result<Vec<(i64, Alert)>> {
+        let select = "SELECT stored_at, body FROM alerts
+            WHERE stored_at >= $1 AND (stored_at > $1 OR id > $2) ORDER BY stored_at, id LIMIT $3";
+        self.select_alerts(sqlx::query(select).bind(stored_at).bind(id).bind(i64::from(limit))).await
     }
 
     /// The `|| ''` keeps the planner on the index by age, where it would otherwise read every alert
@@ -62,17 +66,19 @@ impl Store {
     }
 
     /// By id, those of `alerts` that can no longer be acted on, and why.
-    pub async fn gone(&self, alerts: Vec<&Alert>) -> Result<HashMap<String, &'static str>> {
+    pub async fn gone(&self, alerts: &[&Alert]) -> Result<HashMap<String, Gone>> {
         let mints: Vec<_> = alerts.iter().filter_map(|alert| alert.data.mint).collect();
         let book: HashMap<_, _> = self.card_states(&mints).await?.into_iter().collect();
-        Ok(alerts
-            .into_iter()
-            .filter_map(|alert| {
-                alert
-                    .gone(book.get(&alert.data.mint?)?)
-                    .map(|why| (alert.id.clone(), why))
-            })
-            .collect())
+        let mut gone = HashMap::new();
+        for alert in alerts {
+            if let Some(mint) = alert.data.mint
+                && let Some(state) = book.get(&mint)
+                && let Some(why) = alert.deal().gone(state)
+            {
+                gone.insert(alert.id.clone(), why);
+            }
+        }
+        Ok(gone)
     }
 
     async fn select_alerts(&self, query: Query<'_>) -> Result<Vec<(i64, Alert)>> {

@@ -1,12 +1,19 @@
 //! Each card's state, as the rules last committed it.
 
-use market::{Address, CardState, Usdc};
+use crate::Result;
+use crate::Store;
+use crate::sql::for_rows;
+use crate::sql::keyed;
+use crate::sql::micro;
+use crate::sql::select_for;
+use crate::sql::to_json;
+use crate::sql::usdc;
+use market::Address;
+use market::CardState;
+use market::Usdc;
+use market::time::Timestamp;
 use sqlx::AnyConnection;
 
-use crate::{
-    Result, Store,
-    sql::{for_rows, keyed, micro, select_for, to_json, usdc},
-};
 
 pub(crate) struct BookRow {
     mint: Address,
@@ -26,12 +33,9 @@ pub struct BookTotals {
 }
 
 impl BookRow {
-    pub fn new(mint: Address, partition: u32, state: &CardState) -> Self {
+    pub fn new(mint: Address, partition: u32, state: &CardState, wallets: &[Address]) -> Self {
         // Bounded, so that the sum over all cards cannot overflow.
-        let funded: Usdc = state
-            .bids
-            .iter()
-            .filter(|bid| bid.is_live())
+        let funded: Usdc = state.bids.live()
             .map(|bid| bid.offer.price)
             .sum();
         Self {
@@ -41,7 +45,7 @@ impl BookRow {
                 .best_ask()
                 .and_then(|listing| listing.price)
                 .map(micro),
-            bid: state.best_bid().map(|bid| micro(bid.offer.price)),
+            bid: state.best_bid(wallets, Timestamp::now()).map(|bid| micro(bid.offer.price)),
             open_bids: state.bids.iter().filter(|bid| !bid.closed).count() as i64,
             funded_bids: micro(funded).min(1 << 44),
             held: state.is_held(),
@@ -90,9 +94,28 @@ impl Store {
             .map(|(_, state)| state))
     }
 
+    /// A card from the book, with the catalogue's facts where it has none. Else the catalogue's card,
+    /// unlisted.
+    pub async fn known_card(&self, mint: Address) -> Result<Option<CardState>> {
+        let state = self.card_state(mint).await?;
+        let has_facts = |state: &CardState| state.card.name.is_some() && state.card.checked_at.is_some();
+        if state.as_ref().is_some_and(has_facts) {
+            return Ok(state);
+        }
+        let Some(card) = self.cards(&[mint]).await?.remove(&mint) else { return Ok(state) };
+        let mut state = state.unwrap_or_default();
+        state.card.merge(card);
+        Ok(Some(state))
+    }
+
+    /// The cards that are listed, bid on or held.
+    pub async fn cards_on_market(&self) -> Result<Vec<(Address, CardState)>> {
+        let select = "SELECT mint, state FROM book WHERE ask IS NOT NULL OR open_bids > 0 OR held = 1";
+        self.select_cards(select).await
+    }
+
     pub async fn card_states(&self, mints: &[Address]) -> Result<Vec<(Address, CardState)>> {
-        let rows = select_for(
-            self,
+        let rows = select_for(&self.reader,
             "SELECT mint, state FROM book WHERE mint IN ({rows})",
             mints,
         )

@@ -1,14 +1,17 @@
 //! The catalogue: the facts of every card that Collector Crypt has shown us.
 
+use crate::Result;
+use crate::Store;
+use crate::handle::Durability;
+use crate::sql::for_rows;
+use crate::sql::keyed;
+use crate::sql::select_for;
+use crate::sql::to_json;
+use market::Address;
+use market::Card;
 use std::collections::HashMap;
 
-use market::{Address, Card};
 
-use crate::{
-    Result, Store,
-    connect::Durability,
-    sql::{for_rows, keyed, select_for, to_json},
-};
 
 impl Store {
     /// No mint may appear twice.
@@ -28,8 +31,7 @@ impl Store {
     }
 
     pub async fn cards(&self, mints: &[Address]) -> Result<HashMap<Address, Card>> {
-        let rows = select_for(
-            self,
+        let rows = select_for(&self.reader,
             "SELECT mint, facts FROM cards WHERE mint IN ({rows})",
             mints,
         )

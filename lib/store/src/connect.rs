@@ -1,19 +1,30 @@
 //! Opening the database, and the little that differs between engines.
 
-use std::{
-    fmt,
-    fs::{File, TryLockError},
-    path::Path,
-    time::Duration,
-};
-
-use sqlx::{
-    Any, AnyConnection, AnyPool, Connection, Executor, PgConnection, Transaction,
-    any::AnyPoolOptions, migrate::MigrateError, postgres::PgListener,
-};
+use crate::Database;
+use crate::Result;
+use crate::Store;
+use crate::StoreError;
+use crate::files;
+use crate::upgrade;
+use crate::upgrade::UpgradeError;
+use sqlx::Any;
+use sqlx::AnyConnection;
+use sqlx::AnyPool;
+use sqlx::Connection;
+use sqlx::Executor;
+use sqlx::PgConnection;
+use sqlx::Transaction;
+use sqlx::any::AnyPoolOptions;
+use sqlx::migrate::MigrateError;
+use sqlx::postgres::PgListener;
+use std::fmt;
+use std::fs::File;
+use std::fs::TryLockError;
+use std::path::Path;
+use std::time::Duration;
 use tokio::sync::watch;
 
-use crate::{Database, Result, StoreError, files, outbox::Couriers};
+
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// A large batch fits in the cache, and the pages that many commits touch are copied out of the
@@ -22,28 +33,6 @@ const WRITER_SETTINGS: &str = "PRAGMA cache_size = -8192; PRAGMA wal_autocheckpo
                                PRAGMA journal_size_limit = 16777216";
 /// Any number that no other program on the database uses.
 const EXCLUSIVE_LOCK: i64 = 0x736c_6162_7363_6f75;
-
-#[derive(Clone)]
-pub struct Store {
-    pub(crate) database: Database,
-    /// SQLite has one writer. A pool of one queues ours fairly, where its own busy handler would
-    /// sleep.
-    pub(crate) writer: AnyPool,
-    pub(crate) reader: AnyPool,
-    pub(crate) outbox_changed: watch::Sender<()>,
-    pub(crate) couriers: Couriers,
-}
-
-/// Whether a commit waits for the disk. On Postgres each one does, since other processes act on it
-/// at once.
-#[derive(Clone, Copy)]
-pub(crate) enum Durability {
-    /// For what we acknowledge to others.
-    Synced,
-    /// For what can be derived again from the log. It survives a crash, and a power cut only rolls
-    /// it back whole.
-    Derived,
-}
 
 /// Proof that no other process runs the pipeline on this database. It is released when we exit.
 pub enum ExclusiveRun {
@@ -94,23 +83,17 @@ impl Store {
                 (pool.clone(), pool)
             }
         };
-        sqlx::migrate!()
-            .run_direct(None, &mut connection, false)
-            .await
-            .map_err(|error| match error {
-                MigrateError::VersionMissing(version) => StoreError::Newer {
-                    place: database.to_string(),
-                    version,
-                },
-                other => failed(&other),
-            })?;
+        upgrade::migrate(&mut connection).await.map_err(|error| match error {
+            UpgradeError::Schema(MigrateError::VersionMissing(version)) => StoreError::Newer { place: database.to_string(), version },
+            other => failed(&other),
+        })?;
         connection.close().await?;
         Ok(Self {
             database: database.clone(),
             writer,
             reader,
             outbox_changed: watch::Sender::new(()),
-            couriers: Couriers::default(),
+            
         })
     }
 
@@ -142,97 +125,6 @@ impl Store {
             Ok(()) => Ok(ExclusiveRun::File(lock)),
             Err(TryLockError::WouldBlock) => Err(in_use()),
             Err(TryLockError::Error(cause)) => Err(failed(cause)),
-        }
-    }
-
-    /// Closing the last connection folds the write-ahead log into the database file.
-    pub async fn close(&self) {
-        self.reader.close().await;
-        self.writer.close().await;
-    }
-
-    pub(crate) fn is_sqlite(&self) -> bool {
-        matches!(self.database, Database::Sqlite(_))
-    }
-
-    /// SQL to put before a write.
-    pub(crate) fn durability_setting(&self, durability: Durability) -> &'static str {
-        match durability {
-            _ if !self.is_sqlite() => "",
-            Durability::Synced => "PRAGMA synchronous = FULL;",
-            Durability::Derived => "PRAGMA synchronous = NORMAL;",
-        }
-    }
-
-    pub(crate) async fn begin(&self, durability: Durability) -> Result<Transaction<'static, Any>> {
-        let begin = if self.is_sqlite() {
-            "BEGIN IMMEDIATE"
-        } else {
-            "BEGIN"
-        };
-        Ok(self
-            .writer
-            .begin_with(sqlx::AssertSqlSafe(format!(
-                "{}{begin}",
-                self.durability_setting(durability)
-            )))
-            .await?)
-    }
-
-    /// Runs one statement by itself, and returns how many rows it changed.
-    pub(crate) async fn write(
-        &self,
-        durability: Durability,
-        query: crate::sql::Query<'_>,
-    ) -> Result<u64> {
-        let mut transaction = self.begin(durability).await?;
-        let changed = query.execute(&mut *transaction).await?.rows_affected();
-        transaction.commit().await?;
-        Ok(changed)
-    }
-
-    /// Commits, and wakes whoever waits on the outbox, in this process or another.
-    pub(crate) async fn commit_and_wake(
-        &self,
-        transaction: Transaction<'static, Any>,
-    ) -> Result<()> {
-        self.commit_then_wake(transaction, || ()).await
-    }
-
-    /// [`Self::commit_and_wake`], with something to do in between.
-    pub(crate) async fn commit_then_wake(
-        &self,
-        mut transaction: Transaction<'static, Any>,
-        between: impl FnOnce(),
-    ) -> Result<()> {
-        if let Database::Postgres(_) = self.database {
-            transaction.execute("NOTIFY slabscout_outbox").await?;
-        }
-        transaction.commit().await?;
-        between();
-        self.outbox_changed.send_replace(());
-        Ok(())
-    }
-
-    /// Makes [`Self::watch_outbox`] follow other processes too. On SQLite those are only commands,
-    /// so a look will do.
-    pub async fn listen_for_others(&self) -> Result<()> {
-        let Database::Postgres(url) = &self.database else {
-            loop {
-                tokio::time::sleep(Duration::from_secs(1)).await;
-                self.outbox_changed.send_replace(());
-            }
-        };
-        let mut listener = PgListener::connect(url.as_str()).await?;
-        listener.listen("slabscout_outbox").await?;
-        loop {
-            // Also after a reconnection or a long silence, either of which may hide a notice.
-            self.outbox_changed.send_replace(());
-            if let Ok(notice) =
-                tokio::time::timeout(Duration::from_secs(2), listener.try_recv()).await
-            {
-                notice?;
-            }
         }
     }
 }

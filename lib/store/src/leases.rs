@@ -3,11 +3,17 @@
 //! No clocks are compared. A standby takes a lease once it has itself watched the beat stand still
 //! for longer than a holder goes on without renewing.
 
-use std::{sync::Arc, time::Duration};
+use crate::Result;
+use crate::Store;
+use crate::StoreError;
+use crate::handle::Durability;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::time::Instant;
+use tokio::time::sleep;
+use tokio::time::timeout_at;
 
-use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::{Result, Store, StoreError, connect::Durability};
 
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(4);

@@ -1,13 +1,28 @@
 //! The table behind the embedded log.
 
+use crate::Result;
+use crate::Store;
+use crate::handle::Durability;
+use crate::sql::Query;
+use crate::sql::for_rows;
+use crate::sql::with_rows;
 use jiff::Timestamp;
 
-use crate::{Result, Store};
+
+
+/// Each count up to this is a statement to keep prepared.
+const ROWS_IN_ONE_TRIP: usize = 32;
 
 pub struct LogRow {
     pub offset: i64,
     pub partition: u32,
     pub payload: String,
+}
+
+impl LogRow {
+    fn bind<'q>(&self, query: Query<'q>, written_at: i64) -> Query<'q> {
+        query.bind(self.offset).bind(i64::from(self.partition)).bind(written_at).bind(self.payload.as_str())
+    }
 }
 
 impl Store {
@@ -25,20 +40,21 @@ impl Store {
 
     /// Returns once all the rows are on disk.
     pub async fn append_log(&self, rows: &[&LogRow]) -> Result<()> {
+        const INSERT: &str = "INSERT INTO log (seq, part, written_at, payload) VALUES {rows}";
         let now = Timestamp::now().as_microsecond();
-        self.insert_synced(
-            "INSERT INTO log (seq, part, written_at, payload) VALUES {rows}",
-            4,
-            rows,
-            |query, row| {
-                query
-                    .bind(row.offset)
-                    .bind(i64::from(row.partition))
-                    .bind(now)
-                    .bind(row.payload.as_str())
-            },
-        )
-        .await
+        if rows.is_empty() || rows.len() > ROWS_IN_ONE_TRIP {
+            let mut transaction = self.begin(Durability::Synced).await?;
+            for_rows(&mut transaction, INSERT, 4, rows, |query, row| row.bind(query, now)).await?;
+            return Ok(transaction.commit().await?);
+        }
+        // One statement commits by itself, which spares an alert two trips to the database's thread.
+        let sql = format!("{}{INSERT}", self.durability_setting(Durability::Synced));
+        let mut query = sqlx::query(with_rows(&sql, rows.len(), 4, self.is_sqlite()));
+        for row in rows {
+            query = row.bind(query, now);
+        }
+        query.execute(&self.writer).await?;
+        Ok(())
     }
 
     pub async fn read_log(&self, from: i64, limit: u32) -> Result<Vec<LogRow>> {

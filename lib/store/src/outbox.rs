@@ -1,20 +1,19 @@
-//! Alerts, and their deliveries to each channel.
+//! Adding alerts, each with a delivery to every channel that should get it.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError, RwLock},
-};
-
-use jiff::Timestamp;
+use crate::DeliveryKey;
+use crate::DeliveryState;
+use crate::Outcome;
+use crate::Result;
+use crate::Store;
+use crate::handle::Durability;
+use crate::sql::for_rows;
+use crate::sql::to_json;
 use market::Alert;
+use market::Priority;
+use market::time::Timestamp;
+use parking_lot::Mutex;
 use sqlx::AnyConnection;
-use tokio::sync::{mpsc, watch};
-
-use crate::{
-    Batch, PendingWrite, Result, Store,
-    connect::Durability,
-    sql::{for_rows, from_json, timestamp, to_json},
-};
+use std::collections::HashMap;
 
 pub struct RoutedAlert {
     pub alert: Alert,
@@ -33,348 +32,96 @@ impl ChannelRouting {
     /// The queue of alerts whose rule has an action.
     pub const TRADER: &str = "trader";
 
-    /// An alert whose channels are all gone, as after a restart with a backlog, goes to every
-    /// channel and not to none.
+    /// The channels of an alert whose rule names these. If none of them is left, as after a restart
+    /// with a backlog, it goes to every channel and not to none.
     pub fn to(&self, named: Option<&[String]>) -> Vec<String> {
-        let known: Vec<_> = self
-            .channels
-            .iter()
-            .filter(|channel| named.unwrap_or_default().contains(channel))
-            .collect();
-        let chosen = if known.is_empty() {
-            self.channels.iter().collect()
-        } else {
-            known
-        };
-        chosen.into_iter().chain(&self.relay).cloned().collect()
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Delivery {
-    pub alert_id: String,
-    /// A lower one goes first.
-    pub priority: i64,
-    pub attempts: u32,
-    pub created_at: Timestamp,
-    /// The alert as JSON. Every attempt sends these same bytes.
-    pub body: String,
-}
-
-impl Delivery {
-    pub fn first_of(alert: &Alert) -> Self {
-        Self {
-            alert_id: alert.id.clone(),
-            priority: priority(alert),
-            attempts: 0,
-            created_at: alert.created_at,
-            body: to_json(alert),
+        let named = named.unwrap_or_default();
+        let mut chosen: Vec<_> = self.channels.iter().filter(|channel| named.contains(channel)).cloned().collect();
+        if chosen.is_empty() {
+            chosen.clone_from(&self.channels);
         }
+        chosen.extend(self.relay.clone());
+        chosen
     }
 }
 
-/// A new deal must not wait behind a flood of standing matches.
-fn priority(alert: &Alert) -> i64 {
-    2 - alert.data.priority as i64 + 3 * i64::from(alert.data.standing)
-}
+/// The deliveries that the rules have attempted themselves, with the outcome if it is in.
+pub(crate) type FirstAttempts = HashMap<DeliveryKey, Option<Outcome>>;
 
-/// By channel, the couriers in this process that take deliveries before they are stored.
-pub(crate) type Couriers = Arc<RwLock<HashMap<String, mpsc::Sender<(Delivery, PendingWrite)>>>>;
-
-pub enum Outcome {
-    Delivered,
-    /// As a message that can be edited under this id.
-    Posted(String),
-    Digested,
-    /// On purpose.
-    Dropped {
-        cause: String,
-    },
-    Retry {
-        at: Timestamp,
-        cause: String,
-    },
-    Failed {
-        cause: String,
-    },
+/// A lower one goes first. A new deal must not wait behind a flood of standing matches.
+fn queue_priority(alert: &Alert) -> i64 {
+    let by_rule = match alert.data.priority {
+        Priority::High => 0,
+        Priority::Normal => 1,
+        Priority::Low => 2,
+    };
+    if alert.data.standing { by_rule + 3 } else { by_rule }
 }
 
 /// The first of `count` times, about now, that no other alert of this process has. They give alerts
 /// their order.
-fn reserve_places(count: i64) -> i64 {
+fn reserve_places(count: usize) -> i64 {
     static NEXT: Mutex<i64> = Mutex::new(0);
-    let (mut next, now) = (
-        NEXT.lock().unwrap_or_else(PoisonError::into_inner),
-        Timestamp::now().as_microsecond(),
-    );
+    let mut next = NEXT.lock();
+    let now = Timestamp::now().as_microsecond();
     // More than a second ahead, the clock has been set back.
-    let first = if (now..now + 1_000_000).contains(&next) {
-        *next
-    } else {
-        now
-    };
-    *next = first + count;
+    let first = if (now..now + 1_000_000).contains(&next) { *next } else { now };
+    *next = first + count as i64;
     first
 }
 
+struct NewDelivery<'a> {
+    key: DeliveryKey,
+    alert: &'a Alert,
+    place: i64,
+}
+
 pub(crate) async fn enqueue(connection: &mut AnyConnection, alerts: &[RoutedAlert]) -> Result<()> {
-    let first_due = reserve_places(alerts.len() as i64);
-    let insert = "INSERT INTO alerts (id, rule, mint, created_at, stored_at, body) VALUES {rows} \
-                  ON CONFLICT DO NOTHING";
-    for_rows(
-        connection,
-        insert,
-        6,
-        &(first_due..).zip(alerts).collect::<Vec<_>>(),
-        |query, (stored_at, RoutedAlert { alert, .. })| {
-            let query = query
-                .bind(alert.id.as_str())
-                .bind(alert.data.rule.as_str())
-                .bind(alert.data.mint.map(|mint| mint.to_string()));
-            query
-                .bind(alert.created_at.as_microsecond())
-                .bind(*stored_at)
-                .bind(to_json(alert))
-        },
-    )
+    enqueue_attempted(connection, alerts, &FirstAttempts::new()).await
+}
+
+/// An alert that is there already is left as it is, with its deliveries.
+pub(crate) async fn enqueue_attempted(connection: &mut AnyConnection, alerts: &[RoutedAlert], attempts: &FirstAttempts) -> Result<()> {
+    let placed: Vec<_> = (reserve_places(alerts.len())..).zip(alerts).collect();
+    let insert = "INSERT INTO alerts (id, rule, mint, created_at, stored_at, body) VALUES {rows}
+        ON CONFLICT DO NOTHING";
+    for_rows(connection, insert, 6, &placed, |query, (place, RoutedAlert { alert, .. })| {
+        query
+            .bind(alert.id.as_str())
+            .bind(alert.data.rule.as_str())
+            .bind(alert.data.mint.map(|mint| mint.to_string()))
+            .bind(alert.created_at.as_microsecond())
+            .bind(*place)
+            .bind(to_json(alert))
+    })
     .await?;
 
-    let deliveries: Vec<_> = (first_due..)
-        .zip(alerts)
-        .flat_map(|(due_at, routed)| {
-            routed
-                .channels
-                .iter()
-                .map(move |channel| (&routed.alert, channel, due_at))
-        })
-        .collect();
-    let insert = "INSERT INTO deliveries (alert_id, channel, state, priority, attempts, due_at) \
-                  VALUES {rows}
-                  ON CONFLICT DO NOTHING";
-    for_rows(
-        connection,
-        insert,
-        6,
-        &deliveries,
-        |query, (alert, channel, due_at)| {
-            query
-                .bind(alert.id.as_str())
-                .bind(channel.as_str())
-                .bind("pending")
-                .bind(priority(alert))
-                .bind(0_i64)
-                .bind(*due_at)
-        },
-    )
+    let mut deliveries = Vec::new();
+    for (place, RoutedAlert { alert, channels }) in placed {
+        for channel in channels {
+            let key = DeliveryKey { alert_id: alert.id.clone(), channel: channel.clone() };
+            deliveries.push(NewDelivery { key, alert, place });
+        }
+    }
+    let insert = "INSERT INTO deliveries
+        (alert_id, channel, priority, state, attempts, due_at, last_error, receipt) VALUES {rows}
+        ON CONFLICT DO NOTHING";
+    for_rows(connection, insert, 8, &deliveries, |query, NewDelivery { key, alert, place }| {
+        let query = query.bind(key.alert_id.as_str()).bind(key.channel.as_str()).bind(queue_priority(alert));
+        match attempts.get(key) {
+            None => Outcome::Untried.bind(query, *place),
+            Some(Some(outcome)) => outcome.bind(query, *place),
+            Some(None) => query.bind(<&str>::from(DeliveryState::Sending)).bind(0_i64).bind(*place).bind(None::<String>).bind(None::<String>),
+        }
+    })
     .await
 }
 
 impl Store {
-    /// Changes whenever deliveries are added.
-    pub fn watch_outbox(&self) -> watch::Receiver<()> {
-        self.outbox_changed.subscribe()
-    }
-
-    /// The channel's deliveries that are [sent ahead](Self::send_ahead). Each also reaches the
-    /// outbox, so any may be ignored.
-    pub fn watch_ahead(
-        &self,
-        channel: &str,
-        room: usize,
-    ) -> mpsc::Receiver<(Delivery, PendingWrite)> {
-        let (courier, deliveries) = mpsc::channel(room);
-        self.couriers
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(channel.into(), courier);
-        deliveries
-    }
-
-    /// Hands an alert that `batch` will store to its couriers now. The outbox must not hold its id
-    /// already. Returns whether every channel took it.
-    pub fn send_ahead(&self, routed: &RoutedAlert, batch: &Batch) -> bool {
-        let couriers = self.couriers.read().unwrap_or_else(PoisonError::into_inner);
-        let places = routed
-            .channels
-            .iter()
-            .filter_map(|channel| couriers.get(channel)?.try_reserve().ok());
-        let taken = places.map(|place| {
-            place.send((
-                Delivery::first_of(&routed.alert),
-                batch.confirmation.pending(),
-            ))
-        });
-        taken.count() == routed.channels.len()
-    }
-
     /// Adds alerts that do not come from the rules.
     pub async fn raise(&self, alerts: &[RoutedAlert]) -> Result<()> {
         let mut transaction = self.begin(Durability::Synced).await?;
         enqueue(&mut transaction, alerts).await?;
         self.commit_and_wake(transaction).await
-    }
-
-    /// A first attempt is due even if the clock has been set back.
-    pub async fn due_deliveries(
-        &self,
-        channel: &str,
-        now: Timestamp,
-        limit: usize,
-    ) -> Result<Vec<Delivery>> {
-        let rows: Vec<(String, i64, i64, i64, String)> = sqlx::query_as(
-            "SELECT alert_id, priority, attempts, created_at, body FROM deliveries JOIN alerts ON \
-             id = alert_id
-             WHERE channel = $1 AND state = 'pending' AND (due_at <= $2 OR attempts = 0) ORDER BY \
-             priority, due_at LIMIT $3",
-        )
-        .bind(channel)
-        .bind(now.as_microsecond())
-        .bind(limit as i64)
-        .fetch_all(&self.reader)
-        .await?;
-        let delivery = |(alert_id, priority, attempts, created_at, body)| Delivery {
-            alert_id,
-            priority,
-            attempts: attempts as u32,
-            created_at: timestamp(created_at),
-            body,
-        };
-        Ok(rows.into_iter().map(delivery).collect())
-    }
-
-    /// When the first delivery that is not yet due at `now` will be.
-    pub async fn next_delivery_due(
-        &self,
-        channel: &str,
-        now: Timestamp,
-    ) -> Result<Option<Timestamp>> {
-        let next = "SELECT MIN(due_at) FROM deliveries WHERE channel = $1 AND state = 'pending' \
-                    AND due_at > $2";
-        let due: Option<i64> = sqlx::query_scalar(next)
-            .bind(channel)
-            .bind(now.as_microsecond())
-            .fetch_one(&self.reader)
-            .await?;
-        Ok(due.map(timestamp))
-    }
-
-    pub async fn settle_deliveries(
-        &self,
-        channel: &str,
-        outcomes: &[(String, Outcome)],
-    ) -> Result<()> {
-        let now = Timestamp::now();
-        let mut transaction = self.begin(Durability::Derived).await?;
-        let update = "UPDATE deliveries SET state = column3, due_at = column4, last_error = \
-                      column5, receipt = column6, attempts = attempts + 1
-                      FROM (VALUES {rows}) AS settled WHERE alert_id = column1 AND channel = \
-                      column2";
-        for_rows(
-            &mut transaction,
-            update,
-            6,
-            outcomes,
-            |query, (alert_id, outcome)| {
-                let (state, at, cause) = match outcome {
-                    Outcome::Delivered | Outcome::Posted(_) => ("delivered", now, None),
-                    Outcome::Digested => ("digested", now, None),
-                    Outcome::Dropped { cause } => ("dropped", now, Some(cause.clone())),
-                    Outcome::Retry { at, cause } => ("pending", *at, Some(cause.clone())),
-                    Outcome::Failed { cause } => ("failed", now, Some(cause.clone())),
-                };
-                let receipt = if let Outcome::Posted(receipt) = outcome {
-                    Some(receipt.clone())
-                } else {
-                    None
-                };
-                query
-                    .bind(alert_id.as_str())
-                    .bind(channel)
-                    .bind(state)
-                    .bind(at.as_microsecond())
-                    .bind(cause)
-                    .bind(receipt)
-            },
-        )
-        .await?;
-        Ok(transaction.commit().await?)
-    }
-
-    /// The channel's latest messages that can be edited: each one's receipt, and its alert.
-    pub async fn editable(&self, channel: &str, since: Timestamp) -> Result<Vec<(String, Alert)>> {
-        let select = "SELECT receipt, body FROM deliveries JOIN alerts ON id = alert_id
-                      WHERE channel = $1 AND receipt IS NOT NULL AND due_at > $2 ORDER BY due_at \
-                      DESC LIMIT 200";
-        let rows: Vec<(String, String)> = sqlx::query_as(select)
-            .bind(channel)
-            .bind(since.as_microsecond())
-            .fetch_all(&self.reader)
-            .await?;
-        rows.into_iter()
-            .map(|(receipt, body)| Ok((receipt, from_json(&body, "alert")?)))
-            .collect()
-    }
-
-    /// The latest deliveries in a state: each one's channel, its cause, and its alert.
-    pub async fn deliveries(
-        &self,
-        state: &str,
-        limit: u32,
-    ) -> Result<Vec<(String, Option<String>, Alert)>> {
-        let select = "SELECT channel, last_error, body FROM deliveries JOIN alerts ON id = \
-                      alert_id WHERE state = $1 ORDER BY due_at DESC LIMIT $2";
-        let rows: Vec<(String, Option<String>, String)> = sqlx::query_as(select)
-            .bind(state)
-            .bind(i64::from(limit))
-            .fetch_all(&self.reader)
-            .await?;
-        rows.into_iter()
-            .map(|(channel, cause, body)| Ok((channel, cause, from_json(&body, "alert")?)))
-            .collect()
-    }
-
-    /// Fails the deliveries that were queued before `queued_before` and have never had their turn.
-    /// Returns how many.
-    pub async fn fail_untried(
-        &self,
-        channel: &str,
-        queued_before: Timestamp,
-        cause: &str,
-    ) -> Result<u64> {
-        let fail = "UPDATE deliveries SET state = 'failed', last_error = $1
-                    WHERE channel = $2 AND state = 'pending' AND attempts = 0 AND due_at < $3";
-        self.write(
-            Durability::Derived,
-            sqlx::query(fail)
-                .bind(cause)
-                .bind(channel)
-                .bind(queued_before.as_microsecond()),
-        )
-        .await
-    }
-
-    /// Queues a channel's failed deliveries again, and makes its waiting ones due. Returns how
-    /// many.
-    pub async fn retry_deliveries(&self, channel: &str) -> Result<u64> {
-        let retry = "UPDATE deliveries SET state = 'pending', attempts = 0, due_at = $1 WHERE \
-                     channel = $2 AND state IN ('failed', 'pending')";
-        self.write(
-            Durability::Synced,
-            sqlx::query(retry)
-                .bind(Timestamp::now().as_microsecond())
-                .bind(channel),
-        )
-        .await
-    }
-
-    /// How many deliveries wait, for each channel that has any.
-    pub async fn count_pending(&self) -> Result<HashMap<String, i64>> {
-        let count =
-            "SELECT channel, COUNT(*) FROM deliveries WHERE state = 'pending' GROUP BY channel";
-        Ok(sqlx::query_as(count)
-            .fetch_all(&self.reader)
-            .await?
-            .into_iter()
-            .collect())
     }
 }

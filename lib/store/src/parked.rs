@@ -1,18 +1,20 @@
 //! Records that could not be read, kept with the cause so that they can be tried again.
 
-use std::fmt::Display;
-
+use crate::Result;
+use crate::Store;
+use crate::handle::Durability;
+use crate::sql::corrupt;
+use crate::sql::for_rows;
+use crate::sql::timestamp;
 use jiff::Timestamp;
 use market::text;
 use serde::Serialize;
-use sha2::{Digest, Sha256};
+use sha2::Digest;
+use sha2::Sha256;
 use sqlx::AnyConnection;
+use std::fmt::Display;
 
-use crate::{
-    Result, Store,
-    connect::Durability,
-    sql::{corrupt, for_rows, timestamp},
-};
+
 
 /// Which decoder refused the record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

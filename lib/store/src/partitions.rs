@@ -1,12 +1,31 @@
 //! The rules' side of the store: who owns a partition, its book, and the one commit that moves
 //! both.
 
-use market::{Address, CardState, Context, Sale, time::Timestamp};
+use crate::Confirmation;
+use crate::DeliveryKey;
+use crate::Outcome;
+use crate::Parked;
+use crate::Result;
+use crate::RoutedAlert;
+use crate::Store;
+use crate::StoreError;
+use crate::book;
+use crate::book::BookRow;
+use crate::deliveries::Settlement;
+use crate::handle::Durability;
+use crate::outbox;
+use crate::outbox::FirstAttempts;
+use crate::parked;
+use crate::sales;
+use crate::sql::from_json;
+use crate::sql::to_json;
+use market::Address;
+use market::CardState;
+use market::Context;
+use market::Sale;
+use market::time::Timestamp;
+use sqlx::AnyConnection;
 
-use crate::{
-    Confirmation, Parked, Result, RoutedAlert, Store, StoreError, book, book::BookRow,
-    connect::Durability, outbox, parked, sales, sql::from_json,
-};
 
 /// A partition as its new owner finds it.
 pub struct OwnedPartition {
@@ -26,23 +45,49 @@ pub struct Progress {
 #[derive(Default)]
 pub struct Batch {
     /// Each with its new context, if that changed.
-    pub progress: Vec<(Progress, Option<String>)>,
+    pub progress: Vec<(Progress, Option<Context>)>,
     pub sales: Vec<(Address, Timestamp, Sale)>,
     pub prices: Vec<(Address, Timestamp, market::Usdc)>,
     pub alerts: Vec<RoutedAlert>,
+    /// The deliveries of those alerts that have had an attempt, with its outcome if that is in.
+    pub first_attempts: FirstAttempts,
+    /// The outcomes that an earlier batch had to leave open.
+    pub late_outcomes: Vec<(DeliveryKey, Outcome)>,
     pub parked: Vec<Parked>,
-    pub(crate) confirmation: Confirmation,
     changed: Vec<BookRow>,
     forgotten: Vec<Address>,
 }
 
 impl Batch {
-    /// Sets a card's state, or forgets the card. Once per card and batch.
-    pub fn put_card(&mut self, partition: u32, mint: Address, state: Option<&CardState>) {
-        let Some(state) = state else {
-            return self.forgotten.push(mint);
-        };
-        self.changed.push(BookRow::new(mint, partition, state));
+    /// Sets a card's state, or forgets the card. Once for each card and batch. `wallets` are the
+    /// user's, whose bids do not count as the card's best.
+    pub fn put_card(&mut self, partition: u32, mint: Address, state: Option<&CardState>, wallets: &[Address]) {
+        match state {
+            Some(state) => self.changed.push(BookRow::new(mint, partition, state, wallets)),
+            None => self.forgotten.push(mint),
+        }
+    }
+
+    fn count_outcomes(&self) {
+        for (key, outcome) in &self.first_attempts {
+            if let Some(outcome) = outcome {
+                outcome.count(&key.channel);
+            }
+        }
+        for (key, outcome) in &self.late_outcomes {
+            outcome.count(&key.channel);
+        }
+    }
+}
+
+/// Fails if the partition has a newer owner.
+async fn advance(connection: &mut AnyConnection, progress: Progress, context: Option<&Context>) -> Result<()> {
+    let update = "UPDATE partitions SET next_offset = $1, context = COALESCE($2, context)
+        WHERE part = $3 AND epoch = $4";
+    let update = sqlx::query(update).bind(progress.next_offset).bind(context.map(to_json)).bind(i64::from(progress.partition)).bind(progress.epoch);
+    match update.execute(connection).await?.rows_affected() {
+        0 => Err(StoreError::Fenced(progress.partition)),
+        _ => Ok(()),
     }
 }
 
@@ -79,32 +124,28 @@ impl Store {
     }
 
     pub async fn commit(&self, batch: &Batch) -> Result<()> {
+        let mut late = Vec::new();
+        for (DeliveryKey { alert_id, channel }, outcome) in &batch.late_outcomes {
+            late.push(Settlement { alert_id, channel, outcome });
+        }
+
         let mut transaction = self.begin(Durability::Derived).await?;
         for (progress, context) in &batch.progress {
-            let moved = sqlx::query(
-                "UPDATE partitions SET next_offset = $1, context = COALESCE($2, context) WHERE \
-                 part = $3 AND epoch = $4",
-            )
-            .bind(progress.next_offset)
-            .bind(context.clone())
-            .bind(i64::from(progress.partition))
-            .bind(progress.epoch)
-            .execute(&mut *transaction)
-            .await?;
-            if moved.rows_affected() == 0 {
-                return Err(StoreError::Fenced(progress.partition));
-            }
+            advance(&mut transaction, *progress, context.as_ref()).await?;
         }
         book::write(&mut transaction, &batch.changed, &batch.forgotten).await?;
         sales::insert(&mut transaction, &batch.sales).await?;
         sales::insert_prices(&mut transaction, &batch.prices).await?;
-        outbox::enqueue(&mut transaction, &batch.alerts).await?;
+        outbox::enqueue_attempted(&mut transaction, &batch.alerts, &batch.first_attempts).await?;
+        crate::deliveries::settle(&mut transaction, &late).await?;
         parked::insert(&mut transaction, &batch.parked).await?;
-        if batch.alerts.is_empty() {
-            return Ok(transaction.commit().await?);
+        if batch.alerts.is_empty() && late.is_empty() {
+            transaction.commit().await?;
+        } else {
+            self.commit_and_wake(transaction).await?;
         }
-        self.commit_then_wake(transaction, || batch.confirmation.confirm())
-            .await
+        batch.count_outcomes();
+        Ok(())
     }
 
     /// Where the rules will read next in each partition.
@@ -112,14 +153,6 @@ impl Store {
         Ok(sqlx::query_as("SELECT part, next_offset FROM partitions")
             .fetch_all(&self.reader)
             .await?)
-    }
-
-    /// [`Self::context`] for every partition that has been claimed.
-    pub async fn contexts(&self) -> Result<Vec<Context>> {
-        let rows: Vec<String> = sqlx::query_scalar("SELECT context FROM partitions")
-            .fetch_all(&self.reader)
-            .await?;
-        rows.iter().map(|json| from_json(json, "context")).collect()
     }
 
     /// What holds for every card, as far as the first partition has read the log.

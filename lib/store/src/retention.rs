@@ -1,11 +1,13 @@
 //! Keeps the tables bounded, without touching work that is still to be done.
 
-use std::time::Duration;
-
+use crate::Result;
+use crate::Store;
+use crate::handle::Durability;
 use jiff::Timestamp;
 use market::time;
+use std::time::Duration;
 
-use crate::{Result, Store, connect::Durability};
+
 
 /// Shorter than the life of the engine's tombstones, so that a forgotten listing cannot repeat a
 /// stored alert's id.

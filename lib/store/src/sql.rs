@@ -1,19 +1,22 @@
 //! Helpers that the query files share.
 
+use crate::Result;
+use crate::StoreError;
+use jiff::Timestamp;
+use market::Address;
+use market::Usdc;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::Any;
+use sqlx::AnyConnection;
+use sqlx::AnyPool;
+use sqlx::AssertSqlSafe;
+use sqlx::FromRow;
+use sqlx::any::AnyArguments;
+use sqlx::any::AnyRow;
 use std::fmt::Display;
 
-use jiff::Timestamp;
-use market::{Address, Usdc};
-use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{
-    Any, AnyConnection, AssertSqlSafe, FromRow,
-    any::{AnyArguments, AnyRow},
-};
 
-use crate::{Result, Store, StoreError, connect::Durability};
-
-/// Each count is a statement to keep prepared.
-const ROWS_IN_ONE_TRIP: usize = 32;
 
 pub(crate) type Query<'q> = sqlx::query::Query<'q, Any, AnyArguments>;
 
@@ -35,7 +38,7 @@ pub(crate) async fn for_rows<T>(
             sql,
             count,
             width,
-            connection.backend_name() == "SQLite",
+            is_sqlite(connection),
         ));
         chunk
             .iter()
@@ -47,58 +50,37 @@ pub(crate) async fn for_rows<T>(
     Ok(())
 }
 
-impl Store {
-    /// [`for_rows`] in a transaction of its own, which is on disk when this returns.
-    pub(crate) async fn insert_synced<T>(
-        &self,
-        sql: &'static str,
-        width: usize,
-        rows: &[T],
-        bind: impl for<'q> Fn(Query<'q>, &T) -> Query<'q>,
-    ) -> Result<()> {
-        if !(1..=ROWS_IN_ONE_TRIP).contains(&rows.len()) {
-            let mut transaction = self.begin(Durability::Synced).await?;
-            for_rows(&mut transaction, sql, width, rows, bind).await?;
-            return Ok(transaction.commit().await?);
-        }
-        // One statement commits by itself, and each trip to the database that is saved is a thread
-        // that need not wake.
-        let sql = format!("{}{sql}", self.durability_setting(Durability::Synced));
-        let query = sqlx::query(with_rows(&sql, rows.len(), width, self.is_sqlite()));
-        Ok(rows
-            .iter()
-            .fold(query, bind)
-            .execute(&self.writer)
-            .await
-            .map(drop)?)
-    }
-}
-
 /// Runs a query whose `{rows}` is a list of addresses.
 pub(crate) async fn select_for<R>(
-    store: &Store,
+    reader: &AnyPool,
     sql: &'static str,
     addresses: &[Address],
 ) -> Result<Vec<R>>
 where
     R: for<'r> FromRow<'r, AnyRow> + Send + Unpin,
 {
+    let mut connection = reader.acquire().await?;
+    let is_sqlite = is_sqlite(&connection);
     let mut found = Vec::new();
     for chunk in addresses.chunks(64) {
         // Padded with repeats, so that there are two statements to prepare and not 64.
         let count = if chunk.len() == 1 { 1 } else { 64 };
-        let query = sqlx::query_as(with_rows(sql, count, 1, store.is_sqlite()));
+        let query = sqlx::query_as(with_rows(sql, count, 1, is_sqlite));
         let query = chunk
             .iter()
             .cycle()
             .take(count)
             .fold(query, |query, address| query.bind(address.to_string()));
-        found.extend(query.fetch_all(&store.reader).await?);
+        found.extend(query.fetch_all(&mut *connection).await?);
     }
     Ok(found)
 }
 
-fn with_rows(sql: &str, count: usize, width: usize, is_sqlite: bool) -> AssertSqlSafe<String> {
+pub(crate) fn is_sqlite(connection: &AnyConnection) -> bool {
+    connection.backend_name() == "SQLite"
+}
+
+pub(crate) fn with_rows(sql: &str, count: usize, width: usize, is_sqlite: bool) -> AssertSqlSafe<String> {
     let mut tuples = String::new();
     for place in 0..count * width {
         tuples += if place == 0 {

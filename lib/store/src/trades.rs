@@ -1,15 +1,20 @@
 //! The ledger of trades.
 
-use market::{Address, Trade, TradeState};
-use serde::{Deserialize, Serialize};
+use crate::Result;
+use crate::RoutedAlert;
+use crate::Store;
+use crate::handle::Durability;
+use crate::outbox;
+use crate::sql::Query;
+use crate::sql::from_json;
+use crate::sql::to_json;
+use market::Address;
+use market::Trade;
+use market::TradeState;
+use serde::Deserialize;
+use serde::Serialize;
 use sqlx::AnyConnection;
 
-use crate::{
-    Result, RoutedAlert, Store,
-    connect::Durability,
-    outbox,
-    sql::{Query, from_json, to_json},
-};
 
 /// What the trader needs to resume a trade. It holds signed bytes, so no interface shows it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +35,16 @@ pub struct Attempt {
     pub stated_last_height: Option<u64>,
     /// No later block can hold it, by our own node's count.
     pub latest_possible_height: Option<u64>,
+    pub waiting_for: Option<Wait>,
+}
+
+/// What a trade waits for, where that decides what happens next.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wait {
+    AnotherPurchase,
+    /// The signer's node did not know the transaction's blockhash.
+    KnownBlockhash,
 }
 
 #[derive(Clone, Debug)]

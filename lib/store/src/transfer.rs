@@ -1,10 +1,19 @@
 //! Copies of a whole SQLite database: into a file, or into Postgres.
 
-use futures::{StreamExt, TryStreamExt};
+use crate::Result;
+use crate::Store;
+use crate::StoreError;
+use crate::files;
+use crate::handle::Durability;
+use crate::sql::to_json;
+use futures::StreamExt;
+use futures::TryStreamExt;
 use serde_json::Value;
-use sqlx::{AssertSqlSafe, Column, Row, any::AnyRow};
+use sqlx::AssertSqlSafe;
+use sqlx::Column;
+use sqlx::Row;
+use sqlx::any::AnyRow;
 
-use crate::{Result, Store, StoreError, connect::Durability, files, sql::to_json};
 
 const ROWS_PER_INSERT: usize = 1_000;
 

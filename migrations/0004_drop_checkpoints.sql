@@ -1,0 +1,2 @@
+-- Its values now have tables of their own.
+DROP TABLE checkpoints;
