@@ -54,6 +54,16 @@ pub struct Spending {
     refused_at: Option<Timestamp>,
 }
 
+/// What came of trying to spend one request.
+#[derive(Debug, PartialEq)]
+enum Turn {
+    /// It may go. `spent` counts the window's requests, with this one.
+    Granted {
+        spent: usize,
+    },
+    Wait(Duration),
+}
+
 /// A limit below ours that the venue has shown.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct LowerLimit {
@@ -105,33 +115,47 @@ impl Spending {
         self.spent.retain(|at| time::between(*at, now) < window);
     }
 
-    /// Spends one request and returns how many are spent, or says how long to wait.
-    fn take(
-        &mut self,
-        now: Timestamp,
-        limit: usize,
-        window: Duration,
-    ) -> std::result::Result<usize, Duration> {
-        // A clock that was set back must not lengthen any wait.
-        self.spent
-            .iter_mut()
-            .chain(self.blocked.as_mut().map(|(since, _)| since))
-            .for_each(|at| *at = now.min(*at));
+    /// Spends one request, or says how long to wait.
+    fn take(&mut self, now: Timestamp, limit: usize, window: Duration) -> Turn {
+        self.clamp_times_to(now);
         self.forget_older_than(window, now);
-        let frees_a_slot = self
-            .spent
-            .len()
-            .checked_sub(limit)
-            .and_then(|index| self.spent.get(index))
-            .map(|at| (*at, window));
-        let left =
-            |(since, span): (Timestamp, Duration)| span.saturating_sub(time::between(since, now));
-        match frees_a_slot.into_iter().chain(self.blocked).map(left).max() {
-            Some(wait) if !wait.is_zero() => Err(wait),
-            _ => {
-                self.spent.push_back(now);
-                Ok(self.spent.len())
-            }
+        let wait = self
+            .wait_for_room(now, limit, window)
+            .max(self.wait_for_block(now));
+        if !wait.is_zero() {
+            return Turn::Wait(wait);
+        }
+        self.spent.push_back(now);
+        Turn::Granted {
+            spent: self.spent.len(),
+        }
+    }
+
+    /// A clock that was set back must not lengthen any wait.
+    fn clamp_times_to(&mut self, now: Timestamp) {
+        for at in &mut self.spent {
+            *at = now.min(*at);
+        }
+        if let Some((since, _)) = &mut self.blocked {
+            *since = now.min(*since);
+        }
+    }
+
+    /// How long until the window holds fewer than `limit` requests.
+    fn wait_for_room(&self, now: Timestamp, limit: usize, window: Duration) -> Duration {
+        if let Some(excess) = self.spent.len().checked_sub(limit)
+            && let Some(last_to_leave) = self.spent.get(excess)
+        {
+            return window.saturating_sub(time::between(*last_to_leave, now));
+        }
+        Duration::ZERO
+    }
+
+    /// How much is left of the wait that the venue asked for.
+    fn wait_for_block(&self, now: Timestamp) -> Duration {
+        match self.blocked {
+            Some((since, span)) => span.saturating_sub(time::between(since, now)),
+            None => Duration::ZERO,
         }
     }
 }
@@ -182,7 +206,7 @@ impl Budget {
                 *latest = now.min(*latest);
                 let rested = time::between(*latest, now);
                 if rested < gap {
-                    return Err(gap - rested);
+                    return Turn::Wait(gap - rested);
                 }
             }
             spending.take(now, limit - limit / 3, self.window)
@@ -192,14 +216,14 @@ impl Budget {
 
     async fn wait_for_turn(
         &self,
-        try_to_spend: impl Fn(&mut Spending, Timestamp) -> std::result::Result<usize, Duration> + Sync,
+        try_to_spend: impl Fn(&mut Spending, Timestamp) -> Turn + Sync,
     ) -> Result<()> {
         loop {
-            match self
+            let turn = self
                 .update(|spending| try_to_spend(spending, Timestamp::now()))
-                .await?
-            {
-                Ok(spent) => {
+                .await?;
+            match turn {
+                Turn::Granted { spent } => {
                     let remaining = self.limit.saturating_sub(spent);
                     METRICS
                         .budget_remaining
@@ -207,7 +231,7 @@ impl Budget {
                         .set(remaining as i64);
                     return Ok(());
                 }
-                Err(wait) => tokio::time::sleep(wait).await,
+                Turn::Wait(wait) => tokio::time::sleep(wait).await,
             }
         }
     }
@@ -243,10 +267,11 @@ impl Budget {
     pub async fn block(&self, wait: Duration) -> Result<()> {
         let now = Timestamp::now();
         self.update(|spending| {
-            if spending
+            let until = time::after(now, wait);
+            let ends_later = spending
                 .blocked
-                .is_none_or(|(since, span)| time::after(since, span) < time::after(now, wait))
-            {
+                .is_none_or(|(since, span)| time::after(since, span) < until);
+            if ends_later {
                 spending.blocked = Some((now, wait));
             }
         })
@@ -258,9 +283,9 @@ impl Budget {
             Ledger::Local(spending) => Ok(change(&mut spending.lock())),
             Ledger::Shared { ledger, name } => {
                 let mut result = None;
-                ledger
-                    .update(name, Box::new(|spending| result = Some(change(spending))))
-                    .await?;
+                let change: SpendingChange<'_> =
+                    Box::new(|spending| result = Some(change(spending)));
+                ledger.update(name, change).await?;
                 Ok(result.expect("a ledger that succeeds has made the change"))
             }
         }
@@ -275,17 +300,29 @@ mod tests {
 
     const MINUTE: Duration = Duration::from_secs(60);
 
+    fn is_granted(turn: Turn) -> bool {
+        matches!(turn, Turn::Granted { .. })
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
 
         #[test]
-        fn no_window_holds_more_than_the_limit(gaps in prop::collection::vec(0..4_000u64, 40..200)) {
-            let (mut spending, mut now, mut sent) = (Spending::default(), Timestamp::UNIX_EPOCH, Vec::new());
+        fn no_window_holds_more_than_the_limit(
+            gaps in prop::collection::vec(0..4_000u64, 40..200),
+        ) {
+            let mut spending = Spending::default();
+            let mut now = Timestamp::UNIX_EPOCH;
+            let mut sent = Vec::new();
             for gap in gaps {
                 now = time::after(now, Duration::from_millis(gap));
-                if let Err(wait) = spending.take(now, 30, MINUTE) {
+                if let Turn::Wait(wait) = spending.take(now, 30, MINUTE) {
                     now = time::after(now, wait);
-                    prop_assert!(spending.take(now, 30, MINUTE).is_ok(), "the stated wait was too short");
+                    let turn = spending.take(now, 30, MINUTE);
+                    prop_assert!(is_granted(turn), "the stated wait was too short");
                 }
                 sent.push(now);
             }
@@ -313,16 +350,12 @@ mod tests {
 
     #[test]
     fn a_clock_set_back_does_not_lengthen_the_wait() {
-        let (mut spending, later) = (
-            Spending::default(),
-            Timestamp::from_second(1_000_000).unwrap(),
-        );
-        spending.take(later, 1, MINUTE).unwrap();
-        assert_eq!(spending.take(Timestamp::UNIX_EPOCH, 1, MINUTE), Err(MINUTE));
-        assert!(
-            spending
-                .take(time::after(Timestamp::UNIX_EPOCH, MINUTE), 1, MINUTE)
-                .is_ok()
-        );
+        let mut spending = Spending::default();
+        let later = Timestamp::from_second(1_000_000).unwrap();
+        assert!(is_granted(spending.take(later, 1, MINUTE)));
+        let earlier = Timestamp::UNIX_EPOCH;
+        assert_eq!(spending.take(earlier, 1, MINUTE), Turn::Wait(MINUTE));
+        let a_minute_on = time::after(earlier, MINUTE);
+        assert!(is_granted(spending.take(a_minute_on, 1, MINUTE)));
     }
 }

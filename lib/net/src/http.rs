@@ -66,11 +66,10 @@ pub async fn send(
             });
         }
     };
-    let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-    match Limited::new(reqwest::Body::from(response), max_bytes)
-        .collect()
-        .await
-    {
+    let status = response.status();
+    let headers = std::mem::take(response.headers_mut());
+    let body = Limited::new(reqwest::Body::from(response), max_bytes);
+    match body.collect().await {
         Ok(body) => Ok(Reply {
             place,
             status,
@@ -108,32 +107,33 @@ pub async fn call(
 
 /// The innermost error says what happened. The outer ones say only that a request failed.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    let root = std::iter::successors(Some(error), |error| (*error).source())
-        .last()
-        .unwrap_or(error);
+    let mut root = error;
+    while let Some(source) = root.source() {
+        root = source;
+    }
     text::excerpt(&root.to_string(), 200)
 }
 
+/// A wait that the other side has written in seconds.
 pub fn seconds(text: &str) -> Option<Duration> {
-    let seconds = text
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .filter(|seconds| *seconds >= 0.0)?;
-    Some(Duration::from_secs_f64(
-        seconds.min(LONGEST_RETRY_AFTER.as_secs_f64()),
-    ))
+    let seconds: f64 = text.trim().parse().ok()?;
+    if seconds.is_nan() || seconds < 0.0 {
+        return None;
+    }
+    let seconds = seconds.min(LONGEST_RETRY_AFTER.as_secs_f64());
+    Some(Duration::from_secs_f64(seconds))
 }
 
 /// `Retry-After`, as seconds or as a date.
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let value = headers.get(RETRY_AFTER)?.to_str().ok()?;
-    seconds(value).or_else(|| {
-        let date = jiff::fmt::rfc2822::DateTimeParser::new()
-            .parse_timestamp(value)
-            .ok()?;
-        Some(time::until(date).min(LONGEST_RETRY_AFTER))
-    })
+    if let Some(wait) = seconds(value) {
+        return Some(wait);
+    }
+    let date = jiff::fmt::rfc2822::DateTimeParser::new()
+        .parse_timestamp(value)
+        .ok()?;
+    Some(time::until(date).min(LONGEST_RETRY_AFTER))
 }
 
 impl Reply {

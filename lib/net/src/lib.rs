@@ -9,14 +9,18 @@
 //! - [`Secret`] and [`Endpoint`] hold what must not reach a log.
 
 pub mod budget;
+mod endpoint;
 mod error;
 pub mod http;
 pub mod listener;
 pub mod retry;
 mod secret;
 pub mod settings;
+mod signing;
 mod tasks;
 
+pub use endpoint::{Endpoint, SocketUrl};
 pub use error::{NetError, Result};
-pub use secret::{Endpoint, Secret, SigningSecret, SocketUrl};
+pub use secret::Secret;
+pub use signing::SigningSecret;
 pub use tasks::joined;

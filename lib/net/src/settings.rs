@@ -12,15 +12,17 @@ pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let signed = span
         .to_duration(jiff::SpanRelativeTo::days_are_24_hours())
         .map_err(|_| HINT)?;
-    let span = Duration::try_from(signed)
-        .ok()
-        .filter(|span| !span.is_zero())
-        .ok_or("it must be above zero")?;
+    if !signed.is_positive() {
+        return Err("it must be above zero");
+    }
     // Far enough that no clock overflows when it is added.
-    Ok(span.min(Duration::from_hours(100 * 365 * 24)))
+    Ok(signed
+        .unsigned_abs()
+        .min(Duration::from_hours(100 * 365 * 24)))
 }
 
+/// [`parse_duration`], for `deserialize_with`.
 pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    parse_duration(&String::deserialize(deserializer).map_err(|_| D::Error::custom(HINT))?)
-        .map_err(D::Error::custom)
+    let text = String::deserialize(deserializer).map_err(|_| D::Error::custom(HINT))?;
+    parse_duration(&text).map_err(D::Error::custom)
 }
