@@ -1,13 +1,11 @@
 //! Whether each source is answering and each part of our own is working, so that blind never looks
 //! like quiet.
 
-use std::{
-    collections::BTreeMap,
-    fmt::Display,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::BTreeMap, fmt::Display, sync::Arc};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::METRICS;
@@ -25,8 +23,20 @@ impl Part {
     pub const NODE_CALLS: &str = "solana_calls";
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+    strum::EnumString,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum SourceState {
     /// Another replica reads it, or its worker is about to run again.
     Standby,
@@ -36,10 +46,12 @@ pub enum SourceState {
 }
 
 /// How a source or a part is doing.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SourceStatus {
     pub state: SourceState,
+    #[schemars(with = "market::time::Rfc3339")]
     pub since: Timestamp,
+    #[schemars(with = "Option<market::time::Rfc3339>")]
     pub last_success: Option<Timestamp>,
     pub cause: Option<String>,
 }
@@ -101,7 +113,7 @@ impl Health {
             last_success: None,
             cause: None,
         };
-        self.lock().entry((kind, name)).or_insert(status);
+        self.0.lock().entry((kind, name)).or_insert(status);
     }
 
     fn start(&self, kind: Kind, name: &'static str) -> SourceHealth {
@@ -115,15 +127,13 @@ impl Health {
     }
 
     fn statuses(&self, wanted: Kind) -> Statuses {
-        let all = self.lock();
-        let of_kind = all.iter().filter(|((kind, _), _)| *kind == wanted);
-        of_kind
-            .map(|((_, name), status)| (name.to_string(), status.clone()))
-            .collect()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<(Kind, &'static str), SourceStatus>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        let mut statuses = Statuses::new();
+        for ((kind, name), status) in self.0.lock().iter() {
+            if *kind == wanted {
+                statuses.insert(name.to_string(), status.clone());
+            }
+        }
+        statuses
     }
 }
 
@@ -153,7 +163,8 @@ impl SourceHealth {
 
     /// Logs the first failure of an outage. Later ones only update the cause.
     pub fn failed(&self, cause: &dyn Display) {
-        if self.enter(SourceState::Down, Some(cause.to_string())) == Some(SourceState::Down) {
+        let before = self.enter(SourceState::Down, Some(cause.to_string()));
+        if before == Some(SourceState::Down) {
             return;
         }
         match self.kind {
@@ -183,7 +194,7 @@ impl SourceHealth {
                 .with_label_values(&[self.name])
                 .set((state == SourceState::Up).into());
         }
-        let mut all = self.all.lock();
+        let mut all = self.all.0.lock();
         let status = all.get_mut(&(self.kind, self.name))?;
         let before = std::mem::replace(&mut status.state, state);
         let now = Timestamp::now();

@@ -51,32 +51,28 @@ fn register<M: Collector + Clone + 'static>(metric: prometheus::Result<M>) -> M 
     metric
 }
 
+fn options(name: &str, help: &str) -> Opts {
+    Opts::new(name, help).namespace("slabscout")
+}
+
 fn counter(name: &str, help: &str, labels: &[&str]) -> IntCounterVec {
-    register(IntCounterVec::new(
-        Opts::new(name, help).namespace("slabscout"),
-        labels,
-    ))
+    register(IntCounterVec::new(options(name, help), labels))
 }
 
 fn gauge(name: &str, help: &str, labels: &[&str]) -> IntGaugeVec {
-    register(IntGaugeVec::new(
-        Opts::new(name, help).namespace("slabscout"),
-        labels,
-    ))
+    register(IntGaugeVec::new(options(name, help), labels))
 }
 
+/// A gauge with no labels.
 fn single(name: &str, help: &str) -> IntGauge {
-    register(IntGauge::with_opts(
-        Opts::new(name, help).namespace("slabscout"),
-    ))
+    register(IntGauge::with_opts(options(name, help)))
 }
 
+/// Its buckets double from `shortest`, in seconds.
 fn histogram(name: &str, help: &str, label: &str, shortest: f64) -> HistogramVec {
-    let options = HistogramOpts::new(name, help).namespace("slabscout");
-    register(
-        exponential_buckets(shortest, 2.0, 18)
-            .and_then(|buckets| HistogramVec::new(options.buckets(buckets), &[label])),
-    )
+    let buckets = exponential_buckets(shortest, 2.0, 18).expect("a first bucket above zero");
+    let options = HistogramOpts::from(options(name, help)).buckets(buckets);
+    register(HistogramVec::new(options, &[label]))
 }
 
 impl Metrics {
