@@ -1,7 +1,8 @@
 //! The log as a table in the store, for a pipeline in one process.
 //!
-//! A reader that keeps up gets each record from memory while it is being synced, so the rules never
-//! wait for the disk. Only the writer's acknowledgement does.
+//! A reader that keeps up gets each record from memory, and runs the rules on it while it is being
+//! synced. The record comes with a [`PendingWrite`], and nothing may leave for the outside before
+//! that write has landed: if it fails, an alert would have gone out that is on no record.
 
 use std::{collections::VecDeque, sync::Arc};
 
@@ -13,7 +14,9 @@ use tokio::{
     sync::{mpsc, oneshot, watch},
 };
 
-use crate::{Bus, BusError, BusMessage, Outgoing, PARTITIONS, Record, Result, Subscription};
+use crate::{
+    Bus, BusError, BusMessage, History, Outgoing, PARTITIONS, Record, Result, Subscription,
+};
 
 pub const STREAM: &str = "embedded";
 const READ_BATCH: u32 = 1024;
@@ -22,34 +25,86 @@ const QUEUED_APPENDS: usize = 256;
 /// This many durable records stay in memory, for a reader that is a little behind.
 const RECENT_RECORDS: i64 = 1024;
 
+/// Rows that wait for the disk.
 struct Append {
     rows: Arc<[LogRow]>,
     confirmation: Confirmation,
-    writer: oneshot::Sender<Result<()>>,
+    ack: oneshot::Sender<Result<()>>,
 }
 
+/// An append that readers can take from memory.
+struct RecentAppend {
+    first_offset: i64,
+    rows: Arc<[LogRow]>,
+    write: PendingWrite,
+}
+
+/// The end of the log, which writers and readers share.
 #[derive(Default)]
 struct Tail {
     /// The offset after the last durable record.
     end: i64,
     /// Offsets are spent even if their write fails, since it may have landed.
     next_offset: i64,
-    /// The newest appends, each under its first offset.
-    recent: VecDeque<(i64, Arc<[LogRow]>, PendingWrite)>,
+    /// The newest appends, in the order of their offsets.
+    recent: VecDeque<RecentAppend>,
     /// Sources then send the same events again and again, so none is shown before it has landed.
     is_failing: bool,
 }
 
 impl Tail {
-    /// The appends that follow on from `offset` with no gap.
-    fn from(&self, mut offset: i64) -> impl Iterator<Item = (&[LogRow], &PendingWrite)> {
-        let later = self
-            .recent
-            .range(self.recent.partition_point(|(first, ..)| *first < offset)..);
-        later.map_while(move |(first, rows, write)| {
-            (std::mem::replace(&mut offset, first + rows.len() as i64) == *first)
-                .then_some((&**rows, write))
-        })
+    /// Gives the records their offsets, and shows them to readers.
+    fn push(&mut self, records: Vec<Outgoing>, write: PendingWrite) -> Arc<[LogRow]> {
+        let first_offset = self.next_offset;
+        let rows: Arc<[LogRow]> = (first_offset..)
+            .zip(records)
+            .map(|(offset, record)| LogRow {
+                offset,
+                partition: record.partition,
+                payload: record.payload,
+            })
+            .collect();
+        self.next_offset += rows.len() as i64;
+        if !self.is_failing {
+            self.recent.push_back(RecentAppend {
+                first_offset,
+                rows: Arc::clone(&rows),
+                write,
+            });
+        }
+        rows
+    }
+
+    /// Notes that the rows up to and including `offset` are on disk.
+    fn mark_durable(&mut self, offset: i64) {
+        self.end = offset + 1;
+        while let Some(oldest) = self.recent.front()
+            && oldest.first_offset < self.end - RECENT_RECORDS
+        {
+            self.recent.pop_front();
+        }
+    }
+
+    /// The place in `recent` of the append that starts at `offset`.
+    fn index_of(&self, offset: i64) -> Option<usize> {
+        self.recent
+            .binary_search_by_key(&offset, |append| append.first_offset)
+            .ok()
+    }
+
+    /// The records in memory that follow on from `offset` with no gap, and their writes.
+    fn read_from(&self, offset: i64) -> Option<(Vec<Record>, Vec<PendingWrite>)> {
+        let start = self.index_of(offset)?;
+        let mut records = Vec::new();
+        let mut writes = Vec::new();
+        for append in self.recent.range(start..) {
+            if append.first_offset != offset + records.len() as i64 {
+                break;
+            }
+            records.extend(append.rows.iter().map(record));
+            writes.push(append.write.clone());
+        }
+        Some((records, writes))
     }
 }
 
@@ -63,10 +118,8 @@ impl EmbeddedLog {
     /// Only one process may write, since offsets are handed out in memory. Its writer runs on
     /// `runtime`.
     pub async fn open(store: Store, runtime: &Handle) -> Result<Self> {
-        let ((appends, queue), end) = (
-            mpsc::channel(QUEUED_APPENDS),
-            store.next_log_offset(STREAM).await?,
-        );
+        let end = store.next_log_offset(STREAM).await?;
+        let (appends, queue) = mpsc::channel(QUEUED_APPENDS);
         let tail = watch::Sender::new(Tail {
             end,
             next_offset: end,
@@ -85,35 +138,41 @@ impl EmbeddedLog {
 async fn write_appends(store: Store, mut queue: mpsc::Receiver<Append>, tail: watch::Sender<Tail>) {
     let mut group = Vec::new();
     while queue.recv_many(&mut group, QUEUED_APPENDS).await > 0 {
-        if group.len() == 1 {
-            // Its alert goes out first.
-            tokio::task::yield_now().await;
-        }
         let rows: Vec<_> = group.iter().flat_map(|append| &*append.rows).collect();
         let result = store.append_log(&rows).await.map_err(BusError::from);
         tail.send_modify(|tail| {
             tail.is_failing = result.is_err();
-            tail.end = rows
-                .last()
-                .filter(|_| result.is_ok())
-                .map_or(tail.end, |row| row.offset + 1);
-            while tail
-                .recent
-                .pop_front_if(|(first, ..)| *first < tail.end - RECENT_RECORDS)
-                .is_some()
-            {}
+            if result.is_ok()
+                && let Some(last) = rows.last()
+            {
+                tail.mark_durable(last.offset);
+            }
         });
-        for Append {
-            confirmation,
-            writer,
-            ..
-        } in group.drain(..)
-        {
+        for append in group.drain(..) {
             if result.is_ok() {
-                confirmation.confirm();
+                append.confirmation.confirm();
             }
             // A writer that stopped waiting has acknowledged nothing.
-            let _ = writer.send(result.clone());
+            let _ = append.ack.send(result.clone());
+        }
+    }
+}
+
+/// Sends the stored records in batches, until `end` is reached or nobody listens.
+async fn send_history(store: Store, end: i64, batches: mpsc::Sender<Result<Vec<Record>>>) {
+    let mut position = 0;
+    while position < end {
+        let rows = match store.read_log(position, READ_BATCH).await {
+            Ok(rows) => rows,
+            Err(error) => {
+                let _ = batches.send(Err(error.into())).await;
+                return;
+            }
+        };
+        position = rows.last().map_or(end, |row| row.offset + 1);
+        let records: Vec<Record> = rows.iter().map(record).collect();
+        if batches.send(Ok(records)).await.is_err() {
+            return;
         }
     }
 }
@@ -128,31 +187,16 @@ impl Bus for EmbeddedLog {
         if records.is_empty() {
             return Ok(());
         }
-        let (place, (writer, written)) = (
-            self.appends.reserve().await.map_err(|_| BusError::Closed)?,
-            oneshot::channel(),
-        );
+        let permit = self.appends.reserve().await.map_err(|_| BusError::Closed)?;
+        let (ack, written) = oneshot::channel();
+        let confirmation = Confirmation::default();
         self.tail.send_modify(|tail| {
-            let (first, confirmation) = (tail.next_offset, Confirmation::default());
-            let row = |(
-                offset,
-                Outgoing {
-                    partition, payload, ..
-                },
-            )| LogRow {
-                offset,
-                partition,
-                payload,
-            };
-            let rows: Arc<[_]> = (first..).zip(records).map(row).collect();
-            tail.next_offset += rows.len() as i64;
-            tail.recent
-                .extend((!tail.is_failing).then(|| (first, rows.clone(), confirmation.pending())));
+            let rows = tail.push(records, confirmation.pending());
             // Under the tail's lock, so that the queue is in the order of the offsets.
-            place.send(Append {
+            permit.send(Append {
                 rows,
                 confirmation,
-                writer,
+                ack,
             });
         });
         written.await.map_err(|_| BusError::Closed)?
@@ -163,44 +207,20 @@ impl Bus for EmbeddedLog {
     }
 
     async fn subscribe(&self) -> Result<Box<dyn Subscription>> {
-        let (store, tail, unread_from) = (
-            self.store.clone(),
-            self.tail.subscribe(),
-            self.tail.borrow().next_offset,
-        );
+        let unread_from = self.tail.borrow().next_offset;
         Ok(Box::new(Reader {
-            store,
-            tail,
+            store: self.store.clone(),
+            tail: self.tail.subscribe(),
             unread_from,
             position: None,
             starts: Vec::new(),
         }))
     }
 
-    async fn history(&self) -> Result<crate::History> {
-        let ((sender, history), store, end) =
-            (mpsc::channel(2), self.store.clone(), self.tail.borrow().end);
-        tokio::spawn(async move {
-            let mut position = 0;
-            while position < end {
-                let rows = store
-                    .read_log(position, READ_BATCH)
-                    .await
-                    .map_err(BusError::from);
-                position = rows
-                    .iter()
-                    .flatten()
-                    .last()
-                    .map_or(end, |row| row.offset + 1);
-                if sender
-                    .send(rows.map(|rows| rows.iter().map(record).collect()))
-                    .await
-                    .is_err()
-                {
-                    break;
-                }
-            }
-        });
+    async fn history(&self) -> Result<History> {
+        let end = self.tail.borrow().end;
+        let (batches, history) = mpsc::channel(2);
+        tokio::spawn(send_history(self.store.clone(), end, batches));
         Ok(history)
     }
 
@@ -228,7 +248,24 @@ struct Reader {
     unread_from: i64,
     /// The next offset to read. Unknown until the consumer has said where to resume.
     position: Option<i64>,
+    /// Each partition, and the offset at which it was resumed.
     starts: Vec<(u32, i64)>,
+}
+
+impl Reader {
+    /// Reads the next batch from the store. Every record before `end` is there.
+    async fn read_stored(&mut self, position: i64, end: i64) -> Result<Vec<Record>> {
+        let rows = self.store.read_log(position, READ_BATCH).await?;
+        self.position = Some(rows.last().map_or(end, |row| row.offset + 1));
+        let unread = rows.iter().filter(|row| self.is_unread(row));
+        Ok(unread.map(record).collect())
+    }
+
+    fn is_unread(&self, row: &LogRow) -> bool {
+        self.starts
+            .iter()
+            .any(|(partition, start)| *partition == row.partition && row.offset >= *start)
+    }
 }
 
 #[async_trait]
@@ -237,35 +274,25 @@ impl Subscription for Reader {
         let Some(position) = self.position else {
             return Ok(BusMessage::Assigned((0..PARTITIONS).collect()));
         };
-        let is_early =
-            |tail: &Tail| position >= self.unread_from && tail.from(position).next().is_some();
+        let may_read_early = position >= self.unread_from;
+        let has_records = |tail: &Tail| {
+            tail.end > position || (may_read_early && tail.index_of(position).is_some())
+        };
+        // The block releases the tail's lock before the store is read.
         let end = {
             let tail = self
                 .tail
-                .wait_for(|tail| tail.end > position || is_early(tail))
+                .wait_for(has_records)
                 .await
                 .map_err(|_| BusError::Closed)?;
-            if is_early(&tail) {
-                let (mut records, mut writes) = (Vec::new(), Vec::new());
-                for (rows, write) in tail.from(position) {
-                    records.extend(rows.iter().map(record));
-                    writes.push(write.clone());
-                }
+            if may_read_early && let Some((records, writes)) = tail.read_from(position) {
                 self.position = Some(position + records.len() as i64);
                 return Ok(BusMessage::Early(records, writes));
             }
             tail.end
         };
-        let rows = self.store.read_log(position, READ_BATCH).await?;
-        self.position = Some(rows.last().map_or(end, |row| row.offset + 1));
-        let is_unread = |row: &&LogRow| {
-            self.starts
-                .iter()
-                .any(|(partition, start)| *partition == row.partition && row.offset >= *start)
-        };
-        Ok(BusMessage::Records(
-            rows.iter().filter(is_unread).map(record).collect(),
-        ))
+        let records = self.read_stored(position, end).await?;
+        Ok(BusMessage::Records(records))
     }
 
     fn resume(&mut self, offsets: &[(u32, i64)]) -> Result<()> {
@@ -275,9 +302,8 @@ impl Subscription for Reader {
     }
 
     fn committed(&mut self, _: &[(u32, i64)]) {
-        METRICS
-            .consumer_lag
-            .set((self.tail.borrow().end - self.position.unwrap_or_default()).max(0));
+        let lag = self.tail.borrow().end - self.position.unwrap_or_default();
+        METRICS.consumer_lag.set(lag.max(0));
     }
 
     fn has_backlog(&self) -> bool {

@@ -24,17 +24,13 @@ pub async fn positions(bus: &dyn Bus, store: &Store) -> Result<Vec<Position>> {
             .map(|(_, offset)| *offset)
             .max()
             .unwrap_or_default();
-        return Ok(vec![Position {
-            read,
-            end: store.next_log_offset(EMBEDDED).await?,
-        }]);
+        let end = store.next_log_offset(EMBEDDED).await?;
+        return Ok(vec![Position { read, end }]);
     }
     let mut positions = Vec::new();
     for (partition, read) in offsets {
-        positions.push(Position {
-            read,
-            end: bus.end(partition as u32).await?,
-        });
+        let end = bus.end(partition as u32).await?;
+        positions.push(Position { read, end });
     }
     Ok(positions)
 }

@@ -5,27 +5,32 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError, mpsc as blocking},
+    sync::{Arc, mpsc as blocking},
     time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use rdkafka::{
     ClientContext, Message, Offset, Statistics, TopicPartitionList,
     consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance},
     error::{KafkaError, KafkaResult},
+    statistics::Partition,
 };
 use telemetry::METRICS;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use super::Settings;
 use crate::{BusError, BusMessage, Record, Result, Subscription};
 
 const BATCH: usize = 1024;
+/// How long one poll waits for the first record of a batch.
+const POLL_LIMIT: Duration = Duration::from_millis(100);
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
 
 type Offsets = Vec<(u32, i64)>;
 
+/// The polling thread's side.
 struct Member {
     deliveries: mpsc::Sender<Result<BusMessage>>,
     answers: Mutex<blocking::Receiver<Offsets>>,
@@ -38,18 +43,13 @@ impl Member {
     /// Gives no offsets if the reader is gone.
     fn ask(&self, delivery: BusMessage) -> Offsets {
         let _ = self.deliveries.blocking_send(Ok(delivery));
-        self.answers
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .recv()
-            .unwrap_or_default()
+        self.answers.lock().recv().unwrap_or_default()
     }
 
     fn report_progress(&self, consumer: &BaseConsumer<Self>) {
+        let progress = std::mem::take(&mut *self.progress.lock());
         let mut list = TopicPartitionList::new();
-        for (partition, offset) in
-            std::mem::take(&mut *self.progress.lock().unwrap_or_else(PoisonError::into_inner))
-        {
+        for (partition, offset) in progress {
             let _ =
                 list.add_partition_offset(&self.topic, partition as i32, Offset::Offset(offset));
         }
@@ -68,38 +68,40 @@ impl ClientContext for Member {
             .values()
             .flat_map(|topic| topic.partitions.values())
             .filter(|partition| partition.fetch_state != "none");
-        let position = |partition: &rdkafka::statistics::Partition| {
-            if partition.app_offset >= 0 {
-                partition.app_offset
-            } else {
-                partition.next_offset
-            }
-        };
-        METRICS.consumer_lag.set(
-            ours.map(|partition| (partition.hi_offset - position(partition)).max(0))
-                .sum(),
-        );
+        METRICS.consumer_lag.set(ours.map(lag).sum());
     }
+}
+
+fn lag(partition: &Partition) -> i64 {
+    let has_read = partition.app_offset >= 0;
+    let position = if has_read {
+        partition.app_offset
+    } else {
+        partition.next_offset
+    };
+    (partition.hi_offset - position).max(0)
+}
+
+fn partition_numbers(list: &TopicPartitionList) -> Vec<u32> {
+    list.elements()
+        .iter()
+        .map(|element| element.partition() as u32)
+        .collect()
 }
 
 impl ConsumerContext for Member {
     fn pre_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
-        let numbers = |list: &TopicPartitionList| {
-            list.elements()
-                .iter()
-                .map(|element| element.partition() as u32)
-                .collect()
-        };
         match rebalance {
             Rebalance::Assign(list) if list.count() > 0 => {
-                for (partition, offset) in self.ask(BusMessage::Assigned(numbers(list))) {
-                    let _ = list
-                        .find_partition(&self.topic, partition as i32)
-                        .map(|mut element| element.set_offset(Offset::Offset(offset)));
+                let starts = self.ask(BusMessage::Assigned(partition_numbers(list)));
+                for (partition, offset) in starts {
+                    if let Some(mut element) = list.find_partition(&self.topic, partition as i32) {
+                        let _ = element.set_offset(Offset::Offset(offset));
+                    }
                 }
             }
             Rebalance::Revoke(list) => {
-                self.ask(BusMessage::Revoked(numbers(list)));
+                self.ask(BusMessage::Revoked(partition_numbers(list)));
                 self.report_progress(consumer);
             }
             _ => {}
@@ -107,11 +109,12 @@ impl ConsumerContext for Member {
     }
 }
 
+/// The rules' side.
 pub(super) struct Reader {
     deliveries: mpsc::Receiver<Result<BusMessage>>,
     answers: blocking::Sender<Offsets>,
     progress: Arc<Mutex<BTreeMap<u32, i64>>>,
-    has_left: tokio::sync::oneshot::Receiver<()>,
+    has_left: oneshot::Receiver<()>,
 }
 
 impl Reader {
@@ -129,20 +132,23 @@ impl Reader {
             ("fetch.queue.backoff.ms", "10"),
             ("statistics.interval.ms", "2000"),
         ];
-        let ((sender, deliveries), (answers, answered), progress) =
-            (mpsc::channel(1), blocking::channel(), Arc::default());
+        let (sender, deliveries) = mpsc::channel(1);
+        let (answers, answered) = blocking::channel();
+        let progress = Arc::default();
         let member = Member {
             deliveries: sender,
-            answers: answered.into(),
+            answers: Mutex::new(answered),
             topic: topic.into(),
             progress: Arc::clone(&progress),
         };
         let consumer: BaseConsumer<Member> = settings.client(&own).create_with_context(member)?;
         consumer.subscribe(&[topic])?;
-        let (left, has_left) = tokio::sync::oneshot::channel();
+        let (left, has_left) = oneshot::channel();
         std::thread::spawn(move || {
             poll(&consumer);
-            drop((consumer, left));
+            // Dropping it leaves the group.
+            drop(consumer);
+            let _ = left.send(());
         });
         Ok(Self {
             deliveries,
@@ -154,38 +160,17 @@ impl Reader {
 }
 
 fn poll(consumer: &BaseConsumer<Member>) {
-    let (member, mut reported_at) = (consumer.context(), Instant::now());
+    let member = consumer.context();
+    let mut reported_at = Instant::now();
     while !member.deliveries.is_closed() {
-        let mut records = Vec::new();
-        while records.len() < BATCH {
-            match consumer.poll(Duration::from_millis(if records.is_empty() {
-                100
-            } else {
-                0
-            })) {
-                Some(Ok(message)) => {
-                    let payload = message.payload().unwrap_or_default().to_vec();
-                    records.push(Record {
-                        partition: message.partition() as u32,
-                        offset: message.offset(),
-                        payload,
-                    });
-                }
-                Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => {
-                    return drop(
-                        member
-                            .deliveries
-                            .blocking_send(Err(BusError::Kafka(error.to_string()))),
-                    );
-                }
-                // librdkafka recovers from the others by itself.
-                Some(Err(error)) => {
-                    tracing::debug!("Kafka: {error}");
-                    break;
-                }
-                None => break,
+        let records = match poll_batch(consumer) {
+            Ok(records) => records,
+            Err(error) => {
+                let error = BusError::Kafka(error.to_string());
+                let _ = member.deliveries.blocking_send(Err(error));
+                return;
             }
-        }
+        };
         if !records.is_empty() {
             let _ = member
                 .deliveries
@@ -196,6 +181,33 @@ fn poll(consumer: &BaseConsumer<Member>) {
             reported_at = Instant::now();
         }
     }
+}
+
+/// Waits briefly for one record, and adds those that are ready behind it. An error is fatal.
+fn poll_batch(consumer: &BaseConsumer<Member>) -> KafkaResult<Vec<Record>> {
+    let mut records = Vec::new();
+    while records.len() < BATCH {
+        let wait = if records.is_empty() {
+            POLL_LIMIT
+        } else {
+            Duration::ZERO
+        };
+        match consumer.poll(wait) {
+            Some(Ok(message)) => records.push(Record {
+                partition: message.partition() as u32,
+                offset: message.offset(),
+                payload: message.payload().unwrap_or_default().to_vec(),
+            }),
+            Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => return Err(error),
+            // librdkafka recovers from the others by itself.
+            Some(Err(error)) => {
+                tracing::debug!("Kafka: {error}");
+                break;
+            }
+            None => break,
+        }
+    }
+    Ok(records)
 }
 
 #[async_trait]
@@ -211,10 +223,7 @@ impl Subscription for Reader {
     }
 
     fn committed(&mut self, offsets: &[(u32, i64)]) {
-        self.progress
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .extend(offsets.iter().copied());
+        self.progress.lock().extend(offsets.iter().copied());
     }
 
     fn has_backlog(&self) -> bool {
@@ -228,7 +237,9 @@ impl Subscription for Reader {
             has_left,
             ..
         } = *self;
-        drop((deliveries, answers));
+        // The polling thread stops once it can neither deliver nor get an answer.
+        drop(deliveries);
+        drop(answers);
         let _ = has_left.await;
     }
 }

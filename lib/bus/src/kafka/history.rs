@@ -13,6 +13,54 @@ use super::{ANSWER_LIMIT, Settings};
 use crate::{PARTITIONS, Record, Result};
 
 /// Merges the partitions by the broker's time, since a backtest's caps span them.
+#[derive(Default)]
+struct Merge {
+    /// The end of each partition that has more to read.
+    ends: BTreeMap<i32, i64>,
+    queues: BTreeMap<i32, VecDeque<TimedRecord>>,
+}
+
+struct TimedRecord {
+    millis: Option<i64>,
+    record: Record,
+}
+
+impl Merge {
+    fn add(&mut self, message: &impl Message) {
+        let partition = message.partition();
+        let Some(&end) = self.ends.get(&partition) else {
+            return;
+        };
+        if message.offset() + 1 >= end {
+            self.ends.remove(&partition);
+        }
+        let record = Record {
+            partition: partition as u32,
+            offset: message.offset(),
+            payload: message.payload().unwrap_or_default().into(),
+        };
+        let millis = message.timestamp().to_millis();
+        let queue = self.queues.entry(partition).or_default();
+        queue.push_back(TimedRecord { millis, record });
+    }
+
+    /// The earliest record, unless a partition may yet bring an earlier one.
+    fn pop_earliest(&mut self) -> Option<Record> {
+        for partition in self.ends.keys() {
+            if self.queues.get(partition).is_none_or(VecDeque::is_empty) {
+                return None;
+            }
+        }
+        let earliest = self
+            .queues
+            .values_mut()
+            .filter(|queue| !queue.is_empty())
+            .min_by_key(|queue| queue[0].millis)?;
+        Some(earliest.pop_front()?.record)
+    }
+}
+
+/// Sends the topic's records in batches, until its present end is reached or nobody listens.
 pub(super) fn read(
     settings: &Settings,
     topic: &str,
@@ -22,53 +70,26 @@ pub(super) fn read(
     let consumer: BaseConsumer = settings
         .client(&[("group.id", &group), ("enable.auto.commit", "false")])
         .create()?;
-    let (mut assignment, mut ends, mut queues) = (
-        TopicPartitionList::new(),
-        BTreeMap::new(),
-        BTreeMap::<i32, VecDeque<_>>::new(),
-    );
+    let mut assignment = TopicPartitionList::new();
+    let mut merge = Merge::default();
     for partition in 0..PARTITIONS as i32 {
         let (start, end) = consumer.fetch_watermarks(topic, partition, ANSWER_LIMIT)?;
         if start < end {
             assignment.add_partition_offset(topic, partition, Offset::Beginning)?;
-            ends.insert(partition, end);
+            merge.ends.insert(partition, end);
         }
     }
     consumer.assign(&assignment)?;
-    while !ends.is_empty() {
-        let message = consumer
-            .poll(ANSWER_LIMIT * 4)
-            .ok_or(KafkaError::MessageConsumption(
+    while !merge.ends.is_empty() {
+        let Some(message) = consumer.poll(ANSWER_LIMIT * 4) else {
+            return Err(KafkaError::MessageConsumption(
                 RDKafkaErrorCode::OperationTimedOut,
-            ))??;
-        let Some(&end) = ends.get(&message.partition()) else {
-            continue;
+            ));
         };
-        if message.offset() + 1 >= end {
-            ends.remove(&message.partition());
-        }
-        let record = Record {
-            partition: message.partition() as u32,
-            offset: message.offset(),
-            payload: message.payload().unwrap_or_default().into(),
-        };
-        queues
-            .entry(message.partition())
-            .or_default()
-            .push_back((message.timestamp().to_millis(), record));
+        merge.add(&message?);
         let mut batch = Vec::new();
-        while ends
-            .keys()
-            .all(|partition| queues.get(partition).is_some_and(|queue| !queue.is_empty()))
-        {
-            let Some(earliest) = queues
-                .values_mut()
-                .filter(|queue| !queue.is_empty())
-                .min_by_key(|queue| queue[0].0)
-            else {
-                break;
-            };
-            batch.extend(earliest.pop_front().map(|(_, record)| record));
+        while let Some(record) = merge.pop_earliest() {
+            batch.push(record);
         }
         if !batch.is_empty() && batches.blocking_send(Ok(batch)).is_err() {
             break;

@@ -4,26 +4,25 @@ mod consumer;
 mod history;
 mod settings;
 
-use std::{
-    fmt::Display,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{fmt::Display, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use rdkafka::{
     ClientContext,
     admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
-    error::{KafkaError, RDKafkaErrorCode},
+    error::{KafkaError, KafkaResult, RDKafkaErrorCode},
     producer::{FutureProducer, FutureRecord, Producer},
 };
 pub use settings::Settings;
 
-use crate::{Bus, BusError, Outgoing, Outlet, PARTITIONS, Result, Subscription};
+use crate::{Bus, BusError, History, Outgoing, Outlet, PARTITIONS, Result, Subscription};
 
 const EVENTS: &str = "market-events";
 const ALERTS: &str = "alerts";
 const DEAD_LETTERS: &str = "dead-letters";
+/// For the topics that only outside readers use.
+const OUTLET_RETENTION: Duration = Duration::from_hours(30 * 24);
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
 /// Of a malformed record that is relayed, well under a broker's default limit. The store keeps the
 /// whole.
@@ -36,23 +35,18 @@ struct LastError(Arc<Mutex<Option<String>>>);
 impl ClientContext for LastError {
     fn error(&self, error: KafkaError, reason: &str) {
         if error.rdkafka_error_code() != Some(RDKafkaErrorCode::AllBrokersDown) {
-            *self.0.lock().unwrap_or_else(PoisonError::into_inner) =
-                Some(market::text::excerpt(reason, 300));
+            *self.0.lock() = Some(market::text::excerpt(reason, 300));
         }
     }
 }
 
 impl LastError {
     fn explain(&self, error: impl Display) -> BusError {
-        let reason = self
-            .0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone();
-        BusError::Kafka(reason.map_or_else(
-            || error.to_string(),
-            |reason| format!("{error}. Its last error was: {reason}. Check [kafka]"),
-        ))
+        let message = match self.0.lock().as_deref() {
+            Some(reason) => format!("{error}. Its last error was: {reason}. Check [kafka]"),
+            None => error.to_string(),
+        };
+        BusError::Kafka(message)
     }
 }
 
@@ -86,26 +80,36 @@ impl Kafka {
             producer,
             last_error,
         };
-        let month = Duration::from_hours(30 * 24);
-        for (topic, partitions, retention) in [
-            (EVENTS, PARTITIONS, retention),
-            (ALERTS, 1, month),
-            (DEAD_LETTERS, 1, month),
-        ] {
-            let name = kafka.topic(topic);
-            match kafka.partitions_of(&name).await? {
-                0 => kafka.create(&name, partitions, retention).await?,
-                found if topic == EVENTS && found != PARTITIONS as usize => {
-                    let why = format!(
-                        "topic {name} has {found} partitions and needs {PARTITIONS}. Create it \
-                         again, or change `prefix`"
-                    );
-                    return Err(BusError::Kafka(why));
-                }
-                _ => {}
-            }
+        let found = kafka
+            .create_if_missing(EVENTS, PARTITIONS, retention)
+            .await?;
+        if found != PARTITIONS as usize {
+            let name = &kafka.events;
+            return Err(BusError::Kafka(format!(
+                "topic {name} has {found} partitions and needs {PARTITIONS}. Create it again, or \
+                 change `prefix`"
+            )));
+        }
+        for outlet in [ALERTS, DEAD_LETTERS] {
+            kafka.create_if_missing(outlet, 1, OUTLET_RETENTION).await?;
         }
         Ok(kafka)
+    }
+
+    /// Returns how many partitions the topic has.
+    async fn create_if_missing(
+        &self,
+        topic: &str,
+        partitions: u32,
+        retention: Duration,
+    ) -> Result<usize> {
+        let name = self.topic(topic);
+        let found = self.partitions_of(&name).await?;
+        if found > 0 {
+            return Ok(found);
+        }
+        self.create(&name, partitions, retention).await?;
+        Ok(partitions as usize)
     }
 
     fn topic(&self, name: &str) -> String {
@@ -115,7 +119,7 @@ impl Kafka {
     /// An idempotent producer that has lost its place with the broker is finished, so it is
     /// replaced.
     fn producer(&self) -> Result<FutureProducer<LastError>> {
-        let mut producer = self.producer.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut producer = self.producer.lock();
         if producer.client().fatal_error().is_some() {
             *producer = new_producer(&self.settings, &self.last_error)?;
         }
@@ -124,9 +128,7 @@ impl Kafka {
 
     async fn ask<T: Send + 'static>(
         &self,
-        question: impl FnOnce(FutureProducer<LastError>) -> rdkafka::error::KafkaResult<T>
-        + Send
-        + 'static,
+        question: impl FnOnce(FutureProducer<LastError>) -> KafkaResult<T> + Send + 'static,
     ) -> Result<T> {
         let producer = self.producer()?;
         let answer = tokio::task::spawn_blocking(move || question(producer))
@@ -141,11 +143,8 @@ impl Kafka {
         let name = name.to_owned();
         self.ask(move |producer| {
             let metadata = producer.client().fetch_metadata(None, ANSWER_LIMIT)?;
-            Ok(metadata
-                .topics()
-                .iter()
-                .find(|topic| topic.name() == name)
-                .map_or(0, |topic| topic.partitions().len()))
+            let topic = metadata.topics().iter().find(|topic| topic.name() == name);
+            Ok(topic.map_or(0, |topic| topic.partitions().len()))
         })
         .await
     }
@@ -160,21 +159,19 @@ impl Kafka {
             .client(&[])
             .create_with_context(self.last_error.clone())
             .map_err(|error| failed(&error))?;
-        let (copies, retention) = (
-            self.settings.replication.map_or(-1, i32::from),
-            retention.as_millis().to_string(),
-        );
+        // -1 asks for the broker's default.
+        let copies = self.settings.replication.map_or(-1, i32::from);
+        let retention = retention.as_millis().to_string();
         let topic = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(copies))
             .set("retention.ms", &retention);
         let options = AdminOptions::new()
             .request_timeout(Some(ANSWER_LIMIT * 2))
             .operation_timeout(Some(ANSWER_LIMIT));
-        match admin
+        let mut outcomes = admin
             .create_topics([&topic], &options)
             .await
-            .map_err(|error| failed(&error))?
-            .pop()
-        {
+            .map_err(|error| failed(&error))?;
+        match outcomes.pop() {
             // Another replica was quicker.
             Some(Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists))) | None => Ok(()),
             Some(Err((_, code))) => Err(failed(&code)),
@@ -191,10 +188,8 @@ impl Kafka {
             .map(|record| producer.send_result(record).map_err(|(error, _)| error))
             .collect();
         for delivery in queued {
-            let delivered = delivery
-                .map_err(|error| self.last_error.explain(error))?
-                .await
-                .map_err(|_| BusError::Closed)?;
+            let delivery = delivery.map_err(|error| self.last_error.explain(error))?;
+            let delivered = delivery.await.map_err(|_| BusError::Closed)?;
             delivered.map_err(|(error, _)| self.last_error.explain(error))?;
         }
         Ok(())
@@ -228,23 +223,21 @@ impl Bus for Kafka {
     async fn end(&self, partition: u32) -> Result<i64> {
         let topic = self.events.clone();
         self.ask(move |producer| {
-            Ok(producer
-                .client()
-                .fetch_watermarks(&topic, partition as i32, ANSWER_LIMIT)?
-                .1)
+            let client = producer.client();
+            let (_, end) = client.fetch_watermarks(&topic, partition as i32, ANSWER_LIMIT)?;
+            Ok(end)
         })
         .await
     }
 
     async fn relay(&self, outlet: Outlet, key: &str, payload: &str) -> Result<()> {
-        let topic = self.topic(if let Outlet::Alerts = outlet {
-            ALERTS
-        } else {
-            DEAD_LETTERS
-        });
+        let topic = match outlet {
+            Outlet::Alerts => self.topic(ALERTS),
+            Outlet::DeadLetters => self.topic(DEAD_LETTERS),
+        };
         let payload = &payload[..payload.floor_char_boundary(LARGEST_RELAY)];
-        self.send([FutureRecord::to(&topic).key(key).payload(payload)].into_iter())
-            .await
+        let record = FutureRecord::to(&topic).key(key).payload(payload);
+        self.send(std::iter::once(record)).await
     }
 
     async fn subscribe(&self) -> Result<Box<dyn Subscription>> {
@@ -253,12 +246,10 @@ impl Bus for Kafka {
         Ok(Box::new(reader))
     }
 
-    async fn history(&self) -> Result<crate::History> {
-        let ((sender, history), settings, topic) = (
-            tokio::sync::mpsc::channel(2),
-            self.settings.clone(),
-            self.events.clone(),
-        );
+    async fn history(&self) -> Result<History> {
+        let (sender, history) = tokio::sync::mpsc::channel(2);
+        let settings = self.settings.clone();
+        let topic = self.events.clone();
         std::thread::spawn(move || {
             if let Err(error) = history::read(&settings, &topic, &sender) {
                 let _ = sender.blocking_send(Err(BusError::Kafka(error.to_string())));
@@ -268,6 +259,7 @@ impl Bus for Kafka {
     }
 
     async fn check(&self) -> Result<()> {
-        self.end(0).await.map(drop)
+        self.end(0).await?;
+        Ok(())
     }
 }

@@ -1,3 +1,5 @@
+//! The settings for Kafka, and the client configuration that they make.
+
 use std::collections::BTreeMap;
 
 use net::Secret;
@@ -40,62 +42,74 @@ fn our_name() -> String {
 impl Settings {
     /// The first key that makes no sense beside the others, and why.
     pub fn validate(&self) -> Option<(&'static str, String)> {
-        let plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-        let refused = |(key, value): (&String, &Secret)| {
-            let is_refused = ClientConfig::new()
-                .set(key, value.expose())
-                .create_native_config()
-                .is_err();
-            let why = if FIXED.contains(&key.as_str()) {
-                Some("slabscout sets it itself")
-            } else {
-                is_refused.then_some("librdkafka has no such setting, or refuses its value")
-            };
-            why.map(|why| ("options", format!("{key:?}: {why}")))
-        };
-        if !(1..=200).contains(&self.prefix.len()) || !self.prefix.chars().all(plain) {
-            Some((
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        if !(1..=200).contains(&self.prefix.len()) || !self.prefix.chars().all(is_plain) {
+            return Some((
                 "prefix",
                 "it takes letters, digits, `.`, `_` and `-`".into(),
-            ))
-        } else if self.username.is_some() != self.password.is_some() {
-            Some((
-                if self.username.is_some() {
-                    "username"
-                } else {
-                    "password"
-                },
-                "SCRAM needs both `username` and `password`".into(),
-            ))
-        } else {
-            self.options.iter().find_map(refused)
+            ));
         }
+        if self.username.is_some() != self.password.is_some() {
+            let given = if self.username.is_some() {
+                "username"
+            } else {
+                "password"
+            };
+            return Some((given, "SCRAM needs both `username` and `password`".into()));
+        }
+        for (key, value) in &self.options {
+            if let Some(why) = option_refusal(key, value) {
+                return Some(("options", format!("{key:?}: {why}")));
+            }
+        }
+        None
     }
 
+    /// `own` holds what one kind of client needs beyond the common settings.
     pub(super) fn client(&self, own: &[(&str, &str)]) -> ClientConfig {
         let mut config = ClientConfig::new();
-        let protocol = [["plaintext", "ssl"], ["sasl_plaintext", "sasl_ssl"]]
-            [usize::from(self.username.is_some())][usize::from(self.tls)];
         config
             .set("bootstrap.servers", self.brokers.expose())
-            .set("security.protocol", protocol)
-            .set("client.id", "slabscout");
-        config
+            .set("security.protocol", self.protocol())
+            .set("client.id", "slabscout")
             .set("reconnect.backoff.max.ms", "1000")
             .set("socket.nagle.disable", "true");
-        if let Some((username, password)) = self.username.as_ref().zip(self.password.as_ref()) {
+        if let Some(username) = &self.username
+            && let Some(password) = &self.password
+        {
             config
                 .set("sasl.mechanism", "SCRAM-SHA-512")
                 .set("sasl.username", username.expose())
                 .set("sasl.password", password.expose());
         }
-        for (key, value) in own.iter().copied().chain(
-            self.options
-                .iter()
-                .map(|(key, value)| (key.as_str(), value.expose())),
-        ) {
-            config.set(key, value);
+        for (key, value) in own {
+            config.set(*key, *value);
+        }
+        for (key, value) in &self.options {
+            config.set(key, value.expose());
         }
         config
     }
+
+    fn protocol(&self) -> &'static str {
+        match &self.username {
+            Some(_) if self.tls => "sasl_ssl",
+            Some(_) => "sasl_plaintext",
+            None if self.tls => "ssl",
+            None => "plaintext",
+        }
+    }
+}
+
+/// Why an entry of `options` cannot be used, if it cannot.
+fn option_refusal(key: &str, value: &Secret) -> Option<&'static str> {
+    if FIXED.contains(&key) {
+        return Some("slabscout sets it itself");
+    }
+    let mut config = ClientConfig::new();
+    config.set(key, value.expose());
+    if config.create_native_config().is_err() {
+        return Some("librdkafka has no such setting, or refuses its value");
+    }
+    None
 }
