@@ -1,3 +1,5 @@
+//! How a request to a venue fails, and how one of its payloads does.
+
 use std::time::Duration;
 
 use net::{NetError, retry};

@@ -32,16 +32,15 @@ impl Loose<'_> {
             .is_some_and(|text| text.eq_ignore_ascii_case(expected))
     }
 
+    /// The text in a form that can be stored.
     pub fn fact(&self) -> Option<CompactString> {
-        self.text().map(|text| {
-            let text = &text[..text.floor_char_boundary(MAX_FACT)];
-            // Postgres cannot take a NUL out of JSON.
-            if text.contains('\0') {
-                text.replace('\0', "").into()
-            } else {
-                text.into()
-            }
-        })
+        let text = self.text()?;
+        let text = &text[..text.floor_char_boundary(MAX_FACT)];
+        // Postgres cannot take a NUL out of JSON.
+        if text.contains('\0') {
+            return Some(text.replace('\0', "").into());
+        }
+        Some(text.into())
     }
 
     pub fn parse<T: std::str::FromStr>(&self) -> Option<T> {
@@ -58,11 +57,14 @@ impl Loose<'_> {
 
     /// RFC 3339, the same without an offset (read as UTC), or Unix seconds or milliseconds.
     pub fn timestamp(&self) -> Option<Timestamp> {
-        self.parse().or_else(|| match self.parse::<i64>() {
+        if let Some(timestamp) = self.parse::<Timestamp>() {
+            return Some(timestamp);
+        }
+        match self.parse::<i64>() {
             Some(seconds @ ..100_000_000_000) => Timestamp::from_second(seconds).ok(),
             Some(millis) => Timestamp::from_millisecond(millis).ok(),
             None => jiff::tz::Offset::UTC.to_timestamp(self.parse()?).ok(),
-        })
+        }
     }
 
     pub fn required_address(&self, field: &'static str) -> Result<Address, PayloadError> {
@@ -157,10 +159,10 @@ pub(crate) fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
     let json = <&RawValue>::deserialize(deserializer)?.get();
-    Ok(json
-        .starts_with('{')
-        .then(|| serde_json::from_str(json).ok())
-        .flatten())
+    if !json.starts_with('{') {
+        return Ok(None);
+    }
+    Ok(serde_json::from_str(json).ok())
 }
 
 pub(crate) fn loose(value: &serde_json::Value) -> Loose<'_> {

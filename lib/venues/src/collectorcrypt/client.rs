@@ -67,10 +67,8 @@ impl CollectorCrypt {
     /// one.
     pub async fn card(&self, mint: Address) -> Result<Option<Card>> {
         self.lookups.take(0).await?;
-        let Some((reply, as_of)) = self
-            .look_up(&["cards", "publicNft", &mint.to_string()])
-            .await?
-        else {
+        let address = mint.to_string();
+        let Some((reply, as_of)) = self.look_up(&["cards", "publicNft", &address]).await? else {
             return Ok(None);
         };
         let row = decode_row(&String::from_utf8_lossy(&reply.body), as_of)
@@ -84,10 +82,9 @@ impl CollectorCrypt {
         let mint = mint.to_string();
         let mut row = serde_json::Map::new();
         let mut oldest = Timestamp::MAX;
-        for path in [
-            &["cards", "publicNft", &mint][..],
-            &["cards", "publicNft", &mint, "market"],
-        ] {
+        let card_path: &[&str] = &["cards", "publicNft", &mint];
+        let listing_path: &[&str] = &["cards", "publicNft", &mint, "market"];
+        for path in [card_path, listing_path] {
             let Some((reply, as_of)) = self.look_up(path).await? else {
                 return Ok(None);
             };
@@ -100,13 +97,8 @@ impl CollectorCrypt {
     /// The reply, and when the origin made it. Nothing if CC does not know the card.
     async fn look_up(&self, path: &[&str]) -> Result<Option<(Reply, Timestamp)>> {
         let asked_at = Timestamp::now();
-        match self
-            .send(
-                self.http.get(self.url.join(path.iter().copied())),
-                &self.lookups,
-            )
-            .await
-        {
+        let request = self.http.get(self.url.join(path.iter().copied()));
+        match self.send(request, &self.lookups).await {
             Ok(reply) => {
                 let as_of = time::before(asked_at, age(&reply));
                 Ok(Some((reply, as_of)))
@@ -129,15 +121,13 @@ impl CollectorCrypt {
         };
         self.pages.take(0).await?;
         let asked_at = Timestamp::now();
-        let request = self.http.get(self.url.join(["marketplace"])).query(&filter);
-        let reply = self
-            .send(
-                request
-                    .query(&[("step", size)])
-                    .query(&[("cursor", cursor)]),
-                &self.pages,
-            )
-            .await?;
+        let request = self
+            .http
+            .get(self.url.join(["marketplace"]))
+            .query(&filter)
+            .query(&[("step", size)])
+            .query(&[("cursor", cursor)]);
+        let reply = self.send(request, &self.pages).await?;
         let cache = reply.headers.typed_get::<CacheControl>();
         let cache_life = cache
             .and_then(|cache| cache.s_max_age().or(cache.max_age()))
@@ -156,24 +146,21 @@ impl CollectorCrypt {
             return Ok(reply);
         }
         let failure: Failure<'_> = reply.json().unwrap_or_default();
-        let throttled = matches!(
+        let is_throttled = matches!(
             reply.status,
             StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
         );
-        let detail = match throttled {
-            true => {
-                "it wants fewer requests. If this lasts, raise `page_interval` under \
-                 [collectorcrypt]"
-            }
-            false => failure.message.text().unwrap_or_default(),
+        let detail = if is_throttled {
+            "it wants fewer requests. If this lasts, raise `page_interval` under [collectorcrypt]"
+        } else {
+            failure.message.text().unwrap_or_default()
         };
-        let refusal = reply.refused(
-            None,
-            detail,
-            failure.retry_after.text().and_then(http::seconds),
-        );
-        if let Some(wait) = refusal.retry_after().or(throttled.then_some(self.penalty)) {
+        let asked_wait = failure.retry_after.text().and_then(http::seconds);
+        let refusal = reply.refused(None, detail, asked_wait);
+        if let Some(wait) = refusal.retry_after() {
             budget.block(wait).await?;
+        } else if is_throttled {
+            budget.block(self.penalty).await?;
         }
         Err(refusal.into())
     }

@@ -1,5 +1,6 @@
 //! The rows of `GET /marketplace`.
 
+use compact_str::CompactString;
 use market::{Address, Ask, Card, Discard, Grade, Language, UNGRADED, time::Timestamp};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -92,11 +93,13 @@ pub fn decode_row(json: &str, as_of: Timestamp) -> Result<Option<Row>, PayloadEr
         return Ok(None);
     }
     let mint = row.nft_address.required_address("nftAddress")?;
-    let ask = row
-        .listing
-        .as_ref()
-        .map(|listing| ask(&row, listing))
-        .transpose()?;
+    let mut ask = None;
+    if let Some(listing) = &row.listing {
+        ask = match discard_reason(&row, listing) {
+            Some(reason) => Some(Err(reason)),
+            None => Some(Ok(read_ask(&row, listing)?)),
+        };
+    }
     Ok(Some(Row {
         mint,
         card: card(&row, as_of),
@@ -106,28 +109,17 @@ pub fn decode_row(json: &str, as_of: Timestamp) -> Result<Option<Row>, PayloadEr
 }
 
 fn card(row: &Wire<'_>, as_of: Timestamp) -> Card {
-    // `gradeNum` is null on some graded cards, so it only stands in for a label that has no number.
-    let has_number = row.grade.text().and_then(Grade::from_label).is_some();
-    let number = row
-        .grade_num
-        .parse::<Grade>()
-        .filter(|number| !has_number && number.to_string() != "0");
-    let grade = match (row.grade.fact(), number) {
-        (Some(label), Some(number)) if !row.grade.is("authentic") => {
-            Some(format!("{label} {number}").into())
-        }
-        (label, number) => label.or(number.map(|number| number.to_string().into())),
-    };
+    let grade = grade(row);
+    let mut grader = row.grading_company.fact();
+    // A row is the card's whole record, so with no grader and no grade it is known to be ungraded.
+    if grader.is_none() && grade.is_none() {
+        grader = Some(UNGRADED.into());
+    }
     Card {
         name: row.item_name.fact(),
         set: row.set.fact(),
         franchise: row.category.fact(),
-        // A row is the card's whole record, so with no grader and no grade it is known to be
-        // ungraded.
-        grader: row
-            .grading_company
-            .fact()
-            .or_else(|| grade.is_none().then(|| UNGRADED.into())),
+        grader,
         grade,
         year: row.year.parse().filter(|year| *year != 0),
         number: row.serial.fact(),
@@ -141,6 +133,26 @@ fn card(row: &Wire<'_>, as_of: Timestamp) -> Card {
     }
 }
 
+/// `gradeNum` is null on some graded cards, so it only stands in for a label that has no number.
+fn grade(row: &Wire<'_>) -> Option<CompactString> {
+    let label = row.grade.fact();
+    let has_number = row.grade.text().and_then(Grade::from_label).is_some();
+    if has_number || row.grade.is("authentic") {
+        return label;
+    }
+    let number = row
+        .grade_num
+        .parse::<Grade>()
+        .map(|number| number.to_string());
+    let Some(number) = number.filter(|number| number != "0") else {
+        return label;
+    };
+    match label {
+        Some(label) => Some(format!("{label} {number}").into()),
+        None => Some(number.into()),
+    }
+}
+
 /// The small picture where there is one. Other readers of this API use both keys, and neither is
 /// documented.
 fn picture(row: &Wire<'_>) -> Option<Box<str>> {
@@ -148,35 +160,41 @@ fn picture(row: &Wire<'_>) -> Option<Box<str>> {
         .images
         .and_then(|images| images.get().parse().ok())
         .unwrap_or_default();
-    let url: url::Url = images["frontS"]
-        .as_str()
-        .or(row.front_image.text())?
-        .parse()
-        .ok()?;
-    (url.scheme() == "https" && url.as_str().len() <= 300).then(|| url.as_str().into())
+    let address = images["frontS"].as_str().or(row.front_image.text())?;
+    let url: url::Url = address.parse().ok()?;
+    if url.scheme() != "https" || url.as_str().len() > 300 {
+        return None;
+    }
+    Some(url.as_str().into())
 }
 
-fn ask(row: &Wire<'_>, listing: &Listing<'_>) -> Result<Result<Ask, Discard>, PayloadError> {
-    let owner_id = row.owner.as_ref().and_then(|owner| owner.id.text());
-    Ok(if !listing.marketplace.is("CC") {
-        Err(Discard::OtherMarketplace)
-    } else if !listing.currency.is("USDC") {
-        Err(Discard::OtherCurrency)
-    } else if owner_id
-        .zip(listing.seller_id.text())
-        .is_some_and(|(owner, seller)| owner != seller)
+/// Why a listing is not the owner's ask in USDC on CC, if it is not.
+fn discard_reason(row: &Wire<'_>, listing: &Listing<'_>) -> Option<Discard> {
+    if !listing.marketplace.is("CC") {
+        return Some(Discard::OtherMarketplace);
+    }
+    if !listing.currency.is("USDC") {
+        return Some(Discard::OtherCurrency);
+    }
+    if let Some(owner) = &row.owner
+        && let Some(owner_id) = owner.id.text()
+        && let Some(seller_id) = listing.seller_id.text()
+        && owner_id != seller_id
     {
-        Err(Discard::SellerNotOwner)
-    } else {
-        Ok(Ask {
-            seller: row.owner(),
-            price: listing.price.required_price("listing.price")?,
-            priced_at: listing
-                .updated_at
-                .timestamp()
-                .or_else(|| row.listed_at.timestamp()),
-            ..Ask::default()
-        })
+        return Some(Discard::SellerNotOwner);
+    }
+    None
+}
+
+fn read_ask(row: &Wire<'_>, listing: &Listing<'_>) -> Result<Ask, PayloadError> {
+    Ok(Ask {
+        seller: row.owner(),
+        price: listing.price.required_price("listing.price")?,
+        priced_at: listing
+            .updated_at
+            .timestamp()
+            .or_else(|| row.listed_at.timestamp()),
+        ..Ask::default()
     })
 }
 
@@ -188,8 +206,12 @@ mod tests {
 
     fn row(edit: impl FnOnce(&mut Value)) -> Row {
         let mut row = json!({
-            "nftAddress": Address([1; 32]), "itemName": "2020 #7 Eevee PSA 10", "gradingCompany": "PSA",
-            "grade": "GEM-MT 10", "gradeNum": null, "insuredValue": "30",
+            "nftAddress": Address([1; 32]),
+            "itemName": "2020 #7 Eevee PSA 10",
+            "gradingCompany": "PSA",
+            "grade": "GEM-MT 10",
+            "gradeNum": null,
+            "insuredValue": "30",
             "owner": {"id": "u1", "wallet": Address([2; 32])},
             "listing": {"price": 19.99, "currency": "USDC", "marketplace": "CC", "sellerId": "u1"},
         });
@@ -202,10 +224,8 @@ mod tests {
     #[test]
     fn the_seller_is_the_owners_wallet() {
         let ask = row(|_| {}).ask.unwrap().unwrap();
-        assert_eq!(
-            (ask.seller, ask.price.micro()),
-            (Some(Address([2; 32])), 19_990_000)
-        );
+        assert_eq!(ask.seller, Some(Address([2; 32])));
+        assert_eq!(ask.price.micro(), 19_990_000);
     }
 
     #[test]
@@ -255,16 +275,21 @@ mod tests {
     #[test]
     fn ungraded_goods_have_no_value() {
         assert!(row(|_| {}).card.value().is_some());
-        let ungraded = row(|row| (row["gradingCompany"], row["grade"]) = (json!(""), json!(null)));
+        let ungraded = row(|row| {
+            row["gradingCompany"] = json!("");
+            row["grade"] = json!(null);
+        });
         assert_eq!(ungraded.card.value(), None);
     }
 
     #[test]
     fn the_grade_number_stands_in_for_a_bare_label() {
         let grade = |label, number| {
-            row(|row| (row["grade"], row["gradeNum"]) = (label, number))
-                .card
-                .grade_number()
+            let edited = row(|row| {
+                row["grade"] = label;
+                row["gradeNum"] = number;
+            });
+            edited.card.grade_number()
         };
         assert_eq!(grade(json!("MINT"), json!(9)), "9".parse().ok());
         assert_eq!(grade(json!("AUTHENTIC"), json!(1)), None);

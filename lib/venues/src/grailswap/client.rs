@@ -85,11 +85,8 @@ impl GrailSwap {
     }
 
     pub(super) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
-        let url = self.url.join(
-            ["api", "agent", "v1"]
-                .into_iter()
-                .chain(path.iter().copied()),
-        );
+        let segments = ["api", "agent", "v1"].iter().chain(path);
+        let url = self.url.join(segments.copied());
         self.http
             .request(method, url)
             .bearer_auth(self.key.expose())
@@ -103,10 +100,8 @@ impl GrailSwap {
     /// For a request that has been paid for. `budget` is the one that a `Retry-After` holds back.
     pub(super) async fn send_on(&self, request: RequestBuilder, budget: &Budget) -> Result<Reply> {
         let outcome = answer(request, &self.url, Some(&self.key)).await;
-        if let Some(wait) = outcome
-            .as_ref()
-            .err()
-            .and_then(crate::VenueError::retry_after)
+        if let Err(error) = &outcome
+            && let Some(wait) = error.retry_after()
         {
             budget.block(wait).await?;
         }
@@ -120,13 +115,8 @@ pub(super) async fn answer(
     url: &Endpoint,
     key: Option<&Secret>,
 ) -> Result<Reply> {
-    let reply = http::call(
-        "grailswap",
-        request,
-        format!("GrailSwap ({url})"),
-        http::MAX_REPLY_BYTES,
-    )
-    .await?;
+    let place = format!("GrailSwap ({url})");
+    let reply = http::call("grailswap", request, place, http::MAX_REPLY_BYTES).await?;
     if reply.status.is_success() {
         return Ok(reply);
     }
@@ -138,27 +128,11 @@ pub(super) async fn answer(
         }
         _ => error.next_step_text.text(),
     };
-    let parts = [
-        error.code.text(),
-        error
-            .message
-            .text()
-            .filter(|message| Some(*message) != error.code.text()),
-        fix,
-    ];
-    let detail = parts
-        .into_iter()
-        .flatten()
-        .map(|part| part.trim_end_matches('.'))
-        .collect::<Vec<_>>()
-        .join(". ");
-    Err(reply
-        .refused(
-            error.code.text(),
-            &key.map_or_else(|| detail.clone(), |key| detail.replace(key.expose(), "…")),
-            None,
-        )
-        .into())
+    let mut detail = error.describe(fix);
+    if let Some(key) = key {
+        detail = detail.replace(key.expose(), "…");
+    }
+    Err(reply.refused(error.code.text(), &detail, None).into())
 }
 
 #[derive(Default, Deserialize)]
@@ -173,4 +147,18 @@ struct FailureDetail<'a> {
     code: Loose<'a>,
     message: Loose<'a>,
     next_step_text: Loose<'a>,
+}
+
+impl FailureDetail<'_> {
+    /// The code, the message and the fix, as sentences.
+    fn describe(&self, fix: Option<&str>) -> String {
+        let code = self.code.text();
+        let message = self.message.text().filter(|message| Some(*message) != code);
+        let sentences: Vec<&str> = [code, message, fix]
+            .into_iter()
+            .flatten()
+            .map(|part| part.trim_end_matches('.'))
+            .collect();
+        sentences.join(". ")
+    }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use market::{Address, MatchQuery, Tradeable, Usdc, text};
 use net::{Endpoint, budget::Budget, http};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::swaps::card;
 use crate::{Result, VenueError, loose::loose};
@@ -40,61 +40,43 @@ impl Discovery {
         value: Usdc,
         own_wallet: Option<Address>,
     ) -> Result<Vec<Tradeable>> {
-        let number = |text: String| text.parse::<Value>().unwrap_or_default();
-        // Asked by mint, the tool fills in the offered card of each proposal.
-        let target = query
-            .target
-            .mint
-            .map_or(("value_usd", number(value.to_string())), |mint| {
-                ("mint", json!(mint))
-            });
-        let arguments = [
-            target,
-            ("value_tolerance_pct", query.tolerance.ceil().into()),
-            ("limit", 50.into()),
-            (
-                "min_grade",
-                query
-                    .min_grade
-                    .map_or(Value::Null, |grade| number(grade.to_string())),
-            ),
-            ("exclude_wallet", json!(own_wallet)),
-        ];
-        let arguments: Value = arguments
-            .into_iter()
-            .filter(|(_, value)| !value.is_null())
-            .collect();
-        let (place, found) = self.call(FIND_MATCHES, arguments).await?;
+        let arguments = match_arguments(query, value, own_wallet);
+        let found = self.call(FIND_MATCHES, arguments).await?;
         let rows = ["matches", "cards", "results"]
             .into_iter()
             .find_map(|key| found[key].as_array());
-        let rows = rows
-            .ok_or_else(|| VenueError::unreadable(place.clone(), "it has no list of `matches`"))?;
+        let Some(rows) = rows else {
+            let cause = "it has no list of `matches`";
+            return Err(VenueError::unreadable(self.place(), cause));
+        };
         let matches: Vec<_> = rows.iter().filter_map(tradeable).collect();
         if matches.is_empty() && !rows.is_empty() {
-            return Err(VenueError::unreadable(
-                place,
-                "none of its matches has a `mint`",
-            ));
+            let cause = "none of its matches has a `mint`";
+            return Err(VenueError::unreadable(self.place(), cause));
         }
         Ok(matches)
     }
 
+    fn place(&self) -> String {
+        format!("GrailSwap ({})", self.url)
+    }
+
     /// The server keeps no session, so a call needs no handshake before it.
-    async fn call(&self, call: &'static str, arguments: Value) -> Result<(String, Value)> {
+    async fn call(&self, call: &'static str, arguments: Value) -> Result<Value> {
         self.budget.take(0).await?;
-        let body = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": call, "arguments": arguments}});
-        let request = self.http.post(self.url.join(["api", "mcp"])).json(&body);
-        let request = request
+        let body = json!({
+            "jsonrpc": "2.0",
+            "id": 1,
+            "method": "tools/call",
+            "params": {"name": call, "arguments": arguments},
+        });
+        let request = self
+            .http
+            .post(self.url.join(["api", "mcp"]))
+            .json(&body)
             .header("accept", "application/json, text/event-stream")
             .header("mcp-protocol-version", "2025-11-25");
-        let reply = http::call(
-            "grailswap",
-            request,
-            format!("GrailSwap ({})", self.url),
-            http::MAX_REPLY_BYTES,
-        )
-        .await?;
+        let reply = http::call("grailswap", request, self.place(), http::MAX_REPLY_BYTES).await?;
         if !reply.status.is_success() {
             let refusal = reply.refused(None, "", None);
             self.budget
@@ -116,12 +98,36 @@ impl Discovery {
                 detail: text::excerpt(said, 200),
             });
         }
-        let in_text = said.parse().unwrap_or_default();
-        let structured = answer
-            .pointer_mut("/result/structuredContent")
-            .map(Value::take);
-        Ok((reply.place, structured.unwrap_or(in_text)))
+        let in_text: Value = said.parse().unwrap_or_default();
+        match answer.pointer_mut("/result/structuredContent") {
+            Some(structured) => Ok(structured.take()),
+            None => Ok(in_text),
+        }
     }
+}
+
+fn match_arguments(query: &MatchQuery, value: Usdc, own_wallet: Option<Address>) -> Value {
+    let mut arguments = Map::new();
+    // Asked by mint, the tool fills in the offered card of each proposal.
+    if let Some(mint) = query.target.mint {
+        arguments.insert("mint".into(), json!(mint));
+    } else {
+        arguments.insert("value_usd".into(), number(value));
+    }
+    arguments.insert("value_tolerance_pct".into(), query.tolerance.ceil().into());
+    arguments.insert("limit".into(), json!(50));
+    if let Some(grade) = query.min_grade {
+        arguments.insert("min_grade".into(), number(grade));
+    }
+    if let Some(wallet) = own_wallet {
+        arguments.insert("exclude_wallet".into(), json!(wallet));
+    }
+    Value::Object(arguments)
+}
+
+/// Our decimal text as a JSON number.
+fn number(decimal: impl ToString) -> Value {
+    decimal.to_string().parse().unwrap_or_default()
 }
 
 fn tradeable(row: &Value) -> Option<Tradeable> {

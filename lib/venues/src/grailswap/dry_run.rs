@@ -39,12 +39,8 @@ impl GrailSwap {
         let others = list("effects")
             .iter()
             .filter(|effect| effect["type"] == "other");
-        // A sale says it in a word, and a purchase in an object.
-        let simulation = &reply["simulation"];
         Ok(DryRun {
-            would_succeed: simulation["success"]
-                .as_bool()
-                .or(simulation.as_str().map(|word| word == "succeeded")),
+            would_succeed: has_succeeded(&reply["simulation"]),
             signers: signers.filter_map(address).collect(),
             other_programs: others
                 .filter_map(|effect| address(&effect["program"]))
@@ -52,6 +48,14 @@ impl GrailSwap {
             guard: Guard::of(&reply),
             shape: shape_of(&reply),
         })
+    }
+}
+
+/// A sale says it in a word, and a purchase in an object.
+fn has_succeeded(simulation: &Value) -> Option<bool> {
+    match simulation.as_str() {
+        Some(word) => Some(word == "succeeded"),
+        None => simulation["success"].as_bool(),
     }
 }
 

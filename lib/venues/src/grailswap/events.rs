@@ -1,120 +1,18 @@
 //! The market feed's events. Polling, webhooks and backtests all read them here.
 
-use market::{
-    Ask, Card, Change, Grade, Observation, Percent, Removed, Source, Usdc, time::Timestamp,
-};
-use serde::{Deserialize, Serialize, Serializer};
-use serde_json::value::RawValue;
+use market::{Ask, Card, Change, Observation, Removed, Source, Usdc, time::Timestamp};
+use serde::Deserialize;
 
-use super::wallet;
+use super::{
+    feed_event::{FeedEvent, Wire},
+    wallet,
+};
 use crate::{PayloadError, loose::Loose};
 
-const CREATED: &str = "market.listing.created";
-const PRICE_CHANGED: &str = "market.listing.price_changed";
-const REMOVED: &str = "market.listing.removed";
-const PRICE_ALERT: &str = "price.alert";
-
-/// GrailSwap's own six filters.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Filters {
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_number")]
-    max_price_usdc: Option<Usdc>,
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_number")]
-    max_price_to_insured_pct: Option<Percent>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    name_contains: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    franchise: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    grader: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_number")]
-    min_grade: Option<Grade>,
-}
-
-/// Writes our decimal text as a JSON number, digit for digit.
-fn as_number<S: Serializer>(
-    value: &Option<impl ToString>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    let number = value
-        .as_ref()
-        .map(|value| RawValue::from_string(value.to_string()))
-        .transpose();
-    number
-        .map_err(serde::ser::Error::custom)?
-        .serialize(serializer)
-}
-
-/// Which events a cursor or a webhook asks for.
-#[derive(Clone, Debug, Serialize)]
-pub struct Selection {
-    #[serde(rename = "events")]
-    pub(super) types: &'static [&'static str],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    filters: Option<Filters>,
-}
-
-impl Selection {
-    /// Asks and removals. Removals are never implied, so both forms name them.
-    pub fn market(filters: Option<&Filters>) -> Self {
-        match filters.filter(|filters| **filters != Filters::default()) {
-            None => Self {
-                types: &[CREATED, PRICE_CHANGED, REMOVED],
-                filters: None,
-            },
-            Some(filters) => Self {
-                types: &[PRICE_ALERT, REMOVED],
-                filters: Some(filters.clone()),
-            },
-        }
-    }
-
-    pub fn wallet() -> Self {
-        Self {
-            types: &wallet::TYPES,
-            filters: None,
-        }
-    }
-
-    /// Whether every ask on the chain should show up in it.
-    pub fn is_whole_market(&self) -> bool {
-        self.types.contains(&CREATED)
-    }
-
-    pub(super) fn filters_json(&self) -> Option<String> {
-        serde_json::to_string(self.filters.as_ref()?).ok()
-    }
-
-    pub(super) fn name(&self) -> String {
-        self.types.join(",") + &self.filters_json().unwrap_or_default()
-    }
-}
-
-#[derive(Debug, PartialEq)]
-pub enum FeedEvent {
-    Market(Box<Observation>),
-    /// What one of the wallet's own events shows.
-    Wallet(Vec<Observation>),
-    /// It names the proposal and no more.
-    ProposalReceived,
-    Ping,
-    /// A type that this release does not read.
-    Other,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(
-    default,
-    bound(deserialize = "'de: 'a, Data: Deserialize<'de> + Default"),
-    expecting = "an event object"
-)]
-pub(super) struct Wire<'a, Data> {
-    #[serde(rename = "type")]
-    pub kind: Loose<'a>,
-    pub created_at: Loose<'a>,
-    pub data: Data,
-}
+pub(super) const CREATED: &str = "market.listing.created";
+pub(super) const PRICE_CHANGED: &str = "market.listing.price_changed";
+pub(super) const REMOVED: &str = "market.listing.removed";
+pub(super) const PRICE_ALERT: &str = "price.alert";
 
 /// GrailSwap's manual names these facts but not every key. `seller`, `name`, `set`, `franchise`,
 /// `grade` and `grader` are inferred.
@@ -151,22 +49,31 @@ fn is_market(kind: &Loose<'_>) -> bool {
 pub fn decode_event(json: &[u8], fallback_time: Timestamp) -> Result<FeedEvent, PayloadError> {
     let json =
         str::from_utf8(json).map_err(|_| PayloadError::Json("the text is not UTF-8".into()))?;
-    let other = |kind: &Loose<'_>| match kind.text() {
+    match serde_json::from_str::<Wire<'_, MarketData<'_>>>(json) {
+        Ok(event) if is_market(&event.kind) => {
+            let seen = observe(&event, fallback_time)?;
+            Ok(FeedEvent::Market(Box::new(seen)))
+        }
+        Ok(event) => decode_other(&event.kind, json, fallback_time),
+        // Other types are free to shape `data` as they like.
+        Err(error) => match serde_json::from_str::<Wire<'_, Loose<'_>>>(json) {
+            Ok(event) if !is_market(&event.kind) => decode_other(&event.kind, json, fallback_time),
+            _ => Err(error.into()),
+        },
+    }
+}
+
+/// An event that is not about the market.
+fn decode_other(
+    kind: &Loose<'_>,
+    json: &str,
+    fallback_time: Timestamp,
+) -> Result<FeedEvent, PayloadError> {
+    match kind.text() {
         None => Err(PayloadError::Missing("type")),
         Some("ping") => Ok(FeedEvent::Ping),
         Some(kind) if wallet::TYPES.contains(&kind) => wallet::decode(json, fallback_time),
         Some(_) => Ok(FeedEvent::Other),
-    };
-    match serde_json::from_str::<Wire<'_, MarketData<'_>>>(json) {
-        Ok(event) if is_market(&event.kind) => {
-            observe(&event, fallback_time).map(|seen| FeedEvent::Market(Box::new(seen)))
-        }
-        Ok(event) => other(&event.kind),
-        // Other types are free to shape `data` as they like.
-        Err(error) => match serde_json::from_str::<Wire<'_, Loose<'_>>>(json) {
-            Ok(event) if !is_market(&event.kind) => other(&event.kind),
-            _ => Err(error.into()),
-        },
     }
 }
 
@@ -181,38 +88,51 @@ fn observe(
         .timestamp()
         .or_else(|| event.created_at.timestamp())
         .unwrap_or(fallback_time);
-    let (seller, previous_price) = (
-        data.seller.parse(),
-        data.previous_price_usdc
-            .usdc()
-            .filter(|price| *price != Usdc::ZERO),
-    );
-    let removed = event.kind.is(REMOVED)
+    Ok(Observation {
+        mint,
+        source: Source::GrailSwap,
+        observed_at,
+        slot: 0,
+        card: Some(card(data)),
+        change: change(event)?,
+    })
+}
+
+fn change(event: &Wire<'_, MarketData<'_>>) -> Result<Change, PayloadError> {
+    let data = &event.data;
+    let seller = data.seller.parse();
+    let previous_price = data
+        .previous_price_usdc
+        .usdc()
+        .filter(|price| *price != Usdc::ZERO);
+    let is_removal = event.kind.is(REMOVED)
         || data.listing_event_type.is(REMOVED)
         || data.listing_event_type.is("removed");
-    let change = if removed {
+    if is_removal {
         let reason = data
             .reason
             .text()
             .and_then(|reason| reason.to_owned().try_into().ok())
             .unwrap_or_default();
-        Change::Removed(Removed {
+        return Ok(Change::Removed(Removed {
             seller,
             reason,
             previous_price,
             is_past: false,
-        })
-    } else {
-        let price = data.price_usdc.required_price("data.price_usdc")?;
-        Change::Ask(Ask {
-            seller,
-            price,
-            previous_price,
-            ..Ask::default()
-        })
-    };
+        }));
+    }
+    let price = data.price_usdc.required_price("data.price_usdc")?;
+    Ok(Change::Ask(Ask {
+        seller,
+        price,
+        previous_price,
+        ..Ask::default()
+    }))
+}
+
+fn card(data: &MarketData<'_>) -> Card {
     let insured_usdc = data.insured_value_usdc.usdc();
-    let card = Card {
+    Card {
         name: data.name.fact(),
         set: data.set.fact(),
         franchise: data.franchise.fact(),
@@ -223,15 +143,7 @@ fn observe(
         // we hold.
         checked_at: insured_usdc.and(data.insured_value_as_of.timestamp()),
         ..Card::default()
-    };
-    Ok(Observation {
-        mint,
-        source: Source::GrailSwap,
-        observed_at,
-        slot: 0,
-        card: Some(card),
-        change,
-    })
+    }
 }
 
 #[cfg(test)]
@@ -307,24 +219,19 @@ mod tests {
         );
     }
 
-    #[test]
-    fn filters_go_out_as_numbers() {
-        let filters =
-            serde_json::from_str(r#"{"max_price_usdc": "99.5", "min_grade": 9, "grader": "PSA"}"#)
-                .unwrap();
-        let json = Selection::market(Some(&filters)).filters_json().unwrap();
-        assert_eq!(
-            json,
-            r#"{"max_price_usdc":99.50,"grader":"PSA","min_grade":9}"#
-        );
-    }
-
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
 
         #[test]
         fn a_damaged_event_never_gives_a_free_card(at in 0..170usize, byte: u8) {
-            let data = json!({"mint": Address([7; 32]), "price_usdc": "10.50", "observed_at": "2027-01-01T00:00:00Z"});
+            let data = json!({
+                "mint": Address([7; 32]),
+                "price_usdc": "10.50",
+                "observed_at": "2027-01-01T00:00:00Z",
+            });
             let mut json = json!({"type": CREATED, "data": data}).to_string().into_bytes();
             let at = at % json.len();
             json[at] = byte;

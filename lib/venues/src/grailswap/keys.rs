@@ -12,13 +12,11 @@ use crate::Result;
 impl GrailSwap {
     /// One of the routes that manage the key's limits and owner. Keys that are null are left out.
     pub async fn manage(&self, path: &[&str], mut body: Value) -> Result<Value> {
-        body.as_object_mut()
-            .into_iter()
-            .for_each(|body| body.retain(|_, value| !value.is_null()));
-        Ok(self
-            .send(self.request(Method::POST, path).json(&body), 0)
-            .await?
-            .json()?)
+        if let Some(fields) = body.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
+        }
+        let request = self.request(Method::POST, path).json(&body);
+        Ok(self.send(request, 0).await?.json()?)
     }
 }
 
@@ -49,12 +47,11 @@ impl KeyRequest {
         let request = http
             .post(url.join(["api", "agent", "v1", "keys", "challenge"]))
             .json(self);
-        Ok(answer(request, url, None)
-            .await?
-            .json()
-            .map(|Challenge { nonce, message }| (nonce, message))?)
+        let challenge: Challenge = answer(request, url, None).await?.json()?;
+        Ok((challenge.nonce, challenge.message))
     }
 
+    /// Exchanges the signed challenge for the key.
     pub async fn redeem(
         &self,
         http: &reqwest::Client,
@@ -68,10 +65,12 @@ impl KeyRequest {
             key: Secret,
         }
         let mut body = json!(self);
-        (body["nonce"], body["signature"]) = (nonce.into(), signature.into());
+        body["nonce"] = nonce.into();
+        body["signature"] = signature.into();
         let request = http
             .post(url.join(["api", "agent", "v1", "keys"]))
             .json(&body);
-        Ok(answer(request, url, None).await?.json::<Issued>()?.key)
+        let issued: Issued = answer(request, url, None).await?.json()?;
+        Ok(issued.key)
     }
 }

@@ -63,11 +63,9 @@ impl GrailSwap {
         struct Listed {
             webhooks: Vec<Subscription>,
         }
-        Ok(self
-            .send(self.request(Method::GET, &["webhooks"]), 0)
-            .await?
-            .json::<Listed>()?
-            .webhooks)
+        let request = self.request(Method::GET, &["webhooks"]);
+        let listed: Listed = self.send(request, 0).await?.json()?;
+        Ok(listed.webhooks)
     }
 
     pub async fn test_webhook(&self, id: &str) -> Result<PingResult> {
@@ -80,29 +78,25 @@ impl GrailSwap {
             #[serde(deserialize_with = "Secret::from_reply")]
             secret: Secret,
         }
-        Ok(self
-            .act_on_webhook(id, "rotate-secret")
-            .await?
-            .json::<Rotated>()?
-            .secret)
+        let rotated: Rotated = self.act_on_webhook(id, "rotate-secret").await?.json()?;
+        Ok(rotated.secret)
     }
 
     pub async fn enable_webhook(&self, id: &str) -> Result<()> {
-        self.act_on_webhook(id, "enable").await.map(drop)
+        self.act_on_webhook(id, "enable").await?;
+        Ok(())
     }
 
     pub async fn delete_webhook(&self, id: &str) -> Result<()> {
-        self.send(self.request(Method::DELETE, &["webhooks", id]), 0)
-            .await
-            .map(drop)
+        let request = self.request(Method::DELETE, &["webhooks", id]);
+        self.send(request, 0).await?;
+        Ok(())
     }
 
     async fn act_on_webhook(&self, id: &str, action: &str) -> Result<Reply> {
-        self.send(
-            self.request(Method::POST, &["webhooks", id, action])
-                .json(&serde_json::json!({})),
-            0,
-        )
-        .await
+        let request = self
+            .request(Method::POST, &["webhooks", id, action])
+            .json(&serde_json::json!({}));
+        self.send(request, 0).await
     }
 }

@@ -88,27 +88,21 @@ impl GrailSwap {
             proposals: Vec<Value>,
             next_cursor: Option<String>,
         }
-        let (mut rows, mut since) = (Vec::new(), None);
+        let mut rows = Vec::new();
+        let mut since: Option<String> = None;
         for _ in 0..MOST_PROPOSAL_PAGES {
             let request = self
                 .request(Method::GET, &["proposals"])
-                .query(&[("direction", "received"), ("status", "pending")]);
-            let page: Page = self
-                .send(
-                    request
-                        .query(&[("limit", PAGE_SIZE)])
-                        .query(&[("since", since)]),
-                    RESERVE,
-                )
-                .await?
-                .json()?;
-            since = page
-                .next_cursor
-                .filter(|_| page.proposals.len() >= PAGE_SIZE);
+                .query(&[("direction", "received"), ("status", "pending")])
+                .query(&[("limit", PAGE_SIZE)])
+                .query(&[("since", since)]);
+            let page: Page = self.send(request, RESERVE).await?.json()?;
+            let is_last = page.proposals.len() < PAGE_SIZE || page.next_cursor.is_none();
             rows.extend(page.proposals);
-            if since.is_none() {
+            if is_last {
                 break;
             }
+            since = page.next_cursor;
         }
         let read: Vec<_> = rows.iter().filter_map(proposal).collect();
         let unreadable = rows.len() - read.len();

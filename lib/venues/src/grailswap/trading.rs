@@ -5,6 +5,7 @@ use std::time::Duration;
 use market::{Address, Intent, Operation, Usdc};
 use net::http::Reply;
 use reqwest::Method;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -42,22 +43,27 @@ impl Guard {
         } else {
             &body["guard"]
         };
-        let amount = |stem: &str| {
-            let micro = loose(&guard[format!("{stem}_micro_usdc")]).micro_usdc();
-            micro.or_else(|| {
-                ["_usdc", "_usd", ""]
-                    .iter()
-                    .find_map(|unit| loose(&guard[format!("{stem}{unit}")]).usdc())
-            })
-        };
-        let price = amount("price").or_else(|| amount("current_price"));
+        let price = amount_in_any_unit(guard, "price")
+            .or_else(|| amount_in_any_unit(guard, "current_price"))
+            .or_else(|| loose(&body["amount_micro_usdc"]).micro_usdc());
         Self {
-            price: price.or_else(|| loose(&body["amount_micro_usdc"]).micro_usdc()),
-            insured_value: amount("insured_value"),
+            price,
+            insured_value: amount_in_any_unit(guard, "insured_value"),
         }
     }
 }
 
+/// The amount under the key `stem`, whichever unit that key ends in.
+fn amount_in_any_unit(object: &Value, stem: &str) -> Option<Usdc> {
+    if let Some(amount) = loose(&object[format!("{stem}_micro_usdc")]).micro_usdc() {
+        return Some(amount);
+    }
+    ["_usdc", "_usd", ""]
+        .iter()
+        .find_map(|unit| loose(&object[format!("{stem}{unit}")]).usdc())
+}
+
+/// What GrailSwap says to do next with an attempt.
 #[derive(Debug, Default, PartialEq)]
 pub enum Recovery {
     #[default]
@@ -67,7 +73,25 @@ pub enum Recovery {
     Other(String),
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+impl Recovery {
+    fn of(body: &Value) -> Self {
+        let recovery = &body["recovery"];
+        let asks_for_refresh = body["next_step"]["tool"] == "get_sign_ready_attempt";
+        match recovery["action"].as_str() {
+            Some("refresh_blockhash") => Self::RefreshBlockhash,
+            None if asks_for_refresh => Self::RefreshBlockhash,
+            None | Some("sign_and_submit") => Self::Sign,
+            Some("wait") => {
+                let seconds = recovery["retry_after_s"].as_u64().unwrap_or(1);
+                Self::Wait(Duration::from_secs(seconds.clamp(1, 30)))
+            }
+            Some(other) => Self::Other(market::text::excerpt(other, 60)),
+        }
+    }
+}
+
+/// The caps that GrailSwap puts on the key, and how much of the daily one is used.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct KeyLimits {
     pub wallet: Option<Address>,
     pub trading_enabled: bool,
@@ -77,48 +101,30 @@ pub struct KeyLimits {
     pub remaining_usdc: Usdc,
 }
 
-fn attempt(reply: &Reply) -> Result<Attempt> {
+fn read_attempt(reply: &Reply) -> Result<Attempt> {
     let body: Value = reply.json()?;
-    let transactions = body["transactions"]
-        .as_array()
-        .map_or(&[][..], Vec::as_slice);
-    if transactions.len() > 1 {
-        return Err(reply
-            .unreadable(&"it holds several transactions where one is expected")
-            .into());
+    if let Some(transactions) = body["transactions"].as_array()
+        && transactions.len() > 1
+    {
+        let error = reply.unreadable(&"it holds several transactions where one is expected");
+        return Err(error.into());
     }
-    let height = |key: &str| loose(&body["transactions"][0][key]).parse::<u64>();
-    let asks_for_refresh = body["next_step"]["tool"] == "get_sign_ready_attempt";
-    let recovery = match body["recovery"]["action"].as_str() {
-        Some("refresh_blockhash") => Recovery::RefreshBlockhash,
-        None if asks_for_refresh => Recovery::RefreshBlockhash,
-        None | Some("sign_and_submit") => Recovery::Sign,
-        Some("wait") => Recovery::Wait(Duration::from_secs(
-            body["recovery"]["retry_after_s"]
-                .as_u64()
-                .unwrap_or(1)
-                .clamp(1, 30),
-        )),
-        Some(other) => Recovery::Other(market::text::excerpt(other, 60)),
+    let Some(id) = loose(&body["attempt_id"]).fact() else {
+        return Err(reply.unreadable(&"it has no `attempt_id`").into());
     };
-    let statuses = [
-        &body["result"]["reconciliation"]["status"],
-        &body["transactions"][0]["result"]["status"],
-    ];
+    let transaction = &body["transactions"][0];
+    let height = |key: &str| loose(&transaction[key]).parse::<u64>();
+    let has_mismatch = body["result"]["reconciliation"]["status"] == "confirmed_with_mismatch"
+        || transaction["result"]["status"] == "confirmed_with_mismatch";
     Ok(Attempt {
-        id: loose(&body["attempt_id"])
-            .fact()
-            .ok_or_else(|| reply.unreadable(&"it has no `attempt_id`"))?
-            .into(),
+        id: id.into(),
         is_confirmed: body["status"] == "confirmed",
         is_dead: body["status"] == "failed" || body["status"] == "expired",
-        has_mismatch: statuses
-            .iter()
-            .any(|status| **status == "confirmed_with_mismatch"),
-        transaction: body["transactions"][0]["unsigned_transaction"]
+        has_mismatch,
+        transaction: transaction["unsigned_transaction"]
             .as_str()
             .map(String::from),
-        recovery,
+        recovery: Recovery::of(&body),
         last_valid_height: height("last_valid_block_height")
             .max(height("blockhash_last_valid_block_height")),
         guard: Guard::of(&body),
@@ -127,21 +133,18 @@ fn attempt(reply: &Reply) -> Result<Attempt> {
 
 /// The route under `/market` that builds a trade, and what it takes.
 pub(super) fn order(intent: &Intent) -> (&'static str, Value) {
-    let Intent {
-        mint, price_usdc, ..
-    } = *intent;
+    let mint = intent.mint;
+    let price = intent.price_usdc;
     match intent.operation {
-        Operation::Buy => (
-            "buy",
-            json!({"mint": mint, "max_price_micro_usdc": price_usdc.micro().to_string()}),
-        ),
+        Operation::Buy => {
+            let body = json!({"mint": mint, "max_price_micro_usdc": price.micro().to_string()});
+            ("buy", body)
+        }
         Operation::Unlist => ("unlist", json!({"mint": mint})),
         Operation::AcceptBid => {
             let offer = intent.party.map(|bidder| addresses::offer(mint, bidder));
-            (
-                "accept-bid",
-                json!({"mint": mint, "offer": offer, "min_price_usd": price_usdc}),
-            )
+            let body = json!({"mint": mint, "offer": offer, "min_price_usd": price});
+            ("accept-bid", body)
         }
     }
 }
@@ -150,15 +153,12 @@ impl GrailSwap {
     /// The same `key` and intent always give the same attempt.
     pub async fn build(&self, intent: &Intent, key: &str) -> Result<Attempt> {
         let (route, body) = order(intent);
+        let request = self
+            .request(Method::POST, &["market", route])
+            .header("idempotency-key", key)
+            .json(&body);
         // A build leaves room for its own submission.
-        self.write(
-            self.request(Method::POST, &["market", route])
-                .header("idempotency-key", key)
-                .json(&body),
-            intent.operation,
-            1,
-        )
-        .await
+        self.write(request, intent.operation, 1).await
     }
 
     pub async fn submit(
@@ -167,32 +167,26 @@ impl GrailSwap {
         attempt: &str,
         signed: &str,
     ) -> Result<Attempt> {
-        let body = json!({"attempt_id": attempt, "transactions": [{"index": 0, "signed_transaction": signed}]});
-        self.write(
-            self.request(Method::POST, &["submit"]).json(&body),
-            operation,
-            0,
-        )
-        .await
+        let body = json!({
+            "attempt_id": attempt,
+            "transactions": [{"index": 0, "signed_transaction": signed}],
+        });
+        let request = self.request(Method::POST, &["submit"]).json(&body);
+        self.write(request, operation, 0).await
     }
 
     /// The same attempt, on a new blockhash.
     pub async fn refresh(&self, operation: Operation, id: &str) -> Result<Attempt> {
-        self.write(
-            self.request(Method::POST, &["attempts", id, "sign-ready"])
-                .json(&json!({})),
-            operation,
-            1,
-        )
-        .await
+        let request = self
+            .request(Method::POST, &["attempts", id, "sign-ready"])
+            .json(&json!({}));
+        self.write(request, operation, 1).await
     }
 
     pub async fn attempt(&self, id: &str) -> Result<Attempt> {
-        attempt(
-            &self
-                .send(self.request(Method::GET, &["attempts", id]), 0)
-                .await?,
-        )
+        let request = self.request(Method::GET, &["attempts", id]);
+        let reply = self.send(request, 0).await?;
+        read_attempt(&reply)
     }
 
     async fn write(
@@ -201,22 +195,26 @@ impl GrailSwap {
         operation: Operation,
         reserve: usize,
     ) -> Result<Attempt> {
-        let turn = async {
-            match operation {
-                Operation::Buy => self.buys.take(reserve).await?,
-                Operation::AcceptBid => self.sales.take(reserve).await?,
-                // Its route allows more than the key does.
-                Operation::Unlist => {}
-            }
-            self.writes.take(reserve).await
-        };
+        let turn = self.take_write_turn(operation, reserve);
         // The caller must look at the halt again before a request that has waited long.
-        let no_turn =
-            |_| VenueError::unreachable("GrailSwap", "its rate limit leaves no turn for now");
-        tokio::time::timeout(Duration::from_secs(1), turn)
-            .await
-            .map_err(no_turn)??;
-        attempt(&self.send_on(request, &self.writes).await?)
+        let Ok(taken) = tokio::time::timeout(Duration::from_secs(1), turn).await else {
+            let cause = "its rate limit leaves no turn for now";
+            return Err(VenueError::unreachable("GrailSwap", cause));
+        };
+        taken?;
+        let reply = self.send_on(request, &self.writes).await?;
+        read_attempt(&reply)
+    }
+
+    /// Waits for the route's budget, and then for the key's.
+    async fn take_write_turn(&self, operation: Operation, reserve: usize) -> net::Result<()> {
+        match operation {
+            Operation::Buy => self.buys.take(reserve).await?,
+            Operation::AcceptBid => self.sales.take(reserve).await?,
+            // Its route allows more than the key does.
+            Operation::Unlist => {}
+        }
+        self.writes.take(reserve).await
     }
 
     /// Reading it also makes GrailSwap release holds that are over.
