@@ -14,7 +14,7 @@ const MUTE_FOR: Duration = Duration::from_hours(24);
 const POLL_SECONDS: u32 = 15;
 
 #[async_trait]
-pub trait Approver: Send + Sync {
+pub trait ButtonActions: Send + Sync {
     /// The error is for the person who pressed.
     async fn approve(&self, trade: &str, who: &str) -> Result<(), String>;
 }
@@ -23,7 +23,7 @@ pub struct Buttons {
     /// Every chat of one bot, since Telegram lets a bot have only one poller.
     chats: Vec<Telegram>,
     store: Store,
-    approver: Arc<dyn Approver>,
+    approver: Arc<dyn ButtonActions>,
 }
 
 impl Buttons {
@@ -32,7 +32,7 @@ impl Buttons {
         channels: &[ChannelSettings],
         http: &reqwest::Client,
         store: &Store,
-        approver: Arc<dyn Approver>,
+        approver: Arc<dyn ButtonActions>,
     ) -> Vec<Self> {
         let mut chats: Vec<_> = channels
             .iter()

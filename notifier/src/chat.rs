@@ -1,21 +1,30 @@
-//! Spends a chat's few messages well: the best deal first, a backlog as one digest, and nothing
-//! that has gone.
+//! Posts to one chat, inside its rate, and edits the messages of deals that have sold.
 
-use std::{sync::Arc, time::Duration};
-
-use market::{Alert, AlertKind, time, time::Timestamp};
-use net::{NetError, budget::Budget, retry::Backoff};
-use store::{Delivery, Outcome, StoreError};
-use tokio::time::{Instant, sleep, timeout};
+use crate::ChannelOutbox;
+use crate::ChannelSettings;
+use crate::Chat;
+use crate::SendError;
+use crate::channels::Fault;
+use crate::chat_queue::ChatQueue;
+use crate::chat_queue::Topic;
+use crate::message::Message;
+use market::Alert;
+use market::Gone;
+use market::text;
+use market::time;
+use market::time::Timestamp;
+use net::NetError;
+use net::budget::Budget;
+use net::retry::Backoff;
+use std::sync::Arc;
+use std::time::Duration;
+use store::DeliveryState;
+use store::Outcome;
+use store::StoreError;
+use tokio::time::Instant;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::{ChannelOutbox, ChannelSettings, Chat, SendError, channels::Fault, message::Message};
-
-/// With a backlog, this many of the best go singly before the rest are folded.
-const SINGLES: usize = 3;
-const MOST_AT_ONCE: usize = 5_000;
-/// Standing matches that keep coming are sent after this many times `digest_wait` in any case.
-const LONGEST_GATHERING: u32 = 6;
 const EDITABLE_FOR: Duration = Duration::from_hours(6);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -28,264 +37,156 @@ pub enum ChatError {
 }
 
 pub struct ChatWorker {
-    postbox: ChannelOutbox,
+    outbox: Arc<ChannelOutbox>,
     chat: Arc<dyn Chat>,
+    /// The shortest span first.
     budgets: Vec<Budget>,
-    digest_wait: Duration,
-    singles_in_a_row: usize,
+    queue: ChatQueue,
     backoff: Backoff,
+    edits_due: Instant,
 }
 
-type Queued = (Delivery, Alert);
+/// A posted message whose card has sold.
+struct SoldMessage {
+    receipt: String,
+    alerts: Vec<Alert>,
+}
 
 impl ChatWorker {
-    pub fn new(postbox: ChannelOutbox, chat: Arc<dyn Chat>, settings: &ChannelSettings) -> Self {
-        // In the store and by destination, so that neither a restart nor a takeover starts with a
-        // full allowance.
-        let shared = |(most, span): (usize, Duration)| {
-            Budget::local("chat", most, span).shared(
-                Arc::new(postbox.store.clone()),
-                &format!("{}:{most}", settings.fingerprint()),
-            )
-        };
-        let budgets = chat.limits().into_iter().map(shared).collect();
-        Self {
-            postbox,
-            chat,
-            budgets,
-            digest_wait: settings.digest_wait,
-            singles_in_a_row: 0,
-            backoff: Backoff::default(),
+    pub fn new(outbox: Arc<ChannelOutbox>, chat: Arc<dyn Chat>, settings: &ChannelSettings) -> Self {
+        let mut budgets = Vec::new();
+        for (most, span) in chat.limits() {
+            // By destination, so that neither a restart nor a takeover starts with a full allowance.
+            let key = format!("{}:{most}", settings.fingerprint());
+            budgets.push(Budget::local("chat", most, span).shared(Arc::new(outbox.store.clone()), &key));
         }
+        let queue = ChatQueue { digest_wait: settings.digest_wait, singles_in_a_row: 0 };
+        Self { outbox, chat, budgets, queue, backoff: Backoff::default(), edits_due: Instant::now() }
     }
 
     /// Runs until `stop`. What is left is sent at the next start.
     pub async fn run(mut self, stop: &CancellationToken) -> Result<(), ChatError> {
-        let (mut outbox, mut edits_due) = (self.postbox.store.watch_outbox(), Instant::now());
-        while stop
-            .run_until_cancelled(self.postbox.open())
-            .await
-            .transpose()?
-            .is_some()
-        {
-            outbox.mark_unchanged();
-            let mut edit = None;
-            if self.choose().await?.is_empty() {
-                self.singles_in_a_row = 0;
-                if Instant::now() >= edits_due {
-                    edit = self.find_sold().await?;
-                    if edit.is_none() {
-                        edits_due = Instant::now() + LOOK_EVERY;
-                    }
-                }
-                if edit.is_none() {
-                    stop.run_until_cancelled(timeout(LOOK_EVERY, outbox.changed()))
-                        .await;
-                    continue;
-                }
-            }
-            if stop
-                .run_until_cancelled(self.take_turn())
-                .await
-                .transpose()?
-                .is_none()
-            {
-                break;
-            }
-            // Chosen again, since the wait for a turn may have brought a better deal or ended this
-            // one.
-            let pause = match (self.choose().await?, edit) {
-                (chosen, _) if !chosen.is_empty() => self.send(&chosen).await?,
-                (_, Some((receipt, alert))) => self.mark_sold(&receipt, &alert).await,
-                _ => None,
+        let outbox = self.outbox.clone();
+        let _serving = outbox.serve();
+        // Only the wait is cut short, so that a message that has left is always recorded.
+        while let Some(turn) = stop.run_until_cancelled(self.wait_for_turn()).await {
+            let sold = turn?;
+            // Chosen again, since the wait may have brought a better deal or ended this one.
+            let topics = self.queue.choose(&outbox).await?;
+            let error = match sold {
+                _ if !topics.is_empty() => self.send(&topics).await?,
+                Some(sold) => self.mark_sold(&sold).await?,
+                None => continue,
             };
-            if let Some(pause) = pause {
-                self.budgets[0].block(pause).await?;
+            match error {
+                Some(error) if error.fault == Fault::Passing => {
+                    let pause = self.backoff.failed(error.retry_after);
+                    self.budgets[0].block(pause).await?;
+                }
+                _ => self.backoff.reset(),
             }
         }
         Ok(())
     }
 
-    /// The longest span is waited for first, so that the shortest is still exact when the message
-    /// leaves.
-    async fn take_turn(&self) -> Result<(), ChatError> {
+    /// Waits until there is something to post, and the chat's rate allows it. Returns the message to
+    /// edit, if there was nothing more pressing.
+    async fn wait_for_turn(&mut self) -> Result<Option<SoldMessage>, ChatError> {
+        let mut changes = self.outbox.store.watch_outbox();
+        let sold = loop {
+            self.outbox.wait_until_enabled().await?;
+            changes.mark_unchanged();
+            if !self.queue.choose(&self.outbox).await?.is_empty() {
+                break None;
+            }
+            self.queue.singles_in_a_row = 0;
+            if let Some(sold) = self.find_sold().await? {
+                break Some(sold);
+            }
+            let _ = timeout(LOOK_EVERY, changes.changed()).await;
+        };
+        self.take_budgets().await?;
+        Ok(sold)
+    }
+
+    /// The longest span is waited for first, so that the shortest is exact when the message leaves.
+    async fn take_budgets(&self) -> Result<(), NetError> {
         for budget in self.budgets.iter().rev() {
             budget.take(0).await?;
         }
         Ok(())
     }
 
-    /// What the next message is about, best first.
-    async fn choose(&mut self) -> Result<Vec<Queued>, StoreError> {
-        let (store, now) = (self.postbox.store.clone(), Timestamp::now());
-        let due = store
-            .due_deliveries(&self.postbox.id, now, MOST_AT_ONCE)
-            .await?;
-        if !due.is_empty() {
-            self.postbox.refresh_silences().await?;
-        }
-        let (due, held_back) = self.postbox.screen(due);
-        self.postbox.settle(&held_back).await;
-        let (mut queued, mut dropped) = (Vec::<Queued>::new(), Vec::new());
-        for delivery in due {
-            match serde_json::from_str(&delivery.body) {
-                Ok(alert) => queued.push((delivery, alert)),
-                Err(cause) => dropped.push((
-                    delivery.alert_id,
-                    Outcome::Failed {
-                        cause: format!("its body cannot be read: {cause}"),
-                    },
-                )),
-            }
-        }
-        let gone = store
-            .gone(queued.iter().map(|(_, alert)| alert).collect())
-            .await?;
-        queued.retain(|(_, alert)| !gone.contains_key(&alert.id));
-        dropped.extend(gone.into_iter().map(|(id, why)| {
-            (
-                id,
-                Outcome::Dropped {
-                    cause: format!("{why} before it could be sent"),
-                },
-            )
-        }));
-        self.postbox.settle(&dropped).await;
-
-        queued.sort_by_key(|(_, alert)| alert.rank());
-        // These need their own buttons, or must not be missed.
-        let stands_alone = |alert: &Alert| {
-            matches!(
-                alert.kind,
-                AlertKind::TradeProposed | AlertKind::TradeHalted | AlertKind::TradeUnknown
-            )
-        };
-        if let Some(index) = queued.iter().position(|(_, alert)| stands_alone(alert)) {
-            return Ok(vec![queued.swap_remove(index)]);
-        }
-        let (standing, mut live): (Vec<_>, Vec<_>) = queued
-            .into_iter()
-            .partition(|(_, alert)| alert.data.standing);
-        if !live.is_empty() {
-            if self.singles_in_a_row < SINGLES || live.len() < SINGLES {
-                live.truncate(1);
-            }
-            return Ok(live);
-        }
-        let ages = || {
-            standing
-                .iter()
-                .map(|(_, alert)| time::between(alert.created_at, now))
-        };
-        let has_gathered = standing
-            .iter()
-            .any(|(_, alert)| time::is_ahead(alert.created_at, now))
-            || ages().min() >= Some(self.digest_wait)
-            || ages().max() >= Some(self.digest_wait * LONGEST_GATHERING);
-        Ok(if has_gathered { standing } else { Vec::new() })
-    }
-
-    /// Returns how long the whole channel must now wait.
-    async fn send(&mut self, chosen: &[Queued]) -> Result<Option<Duration>, ChatError> {
-        let alerts: Vec<_> = chosen.iter().map(|(_, alert)| alert).collect();
-        let mut message = if let [alert] = alerts[..] {
-            Message::of(alert)
+    /// Returns the chat's refusal, if there was one.
+    async fn send(&mut self, topics: &[Topic]) -> Result<Option<SendError>, ChatError> {
+        let is_digest = topics.len() > 1;
+        let mut message = if is_digest {
+            let best_of_each: Vec<_> = topics.iter().map(|topic| &topic.alerts[0]).collect();
+            Message::digest(&best_of_each)
         } else {
-            Message::digest(&alerts)
+            Message::of(&topics[0].alerts)
         };
         let mut posted = self.chat.post(&message, None).await;
         // A service that cannot fetch the picture may refuse the whole message.
-        if posted
-            .as_ref()
-            .is_err_and(|error| error.fault == Fault::Rejected)
-            && message.image.take().is_some()
-        {
-            self.take_turn().await?;
+        if posted.as_ref().is_err_and(|error| error.fault == Fault::Rejected) && message.image.is_some() {
+            message.image = None;
+            self.take_budgets().await?;
             posted = self.chat.post(&message, None).await;
         }
-        let outcome = |(delivery, alert): &Queued| match &posted {
+
+        let outcome = match &posted {
+            Err(error) if error.fault == Fault::Rejected => Outcome::Failed { cause: error.cause.clone() },
             // The whole channel pauses, so each stays due and keeps its place among the others.
-            Err(error) if error.fault != Fault::Rejected => Outcome::Retry {
-                at: Timestamp::now(),
-                cause: error.cause.clone(),
-            },
-            Err(error) => self.postbox.after_failure(delivery, error),
-            Ok(_) if chosen.len() > 1 => Outcome::Digested,
-            Ok(receipt) => {
-                self.postbox.time_delivery(delivery);
-                receipt
-                    .clone()
-                    .filter(|_| alert.is_deal())
-                    .map_or(Outcome::Delivered, |receipt| {
-                        Outcome::Posted(market::text::excerpt(&receipt, 40))
-                    })
-            }
+            Err(error) => Outcome::Retry { at: Timestamp::now(), cause: error.cause.clone() },
+            Ok(_) if is_digest => Outcome::Digested,
+            Ok(Some(receipt)) if topics[0].alerts[0].is_deal() => Outcome::Posted(text::excerpt(receipt, 40)),
+            Ok(_) => Outcome::Delivered,
         };
-        self.postbox
-            .settle(
-                &chosen
-                    .iter()
-                    .map(|queued| (queued.1.id.clone(), outcome(queued)))
-                    .collect::<Vec<_>>(),
-            )
-            .await;
-        self.postbox.note(posted.as_ref().err()).await?;
-        if posted.is_ok() {
-            self.singles_in_a_row = if chosen.len() == 1 {
-                self.singles_in_a_row + 1
-            } else {
-                0
-            };
-        }
-        Ok(self.pause_after(posted.err()))
-    }
-
-    fn pause_after(&mut self, error: Option<SendError>) -> Option<Duration> {
-        let error = error.filter(|error| error.fault == Fault::Passing);
-        if error.is_none() {
-            self.backoff.reset();
-        }
-        error.map(|error| self.backoff.failed(error.retry_after))
-    }
-
-    async fn find_sold(&self) -> Result<Option<(String, Alert)>, StoreError> {
-        let store = &self.postbox.store;
-        let sent = store
-            .editable(
-                &self.postbox.id,
-                time::before(Timestamp::now(), EDITABLE_FOR),
-            )
-            .await?;
-        let gone = store
-            .gone(sent.iter().map(|(_, alert)| alert).collect())
-            .await?;
-        Ok(sent
-            .into_iter()
-            .find(|(_, alert)| gone.get(&alert.id) == Some(&"sold")))
-    }
-
-    async fn mark_sold(&mut self, receipt: &str, alert: &Alert) -> Option<Duration> {
-        let error = self
-            .chat
-            .post(&Message::sold(alert), Some(receipt))
-            .await
-            .err();
-        // A message that someone has deleted is not found, and that says nothing about the channel.
-        if error
-            .as_ref()
-            .is_none_or(|error| error.fault != Fault::Passing)
-        {
-            let done = [(alert.id.clone(), Outcome::Delivered)];
-            if self
-                .postbox
-                .store
-                .settle_deliveries(&self.postbox.id, &done)
-                .await
-                .is_err()
-            {
-                sleep(LOOK_EVERY).await;
+        let mut outcomes = Vec::new();
+        for delivery in topics.iter().flat_map(|topic| &topic.deliveries) {
+            if outcome.state() == DeliveryState::Delivered {
+                self.outbox.time_delivery(delivery);
             }
+            outcomes.push((delivery.alert_id.clone(), outcome.clone()));
         }
-        self.pause_after(error)
+        self.outbox.settle(&outcomes).await;
+
+        if let Err(error) = posted {
+            self.outbox.note_failure(&error).await;
+            return Ok(Some(error));
+        }
+        self.outbox.note_success().await;
+        self.queue.singles_in_a_row = if is_digest { 0 } else { self.queue.singles_in_a_row + 1 };
+        Ok(None)
+    }
+
+    async fn find_sold(&mut self) -> Result<Option<SoldMessage>, StoreError> {
+        if Instant::now() < self.edits_due {
+            return Ok(None);
+        }
+        let ChannelOutbox { store, id, .. } = &*self.outbox;
+        let mut posted = store.editable(id, time::before(Timestamp::now(), EDITABLE_FOR)).await?;
+        let alerts: Vec<_> = posted.iter().map(|(_, alert)| alert).collect();
+        let gone = store.gone(&alerts).await?;
+        let sold = posted.iter().find(|(_, alert)| gone.get(&alert.id) == Some(&Gone::Sold));
+        let Some((receipt, _)) = sold.cloned() else {
+            self.edits_due = Instant::now() + LOOK_EVERY;
+            return Ok(None);
+        };
+        posted.retain(|(other, _)| *other == receipt);
+        let mut alerts: Vec<_> = posted.into_iter().map(|(_, alert)| alert).collect();
+        alerts.sort_by_key(Alert::rank);
+        Ok(Some(SoldMessage { receipt, alerts }))
+    }
+
+    /// Returns the chat's refusal, if there was one.
+    async fn mark_sold(&self, sold: &SoldMessage) -> Result<Option<SendError>, StoreError> {
+        let error = self.chat.post(&Message::sold(&sold.alerts), Some(&sold.receipt)).await.err();
+        // A message that someone has deleted is refused, which says nothing about the channel.
+        let is_worth_a_retry = error.as_ref().is_some_and(|error| error.fault == Fault::Passing);
+        if !is_worth_a_retry {
+            self.outbox.store.forget_receipt(&self.outbox.id, &sold.receipt).await?;
+        }
+        Ok(error)
     }
 }

@@ -39,7 +39,8 @@ fn headline(summary: &Summary) -> String {
 }
 
 impl Message {
-    pub fn of(alert: &Alert) -> Self {
+    pub fn of(alerts: &[Alert]) -> Self {
+        let alert = &alerts[0];
         let (summary, data) = (Summary::of(alert), &alert.data);
         let grade = [&data.grader, &data.grade]
             .into_iter()
@@ -88,8 +89,8 @@ impl Message {
     }
 
     /// What replaces a deal's message once its card has sold.
-    pub fn sold(alert: &Alert) -> Self {
-        let message = Self::of(alert);
+    pub fn sold(alerts: &[Alert]) -> Self {
+        let message = Self::of(alerts);
         Self {
             tone: Tone::Loss,
             headline: format!("SOLD, was: {}", message.headline),

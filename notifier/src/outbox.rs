@@ -1,342 +1,257 @@
 //! One channel's side of the outbox: which alerts it should get now, what became of each, and how
 //! the channel is doing.
 
+use crate::ChannelSettings;
+use crate::SendError;
+use crate::channels::Fault;
+use market::Alert;
+use market::AlertData;
+use market::AlertKind;
+use market::Priority;
+use market::time;
+use market::time::Timestamp;
+use net::retry::Backoff;
+use parking_lot::Mutex;
+use std::sync::Arc;
 use std::time::Duration;
-
-use market::{Alert, AlertKind, Priority, time, time::Timestamp};
-use net::retry;
-use serde::{Deserialize, Serialize};
-use store::{ChannelRouting, Delivery, Outcome, RoutedAlert, Silence, Store, StoreError};
+use store::ChannelRouting;
+use store::ChannelStatus;
+use store::Delivery;
+use store::Muted;
+use store::Outcome;
+use store::RoutedAlert;
+use store::Silence;
+use store::Store;
+use store::StoreError;
 use telemetry::METRICS;
-use tokio::time::{Instant, sleep};
-
-use crate::{ChannelSettings, SendError, channels::Fault};
+use tokio::time::Instant;
+use tokio::time::sleep;
 
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
-const LOOK_EVERY: Duration = Duration::from_millis(500);
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ChannelStatus {
-    /// Why the last delivery failed, if it did.
-    pub failure: Option<String>,
-    /// The one before it failed too.
-    #[serde(default)]
-    pub keeps_failing: bool,
-    /// The fingerprint of a destination that has been revoked. Nothing is sent to it.
-    disabled: Option<String>,
-}
-
-impl ChannelStatus {
-    fn checkpoint(id: &str) -> String {
-        format!("channel:{id}")
-    }
-
-    pub async fn stored(store: &Store, id: &str) -> Result<Self, StoreError> {
-        Ok(store
-            .checkpoint(&Self::checkpoint(id))
-            .await?
-            .unwrap_or_default())
-    }
-
-    pub fn disables(&self, channel: &ChannelSettings) -> bool {
-        self.disabled == Some(channel.fingerprint())
-    }
-
-    /// Enables the channel, and queues its failed deliveries again. Returns how many now wait.
-    pub async fn retry(store: &Store, id: &str) -> Result<u64, StoreError> {
-        store
-            .save_checkpoint(&Self::checkpoint(id), &Self::default())
-            .await?;
-        store.retry_deliveries(id).await
-    }
-}
+const SILENCES_BELIEVED_FOR: Duration = Duration::from_millis(500);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 pub struct ChannelOutbox {
     pub(crate) id: String,
     pub(crate) store: Store,
-    /// Nothing for slabscout's own queues, which get everything, for ever.
+    /// Nothing for slabscout's own queue, which gets everything, for ever.
     settings: Option<ChannelSettings>,
-    routes: ChannelRouting,
-    silences: Option<(Instant, Vec<Silence>)>,
-    status: ChannelStatus,
-    swept_at: Option<Instant>,
+    routing: ChannelRouting,
+    status: Mutex<ChannelStatus>,
+    /// Held while the status is written, so that the last write is the latest status.
+    saving_status: tokio::sync::Mutex<()>,
+    /// With when they were read.
+    silences: tokio::sync::Mutex<Option<(Instant, Arc<[Silence]>)>>,
+    sweep_due: Mutex<Instant>,
 }
 
-fn overdue(settings: &ChannelSettings) -> String {
-    format!(
-        "not delivered within {}",
-        time::roughly(settings.give_up_after)
-    )
+/// What holds alerts back from a channel at one moment.
+pub(crate) struct Screen<'a> {
+    outbox: &'a ChannelOutbox,
+    silences: Arc<[Silence]>,
+    now: Timestamp,
+}
+
+/// Shows the channel as down once its worker has gone.
+pub(crate) struct Serving<'a>(&'a ChannelOutbox);
+
+impl Drop for Serving<'_> {
+    fn drop(&mut self) {
+        self.0.show_as_up(false);
+    }
 }
 
 impl ChannelOutbox {
-    pub fn new(
-        id: &str,
-        settings: Option<ChannelSettings>,
-        store: Store,
-        routes: ChannelRouting,
-    ) -> Self {
-        for outcome in ["delivered", "digested", "dropped", "retried", "failed"] {
-            METRICS.deliveries.with_label_values(&[id, outcome]);
+    pub fn new(id: &str, settings: Option<ChannelSettings>, store: Store, routing: ChannelRouting) -> Self {
+        // A standby must show the channel's metrics too.
+        for label in Outcome::LABELS {
+            METRICS.deliveries.with_label_values(&[id, label]);
         }
         METRICS.channel_up.with_label_values(&[id]);
-        Self {
-            id: id.into(),
-            store,
-            settings,
-            routes,
-            silences: None,
-            status: ChannelStatus::default(),
-            swept_at: None,
-        }
+        Self { id: id.into(), store, settings, routing, status: Mutex::default(), saving_status: Default::default(), silences: Default::default(), sweep_due: Mutex::new(Instant::now()) }
     }
 
-    /// Waits while the channel is disabled. Its alerts stay queued.
-    pub(crate) async fn open(&mut self) -> Result<(), StoreError> {
+    pub(crate) fn serve(&self) -> Serving<'_> {
+        Serving(self)
+    }
+
+    /// Waits while the channel is disabled. Its alerts stay queued until they are overdue.
+    pub(crate) async fn wait_until_enabled(&self) -> Result<(), StoreError> {
         loop {
-            self.status = ChannelStatus::stored(&self.store, &self.id).await?;
+            let status = self.store.channel_status(&self.id).await?;
+            self.show_as_up(status.failure.is_none());
+            *self.status.lock() = status;
             if !self.is_disabled() {
-                METRICS
-                    .channel_up
-                    .with_label_values(&[&self.id])
-                    .set(self.status.failure.is_none().into());
                 return Ok(());
             }
-            sleep(LOOK_EVERY * 2).await;
+            self.give_up_on_overdue().await;
+            sleep(LOOK_EVERY).await;
         }
     }
 
     pub(crate) fn is_disabled(&self) -> bool {
-        self.settings
-            .as_ref()
-            .is_some_and(|settings| self.status.disables(settings))
+        self.settings.as_ref().is_some_and(|settings| settings.is_disabled(&self.status.lock()))
     }
 
-    /// Whether alerts may be sent before they are stored. slabscout's own queues act only on what
-    /// is.
-    pub(crate) fn may_send_ahead(&self) -> bool {
-        self.settings.is_some()
-    }
-
-    /// Call it before [`Self::screen`].
-    pub(crate) async fn refresh_silences(&mut self) -> Result<(), StoreError> {
-        if self.settings.is_some()
-            && self
-                .silences
-                .as_ref()
-                .is_none_or(|(read_at, _)| read_at.elapsed() > LOOK_EVERY)
-        {
-            self.silences = Some((Instant::now(), self.store.silences().await?));
-        }
-        Ok(())
-    }
-
-    /// Returns what should be sent now, and the outcomes of the rest, which are yet to be settled.
-    pub(crate) fn screen(&self, due: Vec<Delivery>) -> (Vec<Delivery>, Vec<(String, Outcome)>) {
-        let Some(settings) = self.settings.as_ref().filter(|_| !due.is_empty()) else {
-            return (due, Vec::new());
-        };
-        let (now, silences) = (
-            Timestamp::now(),
-            self.silences
-                .as_ref()
-                .map_or(&[][..], |(_, silences)| silences),
-        );
-        let quiet_until = settings.quiet_until(now);
-        let is_choosy =
-            !silences.is_empty() || quiet_until.is_some() || settings.min_priority.is_some();
-        let verdict = |delivery: &Delivery| {
-            // One that has never been tried, as after `channel retry` or while the channel was
-            // disabled, gets its try.
-            if delivery.attempts > 0
-                && time::between(delivery.created_at, now) > settings.give_up_after
-            {
-                let cause = overdue(settings);
-                tracing::warn!(
-                    "channel {}: gave up on alert {}: {cause}",
-                    self.id,
-                    delivery.alert_id
-                );
-                return Some(Outcome::Failed { cause });
-            }
-            let data = is_choosy
-                .then(|| serde_json::from_str::<Alert>(&delivery.body).ok())??
-                .data;
-            if let Some(silence) = silences.iter().find(|silence| silence.covers(&data)) {
-                Some(Outcome::Dropped {
-                    cause: format!("{} is silenced by {}", silence.target, silence.by),
-                })
-            } else if Some(data.priority) < settings.min_priority {
-                Some(Outcome::Dropped {
-                    cause: "it is below the channel's priority".into(),
-                })
-            } else {
-                quiet_until
-                    .filter(|_| data.priority < Priority::High)
-                    .map(|at| Outcome::Retry {
-                        at,
-                        cause: "quiet hours".into(),
-                    })
+    pub(crate) async fn screen(&self) -> Result<Screen<'_>, StoreError> {
+        let mut cached = self.silences.lock().await;
+        let silences = match &*cached {
+            _ if self.settings.is_none() => Arc::default(),
+            Some((read_at, silences)) if read_at.elapsed() < SILENCES_BELIEVED_FOR => silences.clone(),
+            _ => {
+                let silences: Arc<[Silence]> = self.store.silences().await?.into();
+                *cached = Some((Instant::now(), silences.clone()));
+                silences
             }
         };
-        let (mut passed, mut outcomes) = (Vec::new(), Vec::new());
-        for delivery in due {
-            match verdict(&delivery) {
-                Some(outcome) => outcomes.push((delivery.alert_id, outcome)),
-                None => passed.push(delivery),
-            }
-        }
-        (passed, outcomes)
+        Ok(Screen { outbox: self, silences, now: Timestamp::now() })
     }
 
-    /// What a failed attempt means for one delivery.
-    pub(crate) fn after_failure(&self, delivery: &Delivery, error: &SendError) -> Outcome {
-        match error.fault {
-            Fault::Rejected => Outcome::Failed {
-                cause: error.cause.clone(),
-            },
-            _ => Outcome::Retry {
-                at: time::after(
-                    Timestamp::now(),
-                    retry::delay(delivery.attempts + 1, error.retry_after),
-                ),
-                cause: error.cause.clone(),
-            },
-        }
-    }
-
-    /// A channel that is down gets one try a second, so its queue could otherwise grow for as long
-    /// as it stays down.
-    async fn give_up_on_untried(&mut self) {
-        let Some(settings) = self
-            .settings
-            .as_ref()
-            .filter(|_| self.swept_at.is_none_or(|at| at.elapsed() > SWEEP_EVERY))
-        else {
-            return;
-        };
-        self.swept_at = Some(Instant::now());
-        let (queued_before, cause) = (
-            time::before(Timestamp::now(), settings.give_up_after),
-            overdue(settings),
-        );
-        if let Ok(count @ 1..) = self
-            .store
-            .fail_untried(&self.id, queued_before, &cause)
-            .await
-        {
-            tracing::warn!(
-                "channel {}: gave up on {count} of its alerts: {cause}",
-                self.id
-            );
-            METRICS
-                .deliveries
-                .with_label_values(&[&*self.id, "failed"])
-                .inc_by(count);
-        }
-    }
-
-    /// Notes how an attempt went, and tells of a change.
-    pub(crate) async fn note(&mut self, error: Option<&SendError>) -> Result<(), StoreError> {
-        if self.status.failure.is_some() && error.is_some_and(|error| error.fault == Fault::Passing)
-        {
-            self.give_up_on_untried().await;
-        }
-        let revoked = self
-            .settings
-            .as_ref()
-            .filter(|_| error.is_some_and(|error| error.fault == Fault::Revoked));
-        let (id, status) = (
-            &self.id,
-            ChannelStatus {
-                failure: error.map(|error| error.cause.clone()),
-                keeps_failing: error.is_some() && self.status.failure.is_some(),
-                disabled: revoked.map(ChannelSettings::fingerprint),
-            },
-        );
-        match (error, &self.status.failure) {
-            _ if self.is_disabled() => return Ok(()),
-            (Some(error), _) if revoked.is_some() => {
-                let news = format!(
-                    "channel {id} is disabled: {error}. Its alerts stay queued. Mend it, then run \
-                     `slabscout channel retry {id}`"
-                );
-                tracing::error!("{news}");
-                let alert = Alert::notice(
-                    AlertKind::HealthDown,
-                    &format!("{id} {}", Timestamp::now()),
-                    news,
-                );
-                self.store
-                    .raise(&[RoutedAlert {
-                        alert,
-                        channels: self
-                            .routes
-                            .to(None)
-                            .into_iter()
-                            .filter(|other| other != id)
-                            .collect(),
-                    }])
-                    .await?;
-            }
-            (Some(error), None) => tracing::error!("channel {id} is failing: {error}"),
-            (None, Some(_)) => tracing::info!("channel {id} is delivering again"),
-            _ if status.keeps_failing != self.status.keeps_failing => {}
-            _ => return Ok(()),
-        }
-        METRICS
-            .channel_up
-            .with_label_values(&[id])
-            .set(error.is_none().into());
-        self.status = status;
-        // It only informs, and a store that is away must not cost us the outcome that is about to
-        // be written.
-        let _ = self
-            .store
-            .save_checkpoint(&ChannelStatus::checkpoint(id), &self.status)
-            .await;
-        Ok(())
-    }
-
+    /// Giving up on an outcome would send its alert twice, so this outlasts a fault of the store.
     pub(crate) async fn settle(&self, outcomes: &[(String, Outcome)]) {
-        settle(&self.store, &self.id, outcomes).await;
+        if outcomes.is_empty() {
+            return;
+        }
+        let mut backoff = Backoff::default();
+        while let Err(error) = self.store.settle_deliveries(&self.id, outcomes).await {
+            if backoff.failures() == 0 {
+                tracing::error!("channel {} waits to record what it has sent: {error}", self.id);
+            }
+            sleep(backoff.failed(None).min(LOOK_EVERY)).await;
+        }
     }
 
     pub(crate) fn time_delivery(&self, delivery: &Delivery) {
         if self.settings.is_some() {
-            METRICS
-                .latency
-                .with_label_values(&["delivered"])
-                .observe(time::between(delivery.created_at, Timestamp::now()).as_secs_f64());
+            let delay = time::between(delivery.created_at, Timestamp::now());
+            METRICS.latency.with_label_values(&["delivered"]).observe(delay.as_secs_f64());
         }
     }
-}
 
-impl Drop for ChannelOutbox {
-    fn drop(&mut self) {
-        METRICS.channel_up.with_label_values(&[&self.id]).set(0);
-    }
-}
-
-/// Giving up on an outcome would send its alert twice, so this outlasts a fault of the store.
-pub(crate) async fn settle(store: &Store, channel: &str, outcomes: &[(String, Outcome)]) {
-    let mut backoff = retry::Backoff::default();
-    while !outcomes.is_empty()
-        && let Err(error) = store.settle_deliveries(channel, outcomes).await
-    {
-        if backoff.failures() == 0 {
-            tracing::error!("channel {channel} waits to record what it has sent: {error}");
+    pub(crate) async fn note_success(&self) {
+        if self.is_disabled() {
+            return;
         }
-        sleep(backoff.failed(None).min(LOOK_EVERY * 2)).await;
+        let before = std::mem::take(&mut *self.status.lock());
+        if before.failure.is_some() {
+            tracing::info!("channel {} is delivering again", self.id);
+            self.save_status().await;
+        }
     }
-    for (_, outcome) in outcomes {
-        let name = match outcome {
-            Outcome::Delivered | Outcome::Posted(_) => "delivered",
-            Outcome::Digested => "digested",
-            Outcome::Dropped { .. } => "dropped",
-            Outcome::Retry { .. } => "retried",
-            Outcome::Failed { .. } => "failed",
+
+    pub(crate) async fn note_failure(&self, error: &SendError) {
+        if self.is_disabled() {
+            return;
+        }
+        let mut disabled = None;
+        if error.fault == Fault::Revoked {
+            disabled = self.settings.as_ref().map(ChannelSettings::fingerprint);
+        }
+        let is_revoked = disabled.is_some();
+        let before = {
+            let mut status = self.status.lock();
+            let keeps_failing = status.failure.is_some();
+            let failure = Some(error.cause.clone());
+            std::mem::replace(&mut *status, ChannelStatus { failure, keeps_failing, disabled })
         };
-        METRICS.deliveries.with_label_values(&[channel, name]).inc();
+
+        if is_revoked {
+            self.announce_disabling(error).await;
+        } else if before.failure.is_none() {
+            tracing::error!("channel {} is failing: {error}", self.id);
+        } else {
+            self.give_up_on_overdue().await;
+        }
+        if is_revoked || !before.keeps_failing {
+            self.save_status().await;
+        }
     }
+
+    async fn announce_disabling(&self, error: &SendError) {
+        let id = &self.id;
+        let news = format!("channel {id} is disabled: {error}. Its alerts stay queued. Mend it, then run `slabscout channel retry {id}`");
+        tracing::error!("{news}");
+        let alert = Alert::notice(AlertKind::HealthDown, &format!("{id} {}", Timestamp::now()), news);
+        let mut channels = self.routing.to(None);
+        channels.retain(|other| other != id);
+        // If this fails, the store's own outage is the news.
+        let _ = self.store.raise(&[RoutedAlert { alert, channels }]).await;
+    }
+
+    async fn save_status(&self) {
+        let _turn = self.saving_status.lock().await;
+        let status = self.status.lock().clone();
+        self.show_as_up(status.failure.is_none());
+        // It only informs, and a store that is away must not cost us the attempt's outcome.
+        let _ = self.store.save_channel_status(&self.id, &status).await;
+    }
+
+    fn show_as_up(&self, is_up: bool) {
+        METRICS.channel_up.with_label_values(&[&self.id]).set(is_up.into());
+    }
+
+    /// A channel that is down gets one try a second, and a disabled one none, so its queue could
+    /// otherwise grow for ever.
+    async fn give_up_on_overdue(&self) {
+        let Some(settings) = &self.settings else { return };
+        {
+            let mut sweep_due = self.sweep_due.lock();
+            if Instant::now() < *sweep_due {
+                return;
+            }
+            *sweep_due = Instant::now() + SWEEP_EVERY;
+        }
+        let due_before = time::before(Timestamp::now(), settings.give_up_after);
+        let cause = overdue(settings);
+        if let Ok(count @ 1..) = self.store.fail_overdue(&self.id, due_before, &cause).await {
+            tracing::warn!("channel {}: gave up on {count} of its alerts: {cause}", self.id);
+        }
+    }
+}
+
+impl Screen<'_> {
+    /// The outcome of a delivery that must not be sent now.
+    pub fn hold_back(&self, delivery: &Delivery) -> Option<Outcome> {
+        let settings = self.outbox.settings.as_ref()?;
+        // One that has never been tried, as after `channel retry`, gets its try.
+        let age = time::between(delivery.created_at, self.now);
+        if delivery.attempts > 0 && age > settings.give_up_after {
+            let cause = overdue(settings);
+            tracing::warn!("channel {}: gave up on alert {}: {cause}", self.outbox.id, delivery.alert_id);
+            return Some(Outcome::Failed { cause });
+        }
+
+        let quiet_until = settings.quiet_until(self.now);
+        if self.silences.is_empty() && quiet_until.is_none() && settings.min_priority.is_none() {
+            return None;
+        }
+        let Alert { data, .. } = serde_json::from_str(&delivery.body).ok()?;
+        if let Some(silence) = self.silences.iter().find(|silence| self.covers(silence, &data)) {
+            let cause = format!("{} is silenced by {}", silence.target, silence.by);
+            return Some(Outcome::Dropped { cause });
+        }
+        if settings.min_priority.is_some_and(|least| data.priority < least) {
+            return Some(Outcome::Dropped { cause: "it is below the channel's priority".into() });
+        }
+        match quiet_until {
+            Some(at) if data.priority < Priority::High => Some(Outcome::Retry { at, cause: "quiet hours".into() }),
+            _ => None,
+        }
+    }
+
+    fn covers(&self, silence: &Silence, data: &AlertData) -> bool {
+        // Trades and faults are never silenced.
+        if data.trade.is_some() || data.message.is_some() || silence.until <= self.now {
+            return false;
+        }
+        match &silence.target {
+            Muted::Rule(id) => data.rule == id,
+            Muted::Card(mint) => data.mint == Some(*mint),
+            Muted::Seller(wallet) => data.seller == Some(*wallet),
+        }
+    }
+}
+
+fn overdue(settings: &ChannelSettings) -> String {
+    format!("not delivered within {}", time::roughly(settings.give_up_after))
 }

@@ -1,17 +1,37 @@
 //! A `[[channel]]` table.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use crate::Channel;
+use crate::Chat;
+use crate::ConsoleStyle;
+use crate::Probe;
+use crate::Relay;
+use crate::SendError;
+use crate::channels::discord::Discord;
+use crate::channels::ntfy;
+use crate::channels::probe;
+use crate::channels::slack::Slack;
+use crate::channels::telegram::Telegram;
+use crate::channels::webhook::Webhook;
+use crate::message::Message;
+use jiff::civil::Time;
+use jiff::tz::TimeZone;
+use market::Alert;
+use market::Priority;
+use market::text;
+use market::time::Timestamp;
+use net::Endpoint;
+use net::Secret;
+use net::SigningSecret;
+use net::settings::duration;
+use serde::Deserialize;
+use serde::Deserializer;
+use serde::de::Error;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+use store::ChannelStatus;
 
-use jiff::{civil::Time, tz::TimeZone};
-use market::{Alert, Priority, text, time::Timestamp};
-use net::{Endpoint, Secret, SigningSecret, settings::duration};
-use serde::{Deserialize, Deserializer, de::Error};
 
-use crate::{
-    Channel, Chat, ConsoleStyle, Probe, Relay, SendError,
-    channels::{discord::Discord, ntfy, probe, slack::Slack, telegram::Telegram, webhook::Webhook},
-    message::Message,
-};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[channel]] table")]
@@ -155,7 +175,7 @@ impl Destination {
     /// Sends one alert now, past the outbox.
     pub async fn send(&self, alert: &Alert) -> Result<(), SendError> {
         match self {
-            Self::Chat(chat) => chat.post(&Message::of(alert), None).await.map(drop),
+            Self::Chat(chat) => chat.post(&Message::of(std::slice::from_ref(alert)), None).await.map(drop),
             Self::Direct(channel) => channel.send(&store::Delivery::first_of(alert)).await,
         }
     }
@@ -266,6 +286,11 @@ impl ChannelSettings {
         zone.to_timestamp(day.to_datetime(to))
             .ok()
             .filter(|end| is_quiet && *end > now)
+    }
+
+    /// Whether `status` says that this very destination has been revoked.
+    pub fn is_disabled(&self, status: &ChannelStatus) -> bool {
+        status.disabled.as_ref().is_some_and(|revoked| *revoked == self.fingerprint())
     }
 
     /// Changes when the destination does, and tells nothing about it.

@@ -1,100 +1,113 @@
-//! Keeps the engines' bands in step with the stored book, and tells ingest what to ask GrailSwap
-//! for.
-
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+//! Keeps the engines' bands in step with the stored book, and tells ingest what to ask GrailSwap for.
 
 use bus::Bus;
-use engine::{Bands, MAX_TARGETS};
-use market::{AlertKind, Availability, Context, Envelope, MatchQuery};
+use crate::RuleSetCache;
+use crate::ServiceError;
+use engine::MAX_TARGETS;
+use engine::Rule;
+use engine::RuleSet;
+use engine::Situation;
+use market::Address;
+use market::AlertKind;
+use market::Availability;
+use market::Band;
+use market::Card;
+use market::Context;
+use market::Envelope;
+use market::Event;
+use market::MatchQuery;
+use market::Target;
+use market::Usdc;
+use market::time::Timestamp;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
 use store::Store;
-
-use crate::{RuleSetCache, ServiceError};
+use tokio::time::Instant;
+use tokio::time::sleep;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-/// Reading the book may take this share of the time, so a large book is read less often.
+/// It rests this many times as long as it worked, so a large book is read less often.
 const REST_FACTOR: u32 = 500;
+const LONGEST_REST: Duration = Duration::from_secs(60);
 
 pub struct BandPublisher {
-    pub store: Store,
-    pub bus: Arc<dyn Bus>,
-    pub library: RuleSetCache,
+    store: Store,
+    bus: Arc<dyn Bus>,
+    rule_sets: RuleSetCache,
+    /// What it has put on the log, so that only changes follow.
+    published: Vec<Band>,
+    saved_queries: Option<Vec<MatchQuery>>,
+    has_warned: bool,
 }
 
 impl BandPublisher {
-    pub async fn run(&self) -> Result<(), ServiceError> {
-        let mut bands = Bands::resuming(self.store.context().await?.bands);
-        let (mut drawn_for, mut due, mut asked, mut warned) = (None, Instant::now(), None, false);
-        loop {
-            tokio::time::sleep(LOOK_EVERY).await;
-            let Context {
-                rules: Some(id),
-                wallets,
-                ..
-            } = self.store.context().await?
-            else {
-                continue;
-            };
-            let started = Instant::now();
-            if drawn_for.replace(id.clone()) == Some(id.clone()) && started < due {
-                continue;
-            }
-            let rules = self.library.get(&id).await?;
-            let book = if rules.has(AlertKind::TradeMatch) {
-                self.store.listed_or_held_cards().await?
-            } else {
-                Vec::new()
-            };
-            let held: Vec<_> = book
-                .iter()
-                .filter(|(_, state)| state.is_held())
-                .map(|(mint, _)| *mint)
-                .collect();
-            let mut targets: Vec<_> = rules.targets(&held).collect();
-            if targets.len() > MAX_TARGETS && !std::mem::replace(&mut warned, true) {
-                tracing::warn!(
-                    "trade_match rules have {} targets, and only the first {MAX_TARGETS} are \
-                     followed",
-                    targets.len()
-                );
-            }
-            targets.truncate(MAX_TARGETS);
-            let mints: Vec<_> = targets
-                .iter()
-                .filter_map(|(_, target, _)| target.mint)
-                .collect();
-            let cards = self.store.cards(&mints).await?;
-            let value_of = |mint| cards.get(&mint)?.trade_value();
+    pub fn new(store: Store, bus: Arc<dyn Bus>, rule_sets: RuleSetCache) -> Self {
+        Self { store, bus, rule_sets, published: Vec::new(), saved_queries: None, has_warned: false }
+    }
 
-            let updates = bands.redraw(
-                &rules,
-                &wallets,
-                book.iter().map(|(mint, state)| (*mint, state)),
-                value_of,
-            );
-            let spent = started.elapsed();
-            self.bus
-                .publish(updates.into_iter().map(Envelope::new))
-                .await?;
-            let queries = targets
-                .into_iter()
-                .map(|(rule, target, stated)| MatchQuery {
-                    value: target.mint.map_or(stated, value_of),
-                    target,
-                    unlisted: rule.seeks(Availability::Unlisted),
-                    tolerance: rule.tolerance(),
-                    min_grade: rule.min_grade,
-                });
-            let queries = Some(queries.collect::<Vec<_>>());
-            if queries != asked {
-                self.store
-                    .save_checkpoint(MatchQuery::CHECKPOINT, &queries)
-                    .await?;
-                asked = queries;
-            }
-            due = started + (spent * REST_FACTOR).min(Duration::from_secs(60));
+    pub async fn run(mut self) -> Result<(), ServiceError> {
+        // The other partitions may not have come as far, so each of these is sent again.
+        self.published = self.store.context().await?.bands;
+        for band in &mut self.published {
+            band.value = Usdc::ZERO;
         }
+        let mut drawn_for = None;
+        let mut due = Instant::now();
+        loop {
+            sleep(LOOK_EVERY).await;
+            let context = self.store.context().await?;
+            let Some(id) = context.rules.clone() else { continue };
+            let started = Instant::now();
+            if drawn_for.as_ref() == Some(&id) && started < due {
+                continue;
+            }
+            let rules = self.rule_sets.get(&id).await?;
+            let changes = self.redraw(&rules, &context).await?;
+            due = started + (started.elapsed() * REST_FACTOR).min(LONGEST_REST);
+            drawn_for = Some(id);
+            self.bus.publish(changes.into_iter().map(Envelope::new)).await?;
+        }
+    }
+
+    /// Returns the events that tell of what has changed.
+    async fn redraw(&mut self, rules: &RuleSet, context: &Context) -> Result<Vec<Event>, ServiceError> {
+        let mut book = Vec::new();
+        if rules.has(AlertKind::TradeMatch) {
+            book = self.store.listed_or_held_cards().await?;
+        }
+        let held: Vec<_> = book.iter().filter(|(_, state)| state.is_held()).map(|(mint, _)| *mint).collect();
+        let mut targets: Vec<_> = rules.targets(&held).collect();
+        if targets.len() > MAX_TARGETS && !self.has_warned {
+            self.has_warned = true;
+            let count = targets.len();
+            tracing::warn!("trade_match rules have {count} targets, and only the first {MAX_TARGETS} are followed");
+        }
+        targets.truncate(MAX_TARGETS);
+        let mints: Vec<_> = targets.iter().filter_map(|(_, target)| target.mint).collect();
+        let catalogue = self.store.cards(&mints).await?;
+
+        let queries: Vec<_> = targets.into_iter().map(|(rule, target)| query_for(rule, target, &catalogue)).collect();
+        if self.saved_queries.as_ref() != Some(&queries) {
+            self.store.save_match_targets(&queries).await?;
+            self.saved_queries = Some(queries);
+        }
+
+        let now = Timestamp::now();
+        let cards: Vec<_> = book.iter().map(|(mint, state)| Situation { mint: *mint, state, context, now }).collect();
+        let bands = engine::draw_bands(rules, &cards, &catalogue);
+        let changes = engine::band_changes(&self.published, &bands);
+        self.published = bands;
+        Ok(changes)
+    }
+}
+
+fn query_for(rule: &Rule, target: Target, catalogue: &HashMap<Address, Card>) -> MatchQuery {
+    MatchQuery {
+        value: rule.target_value(&target, |mint| catalogue.get(&mint)?.trade_value()),
+        target,
+        unlisted: rule.seeks(Availability::Unlisted),
+        tolerance: rule.tolerance(),
+        min_grade: rule.min_grade,
     }
 }

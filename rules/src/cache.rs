@@ -1,18 +1,19 @@
 //! Rule sets travel as an id on the log and a body in the store. This turns one into the other.
 
-use std::{sync::Arc, time::Duration};
-
 use bus::Bus;
-use engine::RuleSet;
-use market::{AlertKind, Envelope, Event, Proposal};
-use moka::sync::Cache;
-use store::Store;
-use telemetry::METRICS;
-
 use crate::ServiceError;
-
-const IN_FORCE: &str = "rules:in_force";
-const COMPARE_EVERY: Duration = Duration::from_secs(3);
+use engine::Input;
+use engine::RuleSet;
+use engine::StoredRules;
+use engine::WrittenRules;
+use market::Envelope;
+use market::Event;
+use moka::policy::EvictionPolicy;
+use moka::sync::Cache;
+use std::sync::Arc;
+use store::Store;
+use store::WrittenRule;
+use telemetry::METRICS;
 
 #[derive(Clone)]
 pub struct RuleSetCache {
@@ -23,88 +24,57 @@ pub struct RuleSetCache {
 
 impl RuleSetCache {
     pub fn new(store: Store) -> Self {
-        Self {
-            store,
-            compiled: Cache::builder()
-                .max_capacity(2)
-                .eviction_policy(moka::policy::EvictionPolicy::lru())
-                .build(),
-        }
+        let compiled = Cache::builder().max_capacity(2).eviction_policy(EvictionPolicy::lru()).build();
+        Self { store, compiled }
     }
 
-    /// Puts a rule set in force, from this point of the log on.
-    pub async fn publish(
-        &self,
-        bus: &(dyn Bus + 'static),
-        rules: Arc<RuleSet>,
-    ) -> Result<(), ServiceError> {
-        let (id, body) = rules.stored();
-        self.store.save_rule_set(&id, &body).await?;
-        METRICS
-            .inventory
-            .with_label_values(&["rules"])
-            .set(rules.rules().len() as i64);
-        self.store.save_checkpoint(IN_FORCE, &id).await?;
-        self.store
-            .save_checkpoint(Proposal::WANTED, &rules.has(AlertKind::Proposal))
-            .await?;
-        self.compiled.insert(id.clone(), rules);
+    /// Puts the rules of the files in force, from this point of the log on.
+    pub async fn publish(&self, bus: &(dyn Bus + 'static), rules: &WrittenRules) -> Result<(), ServiceError> {
+        let StoredRules { id, body } = rules.set.stored();
+        let mut written = Vec::new();
+        for (rule, text) in rules.set.rules().iter().zip(&rules.texts) {
+            written.push(WrittenRule { id: &rule.id, kind: rule.kind().name(), text });
+        }
+        let version = self.store.save_file_rules(&id, &body, &written).await?;
+        METRICS.inventory.with_label_values(&["rules"]).set(written.len() as i64);
+        self.compiled.insert(id.clone(), rules.set.clone());
         self.compiled.run_pending_tasks();
-        Ok(bus.publish([Envelope::new(Event::Rules { id })]).await?)
+        Ok(bus.publish([Envelope::new(Event::Rules { id, version })]).await?)
     }
 
     /// The set that was published last, by any replica.
     pub async fn in_force(&self) -> Result<Arc<RuleSet>, ServiceError> {
-        match self.store.checkpoint::<String>(IN_FORCE).await? {
+        match self.store.rule_set_in_force().await? {
             Some(id) => self.get(&id).await,
             None => Ok(Arc::default()),
         }
     }
 
-    /// Two replicas that publish at once can reach the partitions in different orders. This sends
-    /// the winner again.
-    pub async fn keep_agreed(&self, bus: &(dyn Bus + 'static)) -> Result<(), ServiceError> {
-        let mut disputed = None;
-        loop {
-            tokio::time::sleep(COMPARE_EVERY).await;
-            let (wanted, mut held) = (self.store.checkpoint::<String>(IN_FORCE).await?, Vec::new());
-            for context in self.store.contexts().await? {
-                held.push(context.rules);
-            }
-            let dispute = wanted
-                .clone()
-                .filter(|_| held.iter().any(|id| *id != wanted));
-            // Seen once, it may only be on its way.
-            if let Some(id) = std::mem::replace(&mut disputed, dispute.clone())
-                .filter(|id| Some(id) == dispute.as_ref())
-            {
-                bus.publish([Envelope::new(Event::Rules { id })]).await?;
-                disputed = None;
-            }
+    /// An event as the engine takes it: with its set, if it puts one in force.
+    pub(crate) async fn input_for(&self, event: Event) -> Result<Input, ServiceError> {
+        match event {
+            Event::Rules { id, version } => Ok(Input::Rules { rules: self.get(&id).await?, id, version }),
+            event => Ok(Input::Event(event)),
         }
     }
 
-    pub async fn get(&self, id: &str) -> Result<Arc<RuleSet>, ServiceError> {
+    pub(crate) async fn get(&self, id: &str) -> Result<Arc<RuleSet>, ServiceError> {
         if let Some(rules) = self.compiled.get(id) {
             return Ok(rules);
         }
-        let unreadable = |cause: &dyn std::fmt::Display| ServiceError::RuleSet {
-            id: id.to_owned(),
-            cause: cause.to_string(),
-        };
-        let body = self
-            .store
-            .rule_set(id)
-            .await?
-            .ok_or_else(|| unreadable(&"it is not in the store"))?;
-        let compile = move || {
-            let rules = serde_json::from_str(&body).map_err(|cause| cause.to_string())?;
-            RuleSet::new(rules).map_err(|cause| cause.to_string())
+        let unreadable = |cause: String| ServiceError::RuleSet { id: id.to_owned(), cause };
+        let Some(body) = self.store.rule_set(id).await? else {
+            return Err(unreadable("it is not in the store".into()));
         };
         // A large set takes long enough to hold up the tasks beside this one.
-        let compiled = net::joined(tokio::task::spawn_blocking(compile).await);
-        let rules = Arc::new(compiled.map_err(|cause| unreadable(&cause))?);
+        let compiled = net::joined(tokio::task::spawn_blocking(move || compile(&body)).await);
+        let rules = Arc::new(compiled.map_err(unreadable)?);
         self.compiled.insert(id.to_owned(), rules.clone());
         Ok(rules)
     }
+}
+
+fn compile(body: &str) -> Result<RuleSet, String> {
+    let rules = serde_json::from_str(body).map_err(|cause| cause.to_string())?;
+    RuleSet::new(rules).map_err(|cause| cause.to_string())
 }

@@ -1,15 +1,23 @@
 //! What follows from a run of records, gathered so that many share one commit.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
-
-use bus::{Bus, BusError};
-use engine::{Engine, Output};
+use bus::Bus;
+use bus::BusError;
+use crate::ServiceError;
+use crate::attempts::have_landed;
+use engine::Engine;
+use engine::Output;
+use market::AlertKind;
 use market::Source;
-use store::{Batch, Parked, PendingWrite, Progress, RoutedAlert, Store};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+use store::Batch;
+use store::PendingWrite;
+use store::Progress;
+use store::RoutedAlert;
+use store::Store;
 use telemetry::METRICS;
 use tokio::time::Instant;
-
-use crate::ServiceError;
 
 /// With nobody waiting for them, effects are stored once the log has been quiet this long,
 const QUIET: Duration = Duration::from_millis(5);
@@ -21,27 +29,27 @@ const MOST_RECORDS: usize = 4_096;
 #[derive(Default)]
 pub(crate) struct PendingCommit {
     pub batch: Batch,
+    /// By partition.
     pub outputs: BTreeMap<u32, Output>,
-    /// Of the records themselves.
-    pub log_writes: Vec<PendingWrite>,
     /// A channel or the trader cannot act before the commit.
     pub is_awaited: bool,
     records: usize,
-    /// When the first and the latest records came.
-    span: Option<(Instant, Instant)>,
+    began_at: Option<Instant>,
+    latest_at: Option<Instant>,
 }
 
 impl PendingCommit {
-    pub fn count(&mut self, records: usize) {
+    /// Notes that there is something to commit, which came from this many records.
+    pub fn add(&mut self, records: usize) {
         let now = Instant::now();
         self.records += records;
-        self.span = Some((self.span.map_or(now, |(first, _)| first), now));
+        self.began_at.get_or_insert(now);
+        self.latest_at = Some(now);
     }
 
-    /// The log is only quiet during a commit because it waits for the store, so that time does not
-    /// count.
+    /// During a commit the log is only quiet because it waits for the store, so that does not count.
     pub fn restart_quiet(&mut self) {
-        self.span = self.span.map(|(first, _)| (first, Instant::now()));
+        self.latest_at = Some(Instant::now());
     }
 
     pub fn is_full(&self) -> bool {
@@ -50,87 +58,67 @@ impl PendingCommit {
 
     /// When to commit, if there is anything to commit.
     pub fn due(&self) -> Option<Instant> {
-        let (first, latest) = self.span?;
-        Some(if self.is_awaited || self.is_full() {
-            first
-        } else {
-            (latest + QUIET).min(first + LONGEST_WAIT)
-        })
+        let began_at = self.began_at?;
+        if self.is_awaited || self.is_full() {
+            return Some(began_at);
+        }
+        Some((self.latest_at? + QUIET).min(began_at + LONGEST_WAIT))
     }
 
     /// Adds a partition's state as it now stands.
     pub fn close(&mut self, engine: &Engine, progress: Progress) {
-        let (batch, Some(output)) = (&mut self.batch, self.outputs.get_mut(&progress.partition))
-        else {
-            return;
-        };
-        let context = output
-            .context_changed
-            .then(|| serde_json::to_string(engine.context()));
-        batch.progress.push((
-            progress,
-            context.transpose().expect("a context has text keys"),
-        ));
-        batch.sales.append(&mut output.sales);
-        batch.prices.append(&mut output.prices);
+        let Some(output) = self.outputs.get_mut(&progress.partition) else { return };
+        let context = engine.context();
+        self.batch.progress.push((progress, output.context_changed.then(|| context.clone())));
+        self.batch.sales.append(&mut output.sales);
+        self.batch.prices.append(&mut output.prices);
         output.touched.sort_unstable();
         output.touched.dedup();
-        output
-            .touched
-            .iter()
-            .for_each(|mint| batch.put_card(progress.partition, *mint, engine.card(*mint)));
+        for &mint in &output.touched {
+            self.batch.put_card(progress.partition, mint, engine.card(mint), &context.wallets);
+        }
     }
 
-    /// Returns each partition's next offset.
-    pub async fn commit(
-        self,
-        store: Store,
-        bus: Arc<dyn Bus>,
-    ) -> Result<Vec<(u32, i64)>, ServiceError> {
-        let Self {
-            batch,
-            outputs,
-            log_writes,
-            ..
-        } = self;
-        for write in log_writes {
-            if !write.landed().await {
-                return Err(BusError::Unwritten.into());
+    /// Stores it all, once the records themselves are on disk. Returns what was stored.
+    pub async fn commit(self, store: Store, bus: Arc<dyn Bus>, log_writes: Arc<[PendingWrite]>) -> Result<Batch, ServiceError> {
+        if !have_landed(log_writes).await {
+            return Err(BusError::Unwritten.into());
+        }
+        bus.dead_letter(&self.batch.parked).await?;
+        store.commit(&self.batch).await?;
+        self.count();
+        Ok(self.batch)
+    }
+
+    fn count(&self) {
+        for output in self.outputs.values() {
+            for reason in &output.discarded {
+                telemetry::discarded(*reason);
+            }
+            for source in &output.first_seen {
+                METRICS.first_seen.with_label_values(&[source.name()]).inc();
+            }
+            for (source, lead) in &output.leads {
+                METRICS.lead.with_label_values(&[source.name()]).observe(lead.as_secs_f64());
             }
         }
-        bus.dead_letter(&batch.parked).await?;
-        store.commit(&batch).await?;
-        report(&batch, outputs.into_values());
-        Ok(batch
-            .progress
-            .iter()
-            .map(|(progress, _)| (progress.partition, progress.next_offset))
-            .collect())
+        for record in &self.batch.parked {
+            record.report();
+        }
+        for RoutedAlert { alert, .. } in &self.batch.alerts {
+            METRICS.alerts.with_label_values(&[alert.kind.name()]).inc();
+        }
     }
 }
 
-fn report(batch: &Batch, outputs: impl Iterator<Item = Output>) {
-    for output in outputs {
-        output.discarded.into_iter().for_each(telemetry::discarded);
-        for (source, count) in Source::ALL
-            .into_iter()
-            .zip(output.first_seen)
-            .filter(|(_, count)| *count > 0)
-        {
-            METRICS
-                .first_seen
-                .with_label_values(&[source.name()])
-                .inc_by(count);
-        }
-        output.leads.into_iter().for_each(|(source, lead)| {
-            METRICS
-                .lead
-                .with_label_values(&[source.name()])
-                .observe(lead.as_secs_f64())
-        });
+/// Has Prometheus see each series before its first count.
+pub(crate) fn declare_metrics() {
+    METRICS.partitions.set(0);
+    for source in Source::ALL {
+        METRICS.first_seen.with_label_values(&[source.name()]);
+        METRICS.lead.with_label_values(&[source.name()]);
     }
-    batch.parked.iter().for_each(Parked::report);
-    for RoutedAlert { alert, .. } in &batch.alerts {
-        METRICS.alerts.with_label_values(&[alert.kind.name()]).inc();
+    for kind in AlertKind::ALL {
+        METRICS.alerts.with_label_values(&[kind.name()]);
     }
 }

@@ -1,42 +1,53 @@
 //! Feeds a backtest from the log.
 
-use engine::{Backtest, Input};
-use market::{Alert, Event};
+use bus::Bus;
+use bus::Record;
+use crate::RuleSetCache;
+use crate::ServiceError;
+use engine::Backtest;
+use engine::Input;
+use market::Alert;
+use market::Envelope;
+use market::Event;
+use std::collections::HashSet;
+use store::Store;
 
-use crate::{RuleSetCache, ServiceError};
+/// Replays all that the log still holds. `each` gets every alert, and `progress` hears how many
+/// events there have been so far.
+pub async fn replay(backtest: &mut Backtest, bus: &dyn Bus, store: &Store, each: &mut (dyn FnMut(&Alert) + Send), progress: impl Fn(usize)) -> Result<(), ServiceError> {
+    let rule_sets = RuleSetCache::new(store.clone());
+    let draft = backtest.draft().cloned();
+    if let Some(rules) = &draft {
+        backtest.know_targets(store.cards(&rules.target_mints()).await?);
+    }
 
-/// Replays all that the bus still holds. `progress` hears how many events that has been so far.
-pub async fn replay(
-    backtest: &mut Backtest,
-    bus: &dyn bus::Bus,
-    library: &RuleSetCache,
-    each: &mut (dyn FnMut(&Alert) + Send),
-    progress: impl Fn(usize),
-) -> Result<(), ServiceError> {
-    let (mut history, mut has_rules) = (bus.history().await?, std::collections::HashSet::new());
+    let mut history = bus.history().await?;
+    let mut started = HashSet::new();
     while let Some(records) = history.recv().await {
-        for record in records? {
-            let Ok(envelope) = bus::decode(&record.payload) else {
-                continue;
-            };
-            let input = match (envelope.event, backtest.is_draft()) {
-                (Event::Rules { .. }, true) => continue,
-                (Event::Rules { id }, false) => Input::Rules {
-                    rules: library.get(&id).await?,
-                    id,
-                },
-                (event, _) => Input::Event(event),
-            };
-            // Retention may have taken the record that put the first rules in force.
-            if !backtest.is_draft()
-                && has_rules.insert(record.partition)
-                && !matches!(input, Input::Rules { .. })
-            {
-                backtest.start_partition(record.partition, library.in_force().await?);
+        for Record { partition, payload, .. } in records? {
+            let Ok(Envelope { received_at, event, .. }) = bus::decode(&payload) else { continue };
+            // A whole history begins with its rules.
+            if started.insert(partition) && !matches!(event, Event::Rules { .. }) {
+                let rules = match &draft {
+                    Some(rules) => rules.clone(),
+                    None => rule_sets.in_force().await?,
+                };
+                let context = store.context().await?;
+                let book = store.partition_book(partition).await?;
+                backtest.start_after_pruning(partition, rules, context, book, received_at);
             }
-            backtest.step(record.partition, envelope.received_at, input, each);
+            let input = match draft {
+                Some(_) => Input::Event(event),
+                None => rule_sets.input_for(event).await?,
+            };
+            for alert in backtest.step(partition, received_at, input) {
+                each(&alert);
+            }
         }
         progress(backtest.events);
+    }
+    for alert in backtest.end_events() {
+        each(&alert);
     }
     Ok(())
 }

@@ -5,7 +5,6 @@ use crate::Result;
 use crate::Store;
 use crate::sql::Query;
 use crate::sql::from_json;
-use futures::Stream;
 use futures::StreamExt;
 use market::Alert;
 use market::Gone;

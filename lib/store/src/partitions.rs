@@ -1,7 +1,6 @@
 //! The rules' side of the store: who owns a partition, its book, and the one commit that moves
 //! both.
 
-use crate::Confirmation;
 use crate::DeliveryKey;
 use crate::Outcome;
 use crate::Parked;

@@ -31,8 +31,7 @@ const HISTORY_TABLES: [&str; 5] = [
      alert_id = id) LIMIT 1000)",
     "DELETE FROM parked WHERE id IN (SELECT id FROM parked WHERE parked_at < $1 AND retry = 0 \
      LIMIT 1000)",
-    "DELETE FROM rule_sets WHERE saved_at < $1 AND saved_at < (SELECT MAX(saved_at) FROM \
-     rule_sets)
+     "DELETE FROM rule_sets WHERE saved_at < $1 AND version < (SELECT MAX(version) FROM rule_sets)
         AND NOT EXISTS (SELECT 1 FROM partitions WHERE context LIKE '%' || id || '%')",
 ];
 
