@@ -1,3 +1,5 @@
+//! Each key of a rule, at its bound.
+
 use market::{Address, Ask, Card, Change, Source};
 
 use crate::driver::{Driver, MINT, SELLER, seen, usdc};

@@ -11,8 +11,19 @@ use market::{
 pub const MINT: Address = Address([1; 32]);
 pub const SELLER: Address = Address([2; 32]);
 
-pub fn rules(toml: &str) -> RuleSet {
+pub fn rules(toml: &str) -> Arc<RuleSet> {
     RuleSet::from_document(&Document::new("rules.toml", toml)).unwrap()
+}
+
+/// Why a rule file is refused.
+pub fn refusal(toml: &str) -> String {
+    let read = RuleSet::from_document(&Document::new("rules.toml", toml));
+    read.err().unwrap().to_string()
+}
+
+pub fn rules_input(version: i64, rules: Arc<RuleSet>) -> Input {
+    let id = rules.stored().id;
+    Input::Rules { id, version, rules }
 }
 
 pub fn usdc(amount: &str) -> Usdc {
@@ -65,7 +76,7 @@ pub struct Driver {
 impl Driver {
     pub fn new(toml: &str) -> Self {
         Self {
-            engine: Engine::new(Arc::new(rules(toml))),
+            engine: Engine::new(rules(toml)),
             output: Output::default(),
             now: at(0),
         }
@@ -85,6 +96,10 @@ impl Driver {
     /// Something that GrailSwap saw.
     pub fn see(&mut self, second: i64, change: Change) -> Vec<Alert> {
         self.observe(seen(Source::GrailSwap, second, change))
+    }
+
+    pub fn adopt(&mut self, second: i64, version: i64, toml: &str) -> Vec<Alert> {
+        self.step(at(second), rules_input(version, rules(toml)))
     }
 
     pub fn tick(&mut self, second: i64) -> Vec<Alert> {

@@ -1,16 +1,11 @@
+//! Reading rule files, and what is said of a mistake in one.
+
 use engine::{
-    RuleSet,
+    Rule, RuleSetBuilder,
     file::{Document, read_text},
 };
 
-use crate::driver::rules;
-
-fn error(toml: &str) -> String {
-    RuleSet::from_document(&Document::new("rules.toml", toml))
-        .err()
-        .unwrap()
-        .to_string()
-}
+use crate::driver::{refusal, rules};
 
 #[test]
 fn a_mistake_names_the_line_the_key_and_the_fix() {
@@ -57,31 +52,37 @@ fn a_mistake_names_the_line_the_key_and_the_fix() {
         ),
     ];
     for (lines, expected) in cases {
-        let message = error(&format!("[[rule]]\nid = 'r'\n{lines}"));
+        let message = refusal(&format!("[[rule]]\nid = 'r'\n{lines}"));
         assert!(
             message.starts_with("rules.toml, line") && message.contains(expected),
             "{message}"
         );
     }
-    assert!(error("[rule]\nid = 'r'").contains("[[name]]"));
-    assert!(error("# nothing").contains("it has no rules"));
-    assert!(error(&format!("a = {}", "[".repeat(100_000))).contains("line 1"));
+    assert!(refusal("[rule]\nid = 'r'").contains("[[name]]"));
+    assert!(refusal("# nothing").contains("it has no rules"));
+    assert!(refusal(&format!("a = {}", "[".repeat(100_000))).contains("line 1"));
 }
 
 #[test]
 fn spellings_of_one_rule_are_one_rule() {
     let plain =
         rules("[[rule]]\nid = 'r'\ngrader = 'beckett'\nmax_price_usdc = 50.5\nmin_drop_pct = 10");
-    let typed = rules(
-        "[[rule]]\r\nid='r'\r\non='Listing'\r\ngrader=['BGS']\r\nmax_price_usdc='$50.50'\r\\
-         nmin_drop_pct='10%'",
-    );
+    let lines = [
+        "[[rule]]",
+        "id='r'",
+        "on='Listing'",
+        "grader=['BGS']",
+        "max_price_usdc='$50.50'",
+        "min_drop_pct='10%'",
+    ];
+    let typed = rules(&lines.join("\r\n"));
     assert_eq!(plain.rules(), typed.rules());
 }
 
 #[test]
 fn a_byte_order_mark_says_the_encoding_and_other_encodings_are_refused() {
-    let (file, text) = (tempfile::NamedTempFile::new().unwrap(), "\u{FEFF}a\né");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let text = "\u{FEFF}a\né";
     for bytes in [
         text.as_bytes().to_vec(),
         text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
@@ -96,4 +97,21 @@ fn a_byte_order_mark_says_the_encoding_and_other_encodings_are_refused() {
             .to_string()
             .contains("line 2: this is not UTF-8")
     );
+}
+
+#[test]
+fn a_rules_text_stays_as_typed_and_reads_back() {
+    let first = "id = 'a'\ngrader = ['BGS', \"PSA\"]\nmax_price_usdc = '$50.50'\n";
+    let second = "id = 'b'\nfranchise = 'Pokémon'\n";
+    let toml = format!("[[rule]]\n{first}\n# A comment.\n[[rule]]\n{second}");
+    let mut builder = RuleSetBuilder::default();
+    builder
+        .add_file(&Document::new("rules.toml", toml))
+        .unwrap();
+    let written = builder.finish().unwrap();
+
+    assert_eq!(written.texts, [first, second]);
+    for (text, rule) in written.texts.iter().zip(written.set.rules()) {
+        assert_eq!(&Rule::from_text(text).unwrap(), rule);
+    }
 }

@@ -1,8 +1,6 @@
 //! One ask is one listing and one alert, however it is reported.
 
-use std::sync::Arc;
-
-use engine::{Engine, Input};
+use engine::Engine;
 use market::{
     Address, Ask, Change,
     RemovalReason::{Delisted, Sold, Unknown},
@@ -49,6 +47,19 @@ fn a_sale_alerts_at_once_and_once() {
     assert_eq!(driver.see(1, removed(Sold))[0].data.reason, Some(Sold));
     assert!(driver.see(1, removed(Sold)).is_empty() && driver.see(2, removed(Unknown)).is_empty());
     assert!(driver.tick(1_000).is_empty());
+}
+
+#[test]
+fn a_sale_after_a_quick_relist_has_an_id_of_its_own() {
+    let mut driver = Driver::new(GONE);
+    driver.see(0, ask("70"));
+    driver.see(10, removed(Delisted));
+    let delisted = driver.tick(15);
+    driver.see(20, ask("70"));
+    let sold = driver.see(30, removed(Sold));
+    assert_eq!(delisted[0].data.reason, Some(Delisted));
+    assert_eq!(sold[0].data.reason, Some(Sold));
+    assert_ne!(sold[0].id, delisted[0].id);
 }
 
 #[test]
@@ -102,14 +113,7 @@ fn a_new_value_or_rule_reviews_the_listing() {
         Some(at(10))
     );
 
-    let rules = Arc::new(rules(&format!("{DEAL}[[rule]]\nid = 'any'")));
-    let added = driver.step(
-        at(20),
-        Input::Rules {
-            id: "second".into(),
-            rules,
-        },
-    );
+    let added = driver.adopt(20, 1, &format!("{DEAL}[[rule]]\nid = 'any'"));
     assert_eq!(
         added
             .iter()
@@ -122,12 +126,13 @@ fn a_new_value_or_rule_reviews_the_listing() {
 #[test]
 fn a_restored_engine_goes_on_as_the_first_would() {
     let toml = format!("{DEAL}{GONE}");
-    let (mut first, mut restored) = (Driver::new(&toml), Driver::new(&toml));
+    let mut first = Driver::new(&toml);
+    let mut restored = Driver::new(&toml);
     first.see(0, ask("70"));
     first.see(10, removed(Delisted));
     let stored = serde_json::to_string(first.engine.card(MINT).unwrap()).unwrap();
     let book = vec![(MINT, serde_json::from_str(&stored).unwrap())];
-    restored.engine = Engine::restore(Arc::new(rules(&toml)), first.engine.context().clone(), book);
+    restored.engine = Engine::restore(rules(&toml), first.engine.context().clone(), book);
     let alerts = restored.tick(20);
     assert!(alerts.len() == 1 && alerts == first.tick(20));
 }

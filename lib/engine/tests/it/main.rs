@@ -2,9 +2,15 @@
 
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod agreement;
+mod bids;
 mod conditions;
 mod driver;
 mod files;
 mod listings;
+mod live;
 mod matcher;
+mod proposals;
+mod rule_changes;
 mod sources;
+mod when;

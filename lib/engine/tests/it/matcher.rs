@@ -70,20 +70,31 @@ fn card() -> impl Strategy<Value = Card> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        cases: 64,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn the_index_finds_what_a_plain_scan_finds(
         bodies in prop::collection::vec(rule(), 60),
         asks in prop::collection::vec((0..3_u8, card(), dollars()), 40),
     ) {
-        let toml: String = bodies.iter().enumerate().map(|(id, body)| format!("[[rule]]\nid = '{id}'\n{body}")).collect();
-        let (set, mut matches) = (rules(&toml), 0);
+        let mut toml = String::new();
+        for (id, body) in bodies.iter().enumerate() {
+            toml += &format!("[[rule]]\nid = '{id}'\n{body}");
+        }
+        let set = rules(&toml);
+        let mut matches = 0;
         for (mint, card, price) in asks {
             let subject = Subject::new(Address([mint; 32]), &card, price);
-            let scanned: Vec<_> = set.rules().iter().filter(|rule| rule.matches(&subject)).collect();
+            let mut scanned: Vec<_> = set.rules().iter().collect();
+            scanned.retain(|rule| rule.conditions_hold(&subject));
+            let mut indexed = set.likely_matches(AlertKind::Listing, &subject);
+            indexed.retain(|rule| rule.conditions_hold(&subject));
             matches += scanned.len();
-            prop_assert_eq!(set.matching(AlertKind::Listing, &subject), scanned);
+            prop_assert_eq!(indexed, scanned);
         }
         prop_assert!(matches > 0);
     }
