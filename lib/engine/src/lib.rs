@@ -4,7 +4,8 @@
 //! on arrives as an event, so the same events always give the same alerts. Only [`file`] reads
 //! anything, and only the files that it is given.
 //!
-//! - [`Rule`] is one `[[rule]]` table, and a [`RuleSet`] indexes many of them.
+//! - [`Rule`] is one `[[rule]]` table, and a [`RuleSet`] indexes many of them. A new key goes
+//!   in `rule/keys.rs`.
 //! - [`Situation`] answers whether a rule matches a card. It is the only thing that does.
 //! - [`Engine::step`] folds one event into the book and raises the alerts. Start reading there.
 //! - [`OfflineRun`] drives engines for the commands, and [`Backtest`] keeps score on top of it. The
@@ -13,7 +14,6 @@
 mod backtest;
 mod bands;
 mod builder;
-mod conditions;
 mod expression;
 pub mod file;
 mod index;
@@ -22,6 +22,7 @@ mod matching;
 mod offline;
 mod rule;
 mod set;
+mod situation;
 mod step;
 mod subject;
 mod values;
@@ -31,11 +32,10 @@ pub mod watchlist;
 pub use backtest::{Backtest, BacktestOptions, MAX_CARDS, RuleStats};
 pub use bands::{MAX_TARGETS, band_changes, draw_bands, listed_closeness, value_gap};
 pub use builder::{RuleSetBuilder, RuleTables, WrittenRules};
-pub use conditions::Finding;
-pub use matching::Situation;
 pub use offline::OfflineRun;
-pub use rule::Rule;
+pub use rule::{Finding, Rule};
 pub use set::{RuleSet, StoredRules};
+pub use situation::Situation;
 pub use step::{DELIST_HOLD, Engine, Input, Output};
 pub use subject::Subject;
 pub use verdict::Verdict;

@@ -5,20 +5,9 @@
 //! rule matches a candidate if nothing stands in the way and all of its conditions hold. Whether
 //! that is news, and whether the chain must be read first, is for the step to decide.
 
-use market::{
-    Address, AlertKind, Band, Bid, BidObstacle, CardState, Context, Listing, time::Timestamp,
-};
+use market::{AlertKind, Band, Bid, BidObstacle, Listing};
 
-use crate::{Rule, RuleSet, Subject};
-
-/// One card at one moment, with all else that a rule may rest on.
-#[derive(Clone, Copy)]
-pub struct Situation<'a> {
-    pub mint: Address,
-    pub state: &'a CardState,
-    pub context: &'a Context,
-    pub now: Timestamp,
-}
+use crate::{Rule, RuleSet, Situation, Subject};
 
 /// A listing, a bid or a pair of them, as the rules of one kind see it.
 pub(crate) struct Candidate<'a> {
@@ -55,11 +44,6 @@ pub(crate) enum Obstacle {
 }
 
 impl<'a> Situation<'a> {
-    /// The bid that a seller would take.
-    pub fn best_bid(self) -> Option<&'a Bid> {
-        self.state.best_bid(&self.context.wallets, self.now)
-    }
-
     /// The rules of a set that match, of whatever kind. One that matches several bids is there
     /// once for each.
     pub fn matching_rules(self, rules: &RuleSet) -> Vec<&Rule> {
