@@ -5,10 +5,11 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use strum::{IntoStaticStr, VariantArray};
 
 use crate::{
     Address, AskTerms, BidTerms, Card, Comps, Deal, Fee, Offer, Percent, RemovalReason, Source,
-    Trade, TradeState, Usdc, Venue, time,
+    Trade, TradeState, Usdc, Venue, text, time,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -21,7 +22,8 @@ pub struct Alert {
     pub data: AlertData,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum AlertKind {
     #[serde(rename = "alert.listing")]
     Listing,
@@ -36,26 +38,37 @@ pub enum AlertKind {
     #[serde(rename = "alert.proposal")]
     Proposal,
     #[serde(rename = "trade.proposed")]
+    #[strum(serialize = "trade.proposed")]
     TradeProposed,
     #[serde(rename = "trade.confirmed")]
+    #[strum(serialize = "trade.confirmed")]
     TradeConfirmed,
     #[serde(rename = "trade.paper")]
+    #[strum(serialize = "trade.paper")]
     TradePaper,
     #[serde(rename = "trade.skipped")]
+    #[strum(serialize = "trade.skipped")]
     TradeSkipped,
     #[serde(rename = "trade.failed")]
+    #[strum(serialize = "trade.failed")]
     TradeFailed,
     #[serde(rename = "trade.expired")]
+    #[strum(serialize = "trade.expired")]
     TradeExpired,
     #[serde(rename = "trade.unknown")]
+    #[strum(serialize = "trade.unknown")]
     TradeUnknown,
     #[serde(rename = "trade.halted")]
+    #[strum(serialize = "trade.halted")]
     TradeHalted,
     #[serde(rename = "health.down")]
+    #[strum(serialize = "health.down")]
     HealthDown,
     #[serde(rename = "health.up")]
+    #[strum(serialize = "health.up")]
     HealthUp,
     #[serde(rename = "health.test")]
+    #[strum(serialize = "health.test")]
     HealthTest,
 }
 
@@ -88,32 +101,27 @@ impl AlertKind {
 
     /// What a rule's `on` says, or else the whole type.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Listing => "listing",
-            Self::Removal => "removal",
-            Self::Bid => "bid",
-            Self::Arbitrage => "arbitrage",
-            Self::TradeMatch => "trade_match",
-            Self::Proposal => "proposal",
-            Self::TradeProposed => "trade.proposed",
-            Self::TradeConfirmed => "trade.confirmed",
-            Self::TradePaper => "trade.paper",
-            Self::TradeSkipped => "trade.skipped",
-            Self::TradeFailed => "trade.failed",
-            Self::TradeExpired => "trade.expired",
-            Self::TradeUnknown => "trade.unknown",
-            Self::TradeHalted => "trade.halted",
-            Self::HealthDown => "health.down",
-            Self::HealthUp => "health.up",
-            Self::HealthTest => "health.test",
-        }
+        self.into()
     }
 }
 
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
+    VariantArray,
 )]
 #[serde(rename_all = "lowercase", try_from = "String")]
+#[strum(serialize_all = "lowercase")]
 pub enum Priority {
     Low,
     #[default]
@@ -125,14 +133,7 @@ impl TryFrom<String> for Priority {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        crate::text::choose(
-            &name,
-            &[
-                (Self::Low, "low"),
-                (Self::Normal, "normal"),
-                (Self::High, "high"),
-            ],
-        )
+        text::choose_variant(&name)
     }
 }
 
@@ -218,8 +219,20 @@ pub struct MatchData {
 }
 
 /// A listed card can be bought. Only an unlisted one can be proposed for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "lowercase", try_from = "String")]
+#[strum(serialize_all = "lowercase")]
 pub enum Availability {
     Listed,
     Unlisted,
@@ -229,10 +242,7 @@ impl TryFrom<String> for Availability {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        crate::text::choose(
-            &name,
-            &[(Self::Listed, "listed"), (Self::Unlisted, "unlisted")],
-        )
+        text::choose_variant(&name)
     }
 }
 

@@ -207,3 +207,105 @@ fn remove_sorted<T: Ord>(list: &mut Vec<T>, item: &T) {
         list.remove(index);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::{option, prelude::*, test_runner::RngSeed};
+
+    use super::*;
+    use crate::Funding;
+
+    #[derive(Clone, Copy, Debug)]
+    enum Edit {
+        Put,
+        Take,
+        Update,
+    }
+
+    fn edit() -> impl Strategy<Value = Edit> {
+        prop_oneof![2 => Just(Edit::Put), 1 => Just(Edit::Take), 1 => Just(Edit::Update)]
+    }
+
+    /// Few values, so that bidders, prices and times often tie.
+    fn bid() -> impl Strategy<Value = Bid> {
+        let moment = || (0..3_i64).prop_map(|hour| Timestamp::from_second(hour * 3_600).unwrap());
+        let amount = || (1..4_u64).prop_map(Usdc::from_micro);
+        let offer = (0..6_u8, amount(), amount(), option::of(moment())).prop_map(
+            |(wallet, price, available, expires_at)| Offer {
+                account: Address([wallet; 32]),
+                bidder: Address([wallet; 32]),
+                price,
+                expires_at,
+                placed: 0,
+                funding: Funding {
+                    available,
+                    ..Funding::default()
+                },
+                standing: false,
+            },
+        );
+        (
+            offer,
+            option::of(Just(1_u64)),
+            moment(),
+            prop::bool::weighted(0.2),
+        )
+            .prop_map(|(offer, slot, seen_at, closed)| Bid {
+                offer,
+                slot,
+                received_at: seen_at,
+                seen_at,
+                closed,
+                alerted: AlertMemory::default(),
+            })
+    }
+
+    fn assert_in_order(bids: &Bids, expected: &BTreeMap<Address, Bid>) {
+        assert!(bids.iter().eq(expected.values()));
+
+        let mut live: Vec<_> = expected.values().filter(|bid| bid.is_live()).collect();
+        live.sort_by_key(|bid| Reverse(bid.rank()));
+        assert_eq!(bids.live().collect::<Vec<_>>(), live);
+        assert_eq!(bids.count_live(), live.len());
+
+        let mut due: Vec<_> = expected
+            .values()
+            .filter_map(|bid| Some((bid.due_at()?, bid.offer.bidder)))
+            .collect();
+        due.sort_unstable();
+        assert_eq!(bids.by_due_time, due);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            cases: 64,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn every_order_survives_any_edits(edits in prop::collection::vec((edit(), bid()), 60)) {
+            let mut bids = Bids::default();
+            let mut expected = BTreeMap::<Address, Bid>::new();
+            for (edit, bid) in edits {
+                let bidder = bid.offer.bidder;
+                match edit {
+                    Edit::Put => {
+                        bids.put(bid.clone());
+                        expected.insert(bidder, bid);
+                    }
+                    Edit::Take => {
+                        prop_assert_eq!(bids.take(bidder), expected.remove(&bidder));
+                    }
+                    Edit::Update => {
+                        bids.update(bidder, |known| *known = bid.clone());
+                        expected.entry(bidder).and_modify(|known| *known = bid);
+                    }
+                }
+                assert_in_order(&bids, &expected);
+            }
+        }
+    }
+}

@@ -95,6 +95,8 @@ impl Language {
 }
 
 impl Edition {
+    /// How many of the phrases, from the first, count in a title.
+    const PHRASES_IN_TITLES: usize = 5;
     const PHRASES: [(Self, &str); 7] = [
         (Self::First, "1st edition"),
         (Self::First, "first edition"),
@@ -163,10 +165,8 @@ impl Card {
             return None;
         }
         // In a title, only what follows the grade counts: `Perfect Order` is a set.
-        let (label, title) = (
-            text::fold(self.grade.as_deref()?),
-            text::fold(self.name.as_deref().unwrap_or_default()),
-        );
+        let label = text::fold(self.grade.as_deref()?);
+        let title = text::fold(self.name.as_deref().unwrap_or_default());
         let found = GradeTier::PHRASES.into_iter().find(|(tier, phrase)| {
             text::has_words(&label, phrase)
                 || match tier {
@@ -183,32 +183,22 @@ impl Card {
 
     /// The stated year, or the one that opens the title.
     pub fn year(&self) -> Option<u16> {
-        self.year.or_else(|| {
-            let first = self
-                .name
-                .as_deref()?
-                .trim_start()
-                .split(|c: char| !c.is_alphanumeric())
-                .next()?;
-            first
-                .parse()
-                .ok()
-                .filter(|year| (1850..2200).contains(year))
-        })
+        if self.year.is_some() {
+            return self.year;
+        }
+        let title = self.name.as_deref()?.trim_start();
+        let first_word = title.split(|c: char| !c.is_alphanumeric()).next()?;
+        let year: u16 = first_word.parse().ok()?;
+        (1850..2200).contains(&year).then_some(year)
     }
 
     /// The stated card number, or the title's `#…`, in the form that [`Card::number_key`] gives.
     pub fn number(&self) -> Option<CompactString> {
-        let in_title = || {
-            self.name
-                .as_deref()?
-                .split_whitespace()
-                .find(|word| word.starts_with('#'))
-        };
-        self.number
-            .as_deref()
-            .and_then(Self::number_key)
-            .or_else(|| Self::number_key(in_title()?))
+        if let Some(stated) = self.number.as_deref().and_then(Self::number_key) {
+            return Some(stated);
+        }
+        let mut words = self.name.as_deref()?.split_whitespace();
+        Self::number_key(words.find(|word| word.starts_with('#'))?)
     }
 
     /// One form for `#046`, `46` and `046/060`. `NA` is no number.
@@ -229,8 +219,9 @@ impl Card {
 
     /// A card can be both a first edition and shadowless.
     pub fn editions(&self) -> Vec<Edition> {
-        let mut editions: Vec<_> =
-            named(&Edition::PHRASES[..5], &text::fold(&self.title_and_set())).collect();
+        let folded = text::fold(&self.title_and_set());
+        let phrases = &Edition::PHRASES[..Edition::PHRASES_IN_TITLES];
+        let mut editions: Vec<_> = named(phrases, &folded).collect();
         editions.dedup();
         editions
     }
@@ -253,38 +244,47 @@ impl Card {
     /// Takes in another report. The more recently checked one wins, and the other fills its blanks.
     /// Returns whether a fact changed, apart from the time of the check.
     pub fn merge(&mut self, report: Self) -> bool {
-        fn take<T: PartialEq>(mine: &mut Option<T>, theirs: Option<T>, newer: bool) -> bool {
-            let changes = theirs.is_some() && (newer || mine.is_none()) && *mine != theirs;
-            if changes {
-                *mine = theirs;
-            }
-            changes
-        }
-        let newer = report.checked_at >= self.checked_at;
+        let is_newer = report.checked_at >= self.checked_at;
+        let has_later_comps = report.comps_as_of() > self.comps_as_of();
+        let mut changed = false;
+
         // A check that found no value withdraws the old one. A value of unknown age is older than
         // any check.
         let speaks_of_value = report.checked_at.is_some() || report.insured_usdc.is_some();
-        let revalued = newer && speaks_of_value && self.insured_usdc != report.insured_usdc;
-        if revalued {
+        if is_newer && speaks_of_value && self.insured_usdc != report.insured_usdc {
             self.insured_usdc = report.insured_usdc;
+            changed = true;
         }
         self.checked_at = self.checked_at.max(report.checked_at);
-        let has_later_comps = report.comps.as_ref().map(|comps| comps.as_of)
-            > self.comps.as_ref().map(|comps| comps.as_of);
-        revalued
-            | take(&mut self.comps, report.comps, has_later_comps)
-            | take(&mut self.name, report.name, newer)
-            | take(&mut self.set, report.set, newer)
-            | take(&mut self.franchise, report.franchise, newer)
-            | take(&mut self.grader, report.grader, newer)
-            | take(&mut self.grade, report.grade, newer)
-            | take(&mut self.market_usdc, report.market_usdc, newer)
-            | take(&mut self.image, report.image, newer)
-            | take(&mut self.owner, report.owner, newer)
-            | take(&mut self.year, report.year, newer)
-            | take(&mut self.number, report.number, newer)
-            | take(&mut self.language, report.language, newer)
+
+        changed |= merge_fact(&mut self.comps, report.comps, has_later_comps);
+        changed |= merge_fact(&mut self.name, report.name, is_newer);
+        changed |= merge_fact(&mut self.set, report.set, is_newer);
+        changed |= merge_fact(&mut self.franchise, report.franchise, is_newer);
+        changed |= merge_fact(&mut self.grader, report.grader, is_newer);
+        changed |= merge_fact(&mut self.grade, report.grade, is_newer);
+        changed |= merge_fact(&mut self.market_usdc, report.market_usdc, is_newer);
+        changed |= merge_fact(&mut self.image, report.image, is_newer);
+        changed |= merge_fact(&mut self.owner, report.owner, is_newer);
+        changed |= merge_fact(&mut self.year, report.year, is_newer);
+        changed |= merge_fact(&mut self.number, report.number, is_newer);
+        changed |= merge_fact(&mut self.language, report.language, is_newer);
+        changed
     }
+
+    fn comps_as_of(&self) -> Option<Timestamp> {
+        self.comps.as_ref().map(|comps| comps.as_of)
+    }
+}
+
+/// Takes a reported fact if it is newer, or fills a blank. Returns whether the fact changed.
+fn merge_fact<T: PartialEq>(known: &mut Option<T>, reported: Option<T>, is_newer: bool) -> bool {
+    let may_replace = is_newer || known.is_none();
+    if !may_replace || reported.is_none() || *known == reported {
+        return false;
+    }
+    *known = reported;
+    true
 }
 
 #[cfg(test)]

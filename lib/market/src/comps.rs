@@ -6,11 +6,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Card, Sale, Usdc, text, time};
+use crate::{Sale, Usdc, time};
 
 /// Fewer independent sales than this give no median.
 pub const FEWEST_COMPS: u32 = 3;
-const GRADERS: [&str; 7] = ["psa", "cgc", "bgs", "beckett", "sgc", "tag", "ars"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Comps {
@@ -30,7 +29,9 @@ impl Comps {
         newest_first: impl Iterator<Item = (Timestamp, &'a Sale)>,
         as_of: Timestamp,
     ) -> Self {
-        let (mut counted, mut prices, mut newest_at) = (HashSet::new(), Vec::new(), None);
+        let mut counted = HashSet::new();
+        let mut prices = Vec::new();
+        let mut newest_at = None;
         for (at, sale) in newest_first {
             if sale.seller != sale.buyer
                 && !counted.contains(&sale.seller)
@@ -43,45 +44,18 @@ impl Comps {
         }
         prices.sort_unstable();
         let count = prices.len() as u32;
-        // Of two middles the lower, which makes a deal look no better than it is.
+        let median_usdc = if count >= FEWEST_COMPS {
+            // Of two middles the lower, which makes a deal look no better than it is.
+            Some(prices[(prices.len() - 1) / 2])
+        } else {
+            None
+        };
         Self {
-            median_usdc: (count >= FEWEST_COMPS).then(|| prices[(prices.len() - 1) / 2]),
+            median_usdc,
             count,
             newest_at,
             as_of,
         }
-    }
-}
-
-impl Card {
-    /// The same for two copies of one card at one grade. Nothing for a card that is ungraded or has
-    /// no title.
-    pub fn identity(&self) -> Option<String> {
-        let (title, grade) = (text::fold(self.name.as_deref()?), self.grade_number()?);
-        let words: Vec<_> = title.split_whitespace().collect();
-        let is_grade = |pair: &[&str]| {
-            GRADERS.contains(&pair[0]) && pair[1].starts_with(|c: char| c.is_ascii_digit())
-        };
-        // What follows the grade spells out the set, in more ways than the set's own field does.
-        let end = words
-            .windows(2)
-            .position(is_grade)
-            .filter(|_| self.set.is_some())
-            .unwrap_or(words.len());
-        let [name, set, grader] = [
-            words[..end].join(" ").as_str(),
-            self.set.as_deref().unwrap_or_default(),
-            self.grader.as_deref()?,
-        ]
-        .map(text::key);
-        Some(format!(
-            "{:?}|{set}|{:?}|{name}|{:?}|{:?}|{grader}|{grade}|{:?}",
-            self.year(),
-            self.number(),
-            self.language(),
-            self.editions(),
-            self.grade_tier()
-        ))
     }
 }
 
@@ -115,38 +89,6 @@ mod tests {
         assert_eq!(
             median(&[&washed[..], &[(5, 6, 50), (7, 8, 60)]].concat()),
             (Some(60), 3)
-        );
-    }
-
-    #[test]
-    fn spelling_does_not_split_a_card_and_a_grade_or_an_edition_does() {
-        let identity = |name: &str, grader: &str, grade: &str| {
-            Card {
-                name: Some(name.into()),
-                set: Some("Jungle".into()),
-                grader: Some(grader.into()),
-                grade: Some(grade.into()),
-                ..Card::default()
-            }
-            .identity()
-            .unwrap()
-        };
-        let plain = identity(
-            "1999 #3 Flareon-Holo BGS 9 Jungle Pokemon",
-            "Beckett",
-            "9-Mint",
-        );
-        assert_eq!(
-            plain,
-            identity("1999 #3 FLAREON HOLO BGS 9 POKEMON JUNGLE", "BGS", "9")
-        );
-        assert_ne!(
-            plain,
-            identity("1999 #3 Flareon-Holo BGS 9 Jungle 1st Edition", "BGS", "9")
-        );
-        assert_ne!(
-            plain,
-            identity("1999 #3 Flareon-Holo BGS 9.5 Jungle", "BGS", "9.5")
         );
     }
 }

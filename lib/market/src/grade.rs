@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    money::{AmountError, exact_millionths, write_millionths},
+    decimal::{AmountError, decimal_serde, exact_millionths, write_millionths},
     text,
 };
 
@@ -43,11 +43,13 @@ impl FromStr for Grade {
     type Err = AmountError;
 
     fn from_str(text: &str) -> Result<Self, AmountError> {
-        let grade = u32::try_from(exact_millionths(text.trim())?)
-            .ok()
-            .map(Self)
-            .filter(|grade| *grade <= Self::TEN);
-        grade.ok_or_else(|| AmountError::new(text, "is not a grade: grades run from 0 to 10"))
+        match u32::try_from(exact_millionths(text.trim())?) {
+            Ok(millionths) if millionths <= Self::TEN.0 => Ok(Self(millionths)),
+            _ => Err(AmountError::new(
+                text,
+                "is not a grade: grades run from 0 to 10",
+            )),
+        }
     }
 }
 
@@ -56,6 +58,8 @@ impl fmt::Display for Grade {
         write_millionths(f, self.0.into(), 0)
     }
 }
+
+decimal_serde!(Grade);
 
 impl GradeTier {
     /// Best first, since a Black Label's label also says Pristine.

@@ -17,13 +17,16 @@ mod card;
 mod comps;
 mod context;
 mod deal;
+mod decimal;
 mod discard;
 mod event;
 mod grade;
+mod identity;
 mod memory;
 mod money;
 mod observation;
 mod profit;
+mod sale;
 mod swap;
 pub mod text;
 pub mod time;
@@ -41,15 +44,17 @@ pub use card::{Card, Edition, Language, UNGRADED};
 pub use comps::{Comps, FEWEST_COMPS};
 pub use context::Context;
 pub use deal::{AskTerms, BidTerms, Deal, Gone};
+pub use decimal::AmountError;
 pub use discard::Discard;
 pub use event::{Envelope, Event, SCHEMA_VERSION};
 pub use grade::{Grade, GradeTier};
 pub use memory::{AlertMemory, Alerted};
-pub use money::{AmountError, Fee, Percent, Usdc};
+pub use money::{Fee, Percent, Usdc};
 pub use observation::{
-    Ask, Change, Escrow, Funding, Observation, Offer, RemovalReason, Removed, Reread, Sale, Source,
+    Ask, Change, Escrow, Funding, Observation, Offer, RemovalReason, Removed, Reread, Source,
 };
 pub use profit::Profit;
+pub use sale::Sale;
 pub use swap::{
     Band, BandUpdate, Closeness, MatchQuery, Proposal, Side, Target, TradeMatches, Tradeable,
 };

@@ -2,11 +2,12 @@
 
 use std::{fmt, str::FromStr};
 
-use compact_str::ToCompactString;
-use rust_decimal::{Decimal, RoundingStrategy, prelude::ToPrimitive};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Serialize};
 
-const MILLION: u64 = 1_000_000;
+use crate::decimal::{
+    AmountError, MILLION, decimal_serde, exact_millionths, rounded_millionths, write_millionths,
+};
+
 const HUNDRED_PERCENT: u128 = 100 * MILLION as u128;
 
 /// An amount of USDC, in millionths.
@@ -36,78 +37,6 @@ impl Fee {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{text:?} {problem}")]
-pub struct AmountError {
-    text: String,
-    problem: &'static str,
-}
-
-impl AmountError {
-    pub(crate) fn new(text: &str, problem: &'static str) -> Self {
-        Self {
-            text: crate::text::excerpt(text, 40),
-            problem,
-        }
-    }
-}
-
-const MAX_AMOUNT_CHARS: usize = 64;
-
-fn decimal(text: &str) -> Result<Decimal, AmountError> {
-    // The parser recurses once for each character.
-    if text.len() > MAX_AMOUNT_CHARS {
-        return Err(AmountError::new(
-            text,
-            "is longer than the limit of 64 characters",
-        ));
-    }
-    let parsed = if text.contains(['e', 'E']) {
-        Decimal::from_scientific(text)
-    } else {
-        Decimal::from_str(text)
-    };
-    match parsed {
-        Ok(number) if number < Decimal::ZERO => Err(AmountError::new(text, "is negative")),
-        Ok(number) => Ok(number),
-        Err(_) if text.contains(',') => Err(AmountError::new(
-            text,
-            "is ambiguous: write it with no comma, as 1250.50",
-        )),
-        Err(_) => Err(AmountError::new(
-            text,
-            "is not a number: write it as 1250.50",
-        )),
-    }
-}
-
-fn to_millionths(number: Decimal, text: &str) -> Result<u64, AmountError> {
-    let scaled = number
-        .checked_mul(Decimal::from(MILLION))
-        .and_then(|scaled| scaled.to_u64());
-    scaled.ok_or_else(|| AmountError::new(text, "is too large"))
-}
-
-/// Reads decimal text exactly, refusing what would have to be rounded.
-pub(crate) fn exact_millionths(text: &str) -> Result<u64, AmountError> {
-    let number = decimal(text)?.normalize();
-    if number.scale() > 6 {
-        return Err(AmountError::new(text, "has more than six decimal places"));
-    }
-    to_millionths(number, text)
-}
-
-/// Writes millionths with at least `places` decimals, and more only where they are not zero.
-pub(crate) fn write_millionths(
-    f: &mut fmt::Formatter<'_>,
-    millionths: u64,
-    places: u32,
-) -> fmt::Result {
-    let mut number = Decimal::from_i128_with_scale(millionths.into(), 6).normalize();
-    number.rescale(number.scale().max(places));
-    f.pad(&number.to_compact_string())
-}
-
 impl Usdc {
     pub const ZERO: Self = Self(0);
     pub const MAX: Self = Self(u64::MAX);
@@ -123,9 +52,7 @@ impl Usdc {
     /// Reads a venue's amount, which may carry the noise of its float arithmetic
     /// (`69.99000000000001`).
     pub fn rounded(text: &str) -> Result<Self, AmountError> {
-        let number =
-            decimal(text.trim())?.round_dp_with_strategy(6, RoundingStrategy::MidpointAwayFromZero);
-        to_millionths(number, text).map(Self)
+        rounded_millionths(text).map(Self)
     }
 
     pub fn checked_sub(self, other: Self) -> Option<Self> {
@@ -147,8 +74,10 @@ impl Usdc {
     /// The smallest percentage that is not below `self / whole`, so `ratio <= bound` is exact for
     /// any bound.
     pub fn percent_of(self, whole: Self) -> Option<Percent> {
-        let ratio = (whole.0 != 0)
-            .then(|| (u128::from(self.0) * HUNDRED_PERCENT).div_ceil(whole.0.into()))?;
+        if whole == Self::ZERO {
+            return None;
+        }
+        let ratio = (u128::from(self.0) * HUNDRED_PERCENT).div_ceil(whole.0.into());
         Some(Percent(ratio.try_into().unwrap_or(u64::MAX)))
     }
 
@@ -229,51 +158,8 @@ impl fmt::Display for Percent {
     }
 }
 
-/// Accepts decimal text or a number. A float goes through its shortest spelling, which is the one
-/// that was typed.
-pub(crate) struct DecimalVisitor<T>(pub std::marker::PhantomData<T>);
-
-impl<T: FromStr<Err = AmountError>> de::Visitor<'_> for DecimalVisitor<T> {
-    type Value = T;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a number")
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-        text.parse().map_err(E::custom)
-    }
-
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
-        self.visit_str(&number.to_compact_string())
-    }
-
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
-        self.visit_str(&number.to_compact_string())
-    }
-
-    fn visit_f64<E: de::Error>(self, number: f64) -> Result<T, E> {
-        self.visit_str(&number.to_compact_string())
-    }
-}
-
-macro_rules! decimal_serde {
-    ($($name:ty),*) => {$(
-        impl Serialize for $name {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserializer.deserialize_any(DecimalVisitor(std::marker::PhantomData))
-            }
-        }
-    )*};
-}
-
-decimal_serde!(Usdc, Percent, crate::Grade);
+decimal_serde!(Usdc);
+decimal_serde!(Percent);
 
 #[cfg(test)]
 mod tests {
@@ -323,7 +209,10 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
 
         #[test]
         fn text_round_trips(micro: u64) {
@@ -339,7 +228,8 @@ mod tests {
         #[test]
         fn the_fee_is_rounded_in_the_sellers_favour(gross: u64, basis_points in 0..=10_000u16) {
             let cut = u128::from(gross - Fee(basis_points).net_of(Usdc(gross)).0) * 10_000;
-            prop_assert!((cut..cut + 10_000).contains(&(u128::from(gross) * u128::from(basis_points))));
+            let exact = u128::from(gross) * u128::from(basis_points);
+            prop_assert!((cut..cut + 10_000).contains(&exact));
         }
 
         #[test]
@@ -350,7 +240,10 @@ mod tests {
         }
 
         #[test]
-        fn the_ratio_agrees_with_cross_multiplication(part in 0..1u64 << 36, whole in 1..1u64 << 40) {
+        fn the_ratio_agrees_with_cross_multiplication(
+            part in 0..1u64 << 36,
+            whole in 1..1u64 << 40,
+        ) {
             let ratio = Usdc(part).percent_of(Usdc(whole)).unwrap();
             prop_assert!(Usdc(part).is_at_most(ratio, Usdc(whole)));
             prop_assert!(ratio.0 == 0 || !Usdc(part).is_at_most(Percent(ratio.0 - 1), Usdc(whole)));

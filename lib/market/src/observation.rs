@@ -3,14 +3,26 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
 
-use crate::{Address, Card, Usdc, Venue, text};
+use crate::{Address, Card, Sale, Usdc, Venue, text};
 
 /// Where an observation came from, least trusted first.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
 )]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Source {
     CollectorCrypt,
     GrailSwap,
@@ -21,11 +33,7 @@ impl Source {
     pub const ALL: [Self; 3] = [Self::CollectorCrypt, Self::GrailSwap, Self::Chain];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::CollectorCrypt => "collectorcrypt",
-            Self::GrailSwap => "grailswap",
-            Self::Chain => "chain",
-        }
+        self.into()
     }
 }
 
@@ -93,8 +101,21 @@ pub struct Removed {
     pub is_past: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "lowercase", try_from = "String")]
+#[strum(serialize_all = "lowercase")]
 pub enum RemovalReason {
     Sold,
     Delisted,
@@ -106,12 +127,7 @@ pub enum RemovalReason {
 
 impl RemovalReason {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Sold => "sold",
-            Self::Delisted => "delisted",
-            Self::Transferred => "transferred",
-            Self::Unknown => "unknown",
-        }
+        self.into()
     }
 }
 
@@ -119,8 +135,7 @@ impl TryFrom<String> for RemovalReason {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        let all = [Self::Sold, Self::Delisted, Self::Transferred, Self::Unknown];
-        text::choose(&name, &all.map(|reason| (reason, reason.name())))
+        text::choose_variant(&name)
     }
 }
 
@@ -176,20 +191,6 @@ impl Offer {
     pub fn is_funded(&self) -> bool {
         self.funding.available >= self.price
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sale {
-    pub seller: Option<Address>,
-    pub buyer: Option<Address>,
-    /// What the buyer paid, before the fee.
-    pub price: Usdc,
-    pub signature: String,
-    /// The seller took the buyer's bid. Otherwise the buyer took the ask.
-    pub by_bid: bool,
-    /// How often the same card had already sold in the same transaction.
-    #[serde(default, skip_serializing_if = "crate::is_default")]
-    pub position: u32,
 }
 
 /// The engine's request to see part of a card's book on chain again, before it alerts.

@@ -88,9 +88,11 @@ pub struct Side {
 impl Side {
     /// Unknown if any part of it is.
     pub fn value(&self) -> Option<Usdc> {
-        self.cards.iter().try_fold(self.usdc?, |sum, (_, card)| {
-            Some(sum.saturating_add(card.trade_value()?))
-        })
+        let mut sum = self.usdc?;
+        for (_, card) in &self.cards {
+            sum = sum.saturating_add(card.trade_value()?);
+        }
+        Some(sum)
     }
 }
 
@@ -98,11 +100,8 @@ impl Proposal {
     /// What the user would get, as a percentage of what they would give. A gift has the highest
     /// ratio there is.
     pub fn ratio(&self) -> Option<Percent> {
-        Some(
-            self.get
-                .value()?
-                .percent_of(self.give.value()?)
-                .unwrap_or(Percent::MAX),
-        )
+        let get = self.get.value()?;
+        let give = self.give.value()?;
+        Some(get.percent_of(give).unwrap_or(Percent::MAX))
     }
 }

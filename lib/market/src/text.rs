@@ -1,6 +1,7 @@
 //! Comparing and showing text that comes from outside.
 
 use compact_str::CompactString;
+use strum::VariantArray;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 /// The form in which text is compared: lower case, no accents, and plain quotes and dashes.
@@ -53,18 +54,29 @@ pub fn has_words(text: &str, phrase: &str) -> bool {
 /// Picks the option that a person named, in any case and punctuation, or says which there are.
 pub fn choose<T: Copy>(name: &str, options: &[(T, &str)]) -> Result<T, String> {
     let wanted = key(name);
-    options
-        .iter()
-        .find(|(_, known)| key(known) == wanted)
-        .map(|(option, _)| *option)
-        .ok_or_else(|| {
-            let known: Vec<_> = options.iter().map(|(_, known)| *known).collect();
-            format!(
-                "{} is not known: use one of {}",
-                quote_unless_secret(name),
-                known.join(", ")
-            )
-        })
+    for (option, known) in options {
+        if key(known) == wanted {
+            return Ok(*option);
+        }
+    }
+    let known: Vec<_> = options.iter().map(|(_, known)| *known).collect();
+    Err(format!(
+        "{} is not known: use one of {}",
+        quote_unless_secret(name),
+        known.join(", ")
+    ))
+}
+
+/// [`choose`], among all the variants of an enum.
+pub(crate) fn choose_variant<T>(name: &str) -> Result<T, String>
+where
+    T: Copy + VariantArray + Into<&'static str>,
+{
+    let mut options: Vec<(T, &'static str)> = Vec::new();
+    for &variant in T::VARIANTS {
+        options.push((variant, variant.into()));
+    }
+    choose(name, &options)
 }
 
 /// A wrong value for an error's message. One that could be a token or a URL, pasted in the wrong
@@ -93,16 +105,12 @@ pub fn printable(text: &str) -> String {
 
 /// The printable start of `text`, at most `limit` characters long.
 pub fn excerpt(text: &str, limit: usize) -> String {
-    match text.char_indices().nth(limit) {
-        None => printable(text),
-        Some(_) => printable(
-            &text
-                .chars()
-                .take(limit.saturating_sub(1))
-                .chain(['…'])
-                .collect::<String>(),
-        ),
+    let fits = text.chars().nth(limit).is_none();
+    if fits {
+        return printable(text);
     }
+    let start: String = text.chars().take(limit.saturating_sub(1)).collect();
+    printable(&start) + "…"
 }
 
 #[cfg(test)]

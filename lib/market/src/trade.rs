@@ -9,8 +9,20 @@ use strum::{IntoStaticStr, VariantArray};
 use crate::{Address, Usdc, text, time};
 
 /// What a rule does besides alerting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "snake_case", try_from = "String")]
+#[strum(serialize_all = "snake_case")]
 pub enum Action {
     Buy,
     AcceptBid,
@@ -19,8 +31,20 @@ pub enum Action {
 }
 
 /// What one transaction does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "snake_case", try_from = "String")]
+#[strum(serialize_all = "snake_case")]
 pub enum Operation {
     Buy,
     AcceptBid,
@@ -31,24 +55,13 @@ impl TryFrom<String> for Action {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        text::choose(
-            &name,
-            &[
-                (Self::Buy, "buy"),
-                (Self::AcceptBid, "accept_bid"),
-                (Self::Flip, "flip"),
-            ],
-        )
+        text::choose_variant(&name)
     }
 }
 
 impl Operation {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Buy => "buy",
-            Self::AcceptBid => "accept_bid",
-            Self::Unlist => "unlist",
-        }
+        self.into()
     }
 }
 
@@ -56,11 +69,7 @@ impl TryFrom<String> for Operation {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        text::choose(
-            &name,
-            &[Self::Buy, Self::AcceptBid, Self::Unlist]
-                .map(|operation| (operation, operation.name())),
-        )
+        text::choose_variant(&name)
     }
 }
 
@@ -180,7 +189,7 @@ impl Trade {
 
     /// Also if the clock has been set back, which would otherwise keep it open.
     pub fn has_expired(&self, now: Timestamp) -> bool {
-        self.expires_at <= now || crate::time::is_ahead(self.created_at, now)
+        self.expires_at <= now || time::is_ahead(self.created_at, now)
     }
 
     /// Whether it is the sale that follows another trade.
