@@ -6,7 +6,10 @@ use std::{
 };
 
 use cel::{
-    Context, ExecutionError, IdedExpr, Value, common::ast::Expr, extractors::This, parser::Parser,
+    Context, ExecutionError, IdedExpr, Value,
+    common::ast::{CallExpr, Expr},
+    extractors::This,
+    parser::Parser,
 };
 use market::Usdc;
 use moka::sync::Cache;
@@ -32,6 +35,77 @@ const FUNCTIONS: [&str; 8] = [
 
 type Read = fn(&Subject<'_>) -> Option<Value>;
 
+/// A fact that an expression can name, such as `card.name`.
+struct Field {
+    object: &'static str,
+    name: &'static str,
+    /// Otherwise it is a number. Every number is a double, since CEL will not multiply mixed ones.
+    is_text: bool,
+    read: Read,
+}
+
+impl Field {
+    const fn text(object: &'static str, name: &'static str, read: Read) -> Self {
+        Self {
+            object,
+            name,
+            is_text: true,
+            read,
+        }
+    }
+
+    const fn number(object: &'static str, name: &'static str, read: Read) -> Self {
+        Self {
+            object,
+            name,
+            is_text: false,
+            read,
+        }
+    }
+
+    /// A value of the right type, for a trial run.
+    fn sample(&self) -> Option<Value> {
+        if self.is_text {
+            Some(text("a"))
+        } else {
+            Some(Value::Float(1.0))
+        }
+    }
+}
+
+/// The fields of one object stand together.
+const FIELDS: &[Field] = &[
+    Field::text("card", "name", |subject| subject.name().map(text)),
+    Field::text("card", "set", |subject| subject.set().map(text)),
+    Field::text("card", "franchise", |subject| subject.franchise().map(text)),
+    Field::text("card", "grader", |subject| subject.grader().map(text)),
+    Field::number("card", "grade", |subject| {
+        subject.grade()?.to_string().parse().ok().map(Value::Float)
+    }),
+    Field::number("card", "year", |subject| {
+        Some(Value::Float(subject.card.year()?.into()))
+    }),
+    Field::number("card", "insured", |subject| subject.value.map(amount)),
+    Field::number("ask", "price", |subject| subject.price.map(amount)),
+    Field::number("ask", "previous_price", |subject| {
+        subject.previous_price.map(amount)
+    }),
+    Field::text("ask", "seller", |subject| {
+        Some(subject.seller?.to_string().into())
+    }),
+    Field::number("bids", "best", |subject| subject.best_bid().map(amount)),
+    Field::number("bids", "count", |subject| {
+        Some(Value::Float(subject.count_bids()? as f64))
+    }),
+    Field::number("comps", "median", |subject| {
+        subject.card.comps.as_ref()?.median_usdc.map(amount)
+    }),
+    Field::number("comps", "count", |subject| {
+        let count = subject.card.comps.as_ref().map_or(0, |comps| comps.count);
+        Some(Value::Float(count.into()))
+    }),
+];
+
 fn amount(amount: Usdc) -> Value {
     Value::Float(amount.micro() as f64 / 1e6)
 }
@@ -39,52 +113,6 @@ fn amount(amount: Usdc) -> Value {
 fn text(text: &str) -> Value {
     text.to_owned().into()
 }
-
-/// Each field, whether it is text, and how to read it. Every number is a double, since CEL will not
-/// multiply mixed ones.
-const FIELDS: [(&str, &str, bool, Read); 14] = [
-    ("card", "name", true, |subject| subject.name().map(text)),
-    ("card", "set", true, |subject| subject.set().map(text)),
-    ("card", "franchise", true, |subject| {
-        subject.franchise().map(text)
-    }),
-    ("card", "grader", true, |subject| subject.grader().map(text)),
-    ("card", "grade", false, |subject| {
-        subject.grade()?.to_string().parse().ok().map(Value::Float)
-    }),
-    ("card", "year", false, |subject| {
-        subject.card.year().map(|year| Value::Float(year.into()))
-    }),
-    ("card", "insured", false, |subject| {
-        subject.value.map(amount)
-    }),
-    ("ask", "price", false, |subject| subject.price.map(amount)),
-    ("ask", "previous_price", false, |subject| {
-        subject.previous_price.map(amount)
-    }),
-    ("ask", "seller", true, |subject| {
-        subject.seller.map(|seller| seller.to_string().into())
-    }),
-    ("bids", "best", false, |subject| {
-        subject.best_bid().map(amount)
-    }),
-    ("bids", "count", false, |subject| {
-        Some(Value::Float(subject.count_bids()? as f64))
-    }),
-    ("comps", "median", false, |subject| {
-        subject.card.comps.as_ref()?.median_usdc.map(amount)
-    }),
-    ("comps", "count", false, |subject| {
-        Some(Value::Float(
-            subject
-                .card
-                .comps
-                .as_ref()
-                .map_or(0, |comps| comps.count)
-                .into(),
-        ))
-    }),
-];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -116,24 +144,10 @@ impl TryFrom<String> for Expression {
                 "it is longer than the limit of {MAX_CHARS} characters"
             ));
         }
-        let first_line = |errors: cel::ParseErrors| match errors
-            .to_string()
-            .lines()
-            .next()
-            .unwrap_or_default()
-        {
-            line if line.to_lowercase().contains("recursion") => {
-                format!("it is nested deeper than the limit of {MAX_DEPTH}")
-            }
-            line => line.to_owned(),
-        };
-        let mut tree = Parser::new()
-            .max_recursion_depth(MAX_DEPTH)
-            .parse(&source)
-            .map_err(first_line)?;
+        let mut tree = parse(&source)?;
         check(&tree)?;
         let unmatchable_text = literals::normalise(&mut tree).err().map(Into::into);
-        match evaluate(&tree, sample) {
+        match evaluate(&tree, Field::sample) {
             Ok(Value::Bool(_)) => Ok(Self {
                 source,
                 tree: tree.into(),
@@ -144,76 +158,82 @@ impl TryFrom<String> for Expression {
     }
 }
 
-fn sample(_: Read, is_text: bool) -> Option<Value> {
-    Some(if is_text {
-        text("a")
-    } else {
-        Value::Float(1.0)
+fn parse(source: &str) -> Result<IdedExpr, String> {
+    let parser = Parser::new().max_recursion_depth(MAX_DEPTH);
+    parser.parse(source).map_err(|errors| {
+        let message = errors.to_string();
+        let first_line = message.lines().next().unwrap_or_default();
+        if first_line.to_lowercase().contains("recursion") {
+            format!("it is nested deeper than the limit of {MAX_DEPTH}")
+        } else {
+            first_line.to_owned()
+        }
     })
 }
 
 /// With no loops, and no pattern but those that it spells out, the cost of an expression is bounded
 /// by its length.
 fn check(node: &IdedExpr) -> Result<(), String> {
-    let fields = || {
-        FIELDS
-            .map(|(object, field, ..)| format!("{object}.{field}"))
-            .join(", ")
-    };
     match &node.expr {
         Expr::Literal(_) => Ok(()),
         Expr::List(list) => list.elements.iter().try_for_each(check),
-        Expr::Call(call)
-            if call.func_name.starts_with(char::is_alphabetic)
-                && !FUNCTIONS.contains(&&*call.func_name) =>
-        {
+        Expr::Call(call) => {
+            check_call(call)?;
+            // The trial run may never reach this part, so each is tried alone.
+            try_alone(node)
+        }
+        Expr::Select(select) if is_field(&select.operand.expr, &select.field) => Ok(()),
+        Expr::Select(_) | Expr::Ident(_) => {
+            let names: Vec<_> = FIELDS
+                .iter()
+                .map(|field| format!("{}.{}", field.object, field.name))
+                .collect();
             Err(format!(
-                "there is no function {}. There are: {}",
-                call.func_name,
-                FUNCTIONS.join(", ")
+                "it names something unknown. There are: {}",
+                names.join(", ")
             ))
         }
-        Expr::Call(call)
-            if call.func_name == "matches"
-                && !matches!(
-                    call.args.last().map(|pattern| &pattern.expr),
-                    Some(Expr::Literal(_))
-                ) =>
-        {
-            Err("the pattern of matches must be text in quotes".into())
-        }
-        Expr::Call(call) => {
-            call.target
-                .as_deref()
-                .into_iter()
-                .chain(&call.args)
-                .try_for_each(check)?;
-            // The trial run may never reach this part, so each is tried alone.
-            match evaluate(node, sample) {
-                Ok(_) => Ok(()),
-                Err(ExecutionError::FunctionError { function, message })
-                    if function == "matches" =>
-                {
-                    Err(message)
-                }
-                Err(cause) => Err(format!(
-                    "{cause}. Every number here is a double: write 2.0 for 2"
-                )),
-            }
-        }
-        Expr::Select(select)
-            if FIELDS.iter().any(|(object, field, ..)| {
-                select.field == *field
-                    && matches!(&select.operand.expr, Expr::Ident(name) if name == object)
-            }) =>
-        {
-            Ok(())
-        }
-        Expr::Select(_) | Expr::Ident(_) => Err(format!(
-            "it names something unknown. There are: {}",
-            fields()
-        )),
         _ => Err("loops, maps and structs are not allowed".into()),
+    }
+}
+
+fn is_field(operand: &Expr, name: &str) -> bool {
+    let Expr::Ident(object) = operand else {
+        return false;
+    };
+    FIELDS
+        .iter()
+        .any(|field| object == field.object && name == field.name)
+}
+
+fn check_call(call: &CallExpr) -> Result<(), String> {
+    let function = call.func_name.as_str();
+    let is_operator = !function.starts_with(char::is_alphabetic);
+    if !is_operator && !FUNCTIONS.contains(&function) {
+        let known = FUNCTIONS.join(", ");
+        return Err(format!(
+            "there is no function {function}. There are: {known}"
+        ));
+    }
+    let last_argument = call.args.last().map(|argument| &argument.expr);
+    if function == "matches" && !matches!(last_argument, Some(Expr::Literal(_))) {
+        return Err("the pattern of matches must be text in quotes".into());
+    }
+    if let Some(target) = &call.target {
+        check(target)?;
+    }
+    call.args.iter().try_for_each(check)
+}
+
+fn try_alone(node: &IdedExpr) -> Result<(), String> {
+    match evaluate(node, Field::sample) {
+        Ok(_) => Ok(()),
+        Err(ExecutionError::FunctionError { function, message }) if function == "matches" => {
+            Err(message)
+        }
+        Err(cause) => Err(format!(
+            "{cause}. Every number here is a double: write 2.0 for 2"
+        )),
     }
 }
 
@@ -229,26 +249,25 @@ fn matches(This(text): This<Arc<String>>, pattern: Arc<String>) -> Result<bool, 
     let regex = COMPILED
         .try_get_with_by_ref(&pattern, compile)
         .map_err(|cause| {
-            let why = match &*cause {
-                regex::Error::CompiledTooBig(_) => {
-                    "it compiles to more than the limit of 512 KiB".to_owned()
-                }
-                cause => cause
-                    .to_string()
-                    .lines()
-                    .last()
-                    .unwrap_or_default()
-                    .trim_start_matches("error: ")
-                    .to_owned(),
-            };
+            let why = pattern_problem(&cause);
             ExecutionError::function_error("matches", format!("its pattern cannot be used: {why}"))
         })?;
     Ok(regex.is_match(&text))
 }
 
+fn pattern_problem(cause: &regex::Error) -> String {
+    if matches!(cause, regex::Error::CompiledTooBig(_)) {
+        return "it compiles to more than the limit of 512 KiB".to_owned();
+    }
+    // The lines before the last quote the pattern.
+    let message = cause.to_string();
+    let last_line = message.lines().last().unwrap_or_default();
+    last_line.trim_start_matches("error: ").to_owned()
+}
+
 fn evaluate(
     tree: &IdedExpr,
-    value_of: impl Fn(Read, bool) -> Option<Value>,
+    value_of: impl Fn(&Field) -> Option<Value>,
 ) -> Result<Value, ExecutionError> {
     thread_local!(static STANDARD: Context<'static, 'static> = {
         let mut standard = Context::default();
@@ -257,12 +276,14 @@ fn evaluate(
     });
     STANDARD.with(|standard| {
         let mut scope = standard.new_inner_scope();
-        for fields in FIELDS.chunk_by(|a, b| a.0 == b.0) {
-            let known: HashMap<_, _> = fields
-                .iter()
-                .filter_map(|(_, field, is_text, read)| Some((*field, value_of(*read, *is_text)?)))
-                .collect();
-            scope.add_variable_from_value(fields[0].0, known);
+        for fields in FIELDS.chunk_by(|a, b| a.object == b.object) {
+            let mut known = HashMap::new();
+            for field in fields {
+                if let Some(value) = value_of(field) {
+                    known.insert(field.name, value);
+                }
+            }
+            scope.add_variable_from_value(fields[0].object, known);
         }
         scope.resolve(tree)
     })
@@ -281,10 +302,9 @@ impl Expression {
 
     /// Nothing, if it rests on a fact that is unknown.
     pub fn holds(&self, subject: &Subject<'_>) -> Option<bool> {
-        if let Ok(Value::Bool(holds)) = evaluate(&self.tree, |read, _| read(subject)) {
-            Some(holds)
-        } else {
-            None
+        match evaluate(&self.tree, |field| (field.read)(subject)) {
+            Ok(Value::Bool(holds)) => Some(holds),
+            _ => None,
         }
     }
 }

@@ -11,6 +11,8 @@ use toml::de::DeTable;
 use crate::STARTER_RULES;
 
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
+/// A known key that is more alike than this, from 0 to 1, is offered in place of an unknown one.
+const LIKELY_TYPO: f64 = 0.85;
 
 #[derive(Debug, thiserror::Error)]
 pub struct FileError {
@@ -23,11 +25,12 @@ pub struct FileError {
 impl fmt::Display for FileError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.file)?;
-        self.line
-            .map_or(Ok(()), |line| write!(f, ", line {line}"))?;
-        self.key
-            .as_ref()
-            .map_or(Ok(()), |key| write!(f, ", `{key}`"))?;
+        if let Some(line) = self.line {
+            write!(f, ", line {line}")?;
+        }
+        if let Some(key) = &self.key {
+            write!(f, ", `{key}`")?;
+        }
         write!(f, ": {}", text::printable(&self.problem))
     }
 }
@@ -45,28 +48,34 @@ impl FileError {
 
 /// Reads a text file that may be UTF-8 or, with a byte order mark, UTF-16.
 pub fn read_text(path: &Path) -> Result<String, FileError> {
-    let failed = |problem: &dyn fmt::Display| FileError::new(path.display(), problem);
-    let mut bytes = Vec::new();
-    let read =
-        File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|cause| failed(&format_args!("cannot read it: {cause}")))? as u64
-        > MAX_FILE_BYTES
-    {
-        return Err(failed(&format_args!(
+    let bytes = read_up_to(path, MAX_FILE_BYTES + 1)
+        .map_err(|cause| FileError::new(path.display(), format!("cannot read it: {cause}")))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        let problem = format!(
             "it is larger than the limit of {} MiB",
             MAX_FILE_BYTES >> 20
-        )));
+        );
+        return Err(FileError::new(path.display(), problem));
     }
+
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
-        // As old Macs, and Excel on new ones, end their lines.
-        None if !text.contains('\n') => Ok(text.replace('\r', "\n")),
-        None => Ok(text.into_owned()),
-        Some(at) => Err(FileError {
-            line: Some(line_of(&text, at)),
-            ..failed(&"this is not UTF-8: save the file as UTF-8")
-        }),
+    let is_misread = |c: char| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER);
+    if let Some(offset) = text.find(is_misread) {
+        let mut error = FileError::new(path.display(), "this is not UTF-8: save the file as UTF-8");
+        error.line = Some(line_of(&text, offset));
+        return Err(error);
     }
+    if !text.contains('\n') {
+        // As old Macs, and Excel on new ones, end their lines.
+        return Ok(text.replace('\r', "\n"));
+    }
+    Ok(text.into_owned())
+}
+
+fn read_up_to(path: &Path, limit: u64) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 fn line_of(text: &str, offset: usize) -> usize {
@@ -79,12 +88,15 @@ fn line_of(text: &str, offset: usize) -> usize {
 
 /// The bare key that a line sets.
 fn key_of(line: &str) -> Option<&str> {
-    let key = line.split_once('=')?.0.trim();
-    (!key.is_empty()
-        && key
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c)))
-    .then_some(key)
+    let (before, _) = line.split_once('=')?;
+    let key = before.trim();
+    let is_bare = key
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    if key.is_empty() || !is_bare {
+        return None;
+    }
+    Some(key)
 }
 
 /// A TOML file's name and text.
@@ -224,22 +236,7 @@ fn pasting_hint(line: &str) -> &'static str {
 /// Serde quotes a misplaced value, which may be a secret, and lists every key that it knows.
 fn reword(message: &str) -> String {
     if let Some(rest) = message.strip_prefix("unknown field ") {
-        let mut names = rest.split('`').skip(1).step_by(2);
-        let (unknown, known): (_, Vec<_>) = (names.next().unwrap_or_default(), names.collect());
-        let likeness = |known: &&str| strsim::jaro_winkler(&unknown.to_lowercase(), known);
-        let unknown = text::excerpt(unknown, 40);
-        return match known
-            .iter()
-            .copied()
-            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-            .filter(|best| likeness(best) > 0.85)
-        {
-            Some(best) => format!("unknown key `{unknown}`: did you mean `{best}`?"),
-            None => format!(
-                "unknown key `{unknown}`: the keys here are {}",
-                known.join(", ")
-            ),
-        };
+        return reword_unknown_key(rest);
     }
     // A token of digits alone, written without quotes.
     if message.starts_with("invalid type: ")
@@ -248,19 +245,40 @@ fn reword(message: &str) -> String {
     {
         return "expected text in quotes".into();
     }
-    match message
-        .split_once("string \"")
-        .zip(message.rsplit_once("\", expected "))
+    if message.contains("string \"")
+        && let Some((_, expected)) = message.rsplit_once("\", expected ")
     {
-        Some((_, (_, "a sequence"))) => "expected a list in square brackets, found text".into(),
-        Some((_, (_, "usize" | "u16" | "u32" | "u64"))) => {
-            "expected a whole number, found text in quotes".into()
-        }
-        Some((_, (_, expected))) => format!("expected {expected}, found text in quotes"),
-        None if message == "invalid type: map, expected a sequence" => {
-            "expected a list: write its header as [[name]]".into()
-        }
-        None if message.contains("recurs") => "it is nested deeper than the limit of 80".into(),
-        None => message.replace("missing field", "missing key"),
+        return match expected {
+            "a sequence" => "expected a list in square brackets, found text".into(),
+            "usize" | "u16" | "u32" | "u64" => {
+                "expected a whole number, found text in quotes".into()
+            }
+            _ => format!("expected {expected}, found text in quotes"),
+        };
     }
+    if message == "invalid type: map, expected a sequence" {
+        return "expected a list: write its header as [[name]]".into();
+    }
+    if message.contains("recurs") {
+        return "it is nested deeper than the limit of 80".into();
+    }
+    message.replace("missing field", "missing key")
+}
+
+/// `message` has the unknown key, and then the known ones, each in backticks.
+fn reword_unknown_key(message: &str) -> String {
+    let mut names = message.split('`').skip(1).step_by(2);
+    let unknown = names.next().unwrap_or_default();
+    let known: Vec<_> = names.collect();
+
+    let likeness = |name: &str| strsim::jaro_winkler(&unknown.to_lowercase(), name);
+    let closest = known
+        .iter()
+        .copied()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let advice = match closest {
+        Some(name) if likeness(name) > LIKELY_TYPO => format!("did you mean `{name}`?"),
+        _ => format!("the keys here are {}", known.join(", ")),
+    };
+    format!("unknown key `{}`: {advice}", text::excerpt(unknown, 40))
 }

@@ -2,9 +2,9 @@
 //!
 //! Each rule is filed under its most selective condition. A bucket is sorted by the
 //! price-to-insured bound, loosest first, so a walk stops at the first rule that the ask is too
-//! dear for. The index only rules out: [`Rule::matches`] has the last word.
+//! dear for. The index only rules out: [`Rule::conditions_hold`] has the last word.
 
-use std::{borrow::Borrow, hash::Hash};
+use std::{borrow::Borrow, cmp::Reverse, hash::Hash};
 
 use aho_corasick::{AhoCorasick, BuildError};
 use compact_str::CompactString;
@@ -31,26 +31,29 @@ fn grader_bit(grader: &str) -> u32 {
 
 impl Entry {
     fn new(number: u32, rule: &Rule) -> Self {
+        let graders = match &rule.grader {
+            Some(names) => names.iter().fold(0, |bits, name| bits | grader_bit(name)),
+            None => u32::MAX,
+        };
         Self {
             max_ratio: rule.max_price_to_insured_pct.unwrap_or(Percent::MAX),
             min_price: rule.min_price_usdc.unwrap_or(Usdc::ZERO),
             max_price: rule.max_price_usdc.unwrap_or(Usdc::MAX),
             min_grade: rule.min_grade,
-            graders: rule.grader.as_ref().map_or(u32::MAX, |all| {
-                all.iter().fold(0, |bits, one| bits | grader_bit(one))
-            }),
+            graders,
             rule: number,
         }
     }
 }
 
 /// Buckets of rules by the value of one fact.
-struct Shelf<K> {
+struct ValueBuckets<K> {
     buckets: HashMap<K, Vec<Entry>>,
+    /// The highest `max_ratio` of any entry. Nothing while there are none.
     loosest: Option<Percent>,
 }
 
-impl<K> Default for Shelf<K> {
+impl<K> Default for ValueBuckets<K> {
     fn default() -> Self {
         Self {
             buckets: HashMap::default(),
@@ -59,20 +62,22 @@ impl<K> Default for Shelf<K> {
     }
 }
 
-impl<K: Hash + Eq> Shelf<K> {
-    fn file(&mut self, keys: impl IntoIterator<Item = K>, entry: Entry) {
+impl<K: Hash + Eq> ValueBuckets<K> {
+    fn add(&mut self, keys: impl IntoIterator<Item = K>, entry: Entry) {
         self.loosest = self.loosest.max(Some(entry.max_ratio));
-        keys.into_iter()
-            .for_each(|key| self.buckets.entry(key).or_default().push(entry));
+        for key in keys {
+            self.buckets.entry(key).or_default().push(entry);
+        }
     }
 
     fn sorted(mut self) -> Self {
-        self.buckets.values_mut().for_each(|bucket| {
-            bucket.sort_unstable_by_key(|entry| std::cmp::Reverse(entry.max_ratio))
-        });
+        for bucket in self.buckets.values_mut() {
+            bucket.sort_unstable_by_key(|entry| Reverse(entry.max_ratio));
+        }
         self
     }
 
+    /// `key` may take work, so it is called only if the ask is cheap enough for some rule here.
     fn bucket<'k, Q: Hash + Eq + ?Sized + 'k>(
         &self,
         ratio: Percent,
@@ -81,21 +86,23 @@ impl<K: Hash + Eq> Shelf<K> {
     where
         K: Borrow<Q>,
     {
-        self.loosest.filter(|loosest| ratio <= *loosest)?;
+        if ratio > self.loosest? {
+            return None;
+        }
         self.buckets.get(key()?).map(Vec::as_slice)
     }
 }
 
 /// Buckets of rules by a phrase that must be in a text.
-struct Phrases {
+struct PhraseBuckets {
     automaton: AhoCorasick,
     buckets: Vec<Vec<Entry>>,
     loosest: Option<Percent>,
 }
 
-impl Phrases {
-    fn new(shelf: Shelf<&str>) -> Result<Self, BuildError> {
-        let Shelf { buckets, loosest } = shelf.sorted();
+impl PhraseBuckets {
+    fn new(by_phrase: ValueBuckets<&str>) -> Result<Self, BuildError> {
+        let ValueBuckets { buckets, loosest } = by_phrase.sorted();
         let (phrases, buckets): (Vec<_>, Vec<_>) = buckets.into_iter().unzip();
         Ok(Self {
             automaton: AhoCorasick::new(phrases)?,
@@ -110,16 +117,12 @@ impl Phrases {
         text: impl FnOnce() -> Option<&'t str>,
     ) -> impl Iterator<Item = &[Entry]> {
         let mut found = Vec::new();
-        if let Some(text) = self
-            .loosest
-            .filter(|loosest| ratio <= *loosest)
-            .and_then(|_| text())
+        if self.loosest.is_some_and(|loosest| ratio <= loosest)
+            && let Some(text) = text()
         {
-            found.extend(
-                self.automaton
-                    .find_overlapping_iter(text)
-                    .map(|hit| hit.pattern().as_usize()),
-            );
+            for hit in self.automaton.find_overlapping_iter(text) {
+                found.push(hit.pattern().as_usize());
+            }
             found.sort_unstable();
             found.dedup();
         }
@@ -130,50 +133,50 @@ impl Phrases {
 }
 
 pub(crate) struct Index {
-    mints: Shelf<Address>,
-    sellers: Shelf<Address>,
-    names: Phrases,
-    numbers: Shelf<CompactString>,
-    sets: Phrases,
-    franchises: Shelf<CompactString>,
-    rest: Shelf<()>,
+    mints: ValueBuckets<Address>,
+    sellers: ValueBuckets<Address>,
+    names: PhraseBuckets,
+    numbers: ValueBuckets<CompactString>,
+    sets: PhraseBuckets,
+    franchises: ValueBuckets<CompactString>,
+    rest: ValueBuckets<()>,
 }
 
 impl Index {
     pub fn new<'r>(rules: impl Iterator<Item = (u32, &'r Rule)>) -> Result<Self, BuildError> {
-        let (mut mints, mut sellers, mut rest) =
-            (Shelf::default(), Shelf::default(), Shelf::default());
-        let (mut names, mut sets) = (Shelf::<&str>::default(), Shelf::<&str>::default());
-        let (mut numbers, mut franchises) = (
-            Shelf::<CompactString>::default(),
-            Shelf::<CompactString>::default(),
-        );
+        let mut mints = ValueBuckets::default();
+        let mut sellers = ValueBuckets::default();
+        let mut names = ValueBuckets::<&str>::default();
+        let mut numbers = ValueBuckets::<CompactString>::default();
+        let mut sets = ValueBuckets::<&str>::default();
+        let mut franchises = ValueBuckets::<CompactString>::default();
+        let mut rest = ValueBuckets::default();
         for (number, rule) in rules {
             let entry = Entry::new(number, rule);
             if let Some(wanted) = rule.only_mints() {
-                mints.file(wanted.iter().copied(), entry);
+                mints.add(wanted.iter().copied(), entry);
             } else if let Some(wanted) = &rule.seller_allow {
-                sellers.file(wanted.iter().copied(), entry);
+                sellers.add(wanted.iter().copied(), entry);
             } else if let Some(wanted) = &rule.name_contains {
-                names.file(wanted.iter().map(|phrase| &**phrase), entry);
+                names.add(wanted.iter().map(|phrase| &**phrase), entry);
             } else if let Some(longest) = rule.words().max_by_key(|word| word.len()) {
-                names.file([longest], entry);
+                names.add([longest], entry);
             } else if let Some(wanted) = &rule.card_number {
-                numbers.file(wanted.iter().map(|number| (**number).into()), entry);
+                numbers.add(wanted.iter().map(|number| (**number).into()), entry);
             } else if let Some(wanted) = &rule.set_contains {
-                sets.file(wanted.iter().map(|phrase| &**phrase), entry);
+                sets.add(wanted.iter().map(|phrase| &**phrase), entry);
             } else if let Some(wanted) = &rule.franchise {
-                franchises.file(wanted.iter().map(|name| (**name).into()), entry);
+                franchises.add(wanted.iter().map(|name| (**name).into()), entry);
             } else {
-                rest.file([()], entry);
+                rest.add([()], entry);
             }
         }
         Ok(Self {
             mints: mints.sorted(),
             sellers: sellers.sorted(),
-            names: Phrases::new(names)?,
+            names: PhraseBuckets::new(names)?,
             numbers: numbers.sorted(),
-            sets: Phrases::new(sets)?,
+            sets: PhraseBuckets::new(sets)?,
             franchises: franchises.sorted(),
             rest: rest.sorted(),
         })
@@ -195,7 +198,9 @@ impl Index {
             .chain(self.sets.buckets(ratio, || subject.set()));
         let mut candidates = Vec::new();
         for bucket in keyed.into_iter().flatten().chain(by_phrase) {
-            let (price, grade) = (subject.price.unwrap_or(Usdc::ZERO), subject.grade());
+            // Inside the loop, so that an ask with no bucket never pays for them.
+            let price = subject.price.unwrap_or(Usdc::ZERO);
+            let grade = subject.grade();
             let grader = subject.grader().map_or(u32::MAX, grader_bit);
             for entry in bucket.iter().take_while(|entry| ratio <= entry.max_ratio) {
                 // No short circuit: one rare branch is cheaper than four that cannot be predicted.

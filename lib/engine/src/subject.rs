@@ -187,12 +187,11 @@ impl<'a> Subject<'a> {
     }
 
     pub(crate) fn editions(&self) -> Option<&[Edition]> {
-        Some(
-            self.derived
-                .editions
-                .get_or_init(|| self.card.editions())
-                .as_slice(),
-        )
-        .filter(|found| !found.is_empty())
+        let editions = self.derived.editions.get_or_init(|| self.card.editions());
+        if editions.is_empty() {
+            None
+        } else {
+            Some(editions.as_slice())
+        }
     }
 }

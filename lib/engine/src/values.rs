@@ -62,6 +62,19 @@ impl<'de, T: Deserialize<'de>> de::Visitor<'de> for OneOrMany<T> {
     }
 }
 
+/// `value` is the comparing form of `typed`.
+fn check_text(typed: &str, value: &str) -> Result<(), String> {
+    if value.chars().count() > MAX_TEXT {
+        return Err(format!("it is longer than {MAX_TEXT} characters"));
+    }
+    if value.trim().is_empty() {
+        return Err(format!(
+            "{typed:?} has nothing to match: fix it or remove the key"
+        ));
+    }
+    Ok(())
+}
+
 macro_rules! text_values {
     ($($(#[$doc:meta])* $name:ident = $normalise:expr;)*) => {$(
         $(#[$doc])*
@@ -73,11 +86,9 @@ macro_rules! text_values {
             type Error = String;
 
             fn try_from(text: CompactString) -> Result<Self, String> {
-                match CompactString::from($normalise(text.as_str())) {
-                    value if value.chars().count() > MAX_TEXT => Err(format!("it is longer than {MAX_TEXT} characters")),
-                    value if value.trim().is_empty() => Err(format!("{text:?} has nothing to match: fix it or remove the key")),
-                    value => Ok(Self(value)),
-                }
+                let value = CompactString::from($normalise(text.as_str()));
+                check_text(&text, &value)?;
+                Ok(Self(value))
             }
         }
 

@@ -1,6 +1,6 @@
 //! Folds late, repeated and conflicting observations into one listing for each venue and seller.
 
-use std::time::Duration;
+use std::{cmp::Ordering, time::Duration};
 
 use market::{
     Address, AlertMemory, Ask, CardState, Discard, Listing, Removal, RemovalReason, Removed,
@@ -27,76 +27,104 @@ pub(super) fn apply_ask(
     let began_at = ask.priced_at.unwrap_or(seen.observed_at);
     let found = find(state, ask.venue, ask.seller);
     for (index, listing) in state.listings.iter().enumerate() {
-        let is_rival = Some(index) != found && listing.is_open();
-        if (is_rival || Some(index) == found) && seen.is_outranked_by(listing.source) {
-            return Err(if listing.is_open() && listing.price == Some(ask.price) {
-                Discard::Duplicate
-            } else {
-                Discard::Outranked
-            });
-        }
-        // A card has one owner, so of two sellers' asks one is dead.
-        let rival_wins = match seen.source == Source::Chain && !ask.unproven {
-            true => listing.versions.chain > seen.slot && listing.proven_at.is_some(),
-            false => listing.changed_at > began_at || (ask.unproven && listing.proven_at.is_some()),
-        };
-        if is_rival && rival_wins {
-            return Err(Discard::Stale);
+        if Some(index) == found {
+            check_rank(listing, seen, ask)?;
+        } else if listing.is_open() {
+            check_rank(listing, seen, ask)?;
+            if outlives_ask(listing, seen, ask, began_at) {
+                return Err(Discard::Stale);
+            }
         }
     }
-    let next_generation = state
-        .listings
-        .iter()
-        .map(|listing| listing.generation.saturating_add(1))
-        .max()
-        .unwrap_or(0);
+
+    let fresh = blank(seen, ask.venue, ask.seller, next_generation(state));
     let index = match found {
         Some(index) => {
             let listing = &mut state.listings[index];
             if !is_newer(listing, seen, began_at) || !revives(listing, seen, ask) {
                 return Err(Discard::Stale);
             }
-            if let Some(removal) = listing.removal.take() {
-                let absence = time::between(listing.changed_at, began_at);
-                if removal.reason == RemovalReason::Sold || absence >= REPRICE_COOLDOWN {
-                    *listing = Listing {
-                        versions: listing.versions,
-                        ..blank(seen, ask.venue, ask.seller, next_generation)
-                    };
-                } else if !removal.alerted.is_empty() {
-                    listing.comebacks += 1;
-                }
-            } else if listing.price == Some(ask.price) {
+            if listing.is_open() && listing.price == Some(ask.price) {
                 return confirm(state, index, seen, ask, began_at);
             }
+            reopen(listing, fresh, began_at);
             index
         }
-        None => push(state, blank(seen, ask.venue, ask.seller, next_generation)),
+        None => push(state, fresh),
     };
-    for (_, other) in state
-        .listings
-        .iter_mut()
-        .enumerate()
-        .filter(|(at, other)| *at != index && other.is_open())
-    {
-        other.removal = Some(Removal::new(RemovalReason::Transferred, false));
-        stamp(other, seen, began_at);
+    close_others(state, index, seen, began_at);
+    take_terms(&mut state.listings[index], seen, ask, began_at);
+    name_seller(state, index, ask.seller);
+    Ok(())
+}
+
+/// Refuses an ask whose source has no say over this listing.
+fn check_rank(listing: &Listing, seen: &Provenance, ask: &Ask) -> Result<(), Discard> {
+    if !seen.is_outranked_by(listing.source) {
+        return Ok(());
     }
-    let listing = &mut state.listings[index];
+    if listing.is_open() && listing.price == Some(ask.price) {
+        Err(Discard::Duplicate)
+    } else {
+        Err(Discard::Outranked)
+    }
+}
+
+/// A card has one owner, so of two sellers' asks one is dead. Whether that is the reported one.
+fn outlives_ask(rival: &Listing, seen: &Provenance, ask: &Ask, began_at: Timestamp) -> bool {
+    let is_rival_proven = rival.proven_at.is_some();
+    if seen.is_from_chain() && !ask.unproven {
+        rival.versions.chain > seen.slot && is_rival_proven
+    } else {
+        rival.changed_at > began_at || (ask.unproven && is_rival_proven)
+    }
+}
+
+fn next_generation(state: &CardState) -> u32 {
+    let generations = state.listings.iter().map(|listing| listing.generation);
+    generations.max().map_or(0, |last| last.saturating_add(1))
+}
+
+/// A removed listing comes back as itself after a short absence, and otherwise as `fresh`.
+fn reopen(listing: &mut Listing, fresh: Listing, began_at: Timestamp) {
+    let Some(removal) = listing.removal.take() else {
+        return;
+    };
+    let absence = time::between(listing.changed_at, began_at);
+    if removal.reason == RemovalReason::Sold || absence >= REPRICE_COOLDOWN {
+        *listing = Listing {
+            versions: listing.versions,
+            ..fresh
+        };
+    } else if !removal.alerted.is_empty() {
+        listing.comebacks += 1;
+    }
+}
+
+/// The seller of the listing at `kept` has the card, so no other does.
+fn close_others(state: &mut CardState, kept: usize, seen: &Provenance, began_at: Timestamp) {
+    for (index, other) in state.listings.iter_mut().enumerate() {
+        if index != kept && other.is_open() {
+            other.removal = Some(Removal::new(RemovalReason::Transferred, false));
+            stamp(other, seen, began_at);
+        }
+    }
+}
+
+fn take_terms(listing: &mut Listing, seen: &Provenance, ask: &Ask, began_at: Timestamp) {
     if listing.price != Some(ask.price) {
         listing.previous_price = ask.previous_price.or(listing.price);
     }
-    (listing.price, listing.standing) = (Some(ask.price), ask.standing);
+    listing.price = Some(ask.price);
+    listing.standing = ask.standing;
     if !ask.unproven {
         listing.proven_at = Some(seen.received_at);
-    } else if seen.source != Source::Chain {
+    } else if !seen.is_from_chain() {
         // A late report, which does not even show that the listing still stands.
         listing.proven_at = None;
     }
     stamp(listing, seen, began_at);
     *listing.versions.of(seen.source) = seen.version(began_at);
-    name_seller(state, index, ask.seller);
-    Ok(())
 }
 
 /// Whether an ask is from after the listing's removal, if it has one.
@@ -125,15 +153,16 @@ fn confirm(
     let listing = &mut state.listings[index];
     *listing.versions.of(seen.source) = seen.version(began_at);
     if seen.source > listing.source {
-        (listing.source, listing.changed_at) = (seen.source, began_at);
+        listing.source = seen.source;
+        listing.changed_at = began_at;
     }
     let informs = (listing.seller.is_none() && ask.seller.is_some())
         || (listing.previous_price.is_none() && ask.previous_price.is_some())
         || (listing.source == Source::Chain && !ask.unproven);
     listing.previous_price = listing.previous_price.or(ask.previous_price);
-    listing.proven_at = (!ask.unproven)
-        .then_some(seen.received_at)
-        .or(listing.proven_at);
+    if !ask.unproven {
+        listing.proven_at = Some(seen.received_at);
+    }
     name_seller(state, index, ask.seller);
     if informs {
         Ok(())
@@ -153,10 +182,43 @@ pub(super) fn apply_removal(
         None => push(state, blank(seen, removed.venue, removed.seller, 0)),
     };
     let listing = &mut state.listings[index];
-    let newer = match (seen.source, listing.source, removed.reason) {
-        _ if listing.is_open() && seen.is_outranked_by(listing.source) => {
-            return Err(Discard::Outranked);
+    if listing.is_open() && seen.is_outranked_by(listing.source) {
+        return Err(Discard::Outranked);
+    }
+    let is_latest = is_removal_newer(listing, seen, removed.reason);
+    // A card that a crawl missed may come back with its old date, so a crawl's verdict is no
+    // version.
+    if is_latest && seen.source != Source::CollectorCrypt {
+        let version = listing.versions.of(seen.source);
+        *version = seen.version(seen.observed_at).max(*version);
+    }
+    match &mut listing.removal {
+        None if is_latest => close(listing, seen, removed, sale_price),
+        None => return Err(Discard::Stale),
+        Some(removal) if is_vague(removal.reason) && !is_vague(removed.reason) => {
+            // Closing the account of a listing whose card had already moved is no news.
+            let is_news =
+                removal.reason == RemovalReason::Unknown || removed.reason == RemovalReason::Sold;
+            removal.pending |= is_news && is_recent(seen, removed);
+            removal.reason = removed.reason;
+            removal.sale_price = sale_price;
+            listing.price = listing.price.or(removed.previous_price);
+            listing.source = listing.source.max(seen.source);
         }
+        Some(removal) => {
+            removal.sale_price = removal.sale_price.or(sale_price);
+            if is_latest {
+                listing.source = listing.source.max(seen.source);
+            }
+            return Err(Discard::Duplicate);
+        }
+    }
+    name_seller(state, index, removed.seller);
+    Ok(())
+}
+
+fn is_removal_newer(listing: &mut Listing, seen: &Provenance, reason: RemovalReason) -> bool {
+    match (seen.source, listing.source, reason) {
         // Our node may be behind the source that showed the listing, so its absence counts only
         // after a while.
         (Source::Chain, Source::CollectorCrypt | Source::GrailSwap, RemovalReason::Unknown) => {
@@ -166,50 +228,30 @@ pub(super) fn apply_removal(
             seen.observed_at > listing.changed_at
         }
         _ => is_newer(listing, seen, seen.observed_at),
-    };
-    // A card that a crawl missed may come back with its old date, so a crawl's verdict is no
-    // version.
-    if newer && seen.source != Source::CollectorCrypt {
-        let version = listing.versions.of(seen.source);
-        *version = seen.version(seen.observed_at).max(*version);
     }
-    let is_vague = |reason| matches!(reason, RemovalReason::Unknown | RemovalReason::Transferred);
-    let is_recent =
-        !removed.is_past && time::between(seen.observed_at, seen.received_at) <= LONG_AGO;
-    match &mut listing.removal {
-        None if !newer => return Err(Discard::Stale),
-        None => {
-            // A listing that turns out never to have been real has not been removed.
-            let was_late_report = listing.price.is_some() && listing.source != Source::Chain;
-            let was_dead = removed.reason == RemovalReason::Transferred
-                || (was_late_report && is_vague(removed.reason));
-            let was_real = listing.proven_at.is_some() || !was_dead;
-            listing.removal = Some(Removal {
-                sale_price,
-                ..Removal::new(removed.reason, was_real && is_recent)
-            });
-            listing.price = removed.previous_price.or(listing.price);
-            stamp(listing, seen, seen.observed_at);
-        }
-        Some(removal) if is_vague(removal.reason) && !is_vague(removed.reason) => {
-            // Closing the account of a listing whose card had already moved is no news.
-            let is_news =
-                removal.reason == RemovalReason::Unknown || removed.reason == RemovalReason::Sold;
-            removal.pending |= is_news && is_recent;
-            (removal.reason, removal.sale_price) = (removed.reason, sale_price);
-            listing.price = listing.price.or(removed.previous_price);
-            listing.source = listing.source.max(seen.source);
-        }
-        Some(removal) => {
-            removal.sale_price = removal.sale_price.or(sale_price);
-            listing.source = listing
-                .source
-                .max(if newer { seen.source } else { listing.source });
-            return Err(Discard::Duplicate);
-        }
-    }
-    name_seller(state, index, removed.seller);
-    Ok(())
+}
+
+/// Whether a later report may give a better reason.
+fn is_vague(reason: RemovalReason) -> bool {
+    matches!(reason, RemovalReason::Unknown | RemovalReason::Transferred)
+}
+
+fn is_recent(seen: &Provenance, removed: &Removed) -> bool {
+    !removed.is_past && time::between(seen.observed_at, seen.received_at) <= LONG_AGO
+}
+
+fn close(listing: &mut Listing, seen: &Provenance, removed: &Removed, sale_price: Option<Usdc>) {
+    // A listing that turns out never to have been real has not been removed.
+    let was_late_report = listing.price.is_some() && listing.source != Source::Chain;
+    let was_dead = removed.reason == RemovalReason::Transferred
+        || (was_late_report && is_vague(removed.reason));
+    let was_real = listing.proven_at.is_some() || !was_dead;
+
+    let mut removal = Removal::new(removed.reason, was_real && is_recent(seen, removed));
+    removal.sale_price = sale_price;
+    listing.removal = Some(removal);
+    listing.price = removed.previous_price.or(listing.price);
+    stamp(listing, seen, seen.observed_at);
 }
 
 /// The listing that an observation is about. One without a seller belongs to the card's open
@@ -233,14 +275,14 @@ fn is_newer(listing: &mut Listing, seen: &Provenance, began_at: Timestamp) -> bo
     if seen.version(began_at) < *listing.versions.of(seen.source) {
         return false;
     }
+    if seen.is_from_chain() {
+        return true;
+    }
     match seen.source.cmp(&listing.source) {
-        _ if seen.source == Source::Chain => true,
-        std::cmp::Ordering::Equal => true,
-        std::cmp::Ordering::Greater => {
-            time::between(seen.observed_at, listing.changed_at) < SOURCE_SKEW
-        }
+        Ordering::Equal => true,
+        Ordering::Greater => time::between(seen.observed_at, listing.changed_at) < SOURCE_SKEW,
         // A slower source must show a later change, and must have had time to hear of the last one.
-        std::cmp::Ordering::Less => {
+        Ordering::Less => {
             began_at > listing.changed_at
                 && time::between(listing.changed_at, seen.observed_at) >= SOURCE_SKEW
         }
@@ -274,8 +316,9 @@ fn push(state: &mut CardState, listing: Listing) -> usize {
 }
 
 fn stamp(listing: &mut Listing, seen: &Provenance, began_at: Timestamp) {
-    (listing.source, listing.changed_at, listing.received_at) =
-        (seen.source, began_at, seen.received_at);
+    listing.source = seen.source;
+    listing.changed_at = began_at;
+    listing.received_at = seen.received_at;
 }
 
 /// Gives a listing that had no seller this one, in place of that seller's tombstone.
@@ -287,25 +330,29 @@ fn name_seller(state: &mut CardState, index: usize, seller: Option<Address>) {
             .iter()
             .position(|listing| listing.venue == venue && listing.seller == seller);
         state.listings[index].seller = seller;
-        tombstone.map(|tombstone| state.listings.remove(tombstone));
+        if let Some(tombstone) = tombstone {
+            state.listings.remove(tombstone);
+        }
     }
 }
 
 /// When removal rules may run on a listing, if they have yet to.
 pub(super) fn announce_at(listing: &Listing) -> Option<Timestamp> {
-    let removal = listing.removal.as_ref().filter(|removal| removal.pending)?;
-    Some(if removal.reason == RemovalReason::Sold {
-        Timestamp::MIN
-    } else {
-        time::after(listing.received_at, DELIST_HOLD)
-    })
+    let removal = listing.removal.as_ref()?;
+    if !removal.pending {
+        return None;
+    }
+    if removal.reason == RemovalReason::Sold {
+        return Some(Timestamp::MIN);
+    }
+    Some(time::after(listing.received_at, DELIST_HOLD))
 }
 
 fn forget_at(listing: &Listing) -> Option<Timestamp> {
-    listing
-        .removal
-        .as_ref()
-        .map(|_| time::after(listing.received_at, TOMBSTONE_LIFE))
+    if listing.is_open() {
+        return None;
+    }
+    Some(time::after(listing.received_at, TOMBSTONE_LIFE))
 }
 
 pub(super) fn next_due(state: &CardState) -> Option<Timestamp> {

@@ -4,13 +4,13 @@
 //! once.
 
 use market::{
-    Address, Alert, AlertData, AlertId, AlertKind, Availability, Card, Context, MatchData, Percent,
-    Proposal, ProposalData, Side, SideData, Source, Target, TradeMatches, Tradeable, Usdc,
-    ValuedCard, time::Timestamp,
+    Address, Alert, AlertId, AlertKind, Availability, Card, Context, MatchData, Percent, Proposal,
+    ProposalData, Side, SideData, Source, Target, TradeMatches, Tradeable, Usdc, ValuedCard,
+    time::Timestamp,
 };
 
 use super::Output;
-use crate::{RuleSet, Subject};
+use crate::{Rule, RuleSet, Subject, value_gap};
 
 /// Where proposals are answered.
 const GRAILSWAP: &str = "https://www.grailswap.io";
@@ -45,58 +45,66 @@ pub(super) fn pick_unlisted(
         value,
         cards,
     } = matches;
-    let Some(rule) = rules
-        .get(&target.rule)
-        .filter(|rule| rule.seeks(Availability::Unlisted))
-    else {
+    let Some(rule) = rules.get(&target.rule) else {
         return;
     };
-    let ranked = |found: Tradeable| {
-        let is_mine = Some(found.mint) == target.mint
-            || found
-                .owner
-                .is_some_and(|owner| context.wallets.contains(&owner));
-        let gap = crate::value_gap(&found.card, value, rule.tolerance())?;
-        (!is_mine && rule.conditions_hold(&Subject::new(found.mint, &found.card, None)))
-            .then_some(((gap, found.mint), found))
+    if !rule.seeks(Availability::Unlisted) {
+        return;
+    }
+    let mut ranked = Vec::new();
+    for found in cards {
+        let is_users = found
+            .owner
+            .is_some_and(|owner| context.wallets.contains(&owner));
+        if is_users || Some(found.mint) == target.mint {
+            continue;
+        }
+        if let Some(gap) = value_gap(&found.card, value, rule.tolerance())
+            && rule.conditions_hold(&Subject::new(found.mint, &found.card, None))
+        {
+            ranked.push((gap, found));
+        }
+    }
+    ranked.sort_by_key(|(gap, found)| (*gap, found.mint));
+    ranked.truncate(rule.closest());
+    for (_, found) in ranked {
+        output
+            .alerts
+            .push(unlisted_alert(rule, found, &target, value, now));
+    }
+}
+
+fn unlisted_alert(
+    rule: &Rule,
+    found: Tradeable,
+    target: &Target,
+    value: Usdc,
+    now: Timestamp,
+) -> Alert {
+    let id = AlertId {
+        rule: &rule.id,
+        mint: Some(found.mint),
+        seller: found.owner,
+        detail: "unlisted",
+        ..AlertId::default()
     };
-    let mut cards: Vec<_> = cards.into_iter().filter_map(ranked).collect();
-    cards.sort_by_key(|(rank, _)| *rank);
-    for (
-        _,
-        Tradeable {
-            mint,
-            card,
-            owner,
-            proposal_arguments,
-        },
-    ) in cards.into_iter().take(rule.closest())
-    {
-        let trade_match =
-            match_data(Availability::Unlisted, &card, &target, value, owner).map(|data| {
-                Box::new(MatchData {
-                    proposal_arguments,
-                    ..*data
-                })
-            });
-        let id = AlertId {
-            rule: &rule.id,
-            mint: Some(mint),
-            seller: owner,
-            detail: "unlisted",
-            ..AlertId::default()
-        };
-        let data = AlertData {
-            trade_match,
-            standing: true,
-            ..rule.alert_data(mint, &card, Source::GrailSwap)
-        };
-        output.alerts.push(Alert {
-            id: id.hash(),
-            kind: AlertKind::TradeMatch,
-            created_at: now,
-            data,
-        });
+    let mut data = rule.alert_data(found.mint, &found.card, Source::GrailSwap);
+    data.standing = true;
+    data.trade_match = match_data(
+        Availability::Unlisted,
+        &found.card,
+        target,
+        value,
+        found.owner,
+    );
+    if let Some(details) = &mut data.trade_match {
+        details.proposal_arguments = found.proposal_arguments;
+    }
+    Alert {
+        id: id.hash(),
+        kind: AlertKind::TradeMatch,
+        created_at: now,
+        data,
     }
 }
 
@@ -115,46 +123,61 @@ pub(super) fn evaluate_proposal(
     } else {
         proposal.get.cards.as_slice()
     };
-    for rule in rules
-        .rules()
-        .iter()
-        .filter(|rule| rule.kind() == AlertKind::Proposal)
-    {
-        let passes = |(mint, card): &&(Option<Address>, Card)| {
-            rule.conditions_hold(&Subject::of_proposal(*mint, card, proposal))
-        };
-        let Some((mint, card)) = offered.iter().find(passes) else {
+    for rule in rules.rules() {
+        if rule.kind() != AlertKind::Proposal {
             continue;
-        };
-        let about = rule.alert_data(mint.unwrap_or(Address([0; 32])), card, Source::GrailSwap);
-        let details = ProposalData {
-            id: proposal.id.clone(),
-            from: proposal.from.clone(),
-            from_wallet: proposal.from_wallet,
-            expires_at: proposal.expires_at,
-            get: side_data(&proposal.get),
-            give: side_data(&proposal.give),
-            value_ratio_pct: proposal
-                .ratio()
-                .filter(|ratio| *ratio != Percent::MAX)
-                .map(Percent::rounded),
-        };
-        output.alerts.push(Alert {
-            id: AlertId {
-                rule: &rule.id,
-                detail: &proposal.id,
-                ..AlertId::default()
-            }
-            .hash(),
-            kind: AlertKind::Proposal,
-            created_at: now,
-            data: AlertData {
-                mint: *mint,
-                proposal: Some(Box::new(details)),
-                url: GRAILSWAP.into(),
-                ..about
-            },
+        }
+        let matching = offered.iter().find(|(mint, card)| {
+            rule.conditions_hold(&Subject::of_proposal(*mint, card, proposal))
         });
+        if let Some((mint, card)) = matching {
+            output
+                .alerts
+                .push(proposal_alert(rule, proposal, *mint, card, now));
+        }
+    }
+}
+
+/// `card` is the first of those offered that matches the rule.
+fn proposal_alert(
+    rule: &Rule,
+    proposal: &Proposal,
+    mint: Option<Address>,
+    card: &Card,
+    now: Timestamp,
+) -> Alert {
+    let id = AlertId {
+        rule: &rule.id,
+        detail: &proposal.id,
+        ..AlertId::default()
+    };
+    // Its owner may hide the mint, so the two keys that come from it are set again.
+    let mut data = rule.alert_data(mint.unwrap_or(Address([0; 32])), card, Source::GrailSwap);
+    data.mint = mint;
+    data.url = GRAILSWAP.into();
+    data.proposal = Some(Box::new(proposal_data(proposal)));
+    Alert {
+        id: id.hash(),
+        kind: AlertKind::Proposal,
+        created_at: now,
+        data,
+    }
+}
+
+fn proposal_data(proposal: &Proposal) -> ProposalData {
+    let value_ratio_pct = match proposal.ratio() {
+        // A gift has no ratio to show.
+        Some(Percent::MAX) | None => None,
+        Some(ratio) => Some(ratio.rounded()),
+    };
+    ProposalData {
+        id: proposal.id.clone(),
+        from: proposal.from.clone(),
+        from_wallet: proposal.from_wallet,
+        expires_at: proposal.expires_at,
+        get: side_data(&proposal.get),
+        give: side_data(&proposal.give),
+        value_ratio_pct,
     }
 }
 
