@@ -3,170 +3,127 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use market::{Address, Sale, Usdc, time::Timestamp};
+use market::{Address, Operation, Sale, Usdc, time::Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
-use super::addresses::{MARKETPLACE, USDC};
+pub use super::layouts::discriminator;
+use super::{
+    addresses::{MARKETPLACE, USDC},
+    layouts::{LAYOUTS, Layout, Role},
+};
 
 /// More than a whole transaction holds, in base58.
 const MAX_DATA_CHARS: usize = 6_000;
 
 /// What an instruction does, with the positions of the accounts that it does it to.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
     /// It writes accounts and closes none, so notifications tell all.
     Writes,
     ClosesListing(usize),
     ClosesOffer(usize),
-    /// The buyer comes first and the seller second.
-    Buys {
-        mint: usize,
-        listing: usize,
-    },
-    /// The seller comes first and the buyer second.
-    Accepts {
-        mint: usize,
-        listing: Option<usize>,
-        offer: usize,
-    },
+    Sells(SalePositions),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct SalePositions {
+    seller: usize,
+    buyer: usize,
+    mint: usize,
+    listing: Option<usize>,
+    /// Only a sale to a bid has one.
+    offer: Option<usize>,
+}
+
+impl Kind {
+    fn of_layout(layout: &Layout) -> Option<Self> {
+        let listing = layout.position(Role::Listing);
+        match layout.operation {
+            Operation::Unlist => listing.map(Self::ClosesListing),
+            Operation::Buy | Operation::AcceptBid => Some(Self::Sells(SalePositions {
+                seller: layout.position(Role::Seller)?,
+                buyer: layout.position(Role::Buyer)?,
+                mint: layout.position(Role::Card)?,
+                listing,
+                offer: layout.position(Role::Offer),
+            })),
+        }
+    }
+
+    const fn buys(mint: usize, listing: usize) -> Self {
+        Self::Sells(SalePositions {
+            buyer: 0,
+            seller: 1,
+            mint,
+            listing: Some(listing),
+            offer: None,
+        })
+    }
+
+    const fn accepts(mint: usize, listing: Option<usize>, offer: usize) -> Self {
+        Self::Sells(SalePositions {
+            seller: 0,
+            buyer: 1,
+            mint,
+            listing,
+            offer: Some(offer),
+        })
+    }
+}
+
+/// The instructions that we read and never sign. The others are in [`LAYOUTS`].
+///
 /// This list is older than the live program. What it lacks becomes [`Effect::Unknown`].
-const INSTRUCTIONS: &[(&[&str], Kind)] = &[
-    (
-        &[
-            "list_core",
-            "list_pnft",
-            "list_nft",
-            "list_cnft",
-            "update_listing",
-        ],
-        Kind::Writes,
-    ),
-    (
-        &["make_offer", "make_offer_n_deposit", "update_offer"],
-        Kind::Writes,
-    ),
-    (
-        &["deposit_to_user_escrow", "withdraw_from_user_escrow"],
-        Kind::Writes,
-    ),
-    (
-        &["cancel_core_listing", "admin_cancel_core_listing"],
-        Kind::ClosesListing(3),
-    ),
-    (
-        &[
-            "cancel_pnft_listing",
-            "cancel_nft_listing",
-            "cancel_cnft_listing",
-        ],
-        Kind::ClosesListing(2),
-    ),
-    (
-        &[
-            "admin_cancel_pnft_listing",
-            "admin_cancel_nft_listing",
-            "admin_cancel_cnft_listing",
-        ],
-        Kind::ClosesListing(2),
-    ),
-    (
-        &[
-            "admin_force_close_core_listing",
-            "admin_force_close_pnft_listing",
-            "admin_force_close_nft_listing",
-        ],
-        Kind::ClosesListing(2),
-    ),
-    (
-        &["cancel_offer", "cancel_offer_n_withdraw"],
-        Kind::ClosesOffer(4),
-    ),
-    (
-        &["admin_cancel_offer", "admin_cancel_offer_n_withdraw"],
-        Kind::ClosesOffer(5),
-    ),
-    (
-        &["buy_core"],
-        Kind::Buys {
-            mint: 6,
-            listing: 8,
-        },
-    ),
-    (
-        &["buy_pnft", "buy_nft", "buy_cnft"],
-        Kind::Buys {
-            mint: 6,
-            listing: 7,
-        },
-    ),
-    (
-        &["accept_offer_for_core"],
-        Kind::Accepts {
-            mint: 5,
-            listing: None,
-            offer: 7,
-        },
-    ),
-    (
-        &["accept_offer_for_pnft", "accept_offer_for_nft"],
-        Kind::Accepts {
-            mint: 5,
-            listing: None,
-            offer: 8,
-        },
-    ),
-    (
-        &["accept_offer_for_cnft"],
-        Kind::Accepts {
-            mint: 6,
-            listing: None,
-            offer: 7,
-        },
-    ),
-    (
-        &["accept_offer_for_listed_core"],
-        Kind::Accepts {
-            mint: 7,
-            listing: Some(9),
-            offer: 10,
-        },
-    ),
-    (
-        &[
-            "accept_offer_for_listed_nft",
-            "accept_offer_for_listed_cnft",
-        ],
-        Kind::Accepts {
-            mint: 7,
-            listing: Some(8),
-            offer: 9,
-        },
-    ),
+const READ_ONLY: &[(&str, Kind)] = &[
+    ("list_core", Kind::Writes),
+    ("list_pnft", Kind::Writes),
+    ("list_nft", Kind::Writes),
+    ("list_cnft", Kind::Writes),
+    ("update_listing", Kind::Writes),
+    ("make_offer", Kind::Writes),
+    ("make_offer_n_deposit", Kind::Writes),
+    ("update_offer", Kind::Writes),
+    ("deposit_to_user_escrow", Kind::Writes),
+    ("withdraw_from_user_escrow", Kind::Writes),
+    ("cancel_core_listing", Kind::ClosesListing(3)),
+    ("admin_cancel_core_listing", Kind::ClosesListing(3)),
+    ("cancel_cnft_listing", Kind::ClosesListing(2)),
+    ("admin_cancel_pnft_listing", Kind::ClosesListing(2)),
+    ("admin_cancel_nft_listing", Kind::ClosesListing(2)),
+    ("admin_cancel_cnft_listing", Kind::ClosesListing(2)),
+    ("admin_force_close_core_listing", Kind::ClosesListing(2)),
+    ("admin_force_close_pnft_listing", Kind::ClosesListing(2)),
+    ("admin_force_close_nft_listing", Kind::ClosesListing(2)),
+    ("cancel_offer", Kind::ClosesOffer(4)),
+    ("cancel_offer_n_withdraw", Kind::ClosesOffer(4)),
+    ("admin_cancel_offer", Kind::ClosesOffer(5)),
+    ("admin_cancel_offer_n_withdraw", Kind::ClosesOffer(5)),
+    ("buy_cnft", Kind::buys(6, 7)),
+    ("accept_offer_for_cnft", Kind::accepts(6, None, 7)),
+    ("accept_offer_for_listed_nft", Kind::accepts(7, Some(8), 9)),
+    ("accept_offer_for_listed_cnft", Kind::accepts(7, Some(8), 9)),
 ];
 
-/// Anchor's first eight bytes for an instruction.
-pub fn discriminator(name: &str) -> [u8; 8] {
-    let digest = Sha256::digest(format!("global:{name}"));
-    std::array::from_fn(|index| digest[index])
-}
-
-fn named() -> impl Iterator<Item = (&'static str, Kind)> {
-    INSTRUCTIONS
-        .iter()
-        .flat_map(|(names, kind)| names.iter().map(|name| (*name, *kind)))
+fn known_instructions() -> Vec<(&'static str, Kind)> {
+    let mut known = READ_ONLY.to_vec();
+    for layout in &LAYOUTS {
+        if let Some(kind) = Kind::of_layout(layout) {
+            known.push((layout.name, kind));
+        }
+    }
+    known
 }
 
 static BY_DISCRIMINATOR: LazyLock<HashMap<[u8; 8], Kind>> = LazyLock::new(|| {
-    named()
+    known_instructions()
+        .into_iter()
         .map(|(name, kind)| (discriminator(name), kind))
         .collect()
 });
 static BY_LOGGED_NAME: LazyLock<HashMap<String, Kind>> = LazyLock::new(|| {
-    named()
+    known_instructions()
+        .into_iter()
         .map(|(name, kind)| (name.replace('_', ""), kind))
         .collect()
 });
@@ -187,25 +144,30 @@ pub enum Interest {
 
 impl Interest {
     pub fn of_logs(logs: &[String]) -> Self {
-        let names = logs
-            .windows(2)
-            .filter(|pair| pair[0].starts_with(&*INVOKED))
-            .map(|pair| &pair[1]);
-        let interest = |line: &String| match line
-            .strip_prefix("Program log: Instruction: ")
-            .and_then(|name| BY_LOGGED_NAME.get(&name.to_lowercase()))
-        {
+        let mut interest = Self::None;
+        // An instruction logs its name on the line after its program's invocation.
+        for pair in logs.windows(2) {
+            if pair[0].starts_with(&*INVOKED) {
+                interest = interest.max(Self::of_line(&pair[1]));
+            }
+        }
+        if logs.last().is_some_and(|line| line == "Log truncated") {
+            interest = interest.max(Self::Unknown);
+        }
+        interest
+    }
+
+    fn of_line(line: &str) -> Self {
+        let Some(name) = line.strip_prefix("Program log: Instruction: ") else {
+            return Self::Unknown;
+        };
+        match BY_LOGGED_NAME.get(&name.to_lowercase()) {
             Some(Kind::Writes) => Self::Writes,
             Some(Kind::ClosesOffer(_)) => Self::ClosesOffer,
             Some(Kind::ClosesListing(_)) => Self::ClosesListing,
-            Some(Kind::Buys { .. } | Kind::Accepts { .. }) => Self::Sells,
+            Some(Kind::Sells(_)) => Self::Sells,
             None => Self::Unknown,
-        };
-        names
-            .chain(logs.last().filter(|line| *line == "Log truncated"))
-            .map(interest)
-            .max()
-            .unwrap_or(Self::None)
+        }
     }
 }
 
@@ -276,12 +238,24 @@ pub struct Call {
 impl Call {
     /// Whether it is one of the marketplace's instructions that sell a card.
     pub fn is_sale(&self) -> bool {
-        matches!(self.kind(), Some(Kind::Buys { .. } | Kind::Accepts { .. }))
+        matches!(self.kind(), Some(Kind::Sells(_)))
+    }
+
+    /// Its layout, if it is one of the marketplace's instructions that we trade with.
+    pub fn layout(&self) -> Option<&'static Layout> {
+        if self.program != MARKETPLACE {
+            return None;
+        }
+        LAYOUTS
+            .iter()
+            .find(|layout| self.data.starts_with(&discriminator(layout.name)))
     }
 
     fn kind(&self) -> Option<Kind> {
-        let kind = BY_DISCRIMINATOR.get(self.data.first_chunk()?)?;
-        (self.program == MARKETPLACE).then_some(*kind)
+        if self.program != MARKETPLACE {
+            return None;
+        }
+        BY_DISCRIMINATOR.get(self.data.first_chunk::<8>()?).copied()
     }
 }
 
@@ -326,13 +300,8 @@ impl Transaction {
 
     /// The calls that its programs made.
     pub fn inner_calls(&self) -> Vec<Call> {
-        self.resolve(
-            self.meta
-                .inner_instructions
-                .iter()
-                .flatten()
-                .flat_map(|inner| &inner.instructions),
-        )
+        let groups = self.meta.inner_instructions.as_deref().unwrap_or_default();
+        self.resolve(groups.iter().flat_map(|group| &group.instructions))
     }
 
     fn resolve<'a>(&self, instructions: impl Iterator<Item = &'a Instruction>) -> Vec<Call> {
@@ -381,54 +350,58 @@ impl Transaction {
             if call.program != MARKETPLACE || call.kind() == Some(Kind::Writes) {
                 continue;
             }
-            let known = call
-                .kind()
-                .and_then(|kind| self.effect(kind, &call.accounts, &call.data));
-            let mut effect = known.unwrap_or(Effect::Unknown(call.accounts));
+            let mut effect = self.effect(&call).unwrap_or(Effect::Unknown(call.accounts));
             if let Effect::Sold { mint, sale, .. } = &mut effect {
-                let is_same_card = |earlier: &&Effect| matches!(earlier, Effect::Sold { mint: sold, .. } if sold == mint);
-                sale.position = effects.iter().filter(is_same_card).count() as u32;
+                sale.position = count_sales(&effects, *mint);
             }
             effects.push(effect);
         }
         effects
     }
 
-    fn effect(&self, kind: Kind, accounts: &[Address], data: &[u8]) -> Option<Effect> {
-        let at = |position: usize| accounts.get(position).copied();
-        let (mint, seller, buyer, closed, by_bid) = match kind {
-            Kind::Writes => return None,
+    /// Nothing, if the call is unknown or cut short.
+    fn effect(&self, call: &Call) -> Option<Effect> {
+        match call.kind()? {
+            Kind::Writes => None,
             Kind::ClosesListing(position) | Kind::ClosesOffer(position) => {
-                return at(position).map(Effect::Closed);
+                call.accounts.get(position).copied().map(Effect::Closed)
             }
-            Kind::Buys { mint, listing } => (mint, 1, 0, [Some(listing), None], false),
-            Kind::Accepts {
-                mint,
-                listing,
-                offer,
-            } => (mint, 0, 1, [listing, Some(offer)], true),
-        };
+            Kind::Sells(positions) => self.sale(call, positions),
+        }
+    }
+
+    fn sale(&self, call: &Call, positions: SalePositions) -> Option<Effect> {
+        let at = |position: usize| call.accounts.get(position).copied();
         // The program refuses a sale at any price but this expected one.
-        let price = Usdc::from_micro(u64::from_le_bytes(*data.get(8..)?.first_chunk()?));
-        let signature = self.transaction.signatures.first()?.clone();
+        let micro = u64::from_le_bytes(*call.data.get(8..)?.first_chunk()?);
         let sale = Sale {
-            seller: Some(at(seller)?),
-            buyer: Some(at(buyer)?),
-            price,
-            signature,
-            by_bid,
+            seller: Some(at(positions.seller)?),
+            buyer: Some(at(positions.buyer)?),
+            price: Usdc::from_micro(micro),
+            signature: self.transaction.signatures.first()?.clone(),
+            by_bid: positions.offer.is_some(),
             position: 0,
         };
+        let mut closed = Vec::new();
+        if let Some(listing) = positions.listing {
+            closed.push(at(listing)?);
+        }
+        if let Some(offer) = positions.offer {
+            closed.push(at(offer)?);
+        }
         Some(Effect::Sold {
-            mint: at(mint)?,
+            mint: at(positions.mint)?,
             sale,
-            closed: closed
-                .into_iter()
-                .flatten()
-                .map(at)
-                .collect::<Option<_>>()?,
+            closed,
         })
     }
+}
+
+fn count_sales(effects: &[Effect], card: Address) -> u32 {
+    let sales = effects
+        .iter()
+        .filter(|effect| matches!(effect, Effect::Sold { mint, .. } if *mint == card));
+    sales.count() as u32
 }
 
 #[cfg(test)]
@@ -446,17 +419,49 @@ mod tests {
         let data = bs58::encode(hex::decode(data).unwrap()).into_string();
         let call =
             json!({"programIdIndex": 9, "accounts": (0..9).collect::<Vec<_>>(), "data": data});
+        let keys: Vec<_> = (0..6).map(key).collect();
         let reply = json!({
-            "slot": 5, "blockTime": null,
-            "transaction": {"signatures": ["sig"], "message": {"accountKeys": (0..6).map(key).collect::<Vec<_>>(), "instructions": []}},
+            "slot": 5,
+            "blockTime": null,
+            "transaction": {
+                "signatures": ["sig"],
+                "message": {"accountKeys": keys, "instructions": []},
+            },
             "meta": {
-                "err": failed.then_some("failed"), "innerInstructions": [{"index": 0, "instructions": [call]}],
-                "loadedAddresses": {"writable": [key(6), key(7), key(8)], "readonly": [MARKETPLACE]},
+                "err": failed.then_some("failed"),
+                "innerInstructions": [{"index": 0, "instructions": [call]}],
+                "loadedAddresses": {
+                    "writable": [key(6), key(7), key(8)],
+                    "readonly": [MARKETPLACE],
+                },
             },
         });
         serde_json::from_value::<Transaction>(reply)
             .unwrap()
             .effects()
+    }
+
+    #[test]
+    fn the_layouts_give_the_programs_account_positions() {
+        let expected = [
+            ("buy_core", Kind::buys(6, 8)),
+            ("buy_pnft", Kind::buys(6, 7)),
+            ("buy_nft", Kind::buys(6, 7)),
+            ("accept_offer_for_core", Kind::accepts(5, None, 7)),
+            (
+                "accept_offer_for_listed_core",
+                Kind::accepts(7, Some(9), 10),
+            ),
+            ("accept_offer_for_pnft", Kind::accepts(5, None, 8)),
+            ("accept_offer_for_nft", Kind::accepts(5, None, 8)),
+            ("cancel_nft_listing", Kind::ClosesListing(2)),
+            ("cancel_pnft_listing", Kind::ClosesListing(2)),
+        ];
+        for (name, kind) in expected {
+            assert_eq!(BY_DISCRIMINATOR[&discriminator(name)], kind, "{name}");
+        }
+        let listed = LAYOUTS.len() + READ_ONLY.len();
+        assert_eq!(BY_DISCRIMINATOR.len(), listed, "each is listed once");
     }
 
     #[test]
@@ -495,22 +500,16 @@ mod tests {
     #[test]
     fn only_the_marketplaces_own_log_lines_count() {
         let interest = |names: &[&str]| {
-            let ours = names.iter().flat_map(|name| {
-                [
-                    format!("{} [1]", *INVOKED),
-                    format!("Program log: Instruction: {name}"),
-                ]
-            });
-            Interest::of_logs(
-                &ours
-                    .chain(["Program log: Instruction: Transfer".into()])
-                    .collect::<Vec<_>>(),
-            )
+            let mut logs = Vec::new();
+            for name in names {
+                logs.push(format!("{} [1]", *INVOKED));
+                logs.push(format!("Program log: Instruction: {name}"));
+            }
+            logs.push("Program log: Instruction: Transfer".into());
+            Interest::of_logs(&logs)
         };
-        assert_eq!(
-            (interest(&[]), interest(&["MakeOfferNDeposit"])),
-            (Interest::None, Interest::Writes)
-        );
+        assert_eq!(interest(&[]), Interest::None);
+        assert_eq!(interest(&["MakeOfferNDeposit"]), Interest::Writes);
         assert_eq!(
             interest(&["UpdateOffer", "CancelOffer"]),
             Interest::ClosesOffer

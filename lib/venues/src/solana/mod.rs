@@ -1,15 +1,24 @@
 //! Solana: a node's calls and subscriptions, and the marketplace program's accounts and
 //! instructions.
+//!
+//! - [`Node`] makes calls, and [`Socket`] subscribes. Start with [`Node`].
+//! - [`addresses`], [`accounts`] and [`metadata`] find and decode accounts.
+//! - [`layouts`] is the table of the instructions that we trade with, and [`instructions`] reads
+//!   what a transaction did.
+//! - [`orders`] turns accounts into asks and bids, and [`reread()`] reads a card's as of one slot.
 
 pub mod accounts;
 pub mod addresses;
 pub mod instructions;
 mod landmark;
+pub mod layouts;
 mod limits;
 pub mod metadata;
 mod node;
+pub mod orders;
 mod outages;
 mod provider;
+mod reread;
 mod simulation;
 mod socket;
 
@@ -19,6 +28,7 @@ pub use landmark::Landmark;
 pub use limits::Urgency;
 use net::{Endpoint, SocketUrl, settings::duration};
 pub use node::{Node, Read, Signature};
+pub use reread::reread;
 use serde::Deserialize;
 pub use simulation::{InnerCall, Landing, Simulation};
 pub use socket::{Notice, Socket};
@@ -62,10 +72,12 @@ impl Default for Settings {
 impl Settings {
     /// The first key that makes no sense, and why.
     pub fn validate(&self) -> Option<(&'static str, &'static str)> {
-        let is_wrong = self
-            .calls_per_10s
-            .is_some_and(|calls| !(4..=100_000).contains(&calls));
-        is_wrong.then_some(("calls_per_10s", "it runs from 4 to 100000"))
+        if let Some(calls) = self.calls_per_10s
+            && !(4..=100_000).contains(&calls)
+        {
+            return Some(("calls_per_10s", "it runs from 4 to 100000"));
+        }
+        None
     }
 
     pub fn nodes(&self) -> Vec<NodeUrls> {
@@ -73,10 +85,9 @@ impl Settings {
             rpc_url: self.rpc_url.clone(),
             ws_url: self.ws_url.clone(),
         };
-        [first]
-            .into_iter()
-            .chain(self.fallbacks.iter().cloned())
-            .collect()
+        let mut nodes = vec![first];
+        nodes.extend_from_slice(&self.fallbacks);
+        nodes
     }
 
     /// These settings with one node and no fallback.
