@@ -8,7 +8,7 @@ use venues::solana::{
     metadata::Metadata,
 };
 
-use crate::{Refusal, RefusalKind};
+use crate::{Refusal, refusal::forbidden};
 
 pub(crate) const OTHER_COLLECTION: &str =
     "the card's collection is not among the mandate's `collections`";
@@ -29,36 +29,29 @@ pub(crate) async fn check(
     intent: &Intent,
     collections: &[Address],
 ) -> Result<Standard, Refusal> {
-    let untradable = |why: &str| Err(Refusal::new(RefusalKind::Mandate, why));
     let mint = intent.mint;
-    let seller = intent
-        .party
-        .filter(|_| intent.operation == Operation::Buy)
-        .unwrap_or(wallet);
+    let seller = match intent.operation {
+        Operation::Buy => intent.party.unwrap_or(wallet),
+        Operation::AcceptBid | Operation::Unlist => wallet,
+    };
     let listing = addresses::listing(mint, seller);
-    let accounts = node
-        .accounts(
-            &[mint, addresses::metadata(mint, &[]), listing],
-            0,
-            Urgency::Now,
-        )
-        .await?
-        .value;
+    let wanted = [mint, addresses::metadata(mint, &[]), listing];
+    let accounts = node.accounts(&wanted, 0, Urgency::Now).await?.value;
     let Some((standard, collection)) = identify(&accounts, mint, listing) else {
-        return untradable(
+        return Err(forbidden(
             "the card is not a Core asset, a pNFT or a plain NFT, so it cannot be traded here",
-        );
+        ));
     };
     let Some(collection) = collection else {
-        return untradable("the card is in no verified collection");
+        return Err(forbidden("the card is in no verified collection"));
     };
     if !collections.contains(&collection) {
-        return untradable(OTHER_COLLECTION);
+        return Err(forbidden(OTHER_COLLECTION));
     }
     if pinned_collection(standard).is_some_and(|pinned| pinned != collection) {
-        return untradable(
+        return Err(forbidden(
             "only a plain NFT can be traded outside Collector Crypt's two collections",
-        );
+        ));
     }
     Ok(standard)
 }
@@ -72,12 +65,13 @@ fn identify(
     let [asset, metadata, listed] = accounts else {
         return None;
     };
-    if let Some(asset) = asset.as_ref().filter(|asset| asset.core_owner().is_some()) {
+    if let Some(asset) = asset
+        && asset.core_owner().is_some()
+    {
         return Some((Standard::Core, asset.core_collection()));
     }
-    if let Some(metadata) = metadata
-        .as_ref()
-        .and_then(|account| Metadata::decode(account, mint))
+    if let Some(account) = metadata
+        && let Some(metadata) = Metadata::decode(account, mint)
     {
         return Some((metadata.standard?, metadata.verified_collection));
     }

@@ -9,9 +9,10 @@ use venues::solana::{
     InnerCall,
     addresses::{self, ASSOCIATED_TOKEN, CORE, MARKETPLACE, METADATA, NOOP, SYSTEM, TOKEN, USDC},
     instructions::Call,
+    layouts::AUTH_RULES,
 };
 
-use crate::{Inspected, Refusal, layouts::AUTH_RULES, protocol::require};
+use crate::{Inspected, Refusal, refusal::require};
 
 /// How Anchor marks a call to itself that only carries an event.
 const EVENT: [u8; 8] = 0xe445_a52e_51cb_9a1d_u64.to_be_bytes();
@@ -109,20 +110,9 @@ impl Step {
     fn of_parsed(program: Address, parsed: &Value) -> Self {
         let kind = parsed["type"].as_str().unwrap_or_default();
         let info = &parsed["info"];
-        let at = |key: &str| info[key].as_str()?.parse::<Address>().ok();
+        let at = |key: &str| address_in(&info[key]);
         let step = match (program, kind) {
-            (TOKEN, "transfer" | "transferChecked") => {
-                let authority = at("authority").or(at("multisigAuthority"));
-                let cosigners = info["signers"].as_array().into_iter().flatten();
-                let cosigners = cosigners.filter_map(|signer| signer.as_str()?.parse().ok());
-                let authorities = authority.map(|authority| cosigners.chain([authority]).collect());
-                at("source")
-                    .zip(authorities)
-                    .map(|(source, authorities)| Self::MoveTokens {
-                        source,
-                        authorities,
-                    })
-            }
+            (TOKEN, "transfer" | "transferChecked") => Self::of_parsed_transfer(info),
             (
                 TOKEN,
                 "initializeAccount"
@@ -135,17 +125,7 @@ impl Step {
             (TOKEN, "freezeAccount" | "thawAccount") => at("account").map(Self::Lock),
             (TOKEN, "revoke") => at("source").map(Self::Lock),
             (TOKEN, "closeAccount" | "setAuthority") => at("account").map(Self::Retire),
-            (TOKEN, "batch") => {
-                let calls = info["instructions"].as_array();
-                calls.map(|calls| {
-                    Self::Batch(
-                        calls
-                            .iter()
-                            .map(|call| Self::of_parsed(TOKEN, call))
-                            .collect(),
-                    )
-                })
-            }
+            (TOKEN, "batch") => Self::of_parsed_batch(info),
             (SYSTEM, "createAccount" | "createAccountAllowPrefund") => {
                 at("newAccount").map(Self::TakeOver)
             }
@@ -153,6 +133,26 @@ impl Step {
             _ => None,
         };
         step.unwrap_or_else(|| Self::Unknown(kind.into()))
+    }
+
+    fn of_parsed_transfer(info: &Value) -> Option<Self> {
+        let source = address_in(&info["source"])?;
+        let authority =
+            address_in(&info["authority"]).or(address_in(&info["multisigAuthority"]))?;
+        let mut authorities = vec![authority];
+        if let Some(cosigners) = info["signers"].as_array() {
+            authorities.extend(cosigners.iter().filter_map(address_in));
+        }
+        Some(Self::MoveTokens {
+            source,
+            authorities,
+        })
+    }
+
+    fn of_parsed_batch(info: &Value) -> Option<Self> {
+        let calls = info["instructions"].as_array()?;
+        let steps = calls.iter().map(|call| Self::of_parsed(TOKEN, call));
+        Some(Self::Batch(steps.collect()))
     }
 
     fn of_raw(call: &Call) -> Self {
@@ -226,6 +226,10 @@ impl Step {
     }
 }
 
+fn address_in(value: &Value) -> Option<Address> {
+    value.as_str()?.parse().ok()
+}
+
 #[cfg(test)]
 mod tests {
     use market::Usdc;
@@ -233,7 +237,7 @@ mod tests {
     use venues::solana::accounts::Standard;
 
     use super::*;
-    use crate::layouts::Parties;
+    use crate::roles::Parties;
 
     const WALLET: Address = Address([1; 32]);
     const OTHER: Address = Address([2; 32]);

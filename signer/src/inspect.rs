@@ -7,17 +7,15 @@ use market::{Address, Intent, Operation, Usdc};
 use solana_transaction::versioned::VersionedTransaction;
 use venues::solana::{
     accounts::Standard,
-    addresses::{
-        self, ASSOCIATED_TOKEN, CO_SIGNER, CORE_COLLECTION, MARKETPLACE, NOOP, PNFT_COLLECTION,
-        SYSTEM, TOKEN, USDC, known,
-    },
+    addresses::{self, ASSOCIATED_TOKEN, MARKETPLACE, NOOP, SYSTEM, TOKEN, USDC, known},
     instructions::Call,
+    layouts::{Layout, Role},
 };
 
 use crate::{
-    Refusal, RefusalKind, Tables,
-    layouts::{Cast, Layout, Parties, Role},
-    protocol::{mismatch, require},
+    Limits, Refusal, Tables, cards,
+    refusal::{forbidden, mismatch, require},
+    roles::{ExpectedAccounts, Parties},
     wire::Outline,
 };
 
@@ -29,23 +27,13 @@ const MAX_SIGNERS: usize = 3;
 const MAX_COMPUTE_UNITS: u64 = 1_400_000;
 const LAMPORTS_PER_SIGNATURE: u64 = 5_000;
 
-pub struct Limits {
-    /// Who may sign or pay, besides the wallet.
-    pub sponsors: Vec<Address>,
-    pub collections: Vec<Address>,
-    /// For the priority fee, which is paid even if the transaction fails.
-    pub max_fee_lamports: u64,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            sponsors: vec![CO_SIGNER],
-            collections: vec![CORE_COLLECTION, PNFT_COLLECTION],
-            max_fee_lamports: 1_000_000,
-        }
-    }
-}
+// The compute budget's settings, by the first byte of their data.
+const HEAP_SIZE: u8 = 1;
+const UNIT_LIMIT: u8 = 2;
+const UNIT_PRICE: u8 = 3;
+const LOADED_DATA_LIMIT: u8 = 4;
+/// Creates a token account, unless it exists.
+const CREATE_IDEMPOTENT: u8 = 1;
 
 #[derive(Debug)]
 pub struct Inspected {
@@ -103,30 +91,31 @@ impl Inspection<'_> {
         self.check_companions()?;
         let priority_fee = self.priority_fee()?;
 
-        let call = self
-            .outline
-            .calls
-            .iter()
-            .find(|call| call.program == MARKETPLACE);
-        let call = call.ok_or_else(|| mismatch("it does not call the marketplace"))?;
+        let calls = &self.outline.calls;
+        let Some(call) = calls.iter().find(|call| call.program == MARKETPLACE) else {
+            return Err(mismatch("it does not call the marketplace"));
+        };
         let layout = self.layout_of(call)?;
         let price = self.price_of(call, layout)?;
-        let cast = self.check_accounts(call, layout)?;
+        let accounts = self.check_accounts(call, layout)?;
 
-        let signers = &self.outline.signers;
-        let (card_before, card_after) = match (layout.standard, layout.operation) {
-            (Standard::Core, _) => (cast.parties.mint, cast.parties.mint),
-            (_, Operation::Unlist) => (cast.seller_token, cast.seller_token),
-            _ => (
-                cast.seller_token,
-                addresses::token_account(cast.parties.buyer, cast.parties.mint),
-            ),
+        let parties = accounts.parties;
+        let card_before = match layout.standard {
+            Standard::Core => parties.mint,
+            Standard::Pnft | Standard::PlainNft => accounts.seller_token,
         };
+        let card_after =
+            if layout.standard == Standard::Core || layout.operation == Operation::Unlist {
+                card_before
+            } else {
+                addresses::token_account(parties.buyer, parties.mint)
+            };
+        let signers = &self.outline.signers;
         Ok(Inspected {
             instruction: layout.name,
             operation: layout.operation,
             standard: layout.standard,
-            parties: cast.parties,
+            parties,
             card_before,
             card_after,
             price,
@@ -171,9 +160,10 @@ impl Inspection<'_> {
             );
             match (call.program, call.data.as_slice()) {
                 (MARKETPLACE | MEMO, _) => {}
-                (COMPUTE_BUDGET, [1 | 2 | 4, _, _, _, _] | [3, _, _, _, _, _, _, _, _]) => {}
+                (COMPUTE_BUDGET, [HEAP_SIZE | UNIT_LIMIT | LOADED_DATA_LIMIT, _, _, _, _]) => {}
+                (COMPUTE_BUDGET, [UNIT_PRICE, _, _, _, _, _, _, _, _]) => {}
                 (NOOP, _) => self.check_noop(call)?,
-                (ASSOCIATED_TOKEN, [1]) => self.check_creation(call)?,
+                (ASSOCIATED_TOKEN, [CREATE_IDEMPOTENT]) => self.check_creation(call)?,
                 (program, _) => {
                     return Err(mismatch(format!(
                         "it holds an instruction of {program} that is not allowed"
@@ -222,15 +212,13 @@ impl Inspection<'_> {
     fn priority_fee(&self) -> Result<u64, Refusal> {
         let mut units = MAX_COMPUTE_UNITS;
         let mut unit_price = 0;
-        for call in self
-            .outline
-            .calls
-            .iter()
-            .filter(|call| call.program == COMPUTE_BUDGET)
-        {
+        for call in &self.outline.calls {
+            if call.program != COMPUTE_BUDGET {
+                continue;
+            }
             match call.data[..] {
-                [2, a, b, c, d] => units = u32::from_le_bytes([a, b, c, d]).into(),
-                [3, a, b, c, d, e, f, g, h] => {
+                [UNIT_LIMIT, a, b, c, d] => units = u32::from_le_bytes([a, b, c, d]).into(),
+                [UNIT_PRICE, a, b, c, d, e, f, g, h] => {
                     unit_price = u64::from_le_bytes([a, b, c, d, e, f, g, h])
                 }
                 _ => {}
@@ -247,13 +235,12 @@ impl Inspection<'_> {
 
     fn layout_of(&self, call: &Call) -> Result<&'static Layout, Refusal> {
         let operation = self.intent.operation;
-        let layout = Layout::of(call).filter(|layout| layout.operation == operation);
-        let layout = layout.ok_or_else(|| {
-            mismatch(format!(
-                "its marketplace instruction is no {}",
-                operation.name()
-            ))
-        })?;
+        let Some(layout) = call.layout().filter(|layout| layout.operation == operation) else {
+            let name = operation.name();
+            return Err(mismatch(format!(
+                "its marketplace instruction is no {name}"
+            )));
+        };
         let found = call.accounts.len();
         let expected = layout.roles.len();
         require!(
@@ -265,9 +252,10 @@ impl Inspection<'_> {
     }
 
     fn price_of(&self, call: &Call, layout: &Layout) -> Result<Usdc, Refusal> {
-        let price = layout.price_in(call);
-        let price = price
-            .ok_or_else(|| mismatch(format!("{} has arguments of an unknown form", layout.name)))?;
+        let Some(price) = layout.price_in(&call.data) else {
+            let name = layout.name;
+            return Err(mismatch(format!("{name} has arguments of an unknown form")));
+        };
         let limit = self.intent.price_usdc;
         let is_within_limit = match layout.operation {
             Operation::Buy => price <= limit,
@@ -281,8 +269,13 @@ impl Inspection<'_> {
         Ok(price)
     }
 
-    fn check_accounts(&self, call: &Call, layout: &Layout) -> Result<Cast<'_>, Refusal> {
+    fn check_accounts(
+        &self,
+        call: &Call,
+        layout: &Layout,
+    ) -> Result<ExpectedAccounts<'_>, Refusal> {
         let mint = self.intent.mint;
+        // Every layout of a sale names the wallet first, and the other side second.
         let other_side = self.intent.party.unwrap_or(call.accounts[1]);
         let parties = match layout.operation {
             Operation::Buy => Parties {
@@ -306,30 +299,29 @@ impl Inspection<'_> {
             "the wallet would trade with itself"
         );
 
-        let seller_token = layout.account(call, Role::SellerToken).unwrap_or(mint);
-        let cast = Cast {
+        let seller_token = layout
+            .account(&call.accounts, Role::SellerToken)
+            .unwrap_or(mint);
+        let expected = ExpectedAccounts {
             parties,
             seller_token,
             wallet: self.wallet,
             limits: self.limits,
         };
         for (position, (role, address)) in layout.roles.iter().zip(&call.accounts).enumerate() {
-            if cast.fits(*role, *address) {
+            if expected.fits(*role, *address) {
                 continue;
             }
             // An honest purchase from another collection looks like this, so it is no cause for a
             // halt.
             if *role == Role::PlainNftWhitelist {
-                return Err(Refusal::new(
-                    RefusalKind::Mandate,
-                    crate::cards::OTHER_COLLECTION,
-                ));
+                return Err(forbidden(cards::OTHER_COLLECTION));
             }
             let name = layout.name;
             return Err(mismatch(format!(
                 "account {position} of {name} is {address}, which does not fit {role:?}"
             )));
         }
-        Ok(cast)
+        Ok(expected)
     }
 }

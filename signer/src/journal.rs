@@ -6,7 +6,7 @@
 use std::{
     collections::HashMap,
     fs::{File, OpenOptions},
-    io::{BufRead, BufReader, Write},
+    io::{self, BufRead, BufReader, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     time::{Duration, Instant},
@@ -50,14 +50,33 @@ pub(crate) enum Verdict {
 /// A signature counts whether or not it lands, since the signer cannot know.
 #[derive(Default)]
 pub(crate) struct Ledger {
-    /// Those of this run also by a clock that nobody can set.
-    recent: Vec<(Timestamp, Option<Instant>, Usdc)>,
-    /// By trade: its message's hash, and the reply.
-    pub signed: HashMap<String, (String, Signed)>,
-    pub costs: HashMap<Address, Usdc>,
+    spending: Vec<Spending>,
+    by_trade: HashMap<String, PastSignature>,
+    /// What was last paid for each card.
+    costs: HashMap<Address, Usdc>,
+}
+
+struct Spending {
+    at: Timestamp,
+    /// For those of this run: the same moment, by a clock that nobody can set.
+    written: Option<Instant>,
+    price: Usdc,
+}
+
+pub(crate) struct PastSignature {
+    pub message_hash: String,
+    pub signed: Signed,
 }
 
 impl Ledger {
+    pub fn signature_for(&self, trade_id: &str) -> Option<&PastSignature> {
+        self.by_trade.get(trade_id)
+    }
+
+    pub fn cost_of(&self, mint: Address) -> Option<Usdc> {
+        self.costs.get(&mint).copied()
+    }
+
     fn take(&mut self, entry: Entry, written: Option<Instant>) {
         let Verdict::Signed {
             message,
@@ -67,96 +86,61 @@ impl Ledger {
         else {
             return;
         };
-        self.recent.push((entry.at, written, price_usdc));
-        self.signed.insert(entry.id, (message, signed));
+        self.spending.push(Spending {
+            at: entry.at,
+            written,
+            price: price_usdc,
+        });
+        self.by_trade.insert(
+            entry.id,
+            PastSignature {
+                message_hash: message,
+                signed,
+            },
+        );
         if entry.intent.operation == Operation::Buy {
             self.costs.insert(entry.intent.mint, price_usdc);
         }
     }
 
+    /// The sum and the count of the last 24 hours' signatures.
+    ///
     /// An entry from the future counts, so setting the clock back frees nothing. Nor does setting
     /// it forward.
     pub fn last_day(&self, now: Timestamp) -> (Usdc, u32) {
-        let recent = self.recent.iter().filter(|(at, written, _)| {
-            time::between(*at, now) < DAY || written.is_some_and(|at| at.elapsed() < DAY)
-        });
-        recent.fold((Usdc::ZERO, 0), |(sum, count), (.., price)| {
-            (sum.saturating_add(*price), count + 1)
-        })
+        let mut sum = Usdc::ZERO;
+        let mut count = 0;
+        for spending in &self.spending {
+            let is_recent = time::between(spending.at, now) < DAY
+                || spending
+                    .written
+                    .is_some_and(|written| written.elapsed() < DAY);
+            if is_recent {
+                sum = sum.saturating_add(spending.price);
+                count += 1;
+            }
+        }
+        (sum, count)
     }
 }
 
 pub(crate) struct Journal {
     path: PathBuf,
     file: File,
-    head: String,
-    length: u64,
+    end: End,
     pub ledger: Ledger,
 }
 
-fn link(head: &str, json: &str) -> String {
-    hex::encode(
-        Sha256::new()
-            .chain_update(head)
-            .chain_update(json)
-            .finalize(),
-    )
-}
-
-/// Returns the last hash, and how many bytes the whole lines take.
-fn replay(
-    path: &Path,
-    file: &File,
-    mut each: impl FnMut(Entry),
-) -> Result<(String, u64), SignerError> {
-    let (mut reader, mut line, mut head, mut length) =
-        (BufReader::new(file), Vec::new(), String::new(), 0);
-    for number in 1.. {
-        line.clear();
-        reader
-            .read_until(b'\n', &mut line)
-            .map_err(|cause| SignerError::file(path, cause))?;
-        // A line that a crash cut short was never synced, so its signature was never released.
-        let Some(whole) = line.strip_suffix(b"\n") else {
-            break;
-        };
-        let parts = str::from_utf8(whole)
-            .ok()
-            .and_then(|line| line.split_once(' '))
-            .filter(|(hash, json)| *hash == link(&head, json));
-        let Some((hash, Ok(entry))) = parts.map(|(hash, json)| (hash, serde_json::from_str(json)))
-        else {
-            return Err(SignerError::file(
-                path,
-                format!(
-                    "line {number} does not follow from the lines before it. Restore the log from \
-                     a backup"
-                ),
-            ));
-        };
-        each(entry);
-        (head, length) = (hash.to_owned(), length + line.len() as u64);
-    }
-    Ok((head, length))
-}
-
-/// Returns how many entries and signatures the log has, and its last hash.
-pub fn verify_journal(path: &Path) -> Result<(usize, usize, String), SignerError> {
-    let (file, mut entries, mut signatures) = (
-        File::open(path).map_err(|cause| SignerError::file(path, cause))?,
-        0,
-        0,
-    );
-    let (head, _) = replay(path, &file, |entry| {
-        entries += 1;
-        signatures += usize::from(matches!(entry.verdict, Verdict::Signed { .. }));
-    })?;
-    Ok((entries, signatures, head))
+/// Where the log's whole lines end.
+#[derive(Default)]
+struct End {
+    last_hash: String,
+    length: u64,
 }
 
 impl Journal {
     pub fn open(path: &Path) -> Result<Self, SignerError> {
-        let failed = |cause| SignerError::file(path, cause);
+        let failed = |cause: io::Error| SignerError::file(path, cause);
         let file = OpenOptions::new()
             .read(true)
             .append(true)
@@ -167,21 +151,13 @@ impl Journal {
         file.try_lock()
             .map_err(|_| SignerError::file(path, "another signer is using this log"))?;
         // Without this, a power cut could take a new file's name, and the spending with it.
-        File::open(
-            std::path::absolute(path)
-                .map_err(failed)?
-                .parent()
-                .unwrap_or(path),
-        )
-        .and_then(|folder| folder.sync_all())
-        .map_err(failed)?;
+        sync_folder_of(path).map_err(failed)?;
         let mut ledger = Ledger::default();
-        let (head, length) = replay(path, &file, |entry| ledger.take(entry, None))?;
+        let end = read_entries(path, &file, |entry| ledger.take(entry, None))?;
         Ok(Self {
             path: path.into(),
             file,
-            head,
-            length,
+            end,
             ledger,
         })
     }
@@ -189,19 +165,84 @@ impl Journal {
     /// Returns once the entry is on disk.
     pub fn append(&mut self, entry: Entry) -> Result<(), SignerError> {
         let json = serde_json::to_string(&entry).expect("an entry has text keys");
-        let head = link(&self.head, &json);
-        let line = format!("{head} {json}\n");
-        let mut write = || {
-            // Drops what a crash or a full disk left of a line.
-            if self.file.metadata()?.len() != self.length {
-                self.file.set_len(self.length)?;
-            }
-            self.file.write_all(line.as_bytes())?;
-            self.file.sync_data()
-        };
-        write().map_err(|cause| SignerError::file(&self.path, cause))?;
-        (self.head, self.length) = (head, self.length + line.len() as u64);
+        let hash = chained_hash(&self.end.last_hash, &json);
+        let line = format!("{hash} {json}\n");
+        self.write_synced(&line)
+            .map_err(|cause| SignerError::file(&self.path, cause))?;
+        self.end.last_hash = hash;
+        self.end.length += line.len() as u64;
         self.ledger.take(entry, Some(Instant::now()));
         Ok(())
     }
+
+    fn write_synced(&mut self, line: &str) -> io::Result<()> {
+        // Drops what a crash or a full disk left of a line.
+        if self.file.metadata()?.len() != self.end.length {
+            self.file.set_len(self.end.length)?;
+        }
+        self.file.write_all(line.as_bytes())?;
+        self.file.sync_data()
+    }
+}
+
+/// Returns how many entries and signatures the log has, and its last hash.
+pub fn verify_journal(path: &Path) -> Result<(usize, usize, String), SignerError> {
+    let file = File::open(path).map_err(|cause| SignerError::file(path, cause))?;
+    let mut entries = 0;
+    let mut signatures = 0;
+    let end = read_entries(path, &file, |entry| {
+        entries += 1;
+        if matches!(entry.verdict, Verdict::Signed { .. }) {
+            signatures += 1;
+        }
+    })?;
+    Ok((entries, signatures, end.last_hash))
+}
+
+fn read_entries(path: &Path, file: &File, mut each: impl FnMut(Entry)) -> Result<End, SignerError> {
+    let mut reader = BufReader::new(file);
+    let mut line = Vec::new();
+    let mut end = End::default();
+    for number in 1.. {
+        line.clear();
+        reader
+            .read_until(b'\n', &mut line)
+            .map_err(|cause| SignerError::file(path, cause))?;
+        // A line that a crash cut short was never synced, so its signature was never released.
+        let Some(whole) = line.strip_suffix(b"\n") else {
+            break;
+        };
+        let Some((hash, entry)) = parse_line(whole, &end.last_hash) else {
+            let cause = format!(
+                "line {number} does not follow from the lines before it. Restore the log from a \
+                 backup"
+            );
+            return Err(SignerError::file(path, cause));
+        };
+        each(entry);
+        end.last_hash = hash;
+        end.length += line.len() as u64;
+    }
+    Ok(end)
+}
+
+/// The line's hash and its entry. Nothing, unless it follows from `previous_hash`.
+fn parse_line(line: &[u8], previous_hash: &str) -> Option<(String, Entry)> {
+    let (hash, json) = str::from_utf8(line).ok()?.split_once(' ')?;
+    if hash != chained_hash(previous_hash, json) {
+        return None;
+    }
+    let entry = serde_json::from_str(json).ok()?;
+    Some((hash.to_owned(), entry))
+}
+
+fn chained_hash(previous_hash: &str, json: &str) -> String {
+    let hasher = Sha256::new().chain_update(previous_hash).chain_update(json);
+    hex::encode(hasher.finalize())
+}
+
+fn sync_folder_of(path: &Path) -> io::Result<()> {
+    let absolute = std::path::absolute(path)?;
+    let folder = absolute.parent().unwrap_or(path);
+    File::open(folder)?.sync_all()
 }

@@ -1,35 +1,33 @@
-//! Serves the trader's socket and the admin's, and decides each request.
+//! The trader's socket and the admin's: who may call, and which request goes where.
 
 use std::{
+    fs::{self, Permissions},
+    io,
     os::unix::fs::{FileTypeExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use market::{Intent, Operation, time::Timestamp};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use tokio::{
     net::{UnixListener, UnixStream},
-    sync::Mutex,
+    time::{sleep, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
-use venues::solana::{Node, accounts::Standard};
+use venues::solana::Node;
 
 use crate::{
-    Mandate, Refusal, RefusalKind, Signed, SignerError, Status, Tables, Wallet, cards, inspect,
-    journal::{Entry, Journal, Verdict},
-    protocol::{MAX_REQUEST_BYTES, Request, read_line, require, write_line},
-    simulate::simulate,
-    wire,
+    Refusal, Signer, SignerError,
+    decision::SignRequest,
+    protocol::{MAX_REQUEST_BYTES, Request, read_line, write_line},
+    refusal::forbidden,
 };
 
-const APPROVAL_LIFE: Duration = Duration::from_mins(15);
+const ROOT: u32 = 0;
 const REQUEST_LIMIT: Duration = Duration::from_secs(5);
-
-/// Read for each request, so that changing or removing the file counts at once.
-pub type MandateSource = Box<dyn Fn() -> Result<Mandate, String> + Send + Sync>;
+const STRANGER_REQUEST_LIMIT: Duration = Duration::from_millis(50);
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 pub struct Sockets {
     pub trader: PathBuf,
@@ -39,396 +37,328 @@ pub struct Sockets {
     pub admin: PathBuf,
 }
 
-pub struct Signer {
-    wallet: Wallet,
-    mandate: MandateSource,
-    node: Node,
-    /// Held from the first check to the journal's sync, so that two requests cannot share one
-    /// remainder of a cap.
-    books: Mutex<Books>,
+#[derive(Clone, Copy, PartialEq)]
+enum SocketKind {
+    Trader,
+    Admin,
 }
 
-struct Books {
-    journal: Journal,
-    /// Each covers one signature.
-    approvals: Vec<(Granted, Intent)>,
+/// The users who may call on each socket.
+struct AllowedUids {
+    trader: Vec<u32>,
+    admin: Vec<u32>,
 }
 
-/// By both clocks: one can be set back, and the other stops while the machine sleeps.
-struct Granted(Timestamp, Instant);
-
-impl Granted {
-    fn holds(&self) -> bool {
-        market::time::between(self.0, Timestamp::now()).max(self.1.elapsed()) < APPROVAL_LIFE
-    }
-}
-
-impl Books {
-    fn approval(&self, intent: &Intent) -> Option<usize> {
-        self.approvals.iter().position(|(granted, approved)| {
-            (approved.operation, approved.mint) == (intent.operation, intent.mint)
-                && granted.holds()
-                && if intent.operation == Operation::Buy {
-                    intent.price_usdc <= approved.price_usdc
-                } else {
-                    intent.price_usdc >= approved.price_usdc
-                }
-        })
-    }
-
-    fn allow(&self, mandate: &Mandate, intents: &[Intent]) -> Result<(), Refusal> {
-        let (ledger, now) = (&self.journal.ledger, Timestamp::now());
-        mandate.allows(
-            intents,
-            ledger.last_day(now),
-            |mint| ledger.costs.get(&mint).copied(),
-            now,
-        )?;
-        match intents.iter().find(|intent| {
-            intent.price_usdc > mandate.confirm_above_usdc && self.approval(intent).is_none()
-        }) {
-            None => Ok(()),
-            Some(intent) => {
-                let why = format!(
-                    "${} is above the mandate's threshold of ${}, so the signer's admin must \
-                     approve it",
-                    intent.price_usdc, mandate.confirm_above_usdc
-                );
-                Err(Refusal::new(RefusalKind::NeedsApproval, why))
-            }
+impl AllowedUids {
+    fn new(own_uid: u32, trader_uids: &[u32]) -> Self {
+        let mut trader = vec![own_uid];
+        trader.extend_from_slice(trader_uids);
+        Self {
+            trader,
+            admin: vec![own_uid, ROOT],
         }
     }
 
-    fn record(
-        &mut self,
-        id: &str,
-        intent: Intent,
-        checks: Vec<String>,
-        verdict: Verdict,
-    ) -> Result<(), Refusal> {
-        self.journal
-            .append(Entry {
-                at: Timestamp::now(),
-                id: id.into(),
-                intent,
-                checks,
-                verdict,
-            })
-            .map_err(|error| {
-                tracing::error!("{error}");
-                Refusal::new(RefusalKind::Unavailable, "the signer cannot write its log")
-            })
+    fn allow(&self, socket: SocketKind, uid: u32) -> bool {
+        match socket {
+            SocketKind::Trader => self.trader.contains(&uid),
+            SocketKind::Admin => self.admin.contains(&uid),
+        }
     }
 }
 
-fn listen(path: &Path, mode: u32) -> Result<UnixListener, SignerError> {
-    // The journal's lock has shown that no signer of ours still uses it.
-    if path
-        .symlink_metadata()
-        .is_ok_and(|about| about.file_type().is_socket())
-    {
-        std::fs::remove_file(path).map_err(|cause| SignerError::file(path, cause))?;
-    }
-    let listener = UnixListener::bind(path).map_err(|cause| SignerError::file(path, cause))?;
-    std::fs::set_permissions(path, std::fs::Permissions::from_mode(mode))
-        .map_err(|cause| SignerError::file(path, cause))?;
-    Ok(listener)
+struct Caller {
+    stream: UnixStream,
+    socket: SocketKind,
+    /// As the kernel tells it.
+    uid: u32,
 }
 
-/// Makes a call now and then, so that the status tells of a dead node before a deal needs it.
-async fn keep_testing(node: Node) {
-    loop {
-        let has_answered = node.block_height(0).await.is_ok();
-        tokio::time::sleep(Duration::from_secs(if has_answered { 20 } else { 2 })).await;
-    }
+struct Server {
+    signer: Signer,
+    allowed: AllowedUids,
+}
+
+struct Listeners {
+    trader: UnixListener,
+    admin: UnixListener,
 }
 
 impl Signer {
-    pub fn new(
-        wallet: Wallet,
-        mandate: MandateSource,
-        node: Node,
-        journal: &Path,
-    ) -> Result<Self, SignerError> {
-        Ok(Self {
-            wallet,
-            mandate,
-            node,
-            books: Mutex::new(Books {
-                journal: Journal::open(journal)?,
-                approvals: Vec::new(),
-            }),
-        })
-    }
-
     /// Binds both sockets, and returns the future that serves them.
     pub fn serve(self, sockets: Sockets) -> Result<impl Future<Output = ()> + use<>, SignerError> {
-        // Anyone may connect to the trader's socket. The kernel's word on who they are decides.
-        let (admin, trader, signer) = (
-            listen(&sockets.admin, 0o600)?,
-            listen(&sockets.trader, 0o666)?,
-            Arc::new(self),
-        );
-        let own = nix::unistd::geteuid().as_raw();
-        let (admins, traders) = (vec![own, 0], [vec![own], sockets.trader_uids].concat());
+        let listeners = Listeners::bind(&sockets)?;
+        let own_uid = nix::unistd::geteuid().as_raw();
+        let node = self.node.clone();
+        let server = Server {
+            signer: self,
+            allowed: AllowedUids::new(own_uid, &sockets.trader_uids),
+        };
         Ok(async move {
-            let _watch = AbortOnDropHandle::new(tokio::spawn(keep_testing(signer.node.clone())));
-            loop {
-                let (accepted, is_admin) = tokio::select! {
-                    accepted = trader.accept() => (accepted, false),
-                    accepted = admin.accept() => (accepted, true),
-                };
-                let Ok((stream, uid)) = accepted
-                    .and_then(|(stream, _)| stream.peer_cred().map(|peer| (stream, peer.uid())))
-                else {
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                    continue;
-                };
-                let is_allowed = if is_admin { &admins } else { &traders }.contains(&uid);
-                tokio::spawn(signer.clone().converse(stream, uid, is_allowed, is_admin));
-            }
+            let _probe = AbortOnDropHandle::new(tokio::spawn(probe_node(node)));
+            server.run(listeners).await;
         })
     }
+}
 
-    async fn converse(
-        self: Arc<Self>,
-        mut stream: UnixStream,
-        uid: u32,
-        is_allowed: bool,
-        is_admin: bool,
-    ) {
-        let refuse = |why: String| Err(Refusal::new(RefusalKind::Mandate, why));
-        // A stranger's request is read only so that the refusal reaches them.
-        let patience = if is_allowed {
-            REQUEST_LIMIT
-        } else {
-            REQUEST_LIMIT / 100
+impl Server {
+    async fn run(self, listeners: Listeners) {
+        let server = Arc::new(self);
+        loop {
+            let Ok(caller) = listeners.accept().await else {
+                sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
+                continue;
+            };
+            tokio::spawn(Arc::clone(&server).reply_to(caller));
+        }
+    }
+
+    async fn reply_to(self: Arc<Self>, mut caller: Caller) {
+        let answer = self.answer(&mut caller).await;
+        // A caller who has hung up can ask again.
+        let _ = write_line(&mut caller.stream, &answer).await;
+    }
+
+    async fn answer(&self, caller: &mut Caller) -> Result<Value, Refusal> {
+        let uid = caller.uid;
+        if !self.allowed.allow(caller.socket, uid) {
+            // A stranger's request is read only so that the refusal reaches them.
+            read_request(&mut caller.stream, STRANGER_REQUEST_LIMIT).await;
+            return Err(forbidden(format!(
+                "user {uid} may not use this socket: see the signer's --allow-uid"
+            )));
+        }
+        let Some(request) = read_request(&mut caller.stream, REQUEST_LIMIT).await else {
+            return Err(forbidden("the request cannot be read"));
         };
-        let answer: Result<Value, Refusal> =
-            match tokio::time::timeout(patience, read_line(&mut stream, MAX_REQUEST_BYTES)).await {
-                _ if !is_allowed => refuse(format!(
-                    "user {uid} may not use this socket: see the signer's --allow-uid"
-                )),
-                Ok(Ok(Request::Status)) => Ok(json!(self.status().await)),
-                Ok(Ok(Request::Check(intents))) => self.check(&intents).await.map(|()| Value::Null),
-                Ok(Ok(Request::CheckCard(intent))) => {
-                    self.check_card(&intent).await.map(|_| Value::Null)
-                }
-                Ok(Ok(Request::Sign {
+        match request {
+            Request::Status => {
+                let status = self.signer.status().await;
+                Ok(json!(status))
+            }
+            Request::Check(intents) => {
+                self.signer.check(&intents).await?;
+                Ok(Value::Null)
+            }
+            Request::CheckCard(intent) => {
+                self.signer.check_card(&intent).await?;
+                Ok(Value::Null)
+            }
+            Request::Sign {
+                id,
+                intent,
+                expires_at,
+                transaction,
+            } => {
+                let request = SignRequest {
                     id,
                     intent,
                     expires_at,
                     transaction,
-                })) => self
-                    .sign(&id, intent, expires_at, &transaction)
-                    .await
-                    .map(|signed| json!(signed)),
-                Ok(Ok(Request::Approve(intent))) if is_admin => {
-                    self.approve(intent, uid).await.map(|()| Value::Null)
+                };
+                let signed = self.signer.sign(&request).await?;
+                Ok(json!(signed))
+            }
+            Request::Approve(intent) => {
+                if caller.socket != SocketKind::Admin {
+                    return Err(forbidden("an approval comes only through the admin socket"));
                 }
-                Ok(Ok(Request::Approve(_))) => {
-                    refuse("an approval comes only through the admin socket".into())
-                }
-                _ => refuse("the request cannot be read".into()),
-            };
-        let _ = write_line(&mut stream, &answer).await;
+                self.signer.approve(intent, uid).await?;
+                Ok(Value::Null)
+            }
+        }
+    }
+}
+
+async fn read_request(stream: &mut UnixStream, limit: Duration) -> Option<Request> {
+    let in_time = timeout(limit, read_line(stream, MAX_REQUEST_BYTES))
+        .await
+        .ok()?;
+    in_time.ok()
+}
+
+impl Listeners {
+    fn bind(sockets: &Sockets) -> Result<Self, SignerError> {
+        let admin = listen(&sockets.admin, 0o600)?;
+        // Anyone may connect to the trader's socket. The kernel's word on who they are decides.
+        let trader = listen(&sockets.trader, 0o666)?;
+        Ok(Self { trader, admin })
     }
 
-    fn mandate(&self) -> Result<Mandate, Refusal> {
-        (self.mandate)().map_err(|cause| {
-            tracing::debug!("{cause}");
-            Refusal::new(
-                RefusalKind::Mandate,
-                "the signer has no readable mandate: see `slabscout signer check`",
-            )
+    async fn accept(&self) -> io::Result<Caller> {
+        let (accepted, socket) = tokio::select! {
+            accepted = self.trader.accept() => (accepted, SocketKind::Trader),
+            accepted = self.admin.accept() => (accepted, SocketKind::Admin),
+        };
+        let (stream, _) = accepted?;
+        let uid = stream.peer_cred()?.uid();
+        Ok(Caller {
+            stream,
+            socket,
+            uid,
         })
     }
+}
 
-    async fn status(&self) -> Status {
-        let (used_usdc, used_trades) = self
-            .books
-            .lock()
-            .await
-            .journal
-            .ledger
-            .last_day(Timestamp::now());
-        Status {
-            wallet: self.wallet.address(),
-            mandate: self.mandate().map_err(|refusal| refusal.why),
-            used_usdc,
-            used_trades,
-            node_outage: self.node.outage(),
+fn listen(path: &Path, mode: u32) -> Result<UnixListener, SignerError> {
+    let failed = |cause: io::Error| SignerError::file(path, cause);
+    // The journal's lock has shown that no signer of ours still uses it.
+    if let Ok(about) = path.symlink_metadata()
+        && about.file_type().is_socket()
+    {
+        fs::remove_file(path).map_err(failed)?;
+    }
+    let listener = UnixListener::bind(path).map_err(failed)?;
+    fs::set_permissions(path, Permissions::from_mode(mode)).map_err(failed)?;
+    Ok(listener)
+}
+
+/// Makes a call now and then, so that the status tells of a dead node before a deal needs it.
+async fn probe_node(node: Node) {
+    loop {
+        let has_answered = node.block_height(0).await.is_ok();
+        let seconds = if has_answered { 20 } else { 2 };
+        sleep(Duration::from_secs(seconds)).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use market::{Address, Intent, Operation, Usdc, time::Timestamp};
+    use solana_keypair::{Keypair, write_keypair_file};
+    use tempfile::TempDir;
+    use venues::solana::Settings;
+
+    use super::*;
+    use crate::{Client, MandateSource, RefusalKind, Wallet, verify_journal};
+
+    const INTENT: Intent = Intent {
+        operation: Operation::Buy,
+        mint: Address([1; 32]),
+        party: None,
+        price_usdc: Usdc::ZERO,
+    };
+
+    /// A signer with a throwaway key, on sockets in a temporary folder.
+    struct Running {
+        trader: Client,
+        admin: Client,
+        folder: TempDir,
+        /// Stands in for the node, which none of these requests reach.
+        _node: TcpListener,
+        _server: AbortOnDropHandle<()>,
+    }
+
+    impl Running {
+        fn start(allowed: AllowedUids) -> Self {
+            let folder = TempDir::new().unwrap();
+            let key = folder.path().join("key.json");
+            write_keypair_file(&Keypair::new_from_array([7; 32]), &key).unwrap();
+
+            let node_port = TcpListener::bind("127.0.0.1:0").unwrap();
+            let node_url = format!("http://{}", node_port.local_addr().unwrap());
+            let settings = Settings {
+                rpc_url: node_url.parse().unwrap(),
+                ..Settings::default()
+            };
+            let node = Node::new(net::http::loopback_client().unwrap(), &settings);
+
+            let wallet = Wallet::read(&key).unwrap();
+            let mandate: MandateSource = Box::new(|| Err("there is none".into()));
+            let journal = folder.path().join("audit.log");
+            let signer = Signer::new(wallet, mandate, node, &journal).unwrap();
+
+            let sockets = Sockets {
+                trader: folder.path().join("trader.sock"),
+                trader_uids: Vec::new(),
+                admin: folder.path().join("admin.sock"),
+            };
+            let listeners = Listeners::bind(&sockets).unwrap();
+            let server = Server { signer, allowed };
+            Self {
+                trader: Client(sockets.trader),
+                admin: Client(sockets.admin),
+                folder,
+                _node: node_port,
+                _server: AbortOnDropHandle::new(tokio::spawn(server.run(listeners))),
+            }
+        }
+
+        fn audit_entries(&self) -> usize {
+            let (entries, ..) = verify_journal(&self.folder.path().join("audit.log")).unwrap();
+            entries
         }
     }
 
-    async fn check(&self, intents: &[Intent]) -> Result<(), Refusal> {
-        self.books.lock().await.allow(&self.mandate()?, intents)
+    fn own_uid() -> u32 {
+        nix::unistd::geteuid().as_raw()
     }
 
-    async fn check_card(&self, intent: &Intent) -> Result<Standard, Refusal> {
-        cards::check(
-            &self.node,
-            self.wallet.address(),
-            intent,
-            &self.mandate()?.collections,
-        )
-        .await
+    async fn assert_refuses_every_request(client: &Client) {
+        let refusals = [
+            client.status().await.unwrap_err(),
+            client.check(vec![INTENT]).await.unwrap_err(),
+            client.check_card(INTENT).await.unwrap_err(),
+            client
+                .sign("trade", INTENT, Timestamp::MAX, "")
+                .await
+                .unwrap_err(),
+            client.approve(INTENT).await.unwrap_err(),
+        ];
+        let expected = format!("user {} may not use this socket", own_uid());
+        for refusal in refusals {
+            assert_eq!(refusal.kind, RefusalKind::Mandate, "{refusal}");
+            assert!(refusal.why.starts_with(&expected), "{refusal}");
+        }
     }
 
-    async fn approve(&self, intent: Intent, uid: u32) -> Result<(), Refusal> {
-        let mut books = self.books.lock().await;
-        books.record("", intent, Vec::new(), Verdict::Approved { uid })?;
-        books.approvals.retain(|(granted, approved)| {
-            granted.holds()
-                && (approved.operation, approved.mint) != (intent.operation, intent.mint)
+    #[tokio::test]
+    async fn the_traders_socket_refuses_a_user_who_is_not_allowed_on_it() {
+        let running = Running::start(AllowedUids {
+            trader: vec![own_uid() + 1],
+            admin: vec![own_uid()],
         });
-        books
-            .approvals
-            .push((Granted(Timestamp::now(), Instant::now()), intent));
-        Ok(())
+        assert_refuses_every_request(&running.trader).await;
+        assert_eq!(running.audit_entries(), 0);
+
+        running.admin.approve(INTENT).await.unwrap();
+        assert_eq!(running.audit_entries(), 1);
     }
 
-    async fn sign(
-        &self,
-        id: &str,
-        intent: Intent,
-        expires_at: Timestamp,
-        base64: &str,
-    ) -> Result<Signed, Refusal> {
-        let (mut books, mut checks) = (self.books.lock().await, Vec::new());
-        let message = hex::encode(Sha256::digest(base64));
-        if let Some((_, signed)) = books
-            .journal
-            .ledger
-            .signed
-            .get(id)
-            .filter(|(earlier, _)| *earlier == message)
-        {
-            return self.mandate().map(|_| signed.clone());
-        }
-        match self
-            .decide(&books, id, &intent, expires_at, base64, &mut checks)
-            .await
-        {
-            Ok((actual, signed)) => {
-                books.record(
-                    id,
-                    intent,
-                    checks,
-                    Verdict::Signed {
-                        message,
-                        price_usdc: actual.price_usdc,
-                        signed: signed.clone(),
-                    },
-                )?;
-                books
-                    .approval(&actual)
-                    .map(|used| books.approvals.remove(used));
-                tracing::info!(
-                    "signed {} of {} at ${}",
-                    intent.operation.name(),
-                    intent.mint,
-                    actual.price_usdc
-                );
-                Ok(signed)
-            }
-            Err(refusal) => {
-                tracing::warn!(
-                    "refused {} of {}: {refusal}",
-                    intent.operation.name(),
-                    intent.mint
-                );
-                books.record(id, intent, checks, Verdict::Refused(refusal.clone()))?;
-                Err(refusal)
-            }
-        }
+    #[tokio::test]
+    async fn the_admins_socket_refuses_a_user_who_is_not_allowed_on_it() {
+        let running = Running::start(AllowedUids {
+            trader: vec![own_uid()],
+            admin: vec![own_uid() + 1],
+        });
+        assert_refuses_every_request(&running.admin).await;
+
+        running.trader.status().await.unwrap();
+        let refusal = running.trader.approve(INTENT).await.unwrap_err();
+        assert_eq!(
+            refusal.why,
+            "an approval comes only through the admin socket"
+        );
+        assert_eq!(running.audit_entries(), 0);
     }
 
-    /// Returns the intent at the price that the bytes hold, and the signature, which is not yet
-    /// released.
-    async fn decide(
-        &self,
-        books: &Books,
-        id: &str,
-        intent: &Intent,
-        expires_at: Timestamp,
-        base64: &str,
-        checks: &mut Vec<String>,
-    ) -> Result<(Intent, Signed), Refusal> {
-        let (mandate, wallet) = (self.mandate()?, self.wallet.address());
-        let forbid = |why: String| Err(Refusal::new(RefusalKind::Mandate, why));
-        require!(
-            !books.journal.ledger.signed.contains_key(id),
-            "other bytes were already signed for this trade"
-        );
-        if expires_at <= Timestamp::now() {
-            return forbid("the intent has expired".into());
-        }
-        let mut transaction = wire::parse(base64)?;
-        let trade = inspect::inspect(
-            &transaction,
-            &Tables::read(&self.node, &transaction).await?,
-            wallet,
-            intent,
-            &mandate.limits(),
-        )?;
-        checks.push(format!(
-            "static: {} at ${}, fee {} lamports",
-            trade.instruction, trade.price, trade.fee_lamports
-        ));
+    #[test]
+    fn a_trader_is_no_admin_and_root_is_no_trader() {
+        let signer = 1000;
+        let trader = 1001;
+        let stranger = 1002;
+        let allowed = AllowedUids::new(signer, &[trader]);
 
-        let actual = Intent {
-            price_usdc: trade.price,
-            ..*intent
-        };
-        match cards::pinned_collection(trade.standard) {
-            Some(collection) if mandate.collections.contains(&collection) => {}
-            Some(_) => return forbid(cards::OTHER_COLLECTION.into()),
-            None => {
-                let standard = self.check_card(intent).await?;
-                require!(
-                    standard == trade.standard,
-                    "{} is not for this kind of card",
-                    trade.instruction
-                );
-            }
-        }
-        books.allow(&mandate, &[actual])?;
-        checks.push("mandate".into());
+        assert!(allowed.allow(SocketKind::Trader, signer));
+        assert!(allowed.allow(SocketKind::Trader, trader));
+        assert!(!allowed.allow(SocketKind::Trader, ROOT));
+        assert!(!allowed.allow(SocketKind::Trader, stranger));
 
-        let effects = simulate(&self.node, base64, wallet, &trade).await?;
-        require!(
-            effects.lamports <= mandate.max_lamports.try_into().unwrap_or(i64::MAX),
-            "it would cost {} lamports, above the mandate's {}",
-            effects.lamports,
-            mandate.max_lamports
-        );
-        checks.push(format!(
-            "simulation at slot {}: ${} and {} lamports",
-            effects.slot, effects.moved, effects.lamports
-        ));
-        if intent.operation == Operation::AcceptBid {
-            mandate.allows_sale(
-                intent.mint,
-                effects.moved,
-                books.journal.ledger.costs.get(&intent.mint).copied(),
-            )?;
-            checks.push("floor".into());
-        }
-
-        self.wallet.sign(&mut transaction);
-        let signed = Signed {
-            transaction: wire::encode(&transaction),
-            signature: transaction
-                .signatures
-                .first()
-                .filter(|first| **first != Default::default())
-                .map(ToString::to_string),
-            blockhash: transaction.message.recent_blockhash().to_string(),
-            slot: effects.slot,
-            moved_usdc: effects.moved,
-            lamports: effects.lamports,
-        };
-        Ok((actual, signed))
+        assert!(allowed.allow(SocketKind::Admin, signer));
+        assert!(allowed.allow(SocketKind::Admin, ROOT));
+        assert!(!allowed.allow(SocketKind::Admin, trader));
+        assert!(!allowed.allow(SocketKind::Admin, stranger));
     }
 }

@@ -10,8 +10,12 @@ use venues::solana::{
 
 use crate::{
     Inspected, Refusal, RefusalKind, inner,
-    protocol::{mismatch, require},
+    refusal::{mismatch, require, unavailable},
 };
+
+// Where a token account has these two optional addresses.
+const DELEGATE_AT: usize = 72;
+const CLOSE_AUTHORITY_AT: usize = 129;
 
 pub(crate) struct Effects {
     /// Paid in a buy, or received in a sale.
@@ -64,10 +68,7 @@ pub(crate) async fn simulate(
             .accounts(&read_before, before.slot.max(simulated.slot), Urgency::Now)
             .await?;
         if again.value != before.value || before.slot > simulated.slot {
-            return Err(Refusal::new(
-                RefusalKind::Unavailable,
-                "the chain moved during the simulation",
-            ));
+            return Err(unavailable("the chain moved during the simulation"));
         }
     }
     effects
@@ -80,12 +81,12 @@ impl Check<'_> {
         after: &[Option<Account>],
         slot: u64,
     ) -> Result<Effects, Refusal> {
-        let ([wallet_before, usdc_before, holder, market], [wallet, usdc, card]) = (before, after)
-        else {
-            return Err(Refusal::new(
-                RefusalKind::Unavailable,
-                "the node left out an account",
-            ));
+        let incomplete = || unavailable("the node left out an account");
+        let [wallet_before, usdc_before, holder, market] = before else {
+            return Err(incomplete());
+        };
+        let [wallet, usdc, card] = after else {
+            return Err(incomplete());
         };
         self.check_holder(holder.as_ref())?;
         check_wallet(wallet_before.as_ref(), wallet.as_ref())?;
@@ -124,30 +125,18 @@ impl Check<'_> {
         after: Option<&Account>,
         market: Option<&Account>,
     ) -> Result<Usdc, Refusal> {
-        let balance =
-            |account: Option<&Account>| match account.filter(|account| !account.data.is_empty()) {
-                Some(account) => account
-                    .tokens(self.wallet, USDC)
-                    .ok_or_else(|| mismatch("the wallet's USDC account would not be its own")),
-                None => Ok(0),
-            };
-        let had = balance(before)?;
-        let has = balance(after)?;
+        let had = self.usdc_balance(before)?;
+        let has = self.usdc_balance(after)?;
         require!(
             grants(after) == grants(before),
             "it would change who may spend or close the wallet's USDC account"
         );
         let price = self.trade.price;
-        let is_exact = match (
-            self.trade.operation,
-            market.map(|market| market.decode(MARKET)),
-        ) {
-            (Operation::Buy | Operation::Unlist, _) => had.checked_sub(has) == Some(price.micro()),
-            // How the fee is rounded is inferred.
-            (Operation::AcceptBid, Some(Ok(ProgramAccount::Market { fee, .. }))) => has
+        let is_exact = match self.trade.operation {
+            Operation::Buy | Operation::Unlist => had.checked_sub(has) == Some(price.micro()),
+            Operation::AcceptBid => has
                 .checked_sub(had)
-                .is_some_and(|net| net.abs_diff(fee.net_of(price).micro()) <= 1),
-            (Operation::AcceptBid, _) => false,
+                .is_some_and(|received| is_price_after_fee(received, price, market)),
         };
         require!(
             is_exact,
@@ -158,6 +147,16 @@ impl Check<'_> {
         Ok(Usdc::from_micro(had.abs_diff(has)))
     }
 
+    /// An account that does not exist yet holds nothing.
+    fn usdc_balance(&self, account: Option<&Account>) -> Result<u64, Refusal> {
+        match account {
+            Some(account) if !account.data.is_empty() => account
+                .tokens(self.wallet, USDC)
+                .ok_or_else(|| mismatch("the wallet's USDC account would not be its own")),
+            _ => Ok(0),
+        }
+    }
+
     fn check_card(&self, card: Option<&Account>) -> Result<(), Refusal> {
         let buyer = self.trade.parties.buyer;
         let has_arrived = card.is_some_and(|card| match self.trade.standard {
@@ -165,7 +164,7 @@ impl Check<'_> {
                 card.core_owner() == Some(buyer) && card.core_collection() == Some(CORE_COLLECTION)
             }
             Standard::Pnft | Standard::PlainNft => {
-                let is_unshared = buyer != self.wallet || grants(Some(card)) == [None, None];
+                let is_unshared = buyer != self.wallet || grants(Some(card)) == Grants::default();
                 card.tokens(buyer, self.trade.parties.mint) == Some(1) && is_unshared
             }
         });
@@ -175,6 +174,17 @@ impl Check<'_> {
         );
         Ok(())
     }
+}
+
+fn is_price_after_fee(received: u64, price: Usdc, market: Option<&Account>) -> bool {
+    let Some(market) = market else {
+        return false;
+    };
+    let Ok(ProgramAccount::Market { fee, .. }) = market.decode(MARKET) else {
+        return false;
+    };
+    // How the fee is rounded is inferred.
+    received.abs_diff(fee.net_of(price).micro()) <= 1
 }
 
 fn check_wallet(before: Option<&Account>, after: Option<&Account>) -> Result<(), Refusal> {
@@ -190,14 +200,27 @@ fn check_wallet(before: Option<&Account>, after: Option<&Account>) -> Result<(),
     Ok(())
 }
 
-/// A token account's delegate and its close authority.
-fn grants(account: Option<&Account>) -> [Option<Address>; 2] {
+/// Who, besides its owner, may spend from a token account or close it.
+#[derive(Default, PartialEq)]
+struct Grants {
+    delegate: Option<Address>,
+    close_authority: Option<Address>,
+}
+
+fn grants(account: Option<&Account>) -> Grants {
     let Some(account) = account else {
-        return [None, None];
+        return Grants::default();
     };
-    [72, 129].map(|at| {
-        account
-            .address(at + 4)
-            .filter(|_| account.bytes(at) != Some([0; 4]))
-    })
+    Grants {
+        delegate: optional_address(account, DELEGATE_AT),
+        close_authority: optional_address(account, CLOSE_AUTHORITY_AT),
+    }
+}
+
+/// Four bytes that are zero if there is none, and then the address.
+fn optional_address(account: &Account, at: usize) -> Option<Address> {
+    if account.bytes::<4>(at) == Some([0; 4]) {
+        return None;
+    }
+    account.address(at + 4)
 }

@@ -43,14 +43,12 @@ impl Wallet {
     /// Fills our place among the signatures, and leaves a sponsor's as it is.
     pub(crate) fn sign(&self, transaction: &mut VersionedTransaction) {
         let signature = self.0.sign_message(&transaction.message.serialize());
-        let places = transaction
-            .message
-            .static_account_keys()
-            .iter()
-            .zip(&mut transaction.signatures);
-        places
-            .filter(|(key, _)| **key == self.0.pubkey())
-            .for_each(|(_, place)| *place = signature);
+        let keys = transaction.message.static_account_keys();
+        for (key, place) in keys.iter().zip(&mut transaction.signatures) {
+            if *key == self.0.pubkey() {
+                *place = signature;
+            }
+        }
     }
 
     /// Signs GrailSwap's request for proof of the wallet. With this opening, the bytes can be no

@@ -10,7 +10,7 @@ use venues::solana::{Node, Urgency, addresses::known, instructions::Call};
 
 use crate::{
     Refusal,
-    protocol::{mismatch, require},
+    refusal::{mismatch, require},
 };
 
 const LOOKUP_TABLES: Address = known("AddressLookupTab1e1111111111111111111111111");
@@ -80,25 +80,17 @@ impl Tables {
             return Ok(Self::default());
         }
         let accounts = node.accounts(&names, 0, Urgency::Now).await?.value;
-        let tables = names
-            .into_iter()
-            .zip(accounts)
-            .filter_map(|(name, account)| {
-                let account = account.filter(|account| account.owner == LOOKUP_TABLES)?;
-                Some((
-                    name,
-                    account
-                        .data
-                        .get(TABLE_HEADER..)?
-                        .as_chunks()
-                        .0
-                        .iter()
-                        .copied()
-                        .map(Address)
-                        .collect(),
-                ))
-            });
-        Ok(Self(tables.collect()))
+        let mut tables = HashMap::new();
+        for (name, account) in names.into_iter().zip(accounts) {
+            if let Some(account) = account
+                && account.owner == LOOKUP_TABLES
+                && let Some(body) = account.data.get(TABLE_HEADER..)
+            {
+                let (entries, _) = body.as_chunks::<32>();
+                tables.insert(name, entries.iter().copied().map(Address).collect());
+            }
+        }
+        Ok(Self(tables))
     }
 
     fn resolve(&self, message: &VersionedMessage) -> Option<Vec<Address>> {
@@ -107,14 +99,16 @@ impl Tables {
             .iter()
             .map(|key| Address(key.to_bytes()))
             .collect();
+        // The writable entries of all tables come before the read-only ones.
         for writable in [true, false] {
             for lookup in message.address_table_lookups().unwrap_or_default() {
                 let table = self.0.get(&Address(lookup.account_key.to_bytes()))?;
-                for index in if writable {
+                let indexes = if writable {
                     &lookup.writable_indexes
                 } else {
                     &lookup.readonly_indexes
-                } {
+                };
+                for index in indexes {
                     keys.push(*table.get(usize::from(*index))?);
                 }
             }
@@ -125,9 +119,11 @@ impl Tables {
 
 impl Outline {
     pub fn of(transaction: &VersionedTransaction, tables: &Tables) -> Result<Self, Refusal> {
-        let keys = tables.resolve(&transaction.message);
-        let keys =
-            keys.ok_or_else(|| mismatch("it uses a lookup table that cannot be resolved here"))?;
+        let Some(keys) = tables.resolve(&transaction.message) else {
+            return Err(mismatch(
+                "it uses a lookup table that cannot be resolved here",
+            ));
+        };
         require!(
             keys.iter().collect::<HashSet<_>>().len() == keys.len(),
             "it names an account twice"
