@@ -149,21 +149,23 @@ impl Account {
         self.bytes(at).map(u64::from_le_bytes).map(Usdc::from_micro)
     }
 
+    /// No order is for nothing.
+    fn price(&self, at: usize) -> Option<Usdc> {
+        self.amount(at).filter(|price| *price != Usdc::ZERO)
+    }
+
     fn time(&self, at: usize) -> Option<Timestamp> {
         Timestamp::from_second(i64::from_le_bytes(self.bytes(at)?)).ok()
     }
 
     /// Reads an account of the marketplace that was found at `address`.
     pub fn decode(&self, address: Address) -> Result<ProgramAccount, AccountFlaw> {
+        if self.owner != MARKETPLACE {
+            return Err(AccountFlaw::Malformed);
+        }
         let decoded = match self.bytes(0).map(u64::from_be_bytes) {
-            _ if self.owner != MARKETPLACE => None,
             Some(LISTING) => self.listing(address),
-            Some(OFFER) => {
-                return self
-                    .offer(address)
-                    .ok_or(AccountFlaw::Malformed)?
-                    .map(ProgramAccount::Offer);
-            }
+            Some(OFFER) => return self.offer(address).map(ProgramAccount::Offer),
             Some(ESCROW) => self.escrow(address),
             Some(MARKET_STATE) => self.market(address),
             _ => return Err(AccountFlaw::UnknownKind),
@@ -177,16 +179,22 @@ impl Account {
         address: Address,
         seeds: &[&[u8]; N],
         bump_at: usize,
-    ) -> Option<()> {
-        let derived =
-            Pubkey::derive_address(seeds, Some(*self.data.get(bump_at)?), &MARKETPLACE.0.into());
-        (derived.to_bytes() == address.0).then_some(())
+    ) -> bool {
+        let Some(bump) = self.data.get(bump_at) else {
+            return false;
+        };
+        let derived = Pubkey::derive_address(seeds, Some(*bump), &MARKETPLACE.0.into());
+        derived.to_bytes() == address.0
     }
 
     fn listing(&self, address: Address) -> Option<ProgramAccount> {
-        let (seller, mint) = (self.address(8)?, self.address(LISTING_MINT_AT)?);
-        self.is_derived(address, &[b"listing", &mint.0, &seller.0], 104)
-            .filter(|()| self.data.len() >= 162)?;
+        let seller = self.address(8)?;
+        let mint = self.address(LISTING_MINT_AT)?;
+        if self.data.len() < 162
+            || !self.is_derived(address, &[b"listing", &mint.0, &seller.0], 104)
+        {
+            return None;
+        }
         let collection = self.address(72)?;
         let standard = match (collection, self.data.get(113)?) {
             (CORE_COLLECTION, 3) => Standard::Core,
@@ -195,45 +203,56 @@ impl Account {
             (_, 2) => Standard::PlainNft,
             _ => return Some(ProgramAccount::ForeignListing { mint }),
         };
-        let price = self.amount(105).filter(|price| *price != Usdc::ZERO)?;
-        let (created_at, updated_at) = (self.time(114)?, self.time(122)?);
         Some(ProgramAccount::Listing(ListingAccount {
             mint,
             collection,
             seller,
             standard,
-            price,
-            created_at,
-            updated_at,
+            price: self.price(105)?,
+            created_at: self.time(114)?,
+            updated_at: self.time(122)?,
         }))
     }
 
-    fn offer(&self, address: Address) -> Option<Result<OfferAccount, AccountFlaw>> {
-        let (mint, bidder) = (self.address(OFFER_MINT_AT)?, self.address(72)?);
-        self.is_derived(address, &[b"offer", &mint.0, &bidder.0], 104)
-            .filter(|()| [161, 169].contains(&self.data.len()))?;
-        let created = self.time(113)?.as_second();
-        // That the longer form ends in an expiry, in seconds and with 0 for none, is inferred.
-        let expires_at = match self.bytes(161).map(i64::from_le_bytes) {
-            None | Some(0) => None,
-            Some(expiry) if (created..=created + LONGEST_OFFER_SECONDS).contains(&expiry) => {
-                Some(self.time(161)?)
-            }
-            Some(_) => return Some(Err(AccountFlaw::ImplausibleExpiry)),
-        };
-        Some(Ok(OfferAccount {
+    fn offer(&self, address: Address) -> Result<OfferAccount, AccountFlaw> {
+        use AccountFlaw::Malformed;
+
+        let mint = self.address(OFFER_MINT_AT).ok_or(Malformed)?;
+        let bidder = self.address(72).ok_or(Malformed)?;
+        let has_known_size = [161, 169].contains(&self.data.len());
+        if !has_known_size || !self.is_derived(address, &[b"offer", &mint.0, &bidder.0], 104) {
+            return Err(Malformed);
+        }
+        let created = self.time(113).ok_or(Malformed)?.as_second();
+        let expires_at = self.offer_expiry(created)?;
+        Ok(OfferAccount {
             mint,
-            collection: self.address(40)?,
+            collection: self.address(40).ok_or(Malformed)?,
             bidder,
-            price: self.amount(105).filter(|price| *price != Usdc::ZERO)?,
+            price: self.price(105).ok_or(Malformed)?,
             created,
             expires_at,
-        }))
+        })
+    }
+
+    /// That an offer's longer form ends in an expiry, in seconds and with 0 for none, is inferred.
+    fn offer_expiry(&self, created: i64) -> Result<Option<Timestamp>, AccountFlaw> {
+        let expiry = self.bytes(161).map_or(0, i64::from_le_bytes);
+        if expiry == 0 {
+            return Ok(None);
+        }
+        if !(created..=created + LONGEST_OFFER_SECONDS).contains(&expiry) {
+            return Err(AccountFlaw::ImplausibleExpiry);
+        }
+        let expires_at = self.time(161).ok_or(AccountFlaw::Malformed)?;
+        Ok(Some(expires_at))
     }
 
     fn escrow(&self, address: Address) -> Option<ProgramAccount> {
         let wallet = self.address(8)?;
-        self.is_derived(address, &[b"user_escrow", &wallet.0], 40)?;
+        if !self.is_derived(address, &[b"user_escrow", &wallet.0], 40) {
+            return None;
+        }
         Some(ProgramAccount::Escrow {
             wallet,
             balance: self.amount(41)?,
@@ -241,12 +260,12 @@ impl Account {
     }
 
     fn market(&self, address: Address) -> Option<ProgramAccount> {
-        let basis_points = self
-            .bytes(141)
-            .map(u16::from_le_bytes)
-            .filter(|fee| *fee <= 10_000)?;
+        let basis_points = u16::from_le_bytes(self.bytes(141)?);
+        if address != MARKET || basis_points > 10_000 {
+            return None;
+        }
         let is_paused = *self.data.get(151)? != 0;
-        (address == MARKET).then_some(ProgramAccount::Market {
+        Some(ProgramAccount::Market {
             fee: Fee(basis_points),
             is_paused,
         })
@@ -259,10 +278,11 @@ impl Account {
 
     /// How many units of `mint` this token account holds for `owner`, if it is such an account.
     pub fn tokens(&self, owner: Address, mint: Address) -> Option<u64> {
-        let fits = self.owner == TOKEN
-            && self.data.len() == 165
-            && (self.address(0)?, self.address(32)?) == (mint, owner);
-        self.bytes(64).map(u64::from_le_bytes).filter(|_| fits)
+        let is_token_account = self.owner == TOKEN && self.data.len() == 165;
+        if !is_token_account || self.address(0)? != mint || self.address(32)? != owner {
+            return None;
+        }
+        self.bytes(64).map(u64::from_le_bytes)
     }
 
     /// Frozen USDC cannot pay. A pNFT's account is always frozen, and that means nothing.
@@ -272,15 +292,20 @@ impl Account {
 
     /// Who owns this Core asset, if it is one.
     pub fn core_owner(&self) -> Option<Address> {
+        let is_asset = self.owner == CORE && self.data.first() == Some(&1);
+        if !is_asset {
+            return None;
+        }
         self.address(1)
-            .filter(|_| self.owner == CORE && self.data.first() == Some(&1))
     }
 
     /// The collection that this Core asset belongs to.
     pub fn core_collection(&self) -> Option<Address> {
-        self.core_owner()
-            .and(self.address(34))
-            .filter(|_| self.data.get(33) == Some(&2))
+        let is_in_collection = self.core_owner().is_some() && self.data.get(33) == Some(&2);
+        if !is_in_collection {
+            return None;
+        }
+        self.address(34)
     }
 
     /// Whether this account, a Core asset or a token account, shows that `wallet` owns the card.
@@ -302,7 +327,8 @@ mod tests {
     fn offer(tail: &[u8]) -> (Address, Account) {
         let (address, bump) =
             Pubkey::find_program_address(&[b"offer", &MINT.0, &BIDDER.0], &MARKETPLACE.0.into());
-        let (price, created) = (31_500_000_u64.to_le_bytes(), CREATED.to_le_bytes());
+        let price = 31_500_000_u64.to_le_bytes();
+        let created = CREATED.to_le_bytes();
         let fields: [&[u8]; _] = [
             &OFFER.to_be_bytes(),
             &MINT.0,
@@ -335,7 +361,8 @@ mod tests {
 
     #[test]
     fn only_a_plausible_expiry_makes_a_usable_offer() {
-        assert_eq!((expiry(&[]), expiry(&[0; 8])), (Ok(None), Ok(None)));
+        assert_eq!(expiry(&[]), Ok(None));
+        assert_eq!(expiry(&[0; 8]), Ok(None));
         assert_eq!(
             expiry(&(CREATED + 60).to_le_bytes()),
             Ok(Some(CREATED + 60))
@@ -363,10 +390,16 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
 
         #[test]
-        fn a_change_to_what_identifies_an_offer_is_refused(at in prop_oneof![0..40usize, 72..105usize], flip in 1..=255u8) {
+        fn a_change_to_what_identifies_an_offer_is_refused(
+            at in prop_oneof![0..40usize, 72..105usize],
+            flip in 1..=255u8,
+        ) {
             let (address, mut account) = offer(&[]);
             account.data[at] ^= flip;
             prop_assert!(account.decode(address).is_err());
@@ -377,7 +410,8 @@ mod tests {
             kind in prop::sample::select(vec![LISTING, OFFER, ESCROW, MARKET_STATE]),
             noise in prop::collection::vec(any::<u8>(), 0..200),
         ) {
-            let account = Account { owner: MARKETPLACE, lamports: 1, data: [&kind.to_be_bytes()[..], &noise].concat() };
+            let data = [&kind.to_be_bytes()[..], &noise].concat();
+            let account = Account { owner: MARKETPLACE, lamports: 1, data };
             prop_assert!(account.decode(MINT).is_err());
         }
     }

@@ -26,11 +26,8 @@ pub const CO_SIGNER: Address = known("cc3novbXuNSe292qKH2gGhxToaWjuBvJbA7zQf8NVx
 pub const NOOP: Address = known("noopb9bkMVfRPU8AsbpTUg8AQkHtKwMYZiFUjNRtMmV");
 
 pub fn derive(seeds: &[&[u8]], program: Address) -> Address {
-    Address(
-        Pubkey::find_program_address(seeds, &program.0.into())
-            .0
-            .to_bytes(),
-    )
+    let (address, _bump) = Pubkey::find_program_address(seeds, &program.0.into());
+    Address(address.to_bytes())
 }
 
 pub fn listing(mint: Address, seller: Address) -> Address {

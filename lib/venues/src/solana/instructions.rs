@@ -7,10 +7,9 @@ use market::{Address, Operation, Sale, Usdc, time::Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use super::layouts::discriminator;
 use super::{
     addresses::{MARKETPLACE, USDC},
-    layouts::{LAYOUTS, Layout, Role},
+    layouts::{LAYOUTS, Layout, Role, discriminator},
 };
 
 /// More than a whole transaction holds, in base58.

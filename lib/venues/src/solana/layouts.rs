@@ -159,7 +159,7 @@ pub(super) static LAYOUTS: [Layout; 9] = {
 };
 
 /// Anchor's first eight bytes for an instruction.
-pub fn discriminator(name: &str) -> [u8; 8] {
+pub(super) fn discriminator(name: &str) -> [u8; 8] {
     let digest = Sha256::digest(format!("global:{name}"));
     std::array::from_fn(|index| digest[index])
 }

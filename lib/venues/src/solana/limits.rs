@@ -1,9 +1,10 @@
 //! The calls that we make to a node, and how many of each it allows.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use net::{Result, budget::Budget};
 use reqwest::header::HeaderMap;
+use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 use tokio::sync::Mutex;
 
 /// A little over the node's ten seconds, since it counts arrivals and we count departures.
@@ -20,47 +21,33 @@ pub enum Urgency {
     Background,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter, IntoStaticStr)]
 pub(super) enum Method {
+    #[strum(serialize = "getMultipleAccounts")]
     Accounts,
+    #[strum(serialize = "getProgramAccounts")]
     ProgramAccounts,
+    #[strum(serialize = "getTokenAccountsByOwner")]
     TokenAccounts,
+    #[strum(serialize = "getTransaction")]
     Transaction,
+    #[strum(serialize = "getSignaturesForAddress")]
     Signatures,
+    #[strum(serialize = "getSignatureStatuses")]
     Statuses,
+    #[strum(serialize = "simulateTransaction")]
     Simulate,
+    #[strum(serialize = "isBlockhashValid")]
     BlockhashValidity,
+    #[strum(serialize = "getEpochInfo")]
     Epoch,
+    #[strum(serialize = "getGenesisHash")]
     Genesis,
 }
 
 impl Method {
-    const ALL: [Self; 10] = [
-        Self::Accounts,
-        Self::ProgramAccounts,
-        Self::TokenAccounts,
-        Self::Transaction,
-        Self::Signatures,
-        Self::Statuses,
-        Self::Simulate,
-        Self::BlockhashValidity,
-        Self::Epoch,
-        Self::Genesis,
-    ];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Accounts => "getMultipleAccounts",
-            Self::ProgramAccounts => "getProgramAccounts",
-            Self::TokenAccounts => "getTokenAccountsByOwner",
-            Self::Transaction => "getTransaction",
-            Self::Signatures => "getSignaturesForAddress",
-            Self::Statuses => "getSignatureStatuses",
-            Self::Simulate => "simulateTransaction",
-            Self::BlockhashValidity => "isBlockhashValid",
-            Self::Epoch => "getEpochInfo",
-            Self::Genesis => "getGenesisHash",
-        }
+        self.into()
     }
 
     /// Ends the sentence "slabscout needs it".
@@ -120,31 +107,32 @@ struct MethodLimit {
 
 /// One node's limits.
 pub(super) struct Limits {
-    /// In the order of [`Method::ALL`].
-    methods: [MethodLimit; Method::ALL.len()],
+    /// Has every method.
+    methods: BTreeMap<Method, MethodLimit>,
     total: Budget,
 }
 
 impl Limits {
     /// `per_method` replaces the public node's limits.
     pub fn new(per_method: Option<usize>) -> Self {
-        let limit_of = |method: Method| MethodLimit {
-            budget: Budget::local(
-                method.name(),
-                per_method.unwrap_or(method.public_limit()),
-                WINDOW,
-            ),
-            background_queue: Mutex::default(),
-        };
+        let mut methods = BTreeMap::new();
+        for method in Method::iter() {
+            let calls = per_method.unwrap_or(method.public_limit());
+            let limit = MethodLimit {
+                budget: Budget::local(method.name(), calls, WINDOW),
+                background_queue: Mutex::default(),
+            };
+            methods.insert(method, limit);
+        }
         let total = per_method.map_or(PUBLIC_TOTAL, |calls| calls * 5 / 2);
         Self {
-            methods: Method::ALL.map(limit_of),
+            methods,
             total: Budget::local("solana", total, WINDOW),
         }
     }
 
     pub async fn wait_for_turn(&self, method: Method, urgency: Urgency) -> Result<()> {
-        let limit = &self.methods[method as usize];
+        let limit = &self.methods[&method];
         match urgency {
             Urgency::Now => {
                 self.total.take(0).await?;
@@ -162,7 +150,7 @@ impl Limits {
         if quota.limit == 0 {
             return Ok(());
         }
-        self.methods[method as usize]
+        self.methods[&method]
             .budget
             .follow_quota(quota.limit, quota.remaining)
             .await
@@ -180,7 +168,7 @@ impl Limits {
         let overrun = if method_has_room {
             &self.total
         } else {
-            &self.methods[method as usize].budget
+            &self.methods[&method].budget
         };
         overrun.learn_from_refusal().await?;
         overrun.block(wait).await

@@ -39,8 +39,15 @@ impl Metadata {
         }
         let _has_been_sold = fields.flag()?;
         let _is_mutable = fields.flag()?;
-        let _edition_nonce = fields.optional_byte()?;
-        let standard = match fields.optional_byte()? {
+        if fields.flag()? {
+            let _edition_nonce = fields.byte()?;
+        }
+        let token_standard = if fields.flag()? {
+            Some(fields.byte()?)
+        } else {
+            None
+        };
+        let standard = match token_standard {
             // Tokens from before there were standards name none.
             None | Some(0) => Some(Standard::PlainNft),
             Some(4) => Some(Standard::Pnft),
@@ -73,14 +80,10 @@ impl<'a> Fields<'a> {
     }
 
     fn flag(&mut self) -> Option<bool> {
-        self.byte().filter(|byte| *byte <= 1).map(|byte| byte == 1)
-    }
-
-    fn optional_byte(&mut self) -> Option<Option<u8>> {
-        if self.flag()? {
-            self.byte().map(Some)
-        } else {
-            Some(None)
+        match self.byte()? {
+            0 => Some(false),
+            1 => Some(true),
+            _ => None,
         }
     }
 

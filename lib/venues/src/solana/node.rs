@@ -1,11 +1,12 @@
 //! JSON-RPC calls, to the node that last answered and on to the next when that one fails.
 
 use std::sync::{
-    Arc, Mutex, MutexGuard, PoisonError,
+    Arc,
     atomic::{AtomicUsize, Ordering},
 };
 
 use market::{Address, time::Timestamp};
+use parking_lot::Mutex;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use solana_account_decoder_client_types::UiAccount;
@@ -65,16 +66,19 @@ struct Epoch {
 
 impl Node {
     pub fn new(http: reqwest::Client, settings: &Settings) -> Self {
-        let has_rivals = !settings.fallbacks.is_empty();
-        let provider = |node: super::NodeUrls| {
-            Provider::new(
-                http.clone(),
-                node.rpc_url,
-                settings.calls_per_10s,
-                has_rivals,
-            )
-        };
-        let providers = settings.nodes().into_iter().map(provider).collect();
+        let has_fallbacks = !settings.fallbacks.is_empty();
+        let providers = settings
+            .nodes()
+            .into_iter()
+            .map(|node| {
+                Provider::new(
+                    http.clone(),
+                    node.rpc_url,
+                    settings.calls_per_10s,
+                    has_fallbacks,
+                )
+            })
+            .collect();
         Self {
             providers,
             current: Arc::default(),
@@ -84,7 +88,7 @@ impl Node {
 
     /// Why calls are failing on every node, if they are.
     pub fn outage(&self) -> Option<String> {
-        self.outages().current()
+        self.outages.lock().current()
     }
 
     /// How many accounts one call can read, as far as is known.
@@ -123,9 +127,11 @@ impl Node {
         min_slot: u64,
     ) -> Result<Read<Vec<(Address, Account)>>> {
         // Some providers serve a large program only through a filter.
-        let mut filters =
-            vec![json!({"memcmp": {"offset": 0, "bytes": bs58::encode(kind.tag()).into_string()}})];
-        if let Some((offset, mint)) = kind.mint_offset().zip(mint) {
+        let tag = bs58::encode(kind.tag()).into_string();
+        let mut filters = vec![json!({"memcmp": {"offset": 0, "bytes": tag}})];
+        if let Some(mint) = mint
+            && let Some(offset) = kind.mint_offset()
+        {
             filters.push(json!({"memcmp": {"offset": offset, "bytes": mint}}));
         }
         let mut config = config(min_slot);
@@ -175,7 +181,11 @@ impl Node {
         signature: &str,
         urgency: Urgency,
     ) -> Result<Option<Transaction>> {
-        let config = json!({"encoding": "json", "commitment": "confirmed", "maxSupportedTransactionVersion": 1});
+        let config = json!({
+            "encoding": "json",
+            "commitment": "confirmed",
+            "maxSupportedTransactionVersion": 1,
+        });
         let params = json!([signature, config]);
         let ask = |provider: &'a Provider| provider.call(Method::Transaction, &params, urgency);
         if let Some(transaction) = self.on_any_provider(Method::Transaction, ask).await? {
@@ -258,14 +268,10 @@ impl Node {
             }
         }
         match &outcome {
-            Ok(_) => self.outages().succeeded(method),
-            Err(error) => self.outages().failed(method, error),
+            Ok(_) => self.outages.lock().succeeded(method),
+            Err(error) => self.outages.lock().failed(method, error),
         }
         outcome
-    }
-
-    fn outages(&self) -> MutexGuard<'_, Outages> {
-        self.outages.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -304,7 +310,7 @@ async fn accounts(
                 found.extend(read.value);
             }
             Err(VenueError::TooManyKeys { said, .. }) if keys.len() > 1 => {
-                provider.take_fewer_keys(keys.len(), &said)
+                provider.take_fewer_keys(keys.len(), &said);
             }
             Err(error) => return Err(error),
         }
@@ -343,25 +349,32 @@ fn config(min_slot: u64) -> Value {
 }
 
 fn read_keyed(found: Vec<RpcKeyedAccount>) -> Option<Vec<(Address, Account)>> {
-    let read = |keyed: RpcKeyedAccount| {
-        Some((
-            keyed.pubkey.parse().ok()?,
-            Account::from_reply(&keyed.account)?,
-        ))
-    };
-    found.into_iter().map(read).collect()
+    let mut accounts = Vec::with_capacity(found.len());
+    for keyed in found {
+        let address = keyed.pubkey.parse().ok()?;
+        let account = Account::from_reply(&keyed.account)?;
+        accounts.push((address, account));
+    }
+    Some(accounts)
 }
 
+/// Nothing, unless the reply has `count` entries, and each is readable or empty.
 pub(super) fn read_accounts(
     found: Vec<Option<UiAccount>>,
     count: usize,
 ) -> Option<Vec<Option<Account>>> {
-    let read = |account: Option<UiAccount>| {
-        account.map_or(Some(None), |account| {
-            Account::from_reply(&account).map(Some)
-        })
-    };
-    (found.len() == count).then(|| found.into_iter().map(read).collect())?
+    if found.len() != count {
+        return None;
+    }
+    let mut accounts = Vec::with_capacity(count);
+    for entry in found {
+        let account = match entry {
+            Some(account) => Some(Account::from_reply(&account)?),
+            None => None,
+        };
+        accounts.push(account);
+    }
+    Some(accounts)
 }
 
 fn unreadable(provider: &Provider) -> VenueError {

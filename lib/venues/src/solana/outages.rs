@@ -36,7 +36,8 @@ impl Outages {
             if self.lacking.insert(method) {
                 tracing::warn!("{error}");
             }
-            return self.succeeded(method);
+            self.succeeded(method);
+            return;
         }
         let now = Instant::now();
         let ongoing = self

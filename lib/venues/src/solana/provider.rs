@@ -19,8 +19,7 @@ use solana_rpc_client_types::response::Response;
 use super::{
     accounts::Account,
     addresses::{MARKET, USDC},
-    limits,
-    limits::{Limits, Method, Quota, Urgency},
+    limits::{self, Limits, Method, Quota, Urgency},
 };
 use crate::{Result, VenueError};
 
@@ -38,7 +37,7 @@ pub(super) struct Provider {
     url: Endpoint,
     limits: Limits,
     /// With another node to turn to, a long wait here would hold up the next round of them.
-    has_rivals: bool,
+    has_fallbacks: bool,
     is_on_mainnet: AtomicBool,
     keys_per_call: AtomicUsize,
 }
@@ -61,13 +60,13 @@ impl Provider {
         http: reqwest::Client,
         url: Endpoint,
         calls_per_10s: Option<usize>,
-        has_rivals: bool,
+        has_fallbacks: bool,
     ) -> Self {
         Self {
             http,
             url,
             limits: Limits::new(calls_per_10s),
-            has_rivals,
+            has_fallbacks,
             is_on_mainnet: AtomicBool::new(false),
             keys_per_call: AtomicUsize::new(MOST_KEYS),
         }
@@ -95,21 +94,14 @@ impl Provider {
     /// The program has the same address on devnet, so nothing that a node says counts until this
     /// has passed.
     pub async fn check_cluster(&self) -> Result<()> {
-        match self
+        let genesis = self
             .exchange::<String>(Method::Genesis, &json!([]), Urgency::Now)
-            .await
-        {
+            .await;
+        match genesis {
             Ok(Some(hash)) if hash == MAINNET_GENESIS => {}
             Ok(hash) => {
-                self.is_on_mainnet.store(false, Ordering::Relaxed);
-                let sign = format!(
-                    "its genesis hash is {}",
-                    text::excerpt(&hash.unwrap_or_default(), 44)
-                );
-                return Err(VenueError::OtherCluster {
-                    place: self.place(),
-                    sign,
-                });
+                let hash = text::excerpt(&hash.unwrap_or_default(), 44);
+                return Err(self.mark_off_mainnet(format!("its genesis hash is {hash}")));
             }
             Err(VenueError::Unserved { .. }) => self.check_currency().await?,
             Err(error) => return Err(error),
@@ -130,12 +122,17 @@ impl Provider {
         if currency == Some(USDC) {
             return Ok(());
         }
+        let sign = "it has no market that prices in mainnet's USDC";
+        Err(self.mark_off_mainnet(sign.into()))
+    }
+
+    /// Has the next call check again, and returns the error to report.
+    fn mark_off_mainnet(&self, sign: String) -> VenueError {
         self.is_on_mainnet.store(false, Ordering::Relaxed);
-        let sign = "it has no market that prices in mainnet's USDC".into();
-        Err(VenueError::OtherCluster {
+        VenueError::OtherCluster {
             place: self.place(),
             sign,
-        })
+        }
     }
 
     /// Nothing, if the result is null.
@@ -190,39 +187,32 @@ impl Provider {
             Ok(Answer { result, .. }) => return Ok(result),
             // A parser's error may quote the reply, which may quote our URL.
             Err(cause) => {
-                return Err(reply
-                    .unreadable(&self.url.redact(&cause.to_string()))
-                    .into());
+                let cause = self.url.redact(&cause.to_string());
+                return Err(reply.unreadable(&cause).into());
             }
         };
 
         let error = self.interpret(method, &reply, &failure, quota);
-        if let Some(wait) = error.retry_after() {
-            let wait = if self.has_rivals {
-                wait.min(limits::WINDOW)
-            } else {
-                wait
-            };
-            if is_throttled(&reply, &failure) {
-                self.limits.slow_down(method, quota, wait).await?;
+        if let Some(mut wait) = error.retry_after()
+            && is_throttled(&reply, &failure)
+        {
+            if self.has_fallbacks {
+                wait = wait.min(limits::WINDOW);
             }
+            self.limits.slow_down(method, quota, wait).await?;
         }
         Err(error)
     }
 
     async fn send(&self, method: Method, params: &Value) -> Result<Reply> {
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": method.name(), "params": params});
-        let request = self.http.post(self.url.expose().clone()).json(&body);
+        let mut request = self.http.post(self.url.expose().clone()).json(&body);
+        let mut max_bytes = http::MAX_REPLY_BYTES;
         if method == Method::ProgramAccounts {
-            return Ok(http::call(
-                "solana",
-                request.timeout(SNAPSHOT_TIMEOUT),
-                self.place(),
-                MAX_SNAPSHOT_BYTES,
-            )
-            .await?);
+            request = request.timeout(SNAPSHOT_TIMEOUT);
+            max_bytes = MAX_SNAPSHOT_BYTES;
         }
-        Ok(http::call("solana", request, self.place(), http::MAX_REPLY_BYTES).await?)
+        Ok(http::call("solana", request, self.place(), max_bytes).await?)
     }
 
     /// Providers refuse with a status, with an error code, or with both.
@@ -249,13 +239,8 @@ impl Provider {
         }
         if is_throttled(reply, failure) {
             let wait = http::retry_after(&reply.headers).unwrap_or(USUAL_WAIT);
-            return reply
-                .refused(
-                    None,
-                    "too many calls. If this lasts, lower `calls_per_10s` under [solana]",
-                    Some(wait),
-                )
-                .into();
+            let fix = "too many calls. If this lasts, lower `calls_per_10s` under [solana]";
+            return reply.refused(None, fix, Some(wait)).into();
         }
         if method == Method::Accounts && has_too_many_keys(reply, failure) {
             let said = text::excerpt(&self.url.redact(&failure.message), 200);

@@ -1,6 +1,6 @@
 //! The calls about one transaction: what it would do, and whether it has landed.
 
-use market::Address;
+use market::{Address, text};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use solana_account_decoder_client_types::UiAccount;
@@ -92,40 +92,58 @@ struct Status {
     confirmation_status: Option<String>,
 }
 
+impl Simulated {
+    /// Nothing, if a success lacks its inner calls or any of the `watched` accounts.
+    fn into_simulation(self, watched: usize) -> Option<Simulation> {
+        if let Some(error) = self.err {
+            if error == "BlockhashNotFound" {
+                return Some(Simulation::UnknownBlockhash);
+            }
+            return Some(Simulation::Fails(text::excerpt(&error.to_string(), 200)));
+        }
+        let accounts = read_accounts(self.accounts?, watched)?;
+        let mut calls = Vec::new();
+        for group in self.inner_instructions? {
+            calls.extend(group.instructions);
+        }
+        Some(Simulation::Succeeds { accounts, calls })
+    }
+}
+
+impl Landing {
+    fn of(status: Option<Status>) -> Self {
+        let Some(status) = status else {
+            return Self::NotSeen;
+        };
+        let is_confirmed = matches!(
+            status.confirmation_status.as_deref(),
+            Some("confirmed" | "finalized")
+        );
+        if !is_confirmed {
+            Self::Processed
+        } else if status.err.is_some() {
+            Self::Failed
+        } else {
+            Self::Succeeded
+        }
+    }
+}
+
 impl Node {
     /// It runs with its own blockhash, so this also shows that the blockhash is recent.
     pub async fn simulate(&self, base64: &str, watched: &[Address]) -> Result<Read<Simulation>> {
         let config = json!({
-            "encoding": "base64", "commitment": "confirmed", "sigVerify": false, "innerInstructions": true,
+            "encoding": "base64",
+            "commitment": "confirmed",
+            "sigVerify": false,
+            "innerInstructions": true,
             "accounts": {"encoding": "base64", "addresses": watched},
         });
         let count = watched.len();
-        let read = move |reply: Simulated| match reply.err {
-            Some(error) if error == "BlockhashNotFound" => Some(Simulation::UnknownBlockhash),
-            Some(error) => Some(Simulation::Fails(market::text::excerpt(
-                &error.to_string(),
-                200,
-            ))),
-            None => {
-                let calls = reply
-                    .inner_instructions?
-                    .into_iter()
-                    .flat_map(|inner| inner.instructions)
-                    .collect();
-                Some(Simulation::Succeeds {
-                    accounts: read_accounts(reply.accounts?, count)?,
-                    calls,
-                })
-            }
-        };
-        self.call_at(
-            Method::Simulate,
-            json!([base64, config]),
-            Urgency::Now,
-            0,
-            read,
-        )
-        .await
+        let read = move |reply: Simulated| reply.into_simulation(count);
+        let params = json!([base64, config]);
+        self.call_at(Method::Simulate, params, Urgency::Now, 0, read)
+            .await
     }
 
     pub async fn is_blockhash_valid(&self, blockhash: &str, min_slot: u64) -> Result<Read<bool>> {
@@ -141,25 +159,11 @@ impl Node {
     }
 
     pub async fn landing(&self, signature: &str, min_slot: u64) -> Result<Landing> {
-        let read = |[status]: [Option<Status>; 1]| {
-            Some(match status {
-                None => Landing::NotSeen,
-                Some(status)
-                    if !matches!(
-                        status.confirmation_status.as_deref(),
-                        Some("confirmed" | "finalized")
-                    ) =>
-                {
-                    Landing::Processed
-                }
-                Some(status) if status.err.is_some() => Landing::Failed,
-                Some(_) => Landing::Succeeded,
-            })
-        };
+        let read = |[status]: [Option<Status>; 1]| Some(Landing::of(status));
         let params = json!([[signature], {"searchTransactionHistory": true}]);
-        Ok(self
+        let landing = self
             .call_at(Method::Statuses, params, Urgency::Now, min_slot, read)
-            .await?
-            .value)
+            .await?;
+        Ok(landing.value)
     }
 }

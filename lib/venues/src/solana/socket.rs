@@ -77,45 +77,39 @@ impl Socket {
             account_config,
             ..Default::default()
         };
-        let (program, mentions) = (
-            MARKETPLACE.0.into(),
-            RpcTransactionLogsFilter::Mentions(vec![MARKETPLACE.to_string()]),
-        );
-        let ((accounts, _), (logs, _), (slots, _)) = answered(&self.url, async {
+        let program = MARKETPLACE.0.into();
+        let mentions = RpcTransactionLogsFilter::Mentions(vec![MARKETPLACE.to_string()]);
+        let logs_config = RpcTransactionLogsConfig { commitment };
+        let subscribe_to_all = async {
             tokio::try_join!(
                 self.client.program_subscribe(&program, Some(config)),
-                self.client
-                    .logs_subscribe(mentions, RpcTransactionLogsConfig { commitment }),
+                self.client.logs_subscribe(mentions, logs_config),
                 self.client.slot_subscribe(),
             )
-        })
-        .await?;
+        };
+        // Each comes with a way to unsubscribe, which closing the socket makes needless.
+        let ((accounts, _), (logs, _), (slots, _)) = answered(&self.url, subscribe_to_all).await?;
+
         let accounts = accounts.filter_map(async |notice| {
-            let (address, account) = (
-                notice.value.pubkey.parse().ok()?,
-                Account::from_reply(&notice.value.account)?,
-            );
             Some(Notice::Account {
                 slot: notice.context.slot,
-                address,
-                account,
+                address: notice.value.pubkey.parse().ok()?,
+                account: Account::from_reply(&notice.value.account)?,
             })
         });
         let logs = logs.filter_map(async |notice| {
-            let interest = Interest::of_logs(&notice.value.logs);
-            let transaction = Notice::Transaction {
+            if notice.value.err.is_some() {
+                return None;
+            }
+            Some(Notice::Transaction {
                 slot: notice.context.slot,
+                interest: Interest::of_logs(&notice.value.logs),
                 signature: notice.value.signature,
-                interest,
-            };
-            notice.value.err.is_none().then_some(transaction)
+            })
         });
-        Ok(stream::select_all([
-            accounts.boxed(),
-            logs.boxed(),
-            slots.map(|info| Notice::Slot(info.slot)).boxed(),
-        ])
-        .boxed())
+        let slots = slots.map(|info| Notice::Slot(info.slot));
+        let notices = stream::select_all([accounts.boxed(), logs.boxed(), slots.boxed()]);
+        Ok(notices.boxed())
     }
 
     /// An error about this socket.
