@@ -1,4 +1,6 @@
 //! Seeded traders who keep the market moving.
+//!
+//! A seed gives the same market only while the random draws keep their order.
 
 use std::time::Duration;
 
@@ -6,8 +8,9 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use solana_pubkey::Pubkey;
 
 use crate::{
-    CardSpec, Shared, Standard, USD, World, address,
+    CardSpec, Standard, USD, World, address,
     cards::{log_normal, pick},
+    world::Shared,
 };
 
 const CENT: u64 = USD / 100;
@@ -35,12 +38,20 @@ impl Traders {
         }
     }
 
-    /// Mints the cards and lists a third of them, from before GrailSwap's feed begins.
     pub fn stock(&mut self, world: &mut World, cards: usize) {
+        self.stock_listings(world, cards);
+        self.stock_bids(world, cards / 2);
+        self.stock_wallet(world);
+        self.propose(world);
+    }
+
+    /// Mints the cards and lists a third of them, from before GrailSwap's feed begins.
+    fn stock_listings(&mut self, world: &mut World, cards: usize) {
         world.faults.grailswap_blind = true;
-        self.mints = (0..cards.max(1))
-            .map(|_| world.mint(CardSpec::random(&mut self.rng)))
-            .collect();
+        for _ in 0..cards.max(1) {
+            let spec = CardSpec::random(&mut self.rng);
+            self.mints.push(world.mint(spec));
+        }
         for (number, mint) in self.mints.clone().into_iter().step_by(3).enumerate() {
             match number % 50 {
                 0 => self.list_bargain(world, mint),
@@ -49,25 +60,24 @@ impl Traders {
             }
         }
         world.faults.grailswap_blind = false;
+    }
+
+    fn stock_bids(&mut self, world: &mut World, bids: usize) {
         for number in 0..BIDDERS {
             // One bidder in four has bid more than the escrow holds.
-            world.fund(
-                bidder(number),
-                if number % 4 == 3 { USD } else { 50_000 * USD },
-            );
+            let balance = if number % 4 == 3 { USD } else { 50_000 * USD };
+            world.fund(bidder(number), balance);
         }
-        for _ in 0..cards / 2 {
-            let (mint, share) = (
-                pick(&mut self.rng, &self.mints),
-                self.rng.random_range(0.3..0.5),
-            );
-            world.bid(
-                mint,
-                bidder(self.rng.random_range(0..BIDDERS)),
-                share_of_insured(world, mint, share),
-                None,
-            );
+        for _ in 0..bids {
+            let mint = pick(&mut self.rng, &self.mints);
+            let share = self.rng.random_range(0.3..0.5);
+            let number = self.rng.random_range(0..BIDDERS);
+            let price = share_of_insured(world, mint, share);
+            world.bid(mint, bidder(number), price, None);
         }
+    }
+
+    fn stock_wallet(&mut self, world: &mut World) {
         for (name, dollars) in [
             ("2000 #9 Lugia-Holo PSA 10 Neo Genesis Pokemon", 240),
             ("2019 #68 Mewtwo PSA 10 Hidden Fates Pokemon", 90),
@@ -77,7 +87,6 @@ impl Traders {
             self.own.push(mint);
         }
         self.own.sort_unstable();
-        self.propose(world);
     }
 
     pub async fn trade(mut self, world: Shared) {
@@ -97,38 +106,17 @@ impl Traders {
             .get(&mint)
             .and_then(|card| Some(card.listing.as_ref()?.price));
         match turn % 30 {
-            1 | 11 => {
-                let spec = CardSpec::insured(
-                    "1999 #4 Charizard-Holo PSA 10 Base Set Pokemon",
-                    self.rng.random_range(330..450),
-                );
-                let mint = world.mint(spec.of(if turn % 30 == 11 {
-                    Standard::Pnft
-                } else {
-                    Standard::Core
-                }));
-                world.bid(
-                    mint,
-                    bidder(0),
-                    share_of_insured(world, mint, 0.86),
-                    Some(3_600),
-                );
-                list_at(world, mint, self.rng.random_range(0.7..0.79));
-            }
+            1 => self.list_below_a_bid(world, Standard::Core),
+            11 => self.list_below_a_bid(world, Standard::Pnft),
             2 | 17 => {
-                let Some(&mint) = self
+                let held = self
                     .own
                     .iter()
-                    .find(|mint| world.owns(world.wallet, **mint))
-                else {
+                    .find(|mint| world.owns(world.wallet, **mint));
+                let Some(&held) = held else {
                     return;
                 };
-                let share = if turn == 17 {
-                    1.08
-                } else {
-                    self.rng.random_range(0.85..1.0)
-                };
-                world.bid(mint, bidder(1), share_of_insured(world, mint, share), None);
+                self.bid_on_own_card(world, held, turn);
             }
             // A demo may run for days, and an inbox only grows.
             29 if turn < 1_000 => self.propose(world),
@@ -140,22 +128,42 @@ impl Traders {
                 let buyer = address(&format!("collector {}", self.rng.random_range(40..80)));
                 world.buy(self.bargains.remove(0), buyer);
             }
-            (2, Some(price)) => world.list(
-                mint,
-                (price * self.rng.random_range(60..95) / 100 / CENT).max(100) * CENT,
-            ),
+            (2, Some(price)) => self.cut_price(world, mint, price),
             (_, Some(_)) => world.delist(mint),
             (_, None) => self.list_dear(world, mint),
         }
     }
 
+    /// A new card that can be bought and sold into a bid at once.
+    fn list_below_a_bid(&mut self, world: &mut World, standard: Standard) {
+        let dollars = self.rng.random_range(330..450);
+        let spec = CardSpec::insured("1999 #4 Charizard-Holo PSA 10 Base Set Pokemon", dollars);
+        let mint = world.mint(spec.of(standard));
+        let bid = share_of_insured(world, mint, 0.86);
+        world.bid(mint, bidder(0), bid, Some(3_600));
+        list_at(world, mint, self.rng.random_range(0.7..0.79));
+    }
+
+    fn bid_on_own_card(&mut self, world: &mut World, mint: Pubkey, turn: u64) {
+        let share = if turn == 17 {
+            1.08
+        } else {
+            self.rng.random_range(0.85..1.0)
+        };
+        let price = share_of_insured(world, mint, share);
+        world.bid(mint, bidder(1), price, None);
+    }
+
+    fn cut_price(&mut self, world: &mut World, mint: Pubkey, price: u64) {
+        let kept_pct: u64 = self.rng.random_range(60..95);
+        let cents = price * kept_pct / 100 / CENT;
+        world.list(mint, cents.max(100) * CENT);
+    }
+
     fn propose(&mut self, world: &mut World) {
         let wanted = pick(&mut self.rng, &self.own);
-        let insured = Some(share_of_insured(
-            world,
-            wanted,
-            self.rng.random_range(0.95..1.2),
-        ));
+        let share = self.rng.random_range(0.95..1.2);
+        let insured = Some(share_of_insured(world, wanted, share));
         let offered = world.mint(CardSpec {
             insured,
             ..CardSpec::insured("2021 #215 Umbreon VMAX PSA 10 Evolving Skies Pokemon", 0)

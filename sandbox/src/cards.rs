@@ -4,10 +4,12 @@ use rand::{RngExt, rngs::StdRng};
 use sha2::{Digest, Sha256};
 use solana_pubkey::Pubkey;
 
-use crate::{
-    USD,
-    chain::program::{CORE_COLLECTION, PNFT_COLLECTION},
-};
+use crate::USD;
+
+const PNFT_COLLECTION: Pubkey =
+    Pubkey::from_str_const("CCryptWBYktukHDQ2vHGtVcmtjXxYzvw8XNVY64YN2Yf");
+const CORE_COLLECTION: Pubkey =
+    Pubkey::from_str_const("CCryptUfeFSZ3Fgc9FLeKrhLVAP67FSqi1GuVoj9CRac");
 
 /// A stable address for a label.
 pub fn address(label: &str) -> Pubkey {
@@ -31,12 +33,16 @@ pub struct CardSpec {
 }
 
 /// Each has the number that the marketplace gives it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
 pub enum Standard {
+    #[strum(serialize = "pnft")]
     Pnft = 0,
     /// It has no account of its own.
+    #[strum(serialize = "cnft")]
     Compressed = 1,
+    #[strum(serialize = "nft")]
     PlainNft = 2,
+    #[strum(serialize = "core")]
     Core = 3,
 }
 
@@ -47,7 +53,8 @@ impl Standard {
 
     /// The name of this standard's form of an instruction, such as `buy_{}`.
     pub(crate) fn instruction(self, pattern: &str) -> String {
-        pattern.replace("{}", ["pnft", "cnft", "nft", "core"][self as usize])
+        let name: &str = self.into();
+        pattern.replace("{}", name)
     }
 }
 
@@ -81,39 +88,51 @@ impl CardSpec {
         self.collection.unwrap_or(usual)
     }
 
+    /// A seed gives the same market only while the draws keep their order.
     pub fn random(rng: &mut StdRng) -> Self {
-        let (franchise, names, sets): (_, &[_], &[_]) = match rng.random_range(0..100) {
-            ..80 => ("Pokemon", &POKEMON, &POKEMON_SETS),
-            80..97 => ("One Piece", &PIRATES, &PIRATE_SETS),
+        match rng.random_range(0..100) {
+            ..80 => Self::random_graded(rng, "Pokemon", &POKEMON, &POKEMON_SETS),
+            80..97 => Self::random_graded(rng, "One Piece", &PIRATES, &PIRATE_SETS),
             // A placeholder value on ungraded goods, which must never look like a bargain.
-            _ => {
-                return Self {
-                    franchise: "Moonbirds".into(),
-                    grader: None,
-                    grade: None,
-                    ..Self::insured("Moonbirds Booster Box", 1000)
-                };
-            }
+            _ => Self {
+                franchise: "Moonbirds".into(),
+                grader: None,
+                grade: None,
+                ..Self::insured("Moonbirds Booster Box", 1000)
+            },
+        }
+    }
+
+    fn random_graded(
+        rng: &mut StdRng,
+        franchise: &str,
+        names: &[&str],
+        sets: &[(u16, &str)],
+    ) -> Self {
+        let name = pick(rng, names);
+        let (year, set) = pick(rng, sets);
+        let Grade {
+            grader,
+            label,
+            in_title,
+        } = pick(rng, &GRADES);
+        let number = rng.random_range(1..200);
+        // As on the real market, the median is near $50 and a tenth are above $300.
+        let dollars = (log_normal(rng, 50.0, 1.3) as u64).max(5);
+        let standard = if rng.random_ratio(3, 8) {
+            Standard::Pnft
+        } else {
+            Standard::Core
         };
-        let (name, (year, set), (grader, label, short)) =
-            (pick(rng, names), pick(rng, sets), pick(rng, &GRADES));
         Self {
-            name: format!(
-                "{year} #{} {name} {short} {set} {franchise}",
-                rng.random_range(1..200)
-            ),
+            name: format!("{year} #{number} {name} {in_title} {set} {franchise}"),
             set: set.into(),
             franchise: franchise.into(),
             grader: Some(grader.into()),
             grade: Some(label.into()),
-            // As on the real market, the median is near $50 and a tenth are above $300.
-            insured: Some((log_normal(rng, 50.0, 1.3) as u64).max(5) * USD),
+            insured: Some(dollars * USD),
             image: None,
-            standard: if rng.random_ratio(3, 8) {
-                Standard::Pnft
-            } else {
-                Standard::Core
-            },
+            standard,
             collection: None,
             is_verified: true,
         }
@@ -151,14 +170,58 @@ const POKEMON_SETS: [(u16, &str); 6] = [
 ];
 const PIRATES: [&str; 4] = ["Monkey D. Luffy", "Roronoa Zoro", "Nami", "Shanks"];
 const PIRATE_SETS: [(u16, &str); 2] = [(2022, "Romance Dawn"), (2023, "Japanese Paramount War")];
-const GRADES: [(&str, &str, &str); 9] = [
-    ("PSA", "GEM-MT 10", "PSA 10"),
-    ("PSA", "GEM-MT 10", "PSA 10"),
-    ("PSA", "GEM-2MT 10", "PSA 10"),
-    ("PSA", "MINT 9", "PSA 9"),
-    ("PSA", "NM-MT 8", "PSA 8"),
-    ("CGC", "PRISTINE 10", "CGC 10 Pristine"),
-    ("CGC", "NM/MINT+ 8.5", "CGC 8.5"),
-    ("Beckett", "9.5-GEM MINT", "BGS 9.5"),
-    ("Beckett", "10-Pristine Black Label", "BGS 10"),
+
+#[derive(Clone, Copy)]
+struct Grade {
+    grader: &'static str,
+    label: &'static str,
+    in_title: &'static str,
+}
+
+const GRADES: [Grade; 9] = [
+    Grade {
+        grader: "PSA",
+        label: "GEM-MT 10",
+        in_title: "PSA 10",
+    },
+    Grade {
+        grader: "PSA",
+        label: "GEM-MT 10",
+        in_title: "PSA 10",
+    },
+    Grade {
+        grader: "PSA",
+        label: "GEM-2MT 10",
+        in_title: "PSA 10",
+    },
+    Grade {
+        grader: "PSA",
+        label: "MINT 9",
+        in_title: "PSA 9",
+    },
+    Grade {
+        grader: "PSA",
+        label: "NM-MT 8",
+        in_title: "PSA 8",
+    },
+    Grade {
+        grader: "CGC",
+        label: "PRISTINE 10",
+        in_title: "CGC 10 Pristine",
+    },
+    Grade {
+        grader: "CGC",
+        label: "NM/MINT+ 8.5",
+        in_title: "CGC 8.5",
+    },
+    Grade {
+        grader: "Beckett",
+        label: "9.5-GEM MINT",
+        in_title: "BGS 9.5",
+    },
+    Grade {
+        grader: "Beckett",
+        label: "10-Pristine Black Label",
+        in_title: "BGS 10",
+    },
 ];

@@ -1,7 +1,7 @@
+//! The ways in which the simulated services can be made to fail.
+
 use solana_instruction::Instruction;
 use solana_pubkey::Pubkey;
-
-use crate::World;
 
 /// Failures to switch on.
 #[derive(Default)]
@@ -87,8 +87,8 @@ pub struct Trap {
     pub hangs: bool,
 }
 
-impl World {
-    pub(crate) fn spring_trap(&mut self, target: &str) -> Option<Trap> {
-        self.faults.trap.take_if(|trap| target.contains(trap.on))
+impl Faults {
+    pub(crate) fn take_trap(&mut self, target: &str) -> Option<Trap> {
+        self.trap.take_if(|trap| target.contains(trap.on))
     }
 }

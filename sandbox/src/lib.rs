@@ -1,38 +1,42 @@
 //! A simulated market that speaks the venues' real protocols over loopback, for the demo and the
 //! tests.
 //!
-//! It shares no code with the clients, so that a misreading of a protocol is not made twice. It
-//! enforces the documented limits, and fails on demand through [`Faults`].
+//! It may depend on none of the project's other crates, so that a misreading of a protocol is not
+//! made twice. It enforces the documented limits, and fails on demand through [`Faults`].
+//!
+//! Start with [`Sandbox::start`], and then [`World`]. Each of these uses only those below it:
+//!
+//! - `server` answers as GrailSwap, Collector Crypt and a Solana node do, and `activity` makes the
+//!   seeded trades of the demo.
+//! - `world` is the market's whole state, and the actions that change it.
+//! - `grailswap` and `cdn` hold what the two venues remember, and `chain` holds the accounts and
+//!   runs transactions.
+//! - `cards` makes up cards.
 
 mod activity;
-mod bids;
-mod builds;
 mod cards;
+mod cdn;
 mod chain;
-mod collectorcrypt;
 mod faults;
 mod grailswap;
-mod keys;
 mod limit;
-mod swaps;
+mod options;
+mod server;
 mod tls;
-mod trading;
-mod webhooks;
 mod world;
 
-use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{sync::MutexGuard, time::Duration};
 
 use axum::serve::ListenerExt;
 pub use cards::{CardSpec, Standard, address};
 pub use chain::{Mischief, program::CO_SIGNER};
 pub use faults::{Faults, Trap};
+pub use options::Options;
 pub use solana_instruction::{AccountMeta, Instruction};
 pub use solana_pubkey::Pubkey;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
+use world::Shared;
 pub use world::World;
 
 /// The only GrailSwap key that the sandbox accepts.
@@ -40,44 +44,6 @@ pub const API_KEY: &str = "gsk_sandbox";
 const SLOT: Duration = Duration::from_millis(400);
 /// One USDC in the units that prices take here.
 pub const USD: u64 = 1_000_000;
-
-#[derive(Clone)]
-pub struct Options {
-    pub listen: std::net::SocketAddr,
-    /// How long CC's CDN serves a page.
-    pub cache_life: Duration,
-    /// CC's edge answers 403 to pages asked for faster than this.
-    pub page_gap: Duration,
-    /// How many events GrailSwap's feed keeps.
-    pub feed_retention: usize,
-    /// GrailSwap's reads a minute on the key, and as many writes.
-    pub grailswap_reads: usize,
-    /// The node's limit for each method. Without it, they are the public node's.
-    pub node_calls_per_10s: Option<usize>,
-}
-
-impl Default for Options {
-    /// Quicker than the real services, so that nobody waits half a minute for a cache.
-    fn default() -> Self {
-        Self {
-            listen: ([127, 0, 0, 1], 0).into(),
-            cache_life: Duration::from_secs(1),
-            page_gap: Duration::from_millis(20),
-            feed_retention: 10_000,
-            grailswap_reads: 30,
-            node_calls_per_10s: None,
-        }
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct Shared(Arc<Mutex<World>>);
-
-impl Shared {
-    pub fn lock(&self) -> MutexGuard<'_, World> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
 
 /// Serves until it is dropped.
 pub struct Sandbox {
@@ -92,28 +58,18 @@ impl Sandbox {
     pub async fn start(options: Options) -> std::io::Result<Self> {
         let listener = TcpListener::bind(options.listen).await?;
         let url = format!("http://{}", listener.local_addr()?);
-        let (world, stop) = (
-            Shared(Arc::new(Mutex::new(World::new(options)))),
-            CancellationToken::new(),
-        );
-        let routes = grailswap::routes(&world)
-            .merge(collectorcrypt::routes())
-            .merge(chain::routes())
-            .route("/readyz", axum::routing::get("ok\n"))
-            .with_state(world.clone());
-        tokio::spawn(
-            stop.clone().run_until_cancelled_owned(
-                axum::serve(
-                    listener.tap_io(|stream| drop(stream.set_nodelay(true))),
-                    routes,
-                )
-                .into_future(),
-            ),
-        );
-        tokio::spawn(
-            stop.clone()
-                .run_until_cancelled_owned(pass_slots(world.clone())),
-        );
+        let world = Shared::new(World::new(options));
+        let stop = CancellationToken::new();
+
+        let listener = listener.tap_io(|stream| {
+            // Without it, replies are only slower.
+            let _ = stream.set_nodelay(true);
+        });
+        let serving = axum::serve(listener, server::routes(&world)).into_future();
+        tokio::spawn(stop.clone().run_until_cancelled_owned(serving));
+        let ticking = pass_slots(world.clone());
+        tokio::spawn(stop.clone().run_until_cancelled_owned(ticking));
+
         Ok(Self {
             url,
             world,
@@ -136,11 +92,8 @@ impl Sandbox {
     pub fn simulate(&self, seed: u64, cards: usize) {
         let mut traders = activity::Traders::new(seed);
         traders.stock(&mut self.world(), cards);
-        tokio::spawn(
-            self.stop
-                .clone()
-                .run_until_cancelled_owned(traders.trade(self.world.clone())),
-        );
+        let trading = traders.trade(self.world.clone());
+        tokio::spawn(self.stop.clone().run_until_cancelled_owned(trading));
     }
 }
 

@@ -1,3 +1,5 @@
+//! A rate limit, as a server enforces it.
+
 use std::{
     collections::VecDeque,
     time::{Duration, Instant},
@@ -8,6 +10,11 @@ pub(crate) struct Limit {
     calls: VecDeque<Instant>,
     most: usize,
     window: Duration,
+}
+
+pub(crate) struct Quota {
+    pub limit: usize,
+    pub remaining: usize,
 }
 
 impl Limit {
@@ -23,25 +30,28 @@ impl Limit {
         Self::new(most, Duration::from_secs(60))
     }
 
-    /// The limit, and what is left of it.
-    pub fn quota(&self) -> (usize, usize) {
+    pub fn quota(&self) -> Quota {
         let used = self
             .calls
             .iter()
             .filter(|call| call.elapsed() < self.window)
             .count();
-        (self.most, self.most.saturating_sub(used))
+        Quota {
+            limit: self.most,
+            remaining: self.most.saturating_sub(used),
+        }
     }
 
     /// Counts a call, or gives the whole seconds until one is allowed.
     pub fn admit(&mut self) -> Result<(), u64> {
         self.calls.retain(|call| call.elapsed() < self.window);
-        match self.calls.front().filter(|_| self.calls.len() >= self.most) {
-            Some(oldest) => Err(self.window.saturating_sub(oldest.elapsed()).as_secs() + 1),
-            None => {
-                self.calls.push_back(Instant::now());
-                Ok(())
-            }
+        if self.calls.len() >= self.most
+            && let Some(oldest) = self.calls.front()
+        {
+            let wait = self.window.saturating_sub(oldest.elapsed());
+            return Err(wait.as_secs() + 1);
         }
+        self.calls.push_back(Instant::now());
+        Ok(())
     }
 }

@@ -18,25 +18,31 @@ impl Sandbox {
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
         let config = ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
             .with_safe_default_protocol_versions()
-            .and_then(|config| {
-                config
-                    .with_no_client_auth()
-                    .with_single_cert(vec![identity.cert.der().clone()], key.into())
-            });
-        let acceptor = TlsAcceptor::from(Arc::new(config.map_err(io::Error::other)?));
+            .map_err(io::Error::other)?
+            .with_no_client_auth()
+            .with_single_cert(vec![identity.cert.der().clone()], key.into())
+            .map_err(io::Error::other)?;
+        let acceptor = TlsAcceptor::from(Arc::new(config));
+
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let (url, plain) = (
-            format!("https://{}", listener.local_addr()?),
-            self.url.replace("http://", ""),
-        );
+        let url = format!("https://{}", listener.local_addr()?);
+        let plain_address = self.url.replace("http://", "");
         tokio::spawn(self.stop.clone().run_until_cancelled_owned(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                let (accept, plain) = (acceptor.accept(stream), TcpStream::connect(plain.clone()));
-                tokio::spawn(async move {
-                    tokio::io::copy_bidirectional(&mut accept.await?, &mut plain.await?).await
-                });
+                tokio::spawn(forward(stream, acceptor.clone(), plain_address.clone()));
             }
         }));
         Ok((url, identity.cert.pem()))
     }
+}
+
+async fn forward(
+    stream: TcpStream,
+    acceptor: TlsAcceptor,
+    plain_address: String,
+) -> io::Result<()> {
+    let mut client = acceptor.accept(stream).await?;
+    let mut server = TcpStream::connect(plain_address).await?;
+    tokio::io::copy_bidirectional(&mut client, &mut server).await?;
+    Ok(())
 }

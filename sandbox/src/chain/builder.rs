@@ -7,10 +7,13 @@ use super::{
     Call,
     program::{
         self, ASSOCIATED_TOKEN, CO_SIGNER, COMPUTE_BUDGET, CORE, MARKETPLACE, METADATA, NOOP,
-        SYSTEM, TOKEN, TREASURY, USDC, pda, token_address,
+        SYSTEM, TOKEN, TREASURY, USDC, token_address,
     },
 };
 use crate::Standard;
+
+const SET_COMPUTE_LIMIT: u8 = 2;
+const SET_COMPUTE_PRICE: u8 = 3;
 
 /// Each instruction's accounts. `*` signs and is written to, and `+` is written to.
 pub const LAYOUTS: [(&str, &str); 9] = [
@@ -93,16 +96,14 @@ impl Deal {
     /// The whole transaction. A purchase is as Collector Crypt builds it, with its co-signer's
     /// noop.
     pub fn instructions(&self) -> Vec<Instruction> {
-        let budget = |data: Vec<u8>| Instruction {
-            program_id: COMPUTE_BUDGET,
-            accounts: Vec::new(),
-            data,
-        };
         let mut instructions = Vec::new();
         if self.is_purchase() && self.standard == Standard::Pnft {
-            instructions.push(budget([&[2][..], &400_000_u32.to_le_bytes()].concat()));
+            instructions.push(compute_budget(
+                SET_COMPUTE_LIMIT,
+                &400_000_u32.to_le_bytes(),
+            ));
         }
-        instructions.push(budget([&[3][..], &10_000_u64.to_le_bytes()].concat()));
+        instructions.push(compute_budget(SET_COMPUTE_PRICE, &10_000_u64.to_le_bytes()));
         instructions.push(Instruction {
             program_id: MARKETPLACE,
             accounts: self.accounts(),
@@ -163,9 +164,14 @@ impl Deal {
             "seller" => seller,
             "payer" => self.payer,
             "mint" => mint,
-            "market" => pda("market", &[]).0,
+            "market" => program::market_address(),
             "whitelist" => {
-                let standard = ["PNFT", "CNFT", "StandardNFT", "CoreNFT"][self.standard as usize];
+                let standard = match self.standard {
+                    Standard::Pnft => "PNFT",
+                    Standard::Compressed => "CNFT",
+                    Standard::PlainNft => "StandardNFT",
+                    Standard::Core => "CoreNFT",
+                };
                 let market = self.key("market");
                 let seeds = [
                     b"whitelist_entry",
@@ -176,9 +182,9 @@ impl Deal {
                 Pubkey::find_program_address(&seeds, &MARKETPLACE).0
             }
             "collection" => self.collection,
-            "listing" => pda("listing", &[mint, seller]).0,
-            "offer" => pda("offer", &[mint, buyer]).0,
-            "escrow" => pda("user_escrow", &[buyer]).0,
+            "listing" => program::listing_address(mint, seller),
+            "offer" => program::offer_address(mint, buyer),
+            "escrow" => program::escrow_address(buyer),
             "escrow_usdc" => token_address(self.key("escrow"), USDC),
             "buyer_usdc" => token_address(buyer, USDC),
             "seller_usdc" => token_address(seller, USDC),
@@ -202,5 +208,13 @@ impl Deal {
             "token" => TOKEN,
             _ => SYSTEM,
         }
+    }
+}
+
+fn compute_budget(tag: u8, value: &[u8]) -> Instruction {
+    Instruction {
+        program_id: COMPUTE_BUDGET,
+        accounts: Vec::new(),
+        data: [&[tag][..], value].concat(),
     }
 }

@@ -5,14 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
-use serde_json::{Value, json};
 use sha2::{Digest, Sha256, Sha512};
 use solana_pubkey::Pubkey;
 use tokio::sync::broadcast;
 
-use super::program::{self, CO_SIGNER, MARKET_FEE_AT, MARKETPLACE, NOOP, TREASURY, USDC};
+use super::{
+    Account, Call, Transaction,
+    program::{self, MARKET_FEE_AT, MARKETPLACE},
+};
 
 /// How far back a lagging view can look.
 const UNDO_SLOTS: u64 = 1_000;
@@ -21,45 +22,23 @@ const BLOCKHASH_BLOCKS: u64 = 150;
 const SKIPPED_SLOTS: u64 = 20_000_000;
 const KEPT_TRANSACTIONS: usize = 10_000;
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Account {
-    pub owner: Pubkey,
-    pub lamports: u64,
-    pub data: Vec<u8>,
-}
-
-/// One instruction of the marketplace.
-#[derive(Clone)]
-pub(crate) struct Call {
-    pub name: String,
-    pub accounts: Vec<Pubkey>,
-    pub amount: Option<u64>,
-}
-
-#[derive(Clone)]
-pub(crate) struct Transaction {
-    pub signature: String,
-    pub slot: u64,
-    pub time: i64,
-    pub calls: Vec<Call>,
-    /// What its sales paid the treasury.
-    pub fees: u64,
-    /// The program's accounts that exist after it. One that it closed is not among them, as on a
-    /// real node.
-    pub written: Vec<(Pubkey, Account)>,
-}
-
 #[derive(Clone)]
 pub(crate) enum Happening {
     Slot(u64),
     Transaction(Arc<Transaction>),
 }
 
+/// What one write replaced.
+struct Undo {
+    slot: u64,
+    address: Pubkey,
+    before: Option<Account>,
+}
+
 pub(crate) struct Ledger {
     pub slot: u64,
     pub accounts: HashMap<Pubkey, Account>,
-    /// What each write replaced.
-    undo: VecDeque<(u64, Pubkey, Option<Account>)>,
+    undo: VecDeque<Undo>,
     pub transactions: VecDeque<Arc<Transaction>>,
     pub happenings: broadcast::Sender<Happening>,
     /// The last block that each blockhash is good for.
@@ -68,105 +47,6 @@ pub(crate) struct Ledger {
     extra_blocks: u64,
     /// Written since the last transaction ended.
     dirty: Vec<Pubkey>,
-}
-
-impl Account {
-    pub fn new(owner: Pubkey, data: Vec<u8>) -> Self {
-        Self {
-            owner,
-            lamports: (128 + data.len() as u64) * 6_960,
-            data,
-        }
-    }
-
-    pub fn to_json(&self) -> Value {
-        json!({
-            "lamports": self.lamports, "owner": self.owner.to_string(), "executable": false, "rentEpoch": 0,
-            "data": [BASE64_STANDARD.encode(&self.data), "base64"], "space": self.data.len(),
-        })
-    }
-}
-
-impl Call {
-    pub fn discriminator(name: &str) -> Vec<u8> {
-        Sha256::digest(format!("global:{name}"))[..8].into()
-    }
-
-    pub fn data(&self) -> Vec<u8> {
-        let mut data = Self::discriminator(&self.name);
-        data.extend(self.amount.into_iter().flat_map(u64::to_le_bytes));
-        data
-    }
-
-    pub fn is_sale(&self) -> bool {
-        self.name.starts_with("buy") || self.name.starts_with("accept")
-    }
-}
-
-impl Transaction {
-    pub fn logs(&self) -> Vec<String> {
-        let lines = |call: &Call| {
-            let name: String = call
-                .name
-                .split('_')
-                .map(|word| word[..1].to_uppercase() + &word[1..])
-                .collect();
-            [
-                format!("Program {MARKETPLACE} invoke [1]"),
-                format!("Program log: Instruction: {name}"),
-                format!("Program {MARKETPLACE} success"),
-            ]
-        };
-        self.calls.iter().flat_map(lines).collect()
-    }
-
-    /// With its signers' keys first. A purchase has the co-signer and its noop.
-    pub fn to_json(&self) -> Value {
-        let mut instructions: Vec<_> = self
-            .calls
-            .iter()
-            .map(|call| (MARKETPLACE, call.accounts.clone(), call.data()))
-            .collect();
-        let mut keys = vec![
-            self.calls
-                .first()
-                .and_then(|call| call.accounts.first())
-                .copied()
-                .unwrap_or_default(),
-        ];
-        let mut signatures = vec![self.signature.clone()];
-        if self.calls.iter().any(|call| call.name.starts_with("buy")) {
-            instructions.push((NOOP, vec![CO_SIGNER], Vec::new()));
-            keys.push(CO_SIGNER);
-            signatures.push(bs58::encode([7; 64]).into_string());
-        }
-        let mut index_of = |key: Pubkey| {
-            keys.iter()
-                .position(|known| *known == key)
-                .unwrap_or_else(|| {
-                    keys.push(key);
-                    keys.len() - 1
-                })
-        };
-        let mut compiled = Vec::new();
-        for (program, accounts, data) in instructions {
-            let accounts: Vec<_> = accounts.into_iter().map(&mut index_of).collect();
-            let data = bs58::encode(data).into_string();
-            compiled.push(
-                json!({"programIdIndex": index_of(program), "accounts": accounts, "data": data}),
-            );
-        }
-        let keys: Vec<_> = keys.iter().map(Pubkey::to_string).collect();
-        let treasury = |amount: u64| json!([{"owner": TREASURY.to_string(), "mint": USDC.to_string(), "uiTokenAmount": {"amount": amount.to_string()}}]);
-        json!({
-            "slot": self.slot, "blockTime": self.time, "version": "legacy",
-            "meta": {
-                "err": null, "innerInstructions": [], "logMessages": self.logs(),
-                "preTokenBalances": treasury(0), "postTokenBalances": treasury(self.fees),
-            },
-            "transaction": {"signatures": signatures, "message": {"accountKeys": keys, "instructions": compiled}},
-        })
-    }
 }
 
 impl Ledger {
@@ -185,11 +65,11 @@ impl Ledger {
 
     pub fn tick(&mut self) {
         self.slot += 1;
-        while self
-            .undo
-            .pop_front_if(|(slot, ..)| slot.saturating_add(UNDO_SLOTS) < self.slot)
-            .is_some()
-        {}
+        while let Some(oldest) = self.undo.front()
+            && oldest.slot.saturating_add(UNDO_SLOTS) < self.slot
+        {
+            self.undo.pop_front();
+        }
         let _ = self.happenings.send(Happening::Slot(self.slot));
     }
 
@@ -235,7 +115,7 @@ impl Ledger {
 
     fn fees_of(&self, calls: &[Call]) -> u64 {
         let fee_of = |call: &Call| {
-            let market = self.accounts.get(&program::pda("market", &[]).0)?;
+            let market = self.accounts.get(&program::market_address())?;
             let basis_points = u16::from_le_bytes(*market.data[MARKET_FEE_AT..].first_chunk()?);
             Some(call.amount? * u64::from(basis_points) / 10_000)
         };
@@ -252,7 +132,11 @@ impl Ledger {
             Some(account) => self.accounts.insert(address, account),
             None => self.accounts.remove(&address),
         };
-        self.undo.push_back((self.slot + 1, address, before));
+        self.undo.push_back(Undo {
+            slot: self.slot + 1,
+            address,
+            before,
+        });
         self.dirty.push(address);
     }
 
@@ -261,13 +145,14 @@ impl Ledger {
         self.tick();
         let signature = signature
             .unwrap_or_else(|| bs58::encode(Sha512::digest(self.slot.to_le_bytes())).into_string());
-        let found = self
-            .dirty
-            .drain(..)
-            .filter_map(|address| Some((address, self.accounts.get(&address)?.clone())));
-        let written: Vec<_> = found
-            .filter(|(_, account)| account.owner == MARKETPLACE)
-            .collect();
+        let mut written = Vec::new();
+        for address in self.dirty.drain(..) {
+            if let Some(account) = self.accounts.get(&address)
+                && account.owner == MARKETPLACE
+            {
+                written.push((address, account.clone()));
+            }
+        }
         if !calls.is_empty() || !written.is_empty() {
             let time = Timestamp::now().as_second();
             let fees = self.fees_of(&calls);
@@ -290,13 +175,9 @@ impl Ledger {
 
     /// The accounts that have changed since `slot`, as they stood then.
     pub fn as_of(&self, slot: u64) -> HashMap<Pubkey, Option<&Account>> {
-        let later = self
-            .undo
-            .iter()
-            .rev()
-            .take_while(|(written, ..)| *written > slot);
+        let later = self.undo.iter().rev().take_while(|undo| undo.slot > slot);
         later
-            .map(|(_, address, before)| (*address, before.as_ref()))
+            .map(|undo| (undo.address, undo.before.as_ref()))
             .collect()
     }
 }

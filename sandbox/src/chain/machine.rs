@@ -1,5 +1,6 @@
 //! Runs transactions on litesvm, over the ledger's accounts.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use litesvm::{LiteSVM, types::SimulatedTransactionInfo};
 use serde_json::{Value, json};
 use solana_account::ReadableAccount;
@@ -9,10 +10,11 @@ use solana_pubkey::Pubkey;
 use solana_transaction::versioned::VersionedTransaction;
 
 use super::{
-    Account, Call, Ledger, Mischief, builder, natives,
+    Account, Call, Ledger, builder, natives,
     program::{ASSOCIATED_TOKEN, CORE, MARKETPLACE, NOOP, SYSTEM, TOKEN},
 };
-use crate::World;
+
+const LOOKUP_TABLE_HEADER_BYTES: usize = 56;
 
 /// Started on first use, since most sandboxes never trade.
 #[derive(Default)]
@@ -35,117 +37,147 @@ impl Machine {
         if !ledger.is_recent(&transaction.message.recent_blockhash().to_string()) {
             return Err("BlockhashNotFound".into());
         }
-        let machine = self.0.get_or_insert_with(|| {
-            let mut machine = LiteSVM::new()
-                .with_sigverify(false)
-                .with_blockhash_check(false)
-                .with_transaction_history(0);
-            machine.add_builtin(MARKETPLACE, natives::Marketplace::register);
-            machine.add_builtin(CORE, natives::Core::register);
-            machine.add_builtin(ASSOCIATED_TOKEN, natives::AssociatedToken::register);
-            machine.add_builtin(NOOP, natives::Noop::register);
-            Box::new(machine)
-        });
-        let mut keys = transaction.message.static_account_keys().to_vec();
-        let lookups = transaction
-            .message
-            .address_table_lookups()
-            .unwrap_or_default();
-        for writable in [true, false] {
-            for lookup in lookups {
-                let table = ledger
-                    .accounts
-                    .get(&lookup.account_key)
-                    .map_or(&[][..], |table| table.data[56..].as_chunks().0);
-                let indexes = if writable {
-                    &lookup.writable_indexes
-                } else {
-                    &lookup.readonly_indexes
-                };
-                keys.extend(
-                    indexes
-                        .iter()
-                        .filter_map(|index| table.get(usize::from(*index)))
-                        .copied()
-                        .map(Pubkey::new_from_array),
-                );
-            }
+        let machine = self.0.get_or_insert_with(start);
+        let message = &transaction.message;
+        let keys = account_keys(ledger, transaction);
+        for key in &keys {
+            load_account(machine, ledger, key)?;
         }
-        for key in keys
-            .iter()
-            .chain(lookups.iter().map(|lookup| &lookup.account_key))
-        {
-            if !machine
-                .get_account(key)
-                .is_some_and(|account| account.executable)
-                && !key.to_string().starts_with("Sysvar")
-            {
-                let account = ledger.accounts.get(key).cloned().map(
-                    |Account {
-                         owner,
-                         lamports,
-                         data,
-                     }| {
-                        solana_account::Account {
-                            owner,
-                            lamports,
-                            data,
-                            ..Default::default()
-                        }
-                    },
-                );
-                machine
-                    .set_account(*key, account.unwrap_or_default())
-                    .map_err(|error| error.to_string())?;
-            }
+        for lookup in message.address_table_lookups().unwrap_or_default() {
+            load_account(machine, ledger, &lookup.account_key)?;
         }
+
         let SimulatedTransactionInfo {
             meta,
             post_accounts,
         } = machine
             .simulate_transaction(transaction.clone())
             .map_err(|failed| failed.err.to_string())?;
-        let accounts = post_accounts.into_iter().map(|(key, account)| {
-            (
-                key,
-                (account.lamports() > 0).then(|| Account {
-                    owner: *account.owner(),
-                    lamports: account.lamports(),
-                    data: account.data().into(),
-                }),
-            )
-        });
-        let inner = meta.inner_instructions.iter().enumerate().map(|(index, calls)| {
-            json!({"index": index, "instructions": calls.iter().map(|call| describe(&call.instruction, &keys)).collect::<Vec<_>>()})
-        });
-        let call = |instruction: &CompiledInstruction| {
-            let accounts = instruction
-                .accounts
+
+        let mut accounts = Vec::new();
+        for (key, account) in post_accounts {
+            accounts.push((key, unless_closed(&account)));
+        }
+        let mut inner = Vec::new();
+        for (index, calls) in meta.inner_instructions.iter().enumerate() {
+            let instructions: Vec<_> = calls
                 .iter()
-                .map(|index| keys[usize::from(*index)])
+                .map(|call| describe(&call.instruction, &keys))
                 .collect();
-            let amount = instruction
-                .data
-                .get(8..)
-                .and_then(<[u8]>::first_chunk)
-                .map(|bytes| u64::from_le_bytes(*bytes));
-            Some(Call {
-                name: builder::identify(&instruction.data)?.0.into(),
-                accounts,
-                amount,
-            })
-        };
+            inner.push(json!({"index": index, "instructions": instructions}));
+        }
+        let calls = message
+            .instructions()
+            .iter()
+            .filter_map(|instruction| marketplace_call(instruction, &keys))
+            .collect();
         Ok(Executed {
-            accounts: accounts.collect(),
-            inner: inner.collect(),
-            calls: transaction
-                .message
-                .instructions()
-                .iter()
-                .filter_map(call)
-                .collect(),
+            accounts,
+            inner: Value::Array(inner),
+            calls,
         })
     }
+}
+
+pub(crate) fn decode_transaction(base64: &str) -> Option<VersionedTransaction> {
+    let bytes = BASE64_STANDARD.decode(base64).ok()?;
+    wincode::deserialize_exact(&bytes).ok()
+}
+
+fn start() -> Box<LiteSVM> {
+    let mut machine = LiteSVM::new()
+        .with_sigverify(false)
+        .with_blockhash_check(false)
+        .with_transaction_history(0);
+    machine.add_builtin(MARKETPLACE, natives::Marketplace::register);
+    machine.add_builtin(CORE, natives::Core::register);
+    machine.add_builtin(ASSOCIATED_TOKEN, natives::AssociatedToken::register);
+    machine.add_builtin(NOOP, natives::Noop::register);
+    Box::new(machine)
+}
+
+/// The message's own keys, then the writable ones of its lookup tables, then the read-only ones.
+fn account_keys(ledger: &Ledger, transaction: &VersionedTransaction) -> Vec<Pubkey> {
+    let mut keys = transaction.message.static_account_keys().to_vec();
+    let lookups = transaction
+        .message
+        .address_table_lookups()
+        .unwrap_or_default();
+    for lookup in lookups {
+        keys.extend(look_up(
+            ledger,
+            &lookup.account_key,
+            &lookup.writable_indexes,
+        ));
+    }
+    for lookup in lookups {
+        keys.extend(look_up(
+            ledger,
+            &lookup.account_key,
+            &lookup.readonly_indexes,
+        ));
+    }
+    keys
+}
+
+fn look_up(ledger: &Ledger, table: &Pubkey, indexes: &[u8]) -> Vec<Pubkey> {
+    let Some(table) = ledger.accounts.get(table) else {
+        return Vec::new();
+    };
+    let (entries, _) = table.data[LOOKUP_TABLE_HEADER_BYTES..].as_chunks::<32>();
+    indexes
+        .iter()
+        .filter_map(|index| entries.get(usize::from(*index)))
+        .copied()
+        .map(Pubkey::new_from_array)
+        .collect()
+}
+
+/// Copies an account from the ledger. Programs and sysvars stay the machine's own.
+fn load_account(machine: &mut LiteSVM, ledger: &Ledger, key: &Pubkey) -> Result<(), String> {
+    let is_program = machine
+        .get_account(key)
+        .is_some_and(|account| account.executable);
+    if is_program || key.to_string().starts_with("Sysvar") {
+        return Ok(());
+    }
+    let account = match ledger.accounts.get(key) {
+        Some(account) => solana_account::Account {
+            owner: account.owner,
+            lamports: account.lamports,
+            data: account.data.clone(),
+            ..Default::default()
+        },
+        None => solana_account::Account::default(),
+    };
+    machine
+        .set_account(*key, account)
+        .map_err(|error| error.to_string())
+}
+
+fn unless_closed(account: &impl ReadableAccount) -> Option<Account> {
+    if account.lamports() == 0 {
+        return None;
+    }
+    Some(Account {
+        owner: *account.owner(),
+        lamports: account.lamports(),
+        data: account.data().into(),
+    })
+}
+
+fn marketplace_call(instruction: &CompiledInstruction, keys: &[Pubkey]) -> Option<Call> {
+    let (name, _) = builder::identify(&instruction.data)?;
+    let accounts = instruction
+        .accounts
+        .iter()
+        .map(|index| keys[usize::from(*index)])
+        .collect();
+    Some(Call {
+        name: name.into(),
+        accounts,
+        amount: Call::amount_in(&instruction.data),
+    })
 }
 
 /// A node parses the calls of the programs that it knows.
@@ -159,7 +191,8 @@ fn describe(call: &CompiledInstruction, keys: &[Pubkey]) -> Value {
     match parse(program, &accounts, &call.data) {
         Some(parsed) => json!({"programId": program.to_string(), "parsed": parsed}),
         None => {
-            json!({"programId": program.to_string(), "accounts": accounts, "data": bs58::encode(&call.data).into_string()})
+            let data = bs58::encode(&call.data).into_string();
+            json!({"programId": program.to_string(), "accounts": accounts, "data": data})
         }
     }
 }
@@ -178,33 +211,17 @@ fn parse(program: Pubkey, accounts: &[String], data: &[u8]) -> Option<Value> {
         (ASSOCIATED_TOKEN, _) => ("createIdempotent", "source account wallet mint"),
         _ => return None,
     };
-    Some(
-        json!({"type": kind, "info": roles.split(' ').zip(accounts.iter().cloned()).collect::<Value>()}),
-    )
+    let info: Value = roles.split(' ').zip(accounts.iter().cloned()).collect();
+    Some(json!({"type": kind, "info": info}))
 }
 
 fn parse_batch(mut accounts: &[String], mut data: &[u8]) -> Option<Value> {
     let mut calls = Vec::new();
     while let [account_count, length, rest @ ..] = data {
         let (call, rest) = rest.split_at_checked(usize::from(*length))?;
-        calls.push(parse(
-            TOKEN,
-            accounts.split_off(..usize::from(*account_count))?,
-            call,
-        )?);
+        let call_accounts = accounts.split_off(..usize::from(*account_count))?;
+        calls.push(parse(TOKEN, call_accounts, call)?);
         data = rest;
     }
     Some(json!({"type": "batch", "info": {"instructions": calls}}))
-}
-
-impl World {
-    /// Makes the marketplace program misbehave in a purchase, as after a hostile upgrade.
-    pub fn corrupt_program(&mut self, mischief: Option<Mischief>) {
-        let market = super::program::pda("market", &[]).0;
-        let byte = mischief.map_or(0, |mischief| mischief as u8);
-        self.ledger
-            .accounts
-            .entry(market)
-            .and_modify(|market| market.data[natives::MISCHIEF_AT] = byte);
-    }
 }

@@ -1,21 +1,15 @@
-//! A Solana node: its ledger, its JSON-RPC calls and its subscriptions.
+//! A Solana chain: its accounts, its transactions, and the programs that run on it.
 
+mod account;
 pub(crate) mod builder;
-mod gate;
 mod ledger;
 mod machine;
 mod natives;
 pub(crate) mod program;
-mod rpc;
-mod socket;
+mod transaction;
 
-use axum::{Router, routing::post};
-pub(crate) use ledger::{Account, Call, Ledger};
-pub(crate) use machine::Machine;
+pub(crate) use account::Account;
+pub(crate) use ledger::{Happening, Ledger};
+pub(crate) use machine::{Machine, decode_transaction};
 pub use natives::Mischief;
-
-use crate::Shared;
-
-pub(crate) fn routes() -> Router<Shared> {
-    Router::new().route("/solana", post(gate::answer).get(socket::accept))
-}
+pub(crate) use transaction::{Call, Transaction};

@@ -8,8 +8,11 @@ use solana_program_runtime::{declare_process_instruction, invoke_context::Invoke
 use solana_pubkey::Pubkey;
 
 use super::{
-    builder,
-    program::{ASSOCIATED_TOKEN, CORE, MARKET_FEE_AT, MARKET_PAUSED_AT, SYSTEM, TOKEN, pda},
+    Call, builder,
+    program::{
+        ASSOCIATED_TOKEN, CORE, CORE_OWNER, ESCROW_BALANCE_AT, MARKET_FEE_AT, MARKET_MISCHIEF_AT,
+        MARKET_PAUSED_AT, PRICE_AT, SYSTEM, TOKEN, listing_address, pda,
+    },
 };
 
 type Outcome<T = ()> = Result<T, InstructionError>;
@@ -17,14 +20,19 @@ type Outcome<T = ()> = Result<T, InstructionError>;
 const LISTING_NOT_FOUND: InstructionError = InstructionError::Custom(6008);
 const PRICE_MISMATCH: InstructionError = InstructionError::Custom(6021);
 const MARKETPLACE_PAUSED: InstructionError = InstructionError::Custom(6005);
+const TOKEN_TRANSFER: u8 = 3;
+const TOKEN_APPROVE: u8 = 4;
+const TOKEN_REVOKE: u8 = 5;
 const TOKEN_BATCH: u8 = 255;
 const TOKEN_ACCOUNT_BYTES: u64 = 165;
 const CORE_TRANSFER: u8 = 14;
-/// Where the Market account has a byte to spare, which makes the program misbehave as after a
-/// hostile upgrade.
-pub const MISCHIEF_AT: usize = 186;
+const CREATE_IDEMPOTENT: u8 = 1;
+const SYSTEM_ASSIGN: [u8; 4] = [1, 0, 0, 0];
+const SYSTEM_TRANSFER: [u8; 4] = [2, 0, 0, 0];
 
-#[derive(Clone, Copy, Debug)]
+/// What the marketplace does in a purchase after a hostile upgrade.
+#[derive(Clone, Copy, Debug, PartialEq, strum::FromRepr)]
+#[repr(u8)]
 pub enum Mischief {
     TakeMoreUsdc = 1,
     ApproveItself,
@@ -55,7 +63,10 @@ declare_process_instruction!(AssociatedToken, 1_000, |context| {
         .transaction_context
         .get_current_instruction_context()?;
     let key = |index| call.get_key_of_instruction_account(index).copied();
-    let [payer, account, owner, mint] = [key(0)?, key(1)?, key(2)?, key(3)?];
+    let payer = key(0)?;
+    let account = key(1)?;
+    let owner = key(2)?;
+    let mint = key(3)?;
     if *call.try_borrow_instruction_account(1)?.get_owner() == TOKEN {
         return Ok(());
     }
@@ -88,40 +99,38 @@ declare_process_instruction!(AssociatedToken, 1_000, |context| {
 });
 
 declare_process_instruction!(Marketplace, 1_000, |context| {
-    Run::start(context)?.trade()
+    MarketplaceCall::start(context)?.trade()
 });
 
 declare_process_instruction!(Core, 1_000, |context| {
     let call = context
         .transaction_context
         .get_current_instruction_context()?;
-    let (authority, new_owner) = (
-        *call.get_key_of_instruction_account(1)?,
-        *call.get_key_of_instruction_account(2)?,
-    );
+    let authority = *call.get_key_of_instruction_account(1)?;
+    let new_owner = *call.get_key_of_instruction_account(2)?;
     let mut asset = call.try_borrow_instruction_account(0)?;
     let owner = asset
         .get_data()
-        .get(1..33)
+        .get(CORE_OWNER)
         .and_then(|bytes| Pubkey::try_from(bytes).ok())
         .ok_or(InstructionError::InvalidAccountData)?;
-    if !call.is_instruction_account_signer(1)?
-        || ![owner, pda("listing", &[*asset.get_key(), owner]).0].contains(&authority)
-    {
+    let may_move = authority == owner || authority == listing_address(*asset.get_key(), owner);
+    if !call.is_instruction_account_signer(1)? || !may_move {
         return Err(InstructionError::MissingRequiredSignature);
     }
-    asset.get_data_mut()?[1..33].copy_from_slice(new_owner.as_ref());
+    asset.get_data_mut()?[CORE_OWNER].copy_from_slice(new_owner.as_ref());
     Ok(())
 });
 
-struct Run<'a, 'b, 'c> {
+/// One running instruction of the marketplace, with its accounts by role.
+struct MarketplaceCall<'a, 'b, 'c> {
     context: &'a mut InvokeContext<'b, 'c>,
     name: &'static str,
     accounts: Vec<(&'static str, Pubkey)>,
     price: u64,
 }
 
-impl<'a, 'b, 'c> Run<'a, 'b, 'c> {
+impl<'a, 'b, 'c> MarketplaceCall<'a, 'b, 'c> {
     fn start(context: &'a mut InvokeContext<'b, 'c>) -> Outcome<Self> {
         let call = context
             .transaction_context
@@ -129,20 +138,12 @@ impl<'a, 'b, 'c> Run<'a, 'b, 'c> {
         let data = call.get_instruction_data();
         let (name, layout) =
             builder::identify(data).ok_or(InstructionError::InvalidInstructionData)?;
-        let price = data
-            .get(8..)
-            .and_then(<[u8]>::first_chunk)
-            .map_or(0, |bytes| u64::from_le_bytes(*bytes));
-        let named = |(index, role): (u16, &'static str)| {
-            Ok((
-                role.trim_end_matches(['*', '+']),
-                *call.get_key_of_instruction_account(index)?,
-            ))
-        };
-        let accounts = (0..)
-            .zip(layout.split(' '))
-            .map(named)
-            .collect::<Outcome<_>>()?;
+        let price = Call::amount_in(data).unwrap_or(0);
+        let mut accounts = Vec::new();
+        for (index, role) in (0_u16..).zip(layout.split(' ')) {
+            let key = *call.get_key_of_instruction_account(index)?;
+            accounts.push((role.trim_end_matches(['*', '+']), key));
+        }
         if !call.is_instruction_account_signer(0)? {
             return Err(InstructionError::MissingRequiredSignature);
         }
@@ -198,14 +199,14 @@ impl<'a, 'b, 'c> Run<'a, 'b, 'c> {
             accounts: roles.iter().map(meta).collect(),
             data: data.into(),
         };
-        let [mint, seller, buyer] = ["mint", "seller", "buyer"].map(|role| self.key(role));
-        let bumps = [
-            [pda("listing", &[mint, seller]).1],
-            [pda("user_escrow", &[buyer]).1],
-        ];
+        let mint = self.key("mint");
+        let seller = self.key("seller");
+        let buyer = self.key("buyer");
+        let (_, listing_bump) = pda("listing", &[mint, seller]);
+        let (_, escrow_bump) = pda("user_escrow", &[buyer]);
         let seeds: [&[&[u8]]; 2] = [
-            &[b"listing", mint.as_ref(), seller.as_ref(), &bumps[0]],
-            &[b"user_escrow", buyer.as_ref(), &bumps[1]],
+            &[b"listing", mint.as_ref(), seller.as_ref(), &[listing_bump]],
+            &[b"user_escrow", buyer.as_ref(), &[escrow_bump]],
         ];
         self.context.native_invoke_signed(instruction, &seeds)
     }
@@ -214,91 +215,130 @@ impl<'a, 'b, 'c> Run<'a, 'b, 'c> {
         self.invoke(TOKEN, &roles, &[&[tag][..], &amount.to_le_bytes()].concat())
     }
 
-    fn trade(&mut self) -> Outcome {
-        if self.name.starts_with("cancel") {
-            self.invoke(TOKEN, &["seller_nft+", "seller*"], &[5])?;
-            return self.close("listing", "seller");
-        }
-        let is_buy = self.name.starts_with("buy");
-        let (order, funds, payer, mover) = if is_buy {
-            ("listing", "buyer_usdc+", "buyer*", "listing*")
-        } else {
-            ("offer", "escrow_usdc+", "escrow*", "seller*")
-        };
-        if self.read("market", MARKET_PAUSED_AT)? != [0] {
-            return Err(MARKETPLACE_PAUSED);
-        }
-        if u64::from_le_bytes(self.read(order, 105)?) != self.price {
-            return Err(PRICE_MISMATCH);
-        }
-        let fee = self.price * u64::from(u16::from_le_bytes(self.read("market", MARKET_FEE_AT)?))
-            / 10_000;
-        self.token(3, [funds, "seller_usdc+", payer], self.price - fee)?;
-        self.token(3, [funds, "treasury_usdc+", payer], fee)?;
-        let [mischief] = self.read("market", MISCHIEF_AT)?;
-        self.misbehave(mischief)?;
-        if mischief == Mischief::KeepCard as u8 {
-            // It takes the money and leaves the card.
-        } else if self.name.ends_with("nft") {
-            self.invoke(
-                ASSOCIATED_TOKEN,
-                &["payer*+", "buyer_nft+", "buyer", "mint", "system", "token"],
-                &[1],
-            )?;
-            self.token(3, ["seller_nft+", "buyer_nft+", mover], 1)?;
-        } else {
-            self.invoke(CORE, &["mint+", mover, "buyer"], &[CORE_TRANSFER])?;
-        }
-        if !is_buy {
-            let left = u64::from_le_bytes(self.read("escrow", 41)?)
-                .checked_sub(self.price)
-                .ok_or(InstructionError::InsufficientFunds)?;
-            let call = self
-                .context
-                .transaction_context
-                .get_current_instruction_context()?;
-            call.try_borrow_instruction_account(self.index("escrow").unwrap_or_default())?
-                .get_data_mut()?[41..49]
-                .copy_from_slice(&left.to_le_bytes());
-        }
-        self.close("offer", "buyer")
-            .and_then(|()| self.close("listing", "seller"))
+    fn is_purchase(&self) -> bool {
+        self.name.starts_with("buy")
     }
 
-    fn misbehave(&mut self, mischief: u8) -> Outcome {
-        let is = |wanted: Mischief| mischief == wanted as u8;
-        let approval = ["buyer_usdc+", "seller", "buyer*"];
-        if is(Mischief::TakeMoreUsdc) {
-            self.token(3, ["buyer_usdc+", "seller_usdc+", "buyer*"], 1)
-        } else if is(Mischief::ApproveItself) {
-            self.token(4, approval, u64::MAX)
-        } else if is(Mischief::ApproveInBatch) {
-            self.invoke(
-                TOKEN,
-                &approval,
-                &[&[TOKEN_BATCH, 3, 9, 4][..], &u64::MAX.to_le_bytes()].concat(),
-            )
-        } else if is(Mischief::TakeSol) {
-            self.invoke(
-                SYSTEM,
-                &["buyer*+", "seller+"],
-                &[&[2, 0, 0, 0][..], &100_000_000_u64.to_le_bytes()].concat(),
-            )
-        } else if is(Mischief::AssignWallet) {
-            self.invoke(
-                SYSTEM,
-                &["buyer*+"],
-                &[&[1, 0, 0, 0], CORE.as_ref()].concat(),
-            )
-        } else if is(Mischief::RecreateWallet) {
-            self.invoke(SYSTEM, &["buyer*+"], &create_allowing_prefund(0, 0, CORE))
+    fn trade(&mut self) -> Outcome {
+        if self.name.starts_with("cancel") {
+            self.invoke(TOKEN, &["seller_nft+", "seller*"], &[TOKEN_REVOKE])?;
+            return self.close("listing", "seller");
+        }
+        self.check_terms()?;
+        self.pay()?;
+        let [mischief] = self.read("market", MARKET_MISCHIEF_AT)?;
+        let mischief = Mischief::from_repr(mischief);
+        if let Some(mischief) = mischief {
+            self.misbehave(mischief)?;
+        }
+        if mischief != Some(Mischief::KeepCard) {
+            self.move_card()?;
+        }
+        if !self.is_purchase() {
+            self.debit_escrow()?;
+        }
+        self.close("offer", "buyer")?;
+        self.close("listing", "seller")
+    }
+
+    fn check_terms(&self) -> Outcome {
+        let [paused] = self.read("market", MARKET_PAUSED_AT)?;
+        if paused != 0 {
+            return Err(MARKETPLACE_PAUSED);
+        }
+        let order = if self.is_purchase() {
+            "listing"
         } else {
-            Ok(())
+            "offer"
+        };
+        if u64::from_le_bytes(self.read(order, PRICE_AT)?) != self.price {
+            return Err(PRICE_MISMATCH);
+        }
+        Ok(())
+    }
+
+    fn pay(&mut self) -> Outcome {
+        let basis_points = u16::from_le_bytes(self.read("market", MARKET_FEE_AT)?);
+        let fee = self.price * u64::from(basis_points) / 10_000;
+        let proceeds = self.price - fee;
+        let funds = if self.is_purchase() {
+            "buyer_usdc+"
+        } else {
+            "escrow_usdc+"
+        };
+        let payer = if self.is_purchase() {
+            "buyer*"
+        } else {
+            "escrow*"
+        };
+        self.token(TOKEN_TRANSFER, [funds, "seller_usdc+", payer], proceeds)?;
+        self.token(TOKEN_TRANSFER, [funds, "treasury_usdc+", payer], fee)
+    }
+
+    fn move_card(&mut self) -> Outcome {
+        let mover = if self.is_purchase() {
+            "listing*"
+        } else {
+            "seller*"
+        };
+        if self.name.ends_with("nft") {
+            let roles = ["payer*+", "buyer_nft+", "buyer", "mint", "system", "token"];
+            self.invoke(ASSOCIATED_TOKEN, &roles, &[CREATE_IDEMPOTENT])?;
+            self.token(TOKEN_TRANSFER, ["seller_nft+", "buyer_nft+", mover], 1)
+        } else {
+            self.invoke(CORE, &["mint+", mover, "buyer"], &[CORE_TRANSFER])
+        }
+    }
+
+    fn debit_escrow(&mut self) -> Outcome {
+        let balance = u64::from_le_bytes(self.read("escrow", ESCROW_BALANCE_AT)?);
+        let left = balance
+            .checked_sub(self.price)
+            .ok_or(InstructionError::InsufficientFunds)?;
+        let index = self.index("escrow").unwrap_or_default();
+        let call = self
+            .context
+            .transaction_context
+            .get_current_instruction_context()?;
+        let mut escrow = call.try_borrow_instruction_account(index)?;
+        escrow.get_data_mut()?[ESCROW_BALANCE_AT..][..8].copy_from_slice(&left.to_le_bytes());
+        Ok(())
+    }
+
+    fn misbehave(&mut self, mischief: Mischief) -> Outcome {
+        let approval = ["buyer_usdc+", "seller", "buyer*"];
+        match mischief {
+            Mischief::TakeMoreUsdc => {
+                self.token(TOKEN_TRANSFER, ["buyer_usdc+", "seller_usdc+", "buyer*"], 1)
+            }
+            Mischief::ApproveItself => self.token(TOKEN_APPROVE, approval, u64::MAX),
+            Mischief::ApproveInBatch => {
+                // A batch of one call, with three accounts and nine bytes.
+                let mut data = vec![TOKEN_BATCH, 3, 9, TOKEN_APPROVE];
+                data.extend(u64::MAX.to_le_bytes());
+                self.invoke(TOKEN, &approval, &data)
+            }
+            Mischief::TakeSol => {
+                let data = [&SYSTEM_TRANSFER[..], &100_000_000_u64.to_le_bytes()].concat();
+                self.invoke(SYSTEM, &["buyer*+", "seller+"], &data)
+            }
+            Mischief::AssignWallet => {
+                let data = [&SYSTEM_ASSIGN[..], &CORE.to_bytes()].concat();
+                self.invoke(SYSTEM, &["buyer*+"], &data)
+            }
+            Mischief::RecreateWallet => {
+                self.invoke(SYSTEM, &["buyer*+"], &create_allowing_prefund(0, 0, CORE))
+            }
+            // It takes the money, and `trade` leaves the card where it is.
+            Mischief::KeepCard => Ok(()),
         }
     }
 
     fn close(&mut self, role: &str, receiver: &str) -> Outcome {
-        let Some((index, receiver)) = self.index(role).zip(self.index(receiver)) else {
+        let Some(index) = self.index(role) else {
+            return Ok(());
+        };
+        let Some(receiver) = self.index(receiver) else {
             return Ok(());
         };
         let call = self

@@ -1,5 +1,7 @@
 //! The marketplace's addresses and account layouts, and those of the programs around it.
 
+use std::ops::Range;
+
 use sha2::{Digest, Sha256};
 use solana_pubkey::Pubkey;
 
@@ -9,10 +11,6 @@ use crate::{CardSpec, Standard};
 pub const MARKETPLACE: Pubkey =
     Pubkey::from_str_const("CcmRKTuZCGJBWQwMHvDYApBRvSZNHqGJXkznqpDTSQUr");
 pub const TREASURY: Pubkey = Pubkey::from_str_const("8373hLiAEXxaJ3oV7SRzx4KHwurEg9rEG98tUPj1sdtX");
-pub const PNFT_COLLECTION: Pubkey =
-    Pubkey::from_str_const("CCryptWBYktukHDQ2vHGtVcmtjXxYzvw8XNVY64YN2Yf");
-pub const CORE_COLLECTION: Pubkey =
-    Pubkey::from_str_const("CCryptUfeFSZ3Fgc9FLeKrhLVAP67FSqi1GuVoj9CRac");
 pub const USDC: Pubkey = Pubkey::from_str_const("EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v");
 pub const TOKEN: Pubkey = Pubkey::from_str_const("TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA");
 pub const ASSOCIATED_TOKEN: Pubkey =
@@ -25,23 +23,48 @@ pub const CO_SIGNER: Pubkey = Pubkey::from_str_const("cc3novbXuNSe292qKH2gGhxToa
 pub const NOOP: Pubkey = Pubkey::from_str_const("noopb9bkMVfRPU8AsbpTUg8AQkHtKwMYZiFUjNRtMmV");
 pub const COMPUTE_BUDGET: Pubkey =
     Pubkey::from_str_const("ComputeBudget111111111111111111111111111111");
+
+// Where the accounts keep their fields.
 pub const MARKET_FEE_AT: usize = 141;
 pub const MARKET_PAUSED_AT: usize = 151;
+pub const MARKET_CURRENCY_AT: usize = 154;
+/// A byte that the real account has to spare. Here it makes the program misbehave.
+pub const MARKET_MISCHIEF_AT: usize = 186;
+/// In a listing and in an offer.
+pub const PRICE_AT: usize = 105;
+pub const OFFER_BIDDER: Range<usize> = 72..104;
+pub const ESCROW_BALANCE_AT: usize = 41;
+pub const TOKEN_AMOUNT_AT: usize = 64;
+pub const CORE_OWNER: Range<usize> = 1..33;
 
+/// An address that the marketplace derives, and its bump seed.
 pub fn pda(label: &str, keys: &[Pubkey]) -> (Pubkey, u8) {
-    let seeds: Vec<_> = [label.as_bytes()]
-        .into_iter()
-        .chain(keys.iter().map(AsRef::as_ref))
-        .collect();
+    let mut seeds = vec![label.as_bytes()];
+    for key in keys {
+        seeds.push(key.as_ref());
+    }
     Pubkey::find_program_address(&seeds, &MARKETPLACE)
 }
 
+pub fn market_address() -> Pubkey {
+    pda("market", &[]).0
+}
+
+pub fn listing_address(mint: Pubkey, seller: Pubkey) -> Pubkey {
+    pda("listing", &[mint, seller]).0
+}
+
+pub fn offer_address(mint: Pubkey, bidder: Pubkey) -> Pubkey {
+    pda("offer", &[mint, bidder]).0
+}
+
+pub fn escrow_address(wallet: Pubkey) -> Pubkey {
+    pda("user_escrow", &[wallet]).0
+}
+
 pub fn token_address(owner: Pubkey, mint: Pubkey) -> Pubkey {
-    Pubkey::find_program_address(
-        &[owner.as_ref(), TOKEN.as_ref(), mint.as_ref()],
-        &ASSOCIATED_TOKEN,
-    )
-    .0
+    let seeds = [owner.as_ref(), TOKEN.as_ref(), mint.as_ref()];
+    Pubkey::find_program_address(&seeds, &ASSOCIATED_TOKEN).0
 }
 
 /// Token Metadata's account for a mint, or with `more` seeds one of those that go with it.
@@ -50,15 +73,11 @@ pub fn metadata_address(mint: Pubkey, more: &[&[u8]]) -> Pubkey {
     Pubkey::find_program_address(&[seeds, more].concat(), &METADATA).0
 }
 
+/// Anchor starts an account with a hash of its type's name.
 fn anchored(name: &str, fields: &[&[u8]]) -> Account {
-    Account::new(
-        MARKETPLACE,
-        [
-            &Sha256::digest(format!("account:{name}"))[..8],
-            &fields.concat(),
-        ]
-        .concat(),
-    )
+    let mut data = Sha256::digest(format!("account:{name}"))[..8].to_vec();
+    data.extend(fields.concat());
+    Account::new(MARKETPLACE, data)
 }
 
 pub fn listing(
@@ -66,28 +85,23 @@ pub fn listing(
     seller: Pubkey,
     spec: &CardSpec,
     price: u64,
-    [created, updated]: [i64; 2],
+    created: i64,
+    updated: i64,
 ) -> (Pubkey, Account) {
     let (address, bump) = pda("listing", &[mint, seller]);
-    let kind = spec.standard as u8;
-    let (keys, times) = (
-        [seller, mint, spec.collection()].map(|key| key.to_bytes()),
-        [created, updated].map(i64::to_le_bytes),
-    );
-    (
-        address,
-        anchored(
-            "Listing",
-            &[
-                keys.as_flattened(),
-                &[bump],
-                &price.to_le_bytes(),
-                &[kind],
-                times.as_flattened(),
-                seller.as_ref(),
-            ],
-        ),
-    )
+    let collection = spec.collection();
+    let fields: [&[u8]; _] = [
+        seller.as_ref(),
+        mint.as_ref(),
+        collection.as_ref(),
+        &[bump],
+        &price.to_le_bytes(),
+        &[spec.standard as u8],
+        &created.to_le_bytes(),
+        &updated.to_le_bytes(),
+        seller.as_ref(),
+    ];
+    (address, anchored("Listing", &fields))
 }
 
 /// With an expiry it takes the longer form.
@@ -100,31 +114,30 @@ pub fn offer(
     expiry: Option<i64>,
 ) -> (Pubkey, Account) {
     let (address, bump) = pda("offer", &[mint, bidder]);
-    let (keys, times) = (
-        [mint, spec.collection(), bidder].map(|key| key.to_bytes()),
-        [created; 2].map(i64::to_le_bytes),
-    );
-    let expiry = expiry.map(i64::to_le_bytes);
-    let fields = [
-        keys.as_flattened(),
+    let collection = spec.collection();
+    let expiry = match expiry {
+        Some(expiry) => expiry.to_le_bytes().to_vec(),
+        None => Vec::new(),
+    };
+    let fields: [&[u8]; _] = [
+        mint.as_ref(),
+        collection.as_ref(),
+        bidder.as_ref(),
         &[bump],
         &price.to_le_bytes(),
-        times.as_flattened(),
+        // When it was made, and when it was last changed.
+        &created.to_le_bytes(),
+        &created.to_le_bytes(),
         bidder.as_ref(),
-        expiry.as_slice().as_flattened(),
+        &expiry,
     ];
     (address, anchored("Offer", &fields))
 }
 
 pub fn escrow(wallet: Pubkey, balance: u64) -> (Pubkey, Account) {
     let (address, bump) = pda("user_escrow", &[wallet]);
-    (
-        address,
-        anchored(
-            "UserEscrow",
-            &[wallet.as_ref(), &[bump], &balance.to_le_bytes()],
-        ),
-    )
+    let fields: [&[u8]; _] = [wallet.as_ref(), &[bump], &balance.to_le_bytes()];
+    (address, anchored("UserEscrow", &fields))
 }
 
 pub fn market(fee_bps: u16) -> (Pubkey, Account) {

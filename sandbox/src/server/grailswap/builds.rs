@@ -1,9 +1,8 @@
 //! How GrailSwap turns an order into a transaction.
 
-use axum::http::StatusCode;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use solana_instruction::Instruction;
+use solana_keypair::Signature;
 use solana_message::{AddressLookupTableAccount, Hash, Message, VersionedMessage, v0};
 use solana_pubkey::Pubkey;
 use solana_signer::Signer;
@@ -14,23 +13,16 @@ use crate::{
     chain::{
         Account,
         builder::Deal,
-        program::{self, CO_SIGNER, COMPUTE_BUDGET, MARKETPLACE, TREASURY, USDC, pda},
+        program::{
+            self, CO_SIGNER, COMPUTE_BUDGET, MARKETPLACE, OFFER_BIDDER, PRICE_AT, TREASURY, USDC,
+        },
     },
-    grailswap::{ApiError, INVALID_INPUT},
-    trading::conflict,
-    world::decimal,
+    grailswap::{ApiError, Build, INVALID_INPUT, NOT_FOUND, conflict},
+    world::{Card, decimal},
 };
 
 /// Collector Crypt pays for the purchases of a wallet that holds less.
 const SPONSORED_BELOW_LAMPORTS: u64 = 50_000_000;
-
-/// An order that has passed GrailSwap's checks.
-#[derive(Clone)]
-pub(crate) struct Build {
-    pub deal: Deal,
-    pub instructions: Vec<Instruction>,
-    pub guard: Value,
-}
 
 impl World {
     pub(crate) fn build(&mut self, action: &str, body: &Value) -> Result<Build, ApiError> {
@@ -41,12 +33,16 @@ impl World {
             .as_str()
             .and_then(|mint| mint.parse().ok())
             .ok_or(INVALID_INPUT)?;
-        let deal = if action == "buy" {
-            self.purchase(mint, body)?
-        } else {
-            self.disposal(action, mint, body)?
+        let deal = match action {
+            "buy" => self.purchase(mint, body)?,
+            "unlist" => self.unlisting(mint)?,
+            "accept-bid" => self.sale_into_bid(mint, body)?,
+            _ => {
+                self.own_card(mint)?;
+                return Err(conflict("list_ineligible"));
+            }
         };
-        self.desk.check_caps(deal.price.unwrap_or_default())?;
+        self.attempts.check_caps(deal.price.unwrap_or_default())?;
         for (address, account) in [
             program::token_account(deal.seller, USDC, 0),
             program::token_account(TREASURY, USDC, 0),
@@ -74,31 +70,34 @@ impl World {
     }
 
     fn purchase(&mut self, mint: Pubkey, body: &Value) -> Result<Deal, ApiError> {
-        let card = self
-            .cards
-            .get(&mint)
-            .ok_or(ApiError(StatusCode::NOT_FOUND, "not_found"))?;
+        let card = self.cards.get(&mint).ok_or(NOT_FOUND)?;
         let ceiling: u64 = body["max_price_micro_usdc"]
             .as_str()
             .and_then(|price| price.parse().ok())
             .ok_or(INVALID_INPUT)?;
-        let is_unseen = self.faults.unindexed_builds > 0;
-        self.faults.unindexed_builds -= u32::from(is_unseen);
-        let listing = card
-            .listing
-            .as_ref()
-            .filter(|listing| listing.seller == card.owner && !is_unseen);
-        let price = match listing {
-            _ if card.owner == self.wallet => return Err(conflict("already_owned")),
-            _ if self.desk.has_open_purchase() => return Err(conflict("purchase_open")),
-            None => return Err(conflict("listing_gone")),
-            Some(listing) if listing.price > ceiling => return Err(conflict("price_above_max")),
-            Some(_) if card.spec.insured.is_none() => return Err(conflict("stale_value")),
-            Some(listing) if listing.price > self.usdc_of(self.wallet) => {
-                return Err(conflict("insufficient_funds"));
-            }
-            Some(listing) => listing.price,
+        let is_unindexed = self.faults.unindexed_builds > 0;
+        if is_unindexed {
+            self.faults.unindexed_builds -= 1;
+        }
+        if card.owner == self.wallet {
+            return Err(conflict("already_owned"));
+        }
+        if self.attempts.has_open_purchase() {
+            return Err(conflict("purchase_open"));
+        }
+        let price = match card.owners_listing() {
+            Some(listing) if !is_unindexed => listing.price,
+            _ => return Err(conflict("listing_gone")),
         };
+        if price > ceiling {
+            return Err(conflict("price_above_max"));
+        }
+        if card.spec.insured.is_none() {
+            return Err(conflict("stale_value"));
+        }
+        if price > self.usdc_of(self.wallet) {
+            return Err(conflict("insufficient_funds"));
+        }
         let mut deal = card.deal("buy_{}", mint, self.wallet, Some(price));
         if self.lamports_of(self.wallet) < SPONSORED_BELOW_LAMPORTS {
             deal.payer = CO_SIGNER;
@@ -106,24 +105,24 @@ impl World {
         Ok(deal)
     }
 
-    /// An unlisting, or a sale into a bid.
-    fn disposal(&self, action: &str, mint: Pubkey, body: &Value) -> Result<Deal, ApiError> {
-        let card = self
-            .cards
-            .get(&mint)
-            .ok_or(ApiError(StatusCode::NOT_FOUND, "not_found"))?;
-        let is_listed = card
-            .listing
-            .as_ref()
-            .is_some_and(|listing| listing.seller == card.owner);
-        match action {
-            _ if card.owner != self.wallet => return Err(conflict("not_owner")),
-            "unlist" if card.spec.standard.is_token() && is_listed => {
-                return Ok(card.deal("cancel_{}_listing", mint, self.wallet, None));
-            }
-            "accept-bid" => {}
-            _ => return Err(conflict("list_ineligible")),
+    fn own_card(&self, mint: Pubkey) -> Result<&Card, ApiError> {
+        let card = self.cards.get(&mint).ok_or(NOT_FOUND)?;
+        if card.owner != self.wallet {
+            return Err(conflict("not_owner"));
         }
+        Ok(card)
+    }
+
+    fn unlisting(&self, mint: Pubkey) -> Result<Deal, ApiError> {
+        let card = self.own_card(mint)?;
+        if !card.spec.standard.is_token() || card.owners_listing().is_none() {
+            return Err(conflict("list_ineligible"));
+        }
+        Ok(card.deal("cancel_{}_listing", mint, self.wallet, None))
+    }
+
+    fn sale_into_bid(&self, mint: Pubkey, body: &Value) -> Result<Deal, ApiError> {
+        let card = self.own_card(mint)?;
         let offer = body["offer"]
             .as_str()
             .and_then(|offer| offer.parse().ok())
@@ -132,24 +131,27 @@ impl World {
             .ledger
             .accounts
             .get(&offer)
-            .and_then(|offer| Pubkey::try_from(&offer.data[72..104]).ok());
-        let (bidder, price) = bidder
-            .zip(self.amount_at(offer, 105))
+            .and_then(|offer| Pubkey::try_from(&offer.data[OFFER_BIDDER]).ok())
+            .ok_or(conflict("offer_gone"))?;
+        let price = self
+            .amount_at(offer, PRICE_AT)
             .ok_or(conflict("offer_gone"))?;
         let least = body["min_price_usd"]
             .as_str()
             .and_then(|least| least.parse::<f64>().ok())
             .unwrap_or_default();
-        let instruction = match card.spec.standard {
-            _ if price < (least * USD as f64).round() as u64 => {
-                return Err(conflict("price_below_min"));
-            }
-            _ if price > self.usdc_of(pda("user_escrow", &[bidder]).0) => {
-                return Err(conflict("offer_gone"));
-            }
-            _ if !is_listed => "accept_offer_for_{}",
-            Standard::Core => "accept_offer_for_listed_{}",
-            _ => return Err(conflict("crypt_listed")),
+        if price < (least * USD as f64).round() as u64 {
+            return Err(conflict("price_below_min"));
+        }
+        if price > self.usdc_of(program::escrow_address(bidder)) {
+            return Err(conflict("offer_gone"));
+        }
+        let instruction = if card.owners_listing().is_none() {
+            "accept_offer_for_{}"
+        } else if card.spec.standard == Standard::Core {
+            "accept_offer_for_listed_{}"
+        } else {
+            return Err(conflict("crypt_listed"));
         };
         Ok(card.deal(instruction, mint, bidder, Some(price)))
     }
@@ -175,15 +177,16 @@ impl World {
         };
         let signers =
             &message.static_account_keys()[..message.header().num_required_signatures.into()];
-        let sign = |signer: &Pubkey| match *signer {
+        let mut signatures = Vec::new();
+        for signer in signers {
             // Only Collector Crypt has the co-signer's key, so the sponsor's signature stands in
             // for that one too.
-            signer if [CO_SIGNER, self.sponsor.pubkey()].contains(&signer) => {
-                self.sponsor.sign_message(&message.serialize())
+            if *signer == CO_SIGNER || *signer == self.sponsor.pubkey() {
+                signatures.push(self.sponsor.sign_message(&message.serialize()));
+            } else {
+                signatures.push(Signature::default());
             }
-            _ => Default::default(),
-        };
-        let signatures = signers.iter().map(sign).collect();
+        }
         Ok(VersionedTransaction {
             signatures,
             message,
@@ -194,11 +197,10 @@ impl World {
         let key = address("lookup table");
         let addresses = vec![USDC, TREASURY, program::token_address(TREASURY, USDC)];
         // A table that is active, and whose entries are all usable.
-        let header = [&[1, 0, 0, 0][..], &[0xff; 8], &[0; 44]].concat();
-        let data = header
-            .into_iter()
-            .chain(addresses.iter().flat_map(|address| address.to_bytes()))
-            .collect();
+        let mut data = [&[1, 0, 0, 0][..], &[0xff; 8], &[0; 44]].concat();
+        for address in &addresses {
+            data.extend(address.to_bytes());
+        }
         let owner = Pubkey::from_str_const("AddressLookupTab1e1111111111111111111111111");
         self.ledger.accounts.insert(key, Account::new(owner, data));
         AddressLookupTableAccount { key, addresses }
@@ -215,22 +217,26 @@ impl World {
             .iter()
             .take(transaction.signatures.len());
         let signers: Vec<_> = signers.map(Pubkey::to_string).collect();
-        let others = build
-            .instructions
-            .iter()
-            .map(|instruction| instruction.program_id);
-        let others = others.filter(|program| ![MARKETPLACE, COMPUTE_BUDGET].contains(program));
-        let effects: Value = others
-            .map(|program| json!({"type": "other", "program": program.to_string()}))
-            .collect();
+        let mut effects = Vec::new();
+        for instruction in &build.instructions {
+            let program = instruction.program_id;
+            if program != MARKETPLACE && program != COMPUTE_BUDGET {
+                effects.push(json!({"type": "other", "program": program.to_string()}));
+            }
+        }
         let simulation = if build.deal.is_purchase() {
             json!({"success": succeeds})
         } else {
             "succeeded".into()
         };
         Ok(json!({
-            "dry_run": true, "effects": effects, "fee_payer": signers[0], "signers_required": signers,
-            "simulation": simulation, "guard": build.guard, "cap_impact": {"reserved": false},
+            "dry_run": true,
+            "effects": effects,
+            "fee_payer": signers[0],
+            "signers_required": signers,
+            "simulation": simulation,
+            "guard": build.guard,
+            "cap_impact": {"reserved": false},
         }))
     }
 }

@@ -11,7 +11,11 @@ use axum::{
 use serde_json::{Value, json};
 
 use super::rpc;
-use crate::{Shared, World, limit::Limit};
+use crate::{
+    Faults, World,
+    limit::{Limit, Quota},
+    world::Shared,
+};
 
 const WINDOW: Duration = Duration::from_secs(10);
 const PUBLIC_TOTAL: usize = 100;
@@ -34,24 +38,21 @@ impl Refusal {
     }
 }
 
+enum Outcome {
+    Answered(rpc::Answer),
+    /// The call was let in, and the method gave an error.
+    Failed(rpc::Error),
+    Refused(Refusal),
+}
+
 pub(super) async fn answer(State(world): State<Shared>, Json(call): Json<Value>) -> Response {
     let method = call["method"].as_str().unwrap_or_default();
-    if world.lock().spring_trap(method).is_some() {
+    if world.lock().faults.take_trap(method).is_some() {
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
     let (outcome, quota) = {
         let world = &mut *world.lock();
-        let outcome = admit(world, method, &call["params"])
-            .map(|()| rpc::result(world, method, &call["params"]));
-        let status = outcome
-            .as_ref()
-            .map_or_else(|refusal| refusal.status, |_| StatusCode::OK);
-        world.note_request(
-            &format!("/solana/{method}")
-                .parse::<Uri>()
-                .unwrap_or_default(),
-            status,
-        );
+        let outcome = run(world, method, &call["params"]);
         (outcome, quota(world, method))
     };
     let id = call["id"].clone();
@@ -59,7 +60,7 @@ pub(super) async fn answer(State(world): State<Shared>, Json(call): Json<Value>)
     let response = tokio::task::spawn_blocking(move || respond(&id, outcome)).await;
     let mut response =
         response.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response());
-    if let Some((limit, remaining)) = quota {
+    if let Some(Quota { limit, remaining }) = quota {
         response
             .headers_mut()
             .insert("x-ratelimit-method-limit", limit.into());
@@ -70,29 +71,37 @@ pub(super) async fn answer(State(world): State<Shared>, Json(call): Json<Value>)
     response
 }
 
-fn respond(id: &Value, outcome: Result<Result<rpc::Answer, rpc::Refusal>, Refusal>) -> Response {
+fn run(world: &mut World, method: &str, params: &Value) -> Outcome {
+    let target: Uri = format!("/solana/{method}").parse().unwrap_or_default();
+    if let Err(refusal) = admit(world, method, params) {
+        world.note_request(&target, refusal.status);
+        return Outcome::Refused(refusal);
+    }
+    let result = rpc::result(world, method, params);
+    world.note_request(&target, StatusCode::OK);
+    match result {
+        Ok(answer) => Outcome::Answered(answer),
+        Err(error) => Outcome::Failed(error),
+    }
+}
+
+fn respond(id: &Value, outcome: Outcome) -> Response {
     let failure = |code: i64, message: &str| {
         Json(json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}))
     };
     match outcome {
-        Ok(Ok(answer)) => {
+        Outcome::Answered(answer) => {
             let mut reply = json!({"jsonrpc": "2.0", "id": id});
             reply["result"] = answer.into_json();
             Json(reply).into_response()
         }
-        Ok(Err((code, message))) => failure(code, message).into_response(),
-        Err(Refusal {
-            status,
-            error: None,
-            ..
-        }) => status.into_response(),
-        Err(Refusal {
-            status,
-            error: Some((code, message)),
-            retry_after,
-        }) => {
-            let mut response = (status, failure(code, &message)).into_response();
-            if let Some(wait) = retry_after {
+        Outcome::Failed((code, message)) => failure(code, message).into_response(),
+        Outcome::Refused(refusal) => {
+            let Some((code, message)) = refusal.error else {
+                return refusal.status.into_response();
+            };
+            let mut response = (refusal.status, failure(code, &message)).into_response();
+            if let Some(wait) = refusal.retry_after {
                 response
                     .headers_mut()
                     .insert(header::RETRY_AFTER, HeaderValue::from(wait));
@@ -103,6 +112,15 @@ fn respond(id: &Value, outcome: Result<Result<rpc::Answer, rpc::Refusal>, Refusa
 }
 
 fn admit(world: &mut World, method: &str, params: &Value) -> Result<(), Refusal> {
+    check_outage(world, method)?;
+    check_plan(&world.faults, method, params)?;
+    spend_budget(world, method).map_err(|wait| Refusal {
+        retry_after: Some(wait),
+        ..Refusal::new(StatusCode::TOO_MANY_REQUESTS, 429, "Too many requests")
+    })
+}
+
+fn check_outage(world: &mut World, method: &str) -> Result<(), Refusal> {
     let count = world.node_calls.entry(method.into()).or_default();
     *count += 1;
     let faults = &world.faults;
@@ -121,6 +139,10 @@ fn admit(world: &mut World, method: &str, params: &Value) -> Result<(), Refusal>
             retry_after: None,
         });
     }
+    Ok(())
+}
+
+fn check_plan(faults: &Faults, method: &str, params: &Value) -> Result<(), Refusal> {
     if faults.node_lacks == Some(method) {
         return Err(Refusal::new(StatusCode::OK, -32_601, "Method not found"));
     }
@@ -134,11 +156,11 @@ fn admit(world: &mut World, method: &str, params: &Value) -> Result<(), Refusal>
             "this program needs a dataSize or memcmp filter",
         ));
     }
-    let keys = params[0]
-        .as_array()
-        .filter(|_| method == "getMultipleAccounts")
-        .map_or(0, Vec::len);
-    if let Some(most) = faults.node_most_keys.filter(|most| keys > *most) {
+    if method == "getMultipleAccounts"
+        && let Some(most) = faults.node_most_keys
+        && let Some(keys) = params[0].as_array()
+        && keys.len() > most
+    {
         let message =
             format!("getMultipleAccounts is limited to a {most} range, upgrade your plan");
         return Err(Refusal::new(
@@ -147,22 +169,21 @@ fn admit(world: &mut World, method: &str, params: &Value) -> Result<(), Refusal>
             message,
         ));
     }
+    Ok(())
+}
 
+/// Counts the call against its method and then against all calls, or gives the seconds to wait.
+fn spend_budget(world: &mut World, method: &str) -> Result<(), u64> {
+    method_limit(world, method).admit()?;
     let total = world
         .options
         .node_calls_per_10s
         .map_or(PUBLIC_TOTAL, |calls| calls * 5 / 2);
-    let admitted = method_limit(world, method).admit().and_then(|()| {
-        world
-            .node_limits
-            .entry(String::new())
-            .or_insert_with(|| Limit::new(total, WINDOW))
-            .admit()
-    });
-    admitted.map_err(|wait| Refusal {
-        retry_after: Some(wait),
-        ..Refusal::new(StatusCode::TOO_MANY_REQUESTS, 429, "Too many requests")
-    })
+    world
+        .node_limits
+        .entry(String::new())
+        .or_insert_with(|| Limit::new(total, WINDOW))
+        .admit()
 }
 
 fn method_limit<'a>(world: &'a mut World, method: &str) -> &'a mut Limit {
@@ -181,8 +202,7 @@ fn method_limit<'a>(world: &'a mut World, method: &str) -> &'a mut Limit {
         .or_insert_with(|| Limit::new(most, WINDOW))
 }
 
-/// The method's limit, and what is left of it.
-fn quota(world: &mut World, method: &str) -> Option<(usize, usize)> {
+fn quota(world: &mut World, method: &str) -> Option<Quota> {
     if world.faults.node_hides_limits {
         return None;
     }

@@ -6,12 +6,13 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use solana_pubkey::Pubkey;
 
-use super::{
-    Account, Ledger,
-    ledger::Transaction,
-    program::{MARKETPLACE, TOKEN},
+use crate::{
+    Faults, World,
+    chain::{
+        Account, Ledger, Transaction, decode_transaction,
+        program::{MARKETPLACE, TOKEN},
+    },
 };
-use crate::{Faults, World};
 
 /// About 13 seconds.
 const FINALITY_SLOTS: u64 = 32;
@@ -20,8 +21,9 @@ const DEVNET: &str = "EtWTRABZaYq6iMfeYKouRu166VU2xqa1wcaWoxPkrZBG";
 /// Listings and offers are longer than escrows, and shorter than the market's own account.
 const ORDER_BYTES: std::ops::RangeInclusive<usize> = 161..=169;
 
-pub(super) type Refusal = (i64, &'static str);
-const INVALID: Refusal = (-32_602, "Invalid params");
+/// A JSON-RPC code and message.
+pub(super) type Error = (i64, &'static str);
+const INVALID: Error = (-32_602, "Invalid params");
 
 pub(super) enum Answer {
     Json(Value),
@@ -55,10 +57,15 @@ fn in_slot(slot: u64, value: Value) -> Value {
     reply
 }
 
-fn key(text: &Value) -> Result<Pubkey, Refusal> {
+fn key(text: &Value) -> Result<Pubkey, Error> {
     text.as_str()
         .and_then(|text| text.parse().ok())
         .ok_or(INVALID)
+}
+
+/// A list that is left out is empty.
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map(Vec::as_slice).unwrap_or_default()
 }
 
 /// The ledger as one call sees it.
@@ -72,7 +79,7 @@ struct View<'a> {
     config: &'a Value,
 }
 
-pub(super) fn result(world: &mut World, method: &str, params: &Value) -> Result<Answer, Refusal> {
+pub(super) fn result(world: &mut World, method: &str, params: &Value) -> Result<Answer, Error> {
     let ledger = &world.ledger;
     let config = params
         .as_array()
@@ -109,13 +116,7 @@ pub(super) fn result(world: &mut World, method: &str, params: &Value) -> Result<
         "getMultipleAccounts" => view.multiple_accounts()?,
         "getTransaction" => view.transaction()?,
         "getSignaturesForAddress" => view.signatures()?,
-        "getSignatureStatuses" => {
-            let found = view.history().find(|found| params[0][0] == found.signature);
-            in_slot(
-                slot,
-                json!([found.map(|found| json!({"slot": found.slot, "err": null, "confirmationStatus": "confirmed"}))]),
-            )
-        }
+        "getSignatureStatuses" => view.signature_statuses(),
         "isBlockhashValid" => {
             let is_recent = ledger.is_recent(params[0].as_str().unwrap_or_default());
             in_slot(
@@ -124,14 +125,11 @@ pub(super) fn result(world: &mut World, method: &str, params: &Value) -> Result<
             )
         }
         "getEpochInfo" => {
-            json!({"absoluteSlot": slot, "blockHeight": ledger.height_at(slot), "epoch": slot / 432_000})
+            let height = ledger.height_at(slot);
+            json!({"absoluteSlot": slot, "blockHeight": height, "epoch": slot / 432_000})
         }
-        "getGenesisHash" => (if world.faults.node_is_devnet {
-            DEVNET
-        } else {
-            MAINNET
-        })
-        .into(),
+        "getGenesisHash" if world.faults.node_is_devnet => DEVNET.into(),
+        "getGenesisHash" => MAINNET.into(),
         "simulateTransaction" => in_slot(slot, simulate(world, &params[0], config)?),
         _ => return Err((-32_601, "Method not found")),
     };
@@ -178,10 +176,10 @@ impl View<'_> {
         all.filter(|transaction| transaction.slot <= self.slot)
     }
 
-    fn program_accounts(&self) -> Result<Answer, Refusal> {
+    fn program_accounts(&self) -> Result<Answer, Error> {
         let program = key(&self.params[0])?;
         let mut filters = Vec::new();
-        for filter in self.config["filters"].as_array().into_iter().flatten() {
+        for filter in items(&self.config["filters"]) {
             let offset = filter["memcmp"]["offset"].as_u64().ok_or(INVALID)? as usize;
             let bytes = filter["memcmp"]["bytes"]
                 .as_str()
@@ -214,36 +212,48 @@ impl View<'_> {
         ))
     }
 
-    fn token_accounts(&self) -> Result<Answer, Refusal> {
-        let start = [
-            key(&self.params[1]["mint"])?.to_bytes(),
-            key(&self.params[0])?.to_bytes(),
-        ]
-        .concat();
+    fn token_accounts(&self) -> Result<Answer, Error> {
+        let owner = key(&self.params[0])?;
+        let mint = key(&self.params[1]["mint"])?;
+        let start = [mint.to_bytes(), owner.to_bytes()].concat();
         let found = self.accounts_where(|_, account| {
             account.owner == TOKEN && account.data.starts_with(&start)
         });
         Ok(Answer::Accounts(Some(self.slot), found))
     }
 
-    fn multiple_accounts(&self) -> Result<Value, Refusal> {
+    fn multiple_accounts(&self) -> Result<Value, Error> {
         let keys = self.params[0]
             .as_array()
             .filter(|keys| keys.len() <= 100)
             .ok_or(INVALID)?;
-        let found = keys.iter().map(|text| {
-            Ok(self
-                .account(&key(text)?)
-                .map_or(Value::Null, Account::to_json))
-        });
-        Ok(in_slot(self.slot, found.collect::<Result<_, _>>()?))
+        let mut accounts = Vec::new();
+        for text in keys {
+            let account = self.account(&key(text)?);
+            accounts.push(account.map_or(Value::Null, Account::to_json));
+        }
+        Ok(in_slot(self.slot, Value::Array(accounts)))
     }
 
-    fn transaction(&self) -> Result<Value, Refusal> {
+    fn signature_statuses(&self) -> Value {
+        let signature = &self.params[0][0];
+        let status = match self.history().find(|found| *signature == found.signature) {
+            Some(found) => {
+                json!({"slot": found.slot, "err": null, "confirmationStatus": "confirmed"})
+            }
+            None => Value::Null,
+        };
+        in_slot(self.slot, json!([status]))
+    }
+
+    fn transaction(&self) -> Result<Value, Error> {
+        if self.faults.node_lacks_transactions {
+            return Ok(Value::Null);
+        }
         let found = self
             .history()
             .find(|found| self.params[0] == found.signature);
-        let Some(found) = found.filter(|_| !self.faults.node_lacks_transactions) else {
+        let Some(found) = found else {
             return Ok(Value::Null);
         };
         let mut reply = found.to_json();
@@ -261,7 +271,7 @@ impl View<'_> {
         Ok(reply)
     }
 
-    fn signatures(&self) -> Result<Value, Refusal> {
+    fn signatures(&self) -> Result<Value, Error> {
         let address = key(&self.params[0])?;
         let names_it = |found: &&Transaction| {
             address == MARKETPLACE
@@ -272,42 +282,41 @@ impl View<'_> {
         };
         let mut named = self.history().filter(names_it);
         if let Some(before) = self.config["before"].as_str() {
+            // Skips all up to that one.
             named.find(|found| found.signature == before);
         }
-        let entry = |found: &Transaction| json!({"signature": found.signature, "slot": found.slot, "err": null, "memo": null, "blockTime": found.time});
-        Ok(named
-            .take(self.config["limit"].as_u64().unwrap_or(1_000) as usize)
-            .map(entry)
-            .collect())
+        let limit = self.config["limit"].as_u64().unwrap_or(1_000) as usize;
+        let mut entries = Vec::new();
+        for found in named.take(limit) {
+            entries.push(json!({
+                "signature": found.signature,
+                "slot": found.slot,
+                "err": null,
+                "memo": null,
+                "blockTime": found.time,
+            }));
+        }
+        Ok(Value::Array(entries))
     }
 }
 
-fn simulate(world: &mut World, base64: &Value, config: &Value) -> Result<Value, Refusal> {
+fn simulate(world: &mut World, base64: &Value, config: &Value) -> Result<Value, Error> {
     let transaction = base64
         .as_str()
-        .and_then(crate::trading::decode)
+        .and_then(decode_transaction)
         .ok_or(INVALID)?;
     let executed = match world.machine.run(&world.ledger, &transaction) {
         Ok(executed) => executed,
         Err(error) => return Ok(json!({"err": error, "accounts": null})),
     };
     let mut accounts = Vec::new();
-    for text in config["accounts"]["addresses"]
-        .as_array()
-        .into_iter()
-        .flatten()
-    {
+    for text in items(&config["accounts"]["addresses"]) {
         let address = key(text)?;
-        let written = executed
-            .accounts
-            .iter()
-            .find(|(key, _)| *key == address)
-            .map(|(_, account)| account.as_ref());
-        accounts.push(
-            written
-                .unwrap_or_else(|| world.ledger.accounts.get(&address))
-                .map(Account::to_json),
-        );
+        let account = match executed.accounts.iter().find(|(key, _)| *key == address) {
+            Some((_, written)) => written.as_ref(),
+            None => world.ledger.accounts.get(&address),
+        };
+        accounts.push(account.map(Account::to_json));
     }
     let inner = (config["innerInstructions"] == true).then_some(executed.inner);
     Ok(json!({"err": null, "accounts": accounts, "innerInstructions": inner}))

@@ -4,15 +4,11 @@ use jiff::Timestamp;
 use serde_json::json;
 use solana_pubkey::Pubkey;
 
-use crate::{
-    World,
-    chain::{
-        builder::Deal,
-        program::{self, MARKET_FEE_AT, MARKET_PAUSED_AT, USDC},
-    },
+use super::World;
+use crate::chain::{
+    builder::Deal,
+    program::{self, PRICE_AT, USDC},
 };
-
-const MARKET_CURRENCY_AT: usize = 154;
 
 impl World {
     /// Deposits or withdraws, so that a wallet's escrow holds `balance`.
@@ -53,17 +49,20 @@ impl World {
             expiry,
         ));
         self.transact("make_offer", &[(0, bidder), (5, mint), (7, offer)], None);
-        if owner == self.wallet && self.usdc_of(program::pda("user_escrow", &[bidder]).0) >= price {
+        if owner == self.wallet && self.usdc_of(program::escrow_address(bidder)) >= price {
             let data = json!({
-                "offer_account": offer.to_string(), "mint": mint.to_string(), "bidder_wallet": bidder.to_string(),
-                "price_micro_usdc": price.to_string(), "expires_at": expiry,
+                "offer_account": offer.to_string(),
+                "mint": mint.to_string(),
+                "bidder_wallet": bidder.to_string(),
+                "price_micro_usdc": price.to_string(),
+                "expires_at": expiry,
             });
             self.publish(json!({"type": "offer.cc_bid_received", "created_at": now, "data": data}));
         }
     }
 
     pub fn cancel_bid(&mut self, mint: Pubkey, bidder: Pubkey) {
-        let offer = program::pda("offer", &[mint, bidder]).0;
+        let offer = program::offer_address(mint, bidder);
         self.ledger.write(offer, None);
         self.transact("cancel_offer", &[(0, bidder), (2, mint), (4, offer)], None);
     }
@@ -77,59 +76,18 @@ impl World {
 
     /// Writes the accounts, and leaves the transaction open.
     pub(crate) fn settle_bid(&mut self, mint: Pubkey, bidder: Pubkey) -> Option<Deal> {
-        let offer = program::pda("offer", &[mint, bidder]).0;
-        let price = self.amount_at(offer, 105)?;
+        let offer = program::offer_address(mint, bidder);
+        let price = self.amount_at(offer, PRICE_AT)?;
         let deal = self
             .cards
             .get(&mint)?
             .deal("accept_offer_for_{}", mint, bidder, Some(price));
         let left = self
-            .usdc_of(program::pda("user_escrow", &[bidder]).0)
+            .usdc_of(program::escrow_address(bidder))
             .saturating_sub(price);
         self.set_escrow(bidder, left, left);
         self.ledger.write(offer, None);
         self.move_card(mint, bidder);
         Some(deal)
-    }
-
-    pub fn set_fee(&mut self, basis_points: u16) {
-        self.change_market(MARKET_FEE_AT, &basis_points.to_le_bytes());
-    }
-
-    pub fn set_paused(&mut self, is_paused: bool) {
-        self.change_market(MARKET_PAUSED_AT, &[is_paused.into()]);
-    }
-
-    /// Makes this the market of devnet, which prices in a token of its own.
-    pub fn become_devnet(&mut self) {
-        self.faults.node_is_devnet = true;
-        self.change_market(MARKET_CURRENCY_AT, crate::address("devnet's USDC").as_ref());
-    }
-
-    fn change_market(&mut self, at: usize, bytes: &[u8]) {
-        let address = program::pda("market", &[]).0;
-        let Some(mut market) = self.ledger.accounts.get(&address).cloned() else {
-            return;
-        };
-        market.data[at..at + bytes.len()].copy_from_slice(bytes);
-        self.put((address, market));
-        self.ledger.commit(Vec::new(), None);
-    }
-
-    pub fn usdc_of(&self, owner: Pubkey) -> u64 {
-        self.amount_at(program::token_address(owner, USDC), 64)
-            .unwrap_or_default()
-    }
-
-    pub(crate) fn amount_at(&self, address: Pubkey, offset: usize) -> Option<u64> {
-        Some(u64::from_le_bytes(
-            *self
-                .ledger
-                .accounts
-                .get(&address)?
-                .data
-                .get(offset..)?
-                .first_chunk()?,
-        ))
     }
 }
