@@ -5,23 +5,22 @@
 
 use std::{
     collections::VecDeque,
-    sync::{
-        Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU32, AtomicU64, Ordering},
-    },
+    sync::atomic::{AtomicU32, AtomicU64, Ordering},
 };
 
 use foldhash::HashSet;
 use futures::{StreamExt, TryStreamExt, stream};
 use market::{Address, Change, Discard, RemovalReason};
 use net::{retry, retry::Backoff};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 use venues::solana::{
     Urgency,
     instructions::{Effect, Interest, Transaction},
+    orders::observation,
 };
 
-use super::{Follower, mirror::sighting};
+use super::Follower;
 use crate::Result;
 
 /// In each lane. The next snapshot finds what the oldest closed, and the search for missed sales
@@ -57,7 +56,7 @@ struct Lanes {
 
 impl Queue {
     fn lanes(&self) -> MutexGuard<'_, Lanes> {
-        self.lanes.lock().unwrap_or_else(PoisonError::into_inner)
+        self.lanes.lock()
     }
 
     pub fn push(&self, signature: String, interest: Interest) {
@@ -85,10 +84,13 @@ impl Queue {
     /// Why sales are being missed, if they are. One transaction can be missing because its fork was
     /// dropped.
     pub fn trouble(&self) -> Option<String> {
-        let is_blind = self.unread_in_a_row.load(Ordering::Relaxed) >= 2;
-        is_blind.then(|| {
-            "getTransaction finds none of the latest transactions, so sales are being missed".into()
-        })
+        if self.unread_in_a_row.load(Ordering::Relaxed) < 2 {
+            return None;
+        }
+        Some(
+            "getTransaction finds none of the latest transactions, so sales are being missed"
+                .into(),
+        )
     }
 
     /// How many transactions have been read so far.
@@ -144,8 +146,8 @@ impl Follower {
             stream::repeat(()).then(|()| queue.next(&queue.has_other, Lanes::take_other));
         let read = |signature: String| async move {
             self.read_transaction(&signature, Urgency::Background)
-                .await
-                .map(drop)
+                .await?;
+            Ok(())
         };
         signatures
             .map(Ok)
@@ -192,10 +194,10 @@ impl Follower {
                     Some(RemovalReason::Delisted),
                 ),
                 Effect::Sold { mint, sale, closed } => {
-                    let mut seen = sighting(mint, slot, Change::Sale(sale));
-                    seen.observed_at = transaction
-                        .time()
-                        .map_or(seen.observed_at, |time| time.min(seen.observed_at));
+                    let mut seen = observation(mint, slot, Change::Sale(sale));
+                    if let Some(sold_at) = transaction.time() {
+                        seen.observed_at = sold_at.min(seen.observed_at);
+                    }
                     mirror.news.observations.push(seen);
                     for address in closed {
                         mirror.close(slot, address, None);
@@ -219,10 +221,9 @@ impl Follower {
         if addresses.is_empty() {
             return Ok(());
         }
+        let node = &self.chain.node;
         let read = retry::up_to(TRIES, || {
-            self.chain
-                .node
-                .accounts(addresses, min_slot, Urgency::Background)
+            node.accounts(addresses, min_slot, Urgency::Background)
         })
         .await;
         let Ok(read) = read else {

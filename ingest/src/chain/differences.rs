@@ -1,14 +1,18 @@
 //! Compares the chain's open orders with the book that the rules hold.
 
+#[cfg(test)]
+mod tests;
+
 use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
-use market::{Address, CardState, Change, Observation, Offer, RemovalReason, Source, Usdc};
-
-use super::{
-    SnapshotStats,
-    mirror::{removal, sighting},
+use market::{
+    Address, Ask, CardState, Change, Listing, Observation, Offer, RemovalReason, Source, Usdc,
+    Venue, time::Timestamp,
 };
+use venues::solana::orders::{observation, removal};
+
+use super::stats::SnapshotStats;
 
 pub(super) type Book = HashMap<Address, CardState>;
 
@@ -37,44 +41,50 @@ impl Differences {
     }
 }
 
+/// The listings that the program can speak for.
+fn program_listings(state: &CardState) -> impl Iterator<Item = &Listing> {
+    state
+        .listings
+        .iter()
+        .filter(|listing| listing.venue == Venue::CollectorCrypt)
+}
+
 fn is_news(order: &Observation, known: Option<&CardState>) -> bool {
     match &order.change {
-        Change::Ask(ask) => !known
-            .iter()
-            .flat_map(|state| &state.listings)
-            .any(|listing| {
-                let is_same = listing.source == Source::Chain
-                    && listing.seller == ask.seller
-                    && listing.price == Some(ask.price);
-                let is_left_behind = listing
-                    .removal
-                    .as_ref()
-                    .is_some_and(|removal| removal.reason == RemovalReason::Transferred);
-                is_same && (listing.is_open() || is_left_behind)
-            }),
-        Change::Bid(offer) => {
-            let has_expired = offer
-                .expires_at
-                .is_some_and(|expiry| expiry <= order.observed_at);
-            let Some(state) = known else {
-                return !has_expired;
-            };
-            let terms = |offer: &Offer| {
-                (
-                    offer.bidder,
-                    offer.price,
-                    offer.expires_at,
-                    offer.is_funded(),
-                )
-            };
-            let mut on_chain = state
-                .bids
-                .iter()
-                .filter(|bid| bid.source() == Source::Chain);
-            !on_chain.any(|bid| bid.closed == has_expired && terms(&bid.offer) == terms(offer))
-        }
+        Change::Ask(ask) => !known.is_some_and(|state| has_ask(state, ask)),
+        Change::Bid(offer) => is_new_bid(offer, known, order.observed_at),
         _ => true,
     }
+}
+
+fn has_ask(state: &CardState, ask: &Ask) -> bool {
+    program_listings(state).any(|listing| {
+        let is_same = listing.source == Source::Chain
+            && listing.seller == ask.seller
+            && listing.price == Some(ask.price);
+        // A listing stays on chain after its card has moved.
+        let is_left_behind = listing
+            .removal
+            .as_ref()
+            .is_some_and(|removal| removal.reason == RemovalReason::Transferred);
+        is_same && (listing.is_open() || is_left_behind)
+    })
+}
+
+fn is_new_bid(offer: &Offer, known: Option<&CardState>, now: Timestamp) -> bool {
+    let has_expired = offer.expires_at.is_some_and(|expiry| expiry <= now);
+    let Some(state) = known else {
+        return !has_expired;
+    };
+    let Some(bid) = state.bids.get(offer.bidder) else {
+        return true;
+    };
+    let is_same = bid.source() == Source::Chain
+        && bid.closed == has_expired
+        && bid.offer.price == offer.price
+        && bid.offer.expires_at == offer.expires_at
+        && bid.offer.is_funded() == offer.is_funded();
+    !is_same
 }
 
 fn gone(orders: &[Observation], book: &Book, stats: &SnapshotStats) -> Vec<Observation> {
@@ -82,34 +92,32 @@ fn gone(orders: &[Observation], book: &Book, stats: &SnapshotStats) -> Vec<Obser
     let mut bids = HashSet::default();
     for order in orders {
         match &order.change {
-            // A listing whose seller is unknown stands as long as the card has any.
-            Change::Ask(ask) => asks.extend([(order.mint, ask.seller), (order.mint, None)]),
-            Change::Bid(offer) => drop(bids.insert((order.mint, offer.bidder))),
+            Change::Ask(ask) => {
+                asks.insert((order.mint, ask.seller));
+                // A listing whose seller is unknown stands as long as the card has any.
+                asks.insert((order.mint, None));
+            }
+            Change::Bid(offer) => {
+                bids.insert((order.mint, offer.bidder));
+            }
             _ => {}
         }
     }
     let mut gone = Vec::new();
-    for (&mint, state) in book
-        .iter()
-        .filter(|(mint, _)| !stats.foreign.contains(mint))
-    {
-        for listing in state.listings.iter().filter(|listing| listing.is_open()) {
-            if !asks.contains(&(mint, listing.seller)) {
-                gone.push(sighting(
-                    mint,
-                    stats.slot,
-                    removal(listing.seller, RemovalReason::Unknown),
-                ));
+    for (&mint, state) in book {
+        if stats.foreign.contains(&mint) {
+            continue;
+        }
+        for listing in program_listings(state) {
+            if listing.is_open() && !asks.contains(&(mint, listing.seller)) {
+                let change = removal(listing.seller, RemovalReason::Unknown);
+                gone.push(observation(mint, stats.slot, change));
             }
         }
-        for bidder in state
-            .bids
-            .iter()
-            .filter(|bid| !bid.closed)
-            .map(|bid| bid.offer.bidder)
-        {
-            if !bids.contains(&(mint, bidder)) {
-                gone.push(sighting(mint, stats.slot, Change::BidClosed { bidder }));
+        for bid in state.bids.iter() {
+            let bidder = bid.offer.bidder;
+            if !bid.closed && !bids.contains(&(mint, bidder)) {
+                gone.push(observation(mint, stats.slot, Change::BidClosed { bidder }));
             }
         }
     }

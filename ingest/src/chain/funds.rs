@@ -7,22 +7,14 @@ use net::retry;
 use tokio::{sync::Notify, time::sleep};
 use venues::{
     VenueError,
-    solana::{Node, Read, Urgency, accounts::Account, addresses, addresses::USDC},
+    solana::{Node, Read, Urgency, addresses, addresses::USDC, orders::spendable},
 };
 
-use super::Follower;
+use super::{Follower, wallets::UnreadWallets};
 use crate::Result;
 
 /// Lets the wallets of a burst of bids share one call.
 const GATHER_FOR: Duration = Duration::from_millis(100);
-
-/// The USDC that a wallet's escrow can really pay.
-pub(super) fn spendable(account: Option<&Account>, escrow: Address) -> Usdc {
-    let held = account
-        .filter(|account| !account.is_frozen())
-        .and_then(|account| account.tokens(escrow, USDC));
-    Usdc::from_micro(held.unwrap_or_default())
-}
 
 /// What each wallet's escrow can pay.
 pub(super) async fn read(
@@ -62,9 +54,9 @@ impl Follower {
     /// Reads each escrow that the mirror asks for with this urgency.
     pub(super) async fn read_funds(&self, urgency: Urgency) -> Result<()> {
         loop {
-            let (wallets, min_slot) = self
-                .mirror()
-                .take_unread(urgency, self.chain.node.keys_per_call());
+            let count = self.chain.node.keys_per_call();
+            let UnreadWallets { wallets, min_slot } =
+                self.mirror().wallets.take_unread(urgency, count);
             if wallets.is_empty() {
                 self.funds_wanted(urgency).notified().await;
                 continue;

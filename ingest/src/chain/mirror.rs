@@ -1,20 +1,25 @@
 //! The program's accounts as we last saw them, merged by slot. It does no I/O: it is told things,
 //! and collects news.
 
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use market::{
-    Address, Ask, Change, Discard, Event, Fee, Funding, Observation, Offer, RemovalReason, Removed,
-    Source, Usdc, time, time::Timestamp,
+    Address, Ask, Change, Discard, Escrow, Event, Fee, Observation, Offer, RemovalReason, Usdc,
+    time, time::Timestamp,
 };
+use store::ChainProgress;
 use venues::solana::{
-    Landmark, Read, Urgency,
+    Landmark, Read,
     accounts::{ListingAccount, OfferAccount, ProgramAccount},
     addresses::{CORE_COLLECTION, PNFT_COLLECTION},
+    orders::{ask_of, observation, offer_of, removal},
 };
 
-use super::ChainProgress;
+use super::wallets::{Balance, FundingNews, Wallets};
 use crate::EventBatch;
 
 /// A listing created longer ago than this is not news, even if it is new to us.
@@ -22,14 +27,9 @@ const JUST_CREATED: Duration = Duration::from_secs(120);
 
 #[derive(Default)]
 pub(super) struct Mirror {
-    pub listings: HashMap<Address, (u64, ListingAccount)>,
-    pub offers: HashMap<Address, TrackedOffer>,
-    wallets: HashMap<Address, Wallet>,
-    /// Wallets whose escrow must be read before a new bid can count.
-    awaited: HashSet<Address>,
-    /// Wallets whose escrow has changed, with no bid waiting for that.
-    outdated: HashSet<Address>,
-    recommitted: HashSet<Address>,
+    pub listings: HashMap<Address, TrackedListing>,
+    offers: HashMap<Address, TrackedOffer>,
+    pub wallets: Wallets,
     /// The last slot at whose end each closed account may still have existed.
     tombstones: HashMap<Address, u64>,
     market: Option<MarketState>,
@@ -72,95 +72,46 @@ struct Gap {
     untold: HashMap<Address, Vec<Address>>,
 }
 
-pub(super) struct TrackedOffer {
+#[derive(Clone, Copy)]
+pub(super) struct TrackedListing {
+    /// When it was last seen.
     pub slot: u64,
-    pub terms: OfferAccount,
-    told: Told,
+    pub terms: ListingAccount,
 }
 
-/// What the rules know of an offer's present terms.
-#[derive(Clone, Copy, PartialEq)]
-enum Told {
-    /// It waits for the rest of its snapshot.
-    HeldBack,
-    /// It is told as soon as its funding is known.
-    NotYet {
-        standing: bool,
-    },
-    As {
-        funded: bool,
-    },
-}
-
-#[derive(Default)]
-struct Wallet {
-    /// The escrow's own count, and its slot.
-    tracked: (Usdc, u64),
-    /// What the escrow's USDC account holds, once it has been read.
-    held: Option<(Usdc, u64)>,
-    offers: HashSet<Address>,
-    committed: Usdc,
-}
-
-impl Wallet {
-    fn funding(&self, price: Usdc) -> Option<Funding> {
-        let ((tracked, tracked_slot), (held, held_slot)) = (self.tracked, self.held?);
-        let other_bids = Some(self.committed.saturating_sub(price));
-        Some(Funding {
-            available: tracked.min(held),
-            other_bids,
-            slot: tracked_slot.max(held_slot),
-        })
-    }
-}
-
-pub(super) fn sighting(mint: Address, slot: u64, change: Change) -> Observation {
-    Observation {
-        slot,
-        ..Observation::new(mint, Source::Chain, Timestamp::now(), change)
-    }
-}
-
-pub(super) fn ask_of(listing: &ListingAccount) -> Ask {
-    let priced_at = Some(listing.updated_at.min(Timestamp::now()));
-    Ask {
-        seller: Some(listing.seller),
-        price: listing.price,
-        priced_at,
-        ..Ask::default()
-    }
-}
-
-fn unproven_ask(slot: u64, listing: &ListingAccount, standing: bool) -> Observation {
-    sighting(
-        listing.mint,
-        slot,
-        Change::Ask(Ask {
+impl TrackedListing {
+    fn unproven_ask(&self, standing: bool) -> Observation {
+        let ask = Ask {
             standing,
             unproven: true,
-            ..ask_of(listing)
-        }),
-    )
-}
-
-pub(super) fn offer_of(account: Address, terms: &OfferAccount, funding: Funding) -> Offer {
-    Offer {
-        account,
-        bidder: terms.bidder,
-        price: terms.price,
-        expires_at: terms.expires_at,
-        placed: terms.created,
-        funding,
-        standing: false,
+            ..ask_of(&self.terms)
+        };
+        observation(self.terms.mint, self.slot, Change::Ask(ask))
     }
 }
 
-pub(super) fn removal(seller: Option<Address>, reason: RemovalReason) -> Change {
-    Change::Removed(Removed {
-        seller,
-        reason,
-        ..Removed::default()
-    })
+struct TrackedOffer {
+    /// When it was last seen.
+    slot: u64,
+    terms: OfferAccount,
+    /// It waits for the rest of its snapshot.
+    is_held_back: bool,
+    /// It is first told as a bid that was already up.
+    standing: bool,
+}
+
+impl TrackedOffer {
+    /// The bid to tell of, which counts as told from here on. Nothing while its funding is unknown.
+    fn take_bid(&mut self, address: Address, wallets: &mut Wallets) -> Option<Observation> {
+        let funding = wallets.mark_told(address, &self.terms)?;
+        let offer = Offer {
+            standing: self.standing,
+            ..offer_of(address, &self.terms, funding)
+        };
+        self.is_held_back = false;
+        self.standing = false;
+        Some(observation(self.terms.mint, self.slot, Change::Bid(offer)))
+    }
 }
 
 impl Mirror {
@@ -174,13 +125,11 @@ impl Mirror {
     /// Returns the newest slot that was seen before the gap, which an earlier session may have
     /// opened.
     pub fn open_gap(&mut self) -> u64 {
-        let from_slot = self.progress.slot;
-        self.gap
-            .get_or_insert_with(|| Gap {
-                from_slot,
-                ..Gap::default()
-            })
-            .from_slot
+        let gap = self.gap.get_or_insert_with(|| Gap {
+            from_slot: self.progress.slot,
+            ..Gap::default()
+        });
+        gap.from_slot
     }
 
     /// A snapshot has been told.
@@ -192,12 +141,11 @@ impl Mirror {
     /// Takes an account as it stood at the end of `slot`.
     pub fn put(&mut self, slot: u64, address: Address, account: ProgramAccount, origin: Origin) {
         self.progress.slot = self.progress.slot.max(slot);
-        if self
-            .tombstones
-            .get(&address)
-            .is_some_and(|closed| *closed >= slot)
+        if let Some(&closed_at) = self.tombstones.get(&address)
+            && closed_at >= slot
         {
-            return telemetry::discarded(Discard::Stale);
+            telemetry::discarded(Discard::Stale);
+            return;
         }
         match account {
             ProgramAccount::Listing(listing) => self.put_listing(slot, address, listing, origin),
@@ -242,23 +190,54 @@ impl Mirror {
         }
     }
 
-    fn put_escrow(&mut self, slot: u64, address: Address, balance: Usdc, origin: Origin) {
-        let wallet = self.wallets.entry(address).or_default();
-        let (balance_before, slot_before) = wallet.tracked;
-        if slot < slot_before {
+    fn put_escrow(&mut self, slot: u64, bidder: Address, amount: Usdc, origin: Origin) {
+        let Some(news) = self.wallets.put_tracked(bidder, Balance { amount, slot }) else {
             return;
-        }
-        wallet.tracked = (balance, slot);
-        if balance == balance_before {
-            return;
-        }
-        // A withdrawal counts at once. A deposit counts once the USDC account shows it too.
+        };
         if origin == Origin::Socket {
-            self.outdated.insert(address);
+            self.wallets.mark_outdated(bidder);
         }
-        self.rerate(address);
-        for offer in self.offers_of(address) {
-            self.ask_for_funds(offer);
+        self.tell_funding(news);
+    }
+
+    /// Takes what the USDC accounts of some wallets' escrows hold.
+    pub fn fund(&mut self, funds: Read<Vec<(Address, Usdc)>>) {
+        let slot = funds.slot;
+        for (bidder, amount) in funds.value {
+            let news = self.wallets.put_held(bidder, Balance { amount, slot });
+            self.tell_funding(news);
+        }
+    }
+
+    fn tell_funding(&mut self, news: FundingNews) {
+        match news {
+            FundingNews::Offers(addresses) => {
+                for address in addresses {
+                    self.tell_bid(address);
+                }
+            }
+            FundingNews::Escrow(escrow) => self.tell_escrow(escrow),
+        }
+    }
+
+    fn tell_escrow(&mut self, escrow: Escrow) {
+        // A batch's events are published before its observations, which must not undo this one.
+        for seen in &mut self.news.observations {
+            if let Change::Bid(offer) = &mut seen.change
+                && offer.bidder == escrow.bidder
+            {
+                offer.funding = escrow.funding(offer.price);
+            }
+        }
+        self.news.events.push(Event::Escrow(Box::new(escrow)));
+    }
+
+    /// Tells of a bid, unless its funding is still unknown.
+    fn tell_bid(&mut self, address: Address) {
+        if let Some(offer) = self.offers.get_mut(&address)
+            && let Some(bid) = offer.take_bid(address, &mut self.wallets)
+        {
+            self.news.observations.push(bid);
         }
     }
 
@@ -269,21 +248,24 @@ impl Mirror {
         listing: ListingAccount,
         origin: Origin,
     ) {
-        if self
-            .listings
-            .get(&address)
-            .is_some_and(|(seen, _)| *seen > slot)
+        if let Some(known) = self.listings.get(&address)
+            && known.slot > slot
         {
             return;
         }
         self.listed_collections.insert(listing.collection);
-        let before = self.listings.insert(address, (slot, listing));
+        let tracked = TrackedListing {
+            slot,
+            terms: listing,
+        };
+        let before = self.listings.insert(address, tracked);
         // Nodes also notify of accounts that did not change.
-        if before.is_some_and(|(_, before)| before == listing) {
+        if before.is_some_and(|before| before.terms == listing) {
             return;
         }
         if origin == Origin::Snapshot {
-            return self.hold_back(listing.mint, address);
+            self.hold_back(listing.mint, address);
+            return;
         }
         // The program checks the owner when a listing is created, and not when it is repriced.
         let is_new = listing.created_at == listing.updated_at
@@ -293,40 +275,34 @@ impl Mirror {
             ..ask_of(&listing)
         };
         self.progress.asks += 1;
-        self.news
-            .observations
-            .push(sighting(listing.mint, slot, Change::Ask(ask)));
+        let seen = observation(listing.mint, slot, Change::Ask(ask));
+        self.news.observations.push(seen);
         self.note_activity(listing.mint, address);
     }
 
     fn put_offer(&mut self, slot: u64, address: Address, terms: OfferAccount, origin: Origin) {
-        let price_before = match self.offers.get_mut(&address) {
-            Some(known) if known.slot > slot || known.terms == terms => {
-                return known.slot = known.slot.max(slot);
+        if let Some(known) = self.offers.get_mut(&address) {
+            if known.slot > slot || known.terms == terms {
+                known.slot = known.slot.max(slot);
+                return;
             }
-            Some(known) => known.terms.price,
-            None => Usdc::ZERO,
+            self.wallets.remove_offer(address, &known.terms);
+        }
+        let offer = TrackedOffer {
+            slot,
+            terms,
+            is_held_back: origin == Origin::Snapshot,
+            standing: false,
         };
-        let told = if origin == Origin::Snapshot {
-            Told::HeldBack
-        } else {
-            Told::NotYet { standing: false }
-        };
-        self.offers
-            .insert(address, TrackedOffer { slot, terms, told });
-        let wallet = self.wallets.entry(terms.bidder).or_default();
-        wallet.offers.insert(address);
-        wallet.committed = wallet
-            .committed
-            .saturating_sub(price_before)
-            .saturating_add(terms.price);
-        self.recommitted.insert(terms.bidder);
+        self.offers.insert(address, offer);
+        self.wallets.add_offer(&terms);
         if origin == Origin::Snapshot {
-            return self.hold_back(terms.mint, address);
+            self.hold_back(terms.mint, address);
+            return;
         }
         self.note_activity(terms.mint, address);
-        self.ask_for_funds(address);
-        self.rate(address);
+        self.wallets.ask_for_funds(address, &terms);
+        self.tell_bid(address);
     }
 
     /// Notes that a listing or an offer of a snapshot is yet to be told.
@@ -353,19 +329,16 @@ impl Mirror {
     /// Tells of a listing or an offer ahead of the rest of its snapshot.
     fn release(&mut self, address: Address) {
         let standing = !self.has_snapshot;
-        if let Some((slot, listing)) = self.listings.get(&address) {
-            self.news
-                .observations
-                .push(unproven_ask(*slot, listing, standing));
+        if let Some(listing) = self.listings.get(&address) {
+            self.news.observations.push(listing.unproven_ask(standing));
         }
-        if let Some(offer) = self
-            .offers
-            .get_mut(&address)
-            .filter(|offer| offer.told == Told::HeldBack)
+        if let Some(offer) = self.offers.get_mut(&address)
+            && offer.is_held_back
         {
-            offer.told = Told::NotYet { standing };
-            self.ask_for_funds(address);
-            self.rate(address);
+            offer.is_held_back = false;
+            offer.standing = standing;
+            self.wallets.ask_for_funds(address, &offer.terms);
+            self.tell_bid(address);
         }
     }
 
@@ -373,88 +346,56 @@ impl Mirror {
     pub fn take_orders(&mut self, wanted: impl Fn(Address) -> bool) -> Vec<Observation> {
         let standing = !self.has_snapshot;
         let mut orders = Vec::new();
-        for (slot, listing) in self
-            .listings
-            .values()
-            .filter(|(_, listing)| wanted(listing.mint))
-        {
-            orders.push(unproven_ask(*slot, listing, standing));
+        for listing in self.listings.values() {
+            if wanted(listing.terms.mint) {
+                orders.push(listing.unproven_ask(standing));
+            }
         }
-        for (address, tracked) in self
-            .offers
-            .iter_mut()
-            .filter(|(_, tracked)| wanted(tracked.terms.mint))
-        {
-            let terms = &tracked.terms;
-            let Some(funding) = self
-                .wallets
-                .get(&terms.bidder)
-                .and_then(|wallet| wallet.funding(terms.price))
-            else {
-                continue;
-            };
-            let offer = Offer {
-                standing,
-                ..offer_of(*address, terms, funding)
-            };
-            tracked.told = Told::As {
-                funded: offer.is_funded(),
-            };
-            orders.push(sighting(terms.mint, tracked.slot, Change::Bid(offer)));
+        for (address, offer) in &mut self.offers {
+            if wanted(offer.terms.mint)
+                && let Some(mut order) = offer.take_bid(*address, &mut self.wallets)
+            {
+                if let Change::Bid(bid) = &mut order.change {
+                    bid.standing = standing;
+                }
+                orders.push(order);
+            }
         }
         orders
     }
 
-    /// The account did not exist after `last_slot`.
+    /// The account did not exist after `last_slot`. A listing's removal is told only with a reason.
     pub fn close(&mut self, last_slot: u64, address: Address, reason: Option<RemovalReason>) {
         let tombstone = self.tombstones.entry(address).or_default();
         *tombstone = last_slot.max(*tombstone);
-        let mut closed = None;
-        if let Some((_, listing)) = self
-            .listings
-            .get(&address)
-            .copied()
-            .filter(|(seen, _)| *seen <= last_slot)
-        {
-            self.listings.remove(&address);
-            closed = reason.map(|reason| (listing.mint, removal(Some(listing.seller), reason)));
+        if self.last_seen(address).is_none_or(|seen| seen > last_slot) {
+            return;
         }
-        if let Some(terms) = self
-            .offers
-            .get(&address)
-            .filter(|offer| offer.slot <= last_slot)
-            .map(|offer| offer.terms)
+        if let Some(TrackedListing { terms, .. }) = self.listings.remove(&address)
+            && let Some(reason) = reason
         {
-            self.offers.remove(&address);
-            let wallet = self.wallets.entry(terms.bidder).or_default();
-            wallet.offers.remove(&address);
-            wallet.committed = wallet.committed.saturating_sub(terms.price);
-            self.recommitted.insert(terms.bidder);
-            closed = Some((
-                terms.mint,
-                Change::BidClosed {
-                    bidder: terms.bidder,
-                },
-            ));
+            let change = removal(Some(terms.seller), reason);
+            self.news
+                .observations
+                .push(observation(terms.mint, last_slot, change));
         }
-        self.news
-            .observations
-            .extend(closed.map(|(mint, change)| sighting(mint, last_slot, change)));
+        if let Some(TrackedOffer { terms, .. }) = self.offers.remove(&address) {
+            self.wallets.remove_offer(address, &terms);
+            let change = Change::BidClosed {
+                bidder: terms.bidder,
+            };
+            self.news
+                .observations
+                .push(observation(terms.mint, last_slot, change));
+        }
     }
 
     /// The listings and offers that a snapshot of `slot` did not show.
     pub fn unseen(&self, slot: u64) -> Vec<Address> {
-        let listings = self
-            .listings
-            .iter()
-            .filter(|(_, (seen, _))| *seen < slot)
-            .map(|(address, _)| *address);
-        let offers = self
-            .offers
-            .iter()
-            .filter(|(_, offer)| offer.slot < slot)
-            .map(|(address, _)| *address);
-        listings.chain(offers).collect()
+        let addresses = self.listings.keys().chain(self.offers.keys()).copied();
+        addresses
+            .filter(|address| !self.has_seen_since(*address, slot))
+            .collect()
     }
 
     /// Closes those. Nothing older than the snapshot before can arrive any more, so older
@@ -467,154 +408,22 @@ impl Mirror {
             // that news is.
             self.close(slot, address, None);
         }
-        let recommitted = &self.recommitted;
-        self.wallets.retain(|address, wallet| {
-            !wallet.offers.is_empty() || wallet.tracked.1 >= slot || recommitted.contains(address)
-        });
+        self.wallets.forget_unused(slot);
+    }
+
+    /// The slot at which a listing or an offer was last seen, if it is open.
+    fn last_seen(&self, address: Address) -> Option<u64> {
+        match self.listings.get(&address) {
+            Some(listing) => Some(listing.slot),
+            None => self.offers.get(&address).map(|offer| offer.slot),
+        }
     }
 
     pub fn has_seen_since(&self, address: Address, slot: u64) -> bool {
-        let listing_slot = self.listings.get(&address).map(|(seen, _)| *seen);
-        let offer_slot = self.offers.get(&address).map(|offer| offer.slot);
-        listing_slot.or(offer_slot).is_some_and(|seen| seen >= slot)
+        self.last_seen(address).is_some_and(|seen| seen >= slot)
     }
 
     pub fn holds(&self, address: Address) -> bool {
-        self.listings.contains_key(&address) || self.offers.contains_key(&address)
-    }
-
-    pub fn has_unread(&self, urgency: Urgency) -> bool {
-        let unread = if urgency == Urgency::Now {
-            &self.awaited
-        } else {
-            &self.outdated
-        };
-        !unread.is_empty()
-    }
-
-    /// Every wallet that has a bid.
-    pub fn bidders(&self) -> Vec<Address> {
-        self.wallets
-            .iter()
-            .filter(|(_, wallet)| !wallet.offers.is_empty())
-            .map(|(address, _)| *address)
-            .collect()
-    }
-
-    /// Those whose escrow has not been seen since `slot`.
-    pub fn bidders_without_escrow(&self, slot: u64) -> Vec<Address> {
-        let mut bidders = self.bidders();
-        bidders.retain(|bidder| self.wallets[bidder].tracked.1 < slot);
-        bidders
-    }
-
-    /// Up to `count` wallets to read, and the slot that the answer must reach.
-    pub fn take_unread(&mut self, urgency: Urgency, count: usize) -> (Vec<Address>, u64) {
-        let unread = if urgency == Urgency::Now {
-            &self.awaited
-        } else {
-            &self.outdated
-        };
-        let wallets: Vec<_> = unread.iter().take(count).copied().collect();
-        for wallet in &wallets {
-            self.awaited.remove(wallet);
-            self.outdated.remove(wallet);
-        }
-        let min_slot = wallets
-            .iter()
-            .filter_map(|wallet| Some(self.wallets.get(wallet)?.tracked.1))
-            .max();
-        (wallets, min_slot.unwrap_or_default())
-    }
-
-    /// Takes what the USDC accounts of some wallets' escrows hold.
-    pub fn fund(&mut self, funds: Read<Vec<(Address, Usdc)>>) {
-        for (address, held) in funds.value {
-            let wallet = self.wallets.entry(address).or_default();
-            if wallet.held.is_none_or(|(_, seen)| funds.slot >= seen) {
-                wallet.held = Some((held, funds.slot));
-            }
-            self.rerate(address);
-        }
-    }
-
-    /// Has the bidder's USDC account read at once, if that is all that keeps this offer from
-    /// counting.
-    fn ask_for_funds(&mut self, address: Address) {
-        let Some(offer) = self
-            .offers
-            .get(&address)
-            .filter(|offer| offer.told != Told::HeldBack)
-        else {
-            return;
-        };
-        let OfferAccount { bidder, price, .. } = offer.terms;
-        let Some(wallet) = self.wallets.get(&bidder) else {
-            return;
-        };
-        let (tracked, _) = wallet.tracked;
-        if wallet
-            .held
-            .is_none_or(|(held, _)| held < price && tracked >= price)
-        {
-            self.awaited.insert(bidder);
-        }
-    }
-
-    fn offers_of(&self, wallet: Address) -> Vec<Address> {
-        self.wallets
-            .get(&wallet)
-            .into_iter()
-            .flat_map(|wallet| &wallet.offers)
-            .copied()
-            .collect()
-    }
-
-    /// One escrow backs all of a wallet's bids.
-    fn rerate(&mut self, wallet: Address) {
-        for offer in self.offers_of(wallet) {
-            self.rate(offer);
-        }
-    }
-
-    /// Tells of a bid whose terms are new, or that has gained or lost its funding.
-    fn rate(&mut self, address: Address) {
-        let Some(tracked) = self.offers.get_mut(&address) else {
-            return;
-        };
-        let terms = &tracked.terms;
-        let Some(funding) = self
-            .wallets
-            .get(&terms.bidder)
-            .and_then(|wallet| wallet.funding(terms.price))
-        else {
-            return;
-        };
-        let mut offer = offer_of(address, terms, funding);
-        match tracked.told {
-            Told::HeldBack => return,
-            Told::As { funded } if funded == offer.is_funded() => return,
-            Told::As { .. } => {}
-            Told::NotYet { standing } => offer.standing = standing,
-        }
-        tracked.told = Told::As {
-            funded: offer.is_funded(),
-        };
-        self.news
-            .observations
-            .push(sighting(terms.mint, tracked.slot, Change::Bid(offer)));
-    }
-
-    pub fn has_new_commitments(&self) -> bool {
-        !self.recommitted.is_empty()
-    }
-
-    /// The wallets whose sum of bids has changed, with the new sum.
-    pub fn take_commitments(&mut self) -> Vec<(Address, Usdc)> {
-        let wallets = &self.wallets;
-        self.recommitted
-            .drain()
-            .filter_map(|wallet| Some((wallet, wallets.get(&wallet)?.committed)))
-            .collect()
+        self.last_seen(address).is_some()
     }
 }

@@ -1,6 +1,8 @@
 //! Follows the marketplace program on Solana.
 //!
-//! A [`session`] subscribes, then takes a [`snapshot`], and the [`mirror`] merges the two by slot.
+//! A [`session`] subscribes, then takes a [`snapshot`], and the [`mirror`] merges the two by slot,
+//! with the bidders' funding in [`wallets`].
+//!
 //! Beside the sessions, and whether or not one is up, these loops make calls:
 //!
 //! - [`funds`] reads what stands behind each bid.
@@ -18,17 +20,18 @@ mod owners;
 mod reread;
 mod session;
 mod snapshot;
+mod stats;
 mod status;
 mod survey;
+mod wallets;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use mirror::Mirror;
-pub use reread::{Rereader, reread};
-use serde::{Deserialize, Serialize};
-pub use snapshot::SnapshotStats;
+use parking_lot::{Mutex, MutexGuard};
+pub use reread::Rereader;
+pub use stats::SnapshotStats;
 use status::Link;
-use store::Store;
 pub use survey::survey;
 use telemetry::SourceHealth;
 use tokio::sync::{Notify, watch};
@@ -46,26 +49,6 @@ pub struct Chain {
     pub health: SourceHealth,
     /// Where the socket is read, apart from the snapshots.
     pub fast_lane: tokio::runtime::Handle,
-}
-
-/// How far the chain has been followed, for the next start and for other workers.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct ChainProgress {
-    /// The newest confirmed slot up to which the book was whole.
-    pub slot: u64,
-    /// Counts new and repriced listings.
-    pub asks: u64,
-    /// Every sale before this slot is recorded. Without it, `slot` says that too.
-    #[serde(default)]
-    sales_slot: Option<u64>,
-}
-
-impl ChainProgress {
-    const CHECKPOINT: &str = "chain:progress";
-
-    pub async fn stored(store: &Store) -> Result<Option<Self>> {
-        Ok(store.checkpoint(Self::CHECKPOINT).await?)
-    }
 }
 
 /// Why a piece of work stopped.
@@ -99,7 +82,10 @@ struct Follower {
 
 impl Chain {
     pub async fn run(self) -> Result<()> {
-        let mut progress = ChainProgress::stored(&self.publisher.store)
+        let mut progress = self
+            .publisher
+            .store
+            .chain_progress()
             .await?
             .unwrap_or_default();
         if progress.slot > 0 {
@@ -133,22 +119,19 @@ impl Chain {
 
 impl Follower {
     fn mirror(&self) -> MutexGuard<'_, Mirror> {
-        self.mirror.lock().unwrap_or_else(PoisonError::into_inner)
+        self.mirror.lock()
     }
 
     /// Hands on what the mirror has found since the last time, and stores the sums of bids that
     /// have changed.
     async fn flush(&self) -> Result<()> {
         self.flush_news().await?;
-        if self.mirror().has_new_commitments() {
+        if self.mirror().wallets.has_new_commitments() {
             let _turn = self.saving_commitments.lock().await;
-            let commitments = self.mirror().take_commitments();
+            let commitments = self.mirror().wallets.take_commitments();
             if !commitments.is_empty() {
-                self.chain
-                    .publisher
-                    .store
-                    .save_commitments(&commitments)
-                    .await?;
+                let store = &self.chain.publisher.store;
+                store.save_commitments(&commitments).await?;
             }
         }
         Ok(())
@@ -157,7 +140,7 @@ impl Follower {
     async fn flush_news(&self) -> Result<()> {
         let news = std::mem::take(&mut self.mirror().news);
         for urgency in [Urgency::Now, Urgency::Background] {
-            if self.mirror().has_unread(urgency) {
+            if self.mirror().wallets.has_unread(urgency) {
                 self.funds_wanted(urgency).notify_one();
             }
         }

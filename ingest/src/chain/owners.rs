@@ -2,25 +2,24 @@
 //! tells of one.
 
 use foldhash::HashMap;
-use market::{Address, Ask, Change, Observation, RemovalReason, Reread};
+use market::{Address, Ask, Change, Observation, RemovalReason, Reread, Venue};
 use net::retry;
-use venues::{
-    VenueError,
-    solana::{
-        Node, Urgency,
-        accounts::{ListingAccount, Standard},
-        addresses,
-    },
-};
-
-use super::{
-    Follower,
-    mirror::{ask_of, removal, sighting},
+use venues::solana::{
+    Urgency,
+    accounts::{ListingAccount, Standard},
+    addresses,
+    orders::{ask_of, is_held_elsewhere, observation, removal},
     reread,
 };
+
+use super::{Follower, mirror::TrackedListing};
 use crate::Result;
 
-const TRIES: u32 = 4;
+/// Whether a listing's seller holds its card.
+struct Verdict {
+    listing: TrackedListing,
+    is_held: bool,
+}
 
 /// The account that shows the owner of nearly every card.
 fn usual_proof(listing: &ListingAccount) -> Address {
@@ -29,32 +28,6 @@ fn usual_proof(listing: &ListingAccount) -> Address {
         Standard::Pnft | Standard::PlainNft => {
             addresses::token_account(listing.seller, listing.mint)
         }
-    }
-}
-
-/// Whether a seller whose usual token account lacks the card keeps it in another. That takes a call
-/// of its own.
-pub(super) async fn is_held_elsewhere(
-    node: &Node,
-    listing: &ListingAccount,
-    min_slot: u64,
-    urgency: Urgency,
-) -> std::result::Result<bool, VenueError> {
-    if listing.standard == Standard::Core {
-        return Ok(false);
-    }
-    match retry::up_to(TRIES, || {
-        node.token_accounts(listing.seller, listing.mint, min_slot, urgency)
-    })
-    .await
-    {
-        Ok(found) => Ok(found
-            .value
-            .iter()
-            .any(|(_, account)| account.proves_owner(listing.seller, listing.mint))),
-        // What cannot be proven raises no alert.
-        Err(VenueError::Unserved { .. }) => Ok(false),
-        Err(error) => Err(error),
     }
 }
 
@@ -75,29 +48,26 @@ impl Follower {
             .iter()
             .filter_map(|address| self.mirror().listings.get(address).copied())
             .collect();
-        let Some(min_slot) = listings.iter().map(|(slot, _)| *slot).max() else {
+        let Some(min_slot) = listings.iter().map(|listing| listing.slot).max() else {
             return Ok(());
         };
         let proofs: Vec<_> = listings
             .iter()
-            .map(|(_, listing)| usual_proof(listing))
+            .map(|listing| usual_proof(&listing.terms))
             .collect();
         let proofs =
             retry::until_done(|| node.accounts(&proofs, min_slot, Urgency::Background)).await;
 
         let mut verdicts = Vec::new();
-        for ((slot, listing), proof) in listings.into_iter().zip(proofs.value) {
+        for (listing, proof) in listings.into_iter().zip(proofs.value) {
+            let terms = &listing.terms;
             let is_held = match proof {
-                Some(proof) if proof.proves_owner(listing.seller, listing.mint) => Ok(true),
-                _ => is_held_elsewhere(node, &listing, proofs.slot, Urgency::Background).await,
+                Some(proof) if proof.proves_owner(terms.seller, terms.mint) => Ok(true),
+                _ => is_held_elsewhere(node, terms, proofs.slot, Urgency::Background).await,
             };
             // A card that cannot be checked now stays as it is until the next round.
             if let Ok(is_held) = is_held {
-                verdicts.push(Verdict {
-                    listing,
-                    listing_slot: slot,
-                    is_held,
-                });
+                verdicts.push(Verdict { listing, is_held });
             }
         }
         self.correct_book(&verdicts, proofs.slot).await
@@ -107,7 +77,7 @@ impl Follower {
         let publisher = &self.chain.publisher;
         let mints: Vec<_> = verdicts
             .iter()
-            .map(|verdict| verdict.listing.mint)
+            .map(|verdict| verdict.listing.terms.mint)
             .collect();
         let book: HashMap<_, _> = publisher
             .store
@@ -117,26 +87,20 @@ impl Follower {
             .collect();
         let mut news: Vec<Observation> = Vec::new();
         let mut returned = Vec::new();
-        for Verdict {
-            listing,
-            listing_slot,
-            is_held,
-        } in verdicts
-        {
-            let mint = listing.mint;
-            let seller = Some(listing.seller);
-            let known = book
-                .get(&mint)
-                .and_then(|state| state.listings.iter().find(|known| known.seller == seller));
+        for &Verdict { listing, is_held } in verdicts {
+            let mint = listing.terms.mint;
+            let seller = Some(listing.terms.seller);
+            let known = book.get(&mint).and_then(|state| {
+                let mut listings = state.listings.iter();
+                listings
+                    .find(|known| known.venue == Venue::CollectorCrypt && known.seller == seller)
+            });
             let is_removed = known.is_some_and(|known| !known.is_open());
             let is_proven = known.is_some_and(|known| known.proven_at.is_some());
             if !is_held && !is_removed {
-                news.push(sighting(
-                    mint,
-                    proof_slot,
-                    removal(seller, RemovalReason::Transferred),
-                ));
-            } else if *is_held && is_removed {
+                let change = removal(seller, RemovalReason::Transferred);
+                news.push(observation(mint, proof_slot, change));
+            } else if is_held && is_removed {
                 // The listing itself may have changed since, so the whole card is read to open it
                 // again.
                 returned.push(Reread {
@@ -146,15 +110,12 @@ impl Follower {
                     min_slot: proof_slot,
                     standing: true,
                 });
-            } else if *is_held && !is_proven {
-                news.push(sighting(
-                    mint,
-                    *listing_slot,
-                    Change::Ask(Ask {
-                        standing: true,
-                        ..ask_of(listing)
-                    }),
-                ));
+            } else if is_held && !is_proven {
+                let ask = Ask {
+                    standing: true,
+                    ..ask_of(&listing.terms)
+                };
+                news.push(observation(mint, listing.slot, Change::Ask(ask)));
             }
         }
         // If these fail, the next round finds them again.
@@ -168,10 +129,4 @@ impl Follower {
         news.extend(answers.unwrap_or_default());
         publisher.deliver_as_is(news.into()).await
     }
-}
-
-struct Verdict {
-    listing: ListingAccount,
-    listing_slot: u64,
-    is_held: bool,
 }

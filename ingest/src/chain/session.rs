@@ -8,6 +8,7 @@ use futures::{
     future::BoxFuture,
     stream::{BoxStream, FuturesUnordered},
 };
+use market::{Address, RemovalReason};
 use net::{SocketUrl, retry::Backoff};
 use telemetry::METRICS;
 use tokio::{
@@ -17,7 +18,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 use venues::{
     VenueError,
-    solana::{Landmark, Notice, Socket, instructions::Interest},
+    solana::{Landmark, Notice, Socket, accounts::Account, instructions::Interest},
 };
 
 use super::{Fault, Follower, mirror::Origin, status::Link};
@@ -32,6 +33,55 @@ const FLUSHES_AT_ONCE: usize = 16;
 
 type Flushes<'a> = FuturesUnordered<BoxFuture<'a, crate::Result<()>>>;
 type Never = Result<Infallible, Fault>;
+
+/// Signs that a socket is still open, but no longer tells all.
+struct Liveness {
+    /// The newest slot that it has announced.
+    head: u64,
+    advanced_at: Instant,
+    account_at: Option<Instant>,
+    /// When the logs showed a write for which no account's notice has come.
+    owed_since: Option<Instant>,
+}
+
+impl Liveness {
+    fn new() -> Self {
+        Self {
+            head: 0,
+            advanced_at: Instant::now(),
+            account_at: None,
+            owed_since: None,
+        }
+    }
+
+    fn saw_account(&mut self) {
+        self.account_at = Some(Instant::now());
+        self.owed_since = None;
+    }
+
+    /// An account's notice and its transaction's come in either order.
+    fn saw_write(&mut self) {
+        if self
+            .account_at
+            .is_none_or(|at| at.elapsed() > SILENCE_LIMIT)
+        {
+            self.owed_since.get_or_insert_with(Instant::now);
+        }
+    }
+
+    fn fault(&self) -> Option<&'static str> {
+        if self.advanced_at.elapsed() > SILENCE_LIMIT * 2 {
+            return Some("its slot has stopped advancing");
+        }
+        if self
+            .owed_since
+            .is_some_and(|since| since.elapsed() > ACCOUNT_LAG_LIMIT)
+        {
+            return Some("it reports the program's transactions but no longer its accounts");
+        }
+        None
+    }
+}
 
 impl Follower {
     pub(super) async fn keep_connected(self: &Arc<Self>) -> crate::Result<()> {
@@ -110,84 +160,77 @@ impl Follower {
         flushes: &mut Flushes<'a>,
     ) -> Never {
         let mut batches = notices.ready_chunks(NOTICES_PER_BATCH);
-        let (mut head, mut advanced_at) = (0, Instant::now());
-        // An account's notice and its transaction's come in either order.
-        let (mut account_at, mut owed_since) = (None::<Instant>, None::<Instant>);
+        let mut liveness = Liveness::new();
         loop {
+            let has_room = flushes.len() < FLUSHES_AT_ONCE;
             let batch = tokio::select! {
                 biased;
                 Some(flushed) = flushes.next() => {
                     flushed?;
                     continue;
                 }
-                batch = timeout(SILENCE_LIMIT, batches.next()), if flushes.len() < FLUSHES_AT_ONCE => batch,
+                batch = timeout(SILENCE_LIMIT, batches.next()), if has_room => batch,
             };
             let batch = batch.map_err(|_| socket.broken("it has been silent for 5 s"))?;
-            for notice in batch.ok_or_else(|| socket.broken("the connection was closed"))? {
-                if head == 0
+            let batch = batch.ok_or_else(|| socket.broken("the connection was closed"))?;
+            for notice in batch {
+                if liveness.head == 0
                     && let Some(landmark) = self.mirror().landmark
                 {
                     landmark.check(socket, notice.slot())?;
                 }
-                match notice {
-                    Notice::Slot(slot) if slot > head => {
-                        head = slot;
-                        advanced_at = Instant::now();
-                        self.mirror().landmark = Some(Landmark::now(slot));
-                    }
-                    Notice::Slot(_) => {}
-                    Notice::Account {
-                        slot,
-                        address,
-                        account,
-                    } => {
-                        (account_at, owed_since) = (Some(Instant::now()), None);
-                        match account.decode(address) {
-                            Ok(account) => {
-                                self.mirror().put(slot, address, account, Origin::Socket)
-                            }
-                            Err(flaw) => {
-                                telemetry::discarded(flaw.discard());
-                                // What we held at this address is not there any more.
-                                let mut mirror = self.mirror();
-                                if mirror.holds(address) {
-                                    mirror.close(
-                                        slot,
-                                        address,
-                                        Some(market::RemovalReason::Unknown),
-                                    );
-                                }
-                            }
-                        }
-                    }
-                    Notice::Transaction {
-                        interest: Interest::Writes,
-                        ..
-                    } => {
-                        if account_at.is_none_or(|at| at.elapsed() > SILENCE_LIMIT) {
-                            owed_since.get_or_insert_with(Instant::now);
-                        }
-                    }
-                    Notice::Transaction {
-                        signature,
-                        interest,
-                        ..
-                    } => self.closures.push(signature, interest),
-                }
+                self.take_notice(notice, &mut liveness);
             }
             METRICS
                 .slots
                 .with_label_values(&["socket"])
-                .set(head as i64);
-            if advanced_at.elapsed() > SILENCE_LIMIT * 2 {
-                return Err(socket.broken("its slot has stopped advancing").into());
-            }
-            if owed_since.is_some_and(|since| since.elapsed() > ACCOUNT_LAG_LIMIT) {
-                return Err(socket
-                    .broken("it reports the program's transactions but no longer its accounts")
-                    .into());
+                .set(liveness.head as i64);
+            if let Some(fault) = liveness.fault() {
+                return Err(socket.broken(fault).into());
             }
             flushes.push(self.flush().boxed());
+        }
+    }
+
+    fn take_notice(&self, notice: Notice, liveness: &mut Liveness) {
+        match notice {
+            Notice::Slot(slot) if slot > liveness.head => {
+                liveness.head = slot;
+                liveness.advanced_at = Instant::now();
+                self.mirror().landmark = Some(Landmark::now(slot));
+            }
+            Notice::Slot(_) => {}
+            Notice::Account {
+                slot,
+                address,
+                account,
+            } => {
+                liveness.saw_account();
+                self.take_account(slot, address, &account);
+            }
+            Notice::Transaction {
+                interest: Interest::Writes,
+                ..
+            } => liveness.saw_write(),
+            Notice::Transaction {
+                signature,
+                interest,
+                ..
+            } => self.closures.push(signature, interest),
+        }
+    }
+
+    fn take_account(&self, slot: u64, address: Address, account: &Account) {
+        match account.decode(address) {
+            Ok(account) => self.mirror().put(slot, address, account, Origin::Socket),
+            Err(flaw) => {
+                telemetry::discarded(flaw.discard());
+                // What we held at this address is not there any more.
+                let mut mirror = self.mirror();
+                if mirror.holds(address) {
+                    mirror.close(slot, address, Some(RemovalReason::Unknown));
+                }
+            }
         }
     }
 }

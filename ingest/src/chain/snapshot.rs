@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 
-use foldhash::HashSet;
 use market::{Address, Change, Observation, Removed};
 use net::{retry, retry::Backoff};
 use telemetry::METRICS;
@@ -11,75 +10,17 @@ use venues::{
     VenueError,
     solana::{
         Urgency,
-        accounts::{Account, AccountFlaw, Kind, ProgramAccount},
+        accounts::{Kind, ProgramAccount},
         addresses,
     },
 };
 
-use super::{Fault, Follower, differences::Differences, status::Link};
+use super::{Fault, Follower, differences::Differences, stats::SnapshotStats, status::Link};
 
 /// Small enough that a live event never waits long behind one.
 const SLICE: usize = 500;
 /// Up to an hour. A listing that went in a longer gap may have gone long ago.
 const LONG_GAP_SLOTS: u64 = 9_000;
-
-/// What a snapshot held.
-#[derive(Default)]
-pub struct SnapshotStats {
-    /// Its kinds of account are read in calls of their own. This is the slot of the earliest.
-    pub slot: u64,
-    pub has_market: bool,
-    pub listings: usize,
-    pub offers: usize,
-    pub expiring_offers: usize,
-    pub flaws: Vec<(Address, AccountFlaw)>,
-    /// Listed outside CC's collections. We do not follow them, so the chain has nothing to say
-    /// about them.
-    pub(super) foreign: HashSet<Address>,
-}
-
-impl SnapshotStats {
-    /// Counts the accounts and decodes them. That derives their addresses, which is too slow to
-    /// hold the mirror for.
-    pub(super) fn decode(
-        &mut self,
-        accounts: &[(Address, Account)],
-    ) -> Vec<(Address, ProgramAccount)> {
-        let mut decoded = Vec::new();
-        for (address, account) in accounts {
-            match account.decode(*address) {
-                Ok(account) => {
-                    self.count(&account);
-                    decoded.push((*address, account));
-                }
-                Err(flaw) => self.flaws.push((*address, flaw)),
-            }
-        }
-        decoded
-    }
-
-    fn count(&mut self, account: &ProgramAccount) {
-        match account {
-            ProgramAccount::Market { .. } => self.has_market = true,
-            ProgramAccount::Listing(_) => self.listings += 1,
-            ProgramAccount::ForeignListing { mint } => drop(self.foreign.insert(*mint)),
-            ProgramAccount::Offer(offer) => {
-                self.offers += 1;
-                self.expiring_offers += usize::from(offer.expires_at.is_some());
-            }
-            ProgramAccount::Escrow { .. } => {}
-        }
-    }
-
-    pub(super) fn require_market(&self) -> Result<(), VenueError> {
-        if self.has_market {
-            return Ok(());
-        }
-        Err(VenueError::Incomplete(
-            "it lacks the marketplace's Market account".into(),
-        ))
-    }
-}
 
 impl Follower {
     /// `previous` is the newest slot that was seen before this session.
@@ -111,7 +52,7 @@ impl Follower {
         let stats = self.load(previous).await?;
         let slot = stats.slot;
         self.read_missing_escrows(slot).await;
-        let bidders = self.mirror().bidders();
+        let bidders = self.mirror().wallets.bidders();
         for wallets in self.chain.node.batches(&bidders) {
             self.fund(wallets, slot, Urgency::Background).await?;
         }
@@ -193,13 +134,15 @@ impl Follower {
     /// A snapshot that left out an escrow would make all of that wallet's bids look unfunded.
     async fn read_missing_escrows(&self, slot: u64) {
         let node = &self.chain.node;
-        let bidders = self.mirror().bidders_without_escrow(slot);
+        let bidders = self.mirror().wallets.bidders_without_escrow(slot);
         let escrows: Vec<_> = bidders.into_iter().map(addresses::escrow).collect();
         for batch in node.batches(&escrows) {
             let read = retry::until_done(|| node.accounts(batch, slot, Urgency::Background)).await;
             let mut found = Vec::new();
             for (address, account) in batch.iter().zip(read.value) {
-                if let Some(Ok(escrow)) = account.map(|account| account.decode(*address)) {
+                if let Some(account) = account
+                    && let Ok(escrow) = account.decode(*address)
+                {
                     found.push((*address, escrow));
                 }
             }
@@ -237,14 +180,8 @@ impl Follower {
     async fn tell_changes(&self, stats: &SnapshotStats) -> Result<Vec<Observation>, Fault> {
         let mut gone = Vec::new();
         for partition in 0..bus::PARTITIONS {
-            let book = self
-                .chain
-                .publisher
-                .store
-                .partition_book(partition)
-                .await?
-                .into_iter()
-                .collect();
+            let store = &self.chain.publisher.store;
+            let book = store.partition_book(partition).await?.into_iter().collect();
             let orders = self
                 .mirror()
                 .take_orders(|mint| bus::partition_of(mint) == partition);

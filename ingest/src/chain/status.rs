@@ -5,7 +5,7 @@ use std::time::Duration;
 use market::Event;
 use tokio::time::{sleep, timeout};
 
-use super::{ChainProgress, Follower};
+use super::Follower;
 use crate::Result;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -60,7 +60,7 @@ impl Follower {
                 self.chain
                     .publisher
                     .store
-                    .update_checkpoint(ChainProgress::CHECKPOINT, |stored| *stored = progress)
+                    .save_chain_progress(progress)
                     .await?;
                 saved = progress;
             }

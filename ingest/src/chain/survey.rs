@@ -8,10 +8,10 @@ use venues::{
 };
 
 use super::{
-    SnapshotStats,
     differences::{Book, Differences},
     funds,
     mirror::Mirror,
+    stats::SnapshotStats,
 };
 use crate::EventBatch;
 
@@ -38,7 +38,7 @@ pub async fn survey(
         mirror.put_snapshot(read.slot, stats.decode(&read.value));
     }
 
-    let bidders = mirror.bidders();
+    let bidders = mirror.wallets.bidders();
     if mint.is_some() {
         let wanted: Vec<_> = bidders
             .iter()
@@ -46,27 +46,23 @@ pub async fn survey(
             .chain([MARKET])
             .collect();
         let read = retry::up_to(TRIES, || node.accounts(&wanted, stats.slot, Urgency::Now)).await?;
-        let found = wanted
-            .iter()
-            .zip(read.value)
-            .filter_map(|(address, account)| Some((*address, account?)));
-        mirror.put_snapshot(read.slot, stats.decode(&found.collect::<Vec<_>>()));
+        let mut found = Vec::new();
+        for (address, account) in wanted.iter().zip(read.value) {
+            if let Some(account) = account {
+                found.push((*address, account));
+            }
+        }
+        mirror.put_snapshot(read.slot, stats.decode(&found));
     }
     stats.require_market()?;
     for wallets in node.batches(&bidders) {
-        mirror.fund(
-            retry::up_to(TRIES, || {
-                funds::read(node, wallets, stats.slot, Urgency::Now)
-            })
-            .await?,
-        );
+        let read = || funds::read(node, wallets, stats.slot, Urgency::Now);
+        mirror.fund(retry::up_to(TRIES, read).await?);
     }
 
-    let Differences {
-        changed: mut observations,
-        gone,
-    } = Differences::between(mirror.take_orders(|_| true), book, &stats);
-    observations.extend(gone);
+    let differences = Differences::between(mirror.take_orders(|_| true), book, &stats);
+    let mut observations = differences.changed;
+    observations.extend(differences.gone);
     if mint.is_some() {
         // What else an escrow backs is unknown, since only this card's bids were read.
         for seen in &mut observations {
@@ -75,11 +71,9 @@ pub async fn survey(
             }
         }
     }
-    Ok((
-        EventBatch {
-            observations,
-            ..mirror.news
-        },
-        stats,
-    ))
+    let batch = EventBatch {
+        observations,
+        ..mirror.news
+    };
+    Ok((batch, stats))
 }
