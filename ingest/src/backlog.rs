@@ -27,9 +27,11 @@ impl Backlog {
             *self = Self::likely();
             return true;
         }
-        // With no cursor, an empty page only says where the present is.
-        let has_moved =
-            asked_from.map_or(!page.events.is_empty(), |cursor| cursor != page.next_cursor);
+        let has_moved = match asked_from {
+            Some(cursor) => cursor != page.next_cursor,
+            // With no cursor, an empty page only says where the present is.
+            None => !page.events.is_empty(),
+        };
         self.short_pages_left = if has_moved {
             self.short_pages_left.saturating_sub(1)
         } else {

@@ -55,35 +55,40 @@ impl EventBatch {
 
     pub fn add_grailswap_event(&mut self, json: &[u8], now: Timestamp) {
         match decode_event(json, now) {
-            Ok(FeedEvent::Market(mut seen)) => {
-                if time::between(now, seen.observed_at) > FURTHEST_AHEAD {
-                    seen.observed_at = now;
-                }
-                if let Some(card) = &mut seen.card {
-                    card.checked_at = card.checked_at.map(|at| at.min(seen.observed_at));
-                }
-                self.observations.push(*seen);
-            }
-            Ok(FeedEvent::Wallet(mut seen)) => {
-                seen.iter_mut()
-                    .for_each(|seen| seen.observed_at = seen.observed_at.min(now));
-                // The wallet's feed replays a week, and an old sale is all of that which still
-                // holds.
-                let holds = |seen: &Observation| {
-                    matches!(seen.change, Change::Sale(_))
-                        || time::between(seen.observed_at, now) < FRESH_BID
-                };
-                match seen.iter().all(holds) {
-                    true => self.observations.extend(seen),
-                    false => telemetry::discarded(Discard::Stale),
-                }
-            }
+            Ok(FeedEvent::Market(seen)) => self.add_market_event(*seen, now),
+            Ok(FeedEvent::Wallet(observations)) => self.add_wallet_event(observations, now),
             Ok(FeedEvent::ProposalReceived) => self.proposals_changed = true,
             Ok(FeedEvent::Ping) => {}
             Ok(FeedEvent::Other) => telemetry::discarded(Discard::UnknownType),
             Err(cause) => self
                 .parked
                 .push(Parked::new(ParkedBy::GrailSwap, json, &cause)),
+        }
+    }
+
+    fn add_market_event(&mut self, mut seen: Observation, now: Timestamp) {
+        if time::between(now, seen.observed_at) > FURTHEST_AHEAD {
+            seen.observed_at = now;
+        }
+        if let Some(card) = &mut seen.card {
+            card.checked_at = card.checked_at.map(|at| at.min(seen.observed_at));
+        }
+        self.observations.push(seen);
+    }
+
+    fn add_wallet_event(&mut self, mut observations: Vec<Observation>, now: Timestamp) {
+        for seen in &mut observations {
+            seen.observed_at = seen.observed_at.min(now);
+        }
+        // The wallet's feed replays a week, and an old sale is all of that which still holds.
+        let still_holds = observations.iter().all(|seen| {
+            matches!(seen.change, Change::Sale(_))
+                || time::between(seen.observed_at, now) < FRESH_BID
+        });
+        if still_holds {
+            self.observations.extend(observations);
+        } else {
+            telemetry::discarded(Discard::Stale);
         }
     }
 
@@ -100,14 +105,13 @@ impl EventBatch {
             Ok(Some(row)) => row,
             Ok(None) => {
                 self.foreign_rows += 1;
-                return telemetry::discarded(Discard::OtherMarketplace);
+                telemetry::discarded(Discard::OtherMarketplace);
+                return;
             }
             Err(cause) => {
-                return self.parked.push(Parked::new(
-                    ParkedBy::CollectorCrypt,
-                    json.as_bytes(),
-                    &cause,
-                ));
+                let row = Parked::new(ParkedBy::CollectorCrypt, json.as_bytes(), &cause);
+                self.parked.push(row);
+                return;
             }
         };
         let change = match ask {

@@ -45,11 +45,13 @@ impl Crawl {
         self.rows_expected = page.body.find_total;
         // A cursor that comes round again would never end. The count of rows then shows the crawl
         // to be partial.
-        self.cursor = page
-            .body
-            .next_cursor
-            .clone()
-            .filter(|next| !page.body.rows.is_empty() && self.visited.insert(next.clone()));
+        self.cursor = None;
+        if let Some(next) = &page.body.next_cursor
+            && !page.body.rows.is_empty()
+            && self.visited.insert(next.clone())
+        {
+            self.cursor = Some(next.clone());
+        }
         self.finished = self.cursor.is_none();
         Ok(page)
     }
@@ -67,10 +69,9 @@ impl Crawl {
 impl EventBatch {
     pub fn of_page(page: &Page, standing_until: Option<Timestamp>) -> Self {
         let mut batch = Self::default();
-        page.body
-            .rows
-            .iter()
-            .for_each(|row| batch.add_collectorcrypt_row(row.get(), page.as_of, standing_until));
+        for row in &page.body.rows {
+            batch.add_collectorcrypt_row(row.get(), page.as_of, standing_until);
+        }
         batch
     }
 }

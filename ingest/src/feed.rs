@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use foldhash::HashSet;
-use market::{Change, Discard, Observation, time, time::Timestamp};
+use market::{Discard, Observation, time, time::Timestamp};
 use net::retry::Backoff;
-use serde::{Deserialize, Serialize};
 use telemetry::SourceHealth;
 use tokio::time::{Instant, sleep, sleep_until};
-use venues::grailswap::{GrailSwap, Selection};
+use venues::grailswap::{FeedPage, GrailSwap, Selection};
 
 use crate::{
-    EventBatch, EventPublisher, Result, backlog::Backlog, chain::ChainProgress, collectorcrypt,
+    EventBatch, EventPublisher, Result,
+    backlog::Backlog,
+    feed_reader::{FeedReader, Polled},
 };
 
 /// The feed keeps this long, or this many events, whichever is less.
@@ -34,12 +35,6 @@ pub struct Feed {
     pub can_rebuild: bool,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Cursor {
-    position: String,
-    read_at: Timestamp,
-}
-
 /// A run of empty pages.
 #[derive(Default)]
 struct Silence {
@@ -50,103 +45,84 @@ struct Silence {
 
 impl Feed {
     pub async fn run(&self) -> Result<()> {
-        let name = self.client.cursor_name(&self.selection);
-        let mut cursor: Option<Cursor> = self.publisher.store.checkpoint(&name).await?;
-        let (mut backoff, mut held, mut drained) = (Backoff::default(), EventBatch::default(), 0);
-        let mut silence = None;
-        let mut backlog = Backlog::likely();
+        let store = &self.publisher.store;
+        let mut reader = FeedReader::resume(&self.client, &self.selection, store).await?;
+        let mut backoff = Backoff::default();
+        let mut silence = Silence::default();
+        let mut held = EventBatch::default();
+        // How many events have been read since the feed was last caught up with.
+        let mut backlog_size = 0;
         loop {
             let started = Instant::now();
-            let page = match self
-                .client
-                .events(
-                    &self.selection,
-                    cursor.as_ref().map(|cursor| &*cursor.position),
-                )
-                .await
-            {
-                Ok(page) => page,
-                Err(error) if error.code() == Some("invalid_cursor") && cursor.take().is_some() => {
+            let page = match reader.poll().await {
+                Polled::Page(page) => page,
+                Polled::CursorRejected => {
                     self.report_gap("GrailSwap no longer accepts the saved cursor")
                         .await?;
                     continue;
                 }
-                Err(error) => {
+                Polled::Failed(error) => {
                     self.health.failed(&error);
-                    backlog = Backlog::likely();
                     sleep(backoff.failed(error.retry_after()).max(self.interval)).await;
                     continue;
                 }
             };
-            silence.take_if(|_| !page.events.is_empty());
-            match self.is_dead(silence.get_or_insert_default()).await? {
-                true => self
-                    .health
-                    .failed(&"its feed answers but stays empty while the chain shows new listings"),
-                false => self.health.succeeded(),
-            }
             backoff.reset();
+            if !page.events.is_empty() {
+                silence = Silence::default();
+            }
+            self.report_health(&mut silence).await?;
+
             let now = Timestamp::now();
-            if cursor
-                .as_ref()
-                .is_some_and(|cursor| time::between(cursor.read_at, now) > RETENTION)
+            if let Some(read_at) = reader.last_read_at()
+                && time::between(read_at, now) > RETENTION
             {
                 self.report_gap("the feed went unread for longer than the 48 hours that it keeps")
                     .await?;
             }
-            let held_before = held.observations.len();
-            page.events
-                .iter()
-                .for_each(|event| held.add_grailswap_event(event.get().as_bytes(), now));
-            let is_old = |seen: &Observation| time::between(seen.observed_at, now) > FRESH;
-            match held.observations[held_before..].last() {
-                Some(latest) if is_old(latest) => backlog = Backlog::likely(),
-                Some(_) => backlog.end(),
-                None => {}
-            }
-            let goes_on =
-                backlog.goes_on_after(&page, cursor.as_ref().map(|cursor| &*cursor.position));
-            cursor = Some(Cursor {
-                position: page.next_cursor,
-                read_at: now,
-            });
-
-            drained += page.events.len();
-            // Old events wait for the rest of the backlog, which may end their deals.
-            if goes_on
-                && held.observations.last().is_some_and(is_old)
-                && held.observations.len() < 2 * RETAINED_EVENTS
-            {
+            backlog_size += page.events.len();
+            add_page(&mut held, &page, &mut reader.backlog, now);
+            let goes_on = reader.advance(page, now);
+            if goes_on && waits_for_backlog(&held, now) {
                 continue;
             }
-            if !goes_on && std::mem::take(&mut drained) >= RETAINED_EVENTS {
-                self.report_gap("the backlog filled the 10,000 events that the feed keeps")
-                    .await?;
+            if !goes_on {
+                if backlog_size >= RETAINED_EVENTS {
+                    self.report_gap("the backlog filled the 10,000 events that the feed keeps")
+                        .await?;
+                }
+                backlog_size = 0;
             }
+
             drop_superseded(&mut held, now);
             self.publisher.deliver(std::mem::take(&mut held)).await?;
-            // Also after an empty page: the feed scans a bounded stretch per call, and the cursor
-            // still moved.
-            self.publisher.store.save_checkpoint(&name, &cursor).await?;
+            reader.save().await?;
             if !goes_on {
                 sleep_until(started + self.interval).await;
             }
         }
     }
 
+    async fn report_health(&self, silence: &mut Silence) -> Result<()> {
+        if self.is_dead(silence).await? {
+            self.health
+                .failed(&"its feed answers but stays empty while the chain shows new listings");
+        } else {
+            self.health.succeeded();
+        }
+        Ok(())
+    }
+
     /// GrailSwap's kill switch can empty the feed with no error.
     async fn is_dead(&self, silence: &mut Silence) -> Result<bool> {
-        let Some(progress) = ChainProgress::stored(&self.publisher.store)
-            .await?
-            .filter(|_| self.selection.is_whole_market())
-        else {
+        if !self.selection.is_whole_market() {
+            return Ok(false);
+        }
+        let Some(progress) = self.publisher.store.chain_progress().await? else {
             return Ok(false);
         };
-        if progress
-            .asks
-            .saturating_sub(*silence.asks_before.get_or_insert(progress.asks))
-            >= MISSED_ASKS
-        {
+        let asks_before = *silence.asks_before.get_or_insert(progress.asks);
+        if progress.asks.saturating_sub(asks_before) >= MISSED_ASKS {
             silence.suspect_since.get_or_insert_with(Instant::now);
         }
         Ok(silence
@@ -155,13 +131,40 @@ impl Feed {
     }
 
     async fn report_gap(&self, why: &str) -> Result<()> {
-        let remedy = match self.can_rebuild {
-            true => "Rebuilding the book from Collector Crypt's catalogue",
-            false => "Enable [collectorcrypt] to rebuild the book from its catalogue",
+        let remedy = if self.can_rebuild {
+            "Rebuilding the book from Collector Crypt's catalogue"
+        } else {
+            "Enable [collectorcrypt] to rebuild the book from its catalogue"
         };
         tracing::warn!("some GrailSwap events are lost: {why}. {remedy}");
-        collectorcrypt::request_rebuild(&self.publisher.store).await
+        Ok(self.publisher.store.set_recrawl_wanted(true).await?)
     }
+}
+
+fn is_old(seen: &Observation, now: Timestamp) -> bool {
+    time::between(seen.observed_at, now) > FRESH
+}
+
+/// Decodes a page into `batch`. The age of its last event shows whether more are waiting.
+fn add_page(batch: &mut EventBatch, page: &FeedPage, backlog: &mut Backlog, now: Timestamp) {
+    let count_before = batch.observations.len();
+    for event in &page.events {
+        batch.add_grailswap_event(event.get().as_bytes(), now);
+    }
+    match batch.observations[count_before..].last() {
+        Some(latest) if is_old(latest, now) => *backlog = Backlog::likely(),
+        Some(_) => backlog.end(),
+        None => {}
+    }
+}
+
+/// Old events wait for the rest of the backlog, which may end their deals.
+fn waits_for_backlog(held: &EventBatch, now: Timestamp) -> bool {
+    let ends_in_the_past = held
+        .observations
+        .last()
+        .is_some_and(|seen| is_old(seen, now));
+    ends_in_the_past && held.observations.len() < 2 * RETAINED_EVENTS
 }
 
 /// After an outage, an old ask that has since been repriced or removed would be a false alert.
@@ -170,13 +173,11 @@ fn drop_superseded(batch: &mut EventBatch, now: Timestamp) {
     batch.observations.reverse();
     batch.observations.retain(|seen| {
         let is_last = later.insert(seen.mint);
-        let keep = is_last
-            || !matches!(seen.change, Change::Ask(_))
-            || time::between(seen.observed_at, now) <= FRESH;
-        if !keep {
+        let is_superseded = !is_last && seen.ask().is_some() && is_old(seen, now);
+        if is_superseded {
             telemetry::discarded(Discard::Superseded);
         }
-        keep
+        !is_superseded
     });
     batch.observations.reverse();
 }

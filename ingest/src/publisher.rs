@@ -7,7 +7,7 @@ use market::{
     Change, Envelope, Observation, Source,
     time::{self, Timestamp},
 };
-use store::{Parked, Store};
+use store::Store;
 use telemetry::METRICS;
 
 use crate::{Catalogue, Comparables, EventBatch, Result};
@@ -30,7 +30,9 @@ impl EventPublisher {
     pub async fn deliver(&self, batch: impl Into<EventBatch>) -> Result<()> {
         let mut batch = batch.into();
         if self.has_chain {
-            batch.observations.iter_mut().for_each(doubt_if_late);
+            for seen in &mut batch.observations {
+                doubt_if_late(seen);
+            }
         }
         self.catalogue.describe(&mut batch.observations).await?;
         self.comparables.attach(&mut batch.observations);
@@ -45,17 +47,18 @@ impl EventPublisher {
             .into_iter()
             .chain(batch.observations.into_iter().map(Into::into));
         self.bus.publish(events.map(Envelope::new)).await?;
-        sources
-            .into_iter()
-            .for_each(|source| METRICS.events.with_label_values(&[source.name()]).inc());
-        batch
-            .skipped
-            .into_iter()
-            .for_each(|(_, reason)| telemetry::discarded(reason));
+        for source in sources {
+            METRICS.events.with_label_values(&[source.name()]).inc();
+        }
+        for (_, reason) in batch.skipped {
+            telemetry::discarded(reason);
+        }
         if !batch.parked.is_empty() {
             self.store.park(&batch.parked).await?;
             self.bus.dead_letter(&batch.parked).await?;
-            batch.parked.iter().for_each(Parked::report);
+            for record in &batch.parked {
+                record.report();
+            }
         }
         Ok(())
     }

@@ -1,8 +1,19 @@
 //! Tries parked records again, once a person has asked for it.
 
+use std::time::Duration;
+
 use store::{Parked, ParkedBy};
 
 use crate::{EventBatch, EventPublisher, Result};
+
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+
+pub async fn keep_replaying_parked(publisher: &EventPublisher) -> Result<()> {
+    loop {
+        replay_parked(publisher).await?;
+        tokio::time::sleep(LOOK_EVERY).await;
+    }
+}
 
 pub async fn replay_parked(publisher: &EventPublisher) -> Result<()> {
     for record in publisher.store.parked(true).await? {
@@ -41,8 +52,9 @@ async fn replay(publisher: &EventPublisher, record: &Parked) -> Result<Option<St
             }
         }
     }
-    match batch.parked.pop() {
-        Some(again) => Ok(Some(again.cause)),
-        None => publisher.deliver(batch).await.map(|()| None),
+    if let Some(parked_again) = batch.parked.pop() {
+        return Ok(Some(parked_again.cause));
     }
+    publisher.deliver(batch).await?;
+    Ok(None)
 }

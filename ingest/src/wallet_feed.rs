@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use market::{Event, Proposal, time::Timestamp};
+use market::{Event, time::Timestamp};
 use telemetry::SourceHealth;
 use tokio::time::{Instant, sleep};
 use venues::{
@@ -11,7 +11,11 @@ use venues::{
     grailswap::{GrailSwap, Selection},
 };
 
-use crate::{EventBatch, EventPublisher, Result, backlog::Backlog};
+use crate::{
+    EventBatch, EventPublisher, Result,
+    backlog::Backlog,
+    feed_reader::{FeedReader, Polled},
+};
 
 /// The inbox shows a proposal this long after its event.
 const INBOX_LAG: Duration = Duration::from_millis(2_200);
@@ -25,65 +29,67 @@ pub struct WalletFeed {
     pub health: SourceHealth,
 }
 
+/// How one round of polling ended.
+enum Round {
+    Done,
+    Failed(VenueError),
+}
+
 impl WalletFeed {
     pub async fn run(&self) -> Result<()> {
+        let selection = Selection::wallet();
+        let store = &self.publisher.store;
+        let mut reader = FeedReader::resume(&self.client, &selection, store).await?;
         let mut inbox_due = Instant::now();
-        let mut backlog = Backlog::likely();
         loop {
-            match self.poll(&mut inbox_due, &mut backlog).await? {
-                Ok(()) => self.health.succeeded(),
-                Err(error) => {
+            match self.poll(&mut reader, &mut inbox_due).await? {
+                Round::Done => self.health.succeeded(),
+                Round::Failed(error) => {
                     self.health.failed(&error);
-                    backlog = Backlog::likely();
+                    reader.backlog = Backlog::likely();
                 }
             }
             sleep(self.interval).await;
         }
     }
 
-    /// The inner error is GrailSwap's.
-    async fn poll(
-        &self,
-        inbox_due: &mut Instant,
-        backlog: &mut Backlog,
-    ) -> Result<std::result::Result<(), VenueError>> {
-        let (store, selection) = (&self.publisher.store, Selection::wallet());
-        let name = self.client.cursor_name(&selection);
-        let mut cursor: Option<String> = store.checkpoint(&name).await?;
-        let mut announced = false;
+    /// Reads the feed to its end, and then the inbox if that is due.
+    async fn poll(&self, reader: &mut FeedReader<'_>, inbox_due: &mut Instant) -> Result<Round> {
+        let mut is_announced = false;
         loop {
-            let page = match self.client.events(&selection, cursor.as_deref()).await {
-                Ok(page) => page,
-                Err(error) if error.code() == Some("invalid_cursor") && cursor.take().is_some() => {
-                    continue;
-                }
-                Err(error) => return Ok(Err(error)),
+            let page = match reader.poll().await {
+                Polled::Page(page) => page,
+                Polled::CursorRejected => continue,
+                Polled::Failed(error) => return Ok(Round::Failed(error)),
             };
             let mut batch = EventBatch::default();
-            page.events.iter().for_each(|event| {
-                batch.add_grailswap_event(event.get().as_bytes(), Timestamp::now())
-            });
+            for event in &page.events {
+                batch.add_grailswap_event(event.get().as_bytes(), Timestamp::now());
+            }
             if batch.proposals_changed {
-                (announced, *inbox_due) = (true, Instant::now());
+                is_announced = true;
+                *inbox_due = Instant::now();
             }
             self.publisher.deliver(batch).await?;
-            let goes_on = backlog.goes_on_after(&page, cursor.as_deref());
-            store
-                .save_checkpoint(&name, cursor.insert(page.next_cursor))
-                .await?;
+            let goes_on = reader.advance(page, Timestamp::now());
+            reader.save().await?;
             if !goes_on {
                 break;
             }
         }
-        if Instant::now() < *inbox_due || store.checkpoint(Proposal::WANTED).await? != Some(true) {
-            return Ok(Ok(()));
+        if Instant::now() < *inbox_due || !self.publisher.store.has_proposal_rules().await? {
+            return Ok(Round::Done);
         }
-        if announced {
+        if is_announced {
             sleep(INBOX_LAG).await;
         }
+        self.read_inbox(inbox_due).await
+    }
+
+    async fn read_inbox(&self, inbox_due: &mut Instant) -> Result<Round> {
         let (proposals, unreadable) = match self.client.pending_proposals().await {
             Ok(read) => read,
-            Err(error) => return Ok(Err(error)),
+            Err(error) => return Ok(Round::Failed(error)),
         };
         if unreadable > 0 {
             tracing::warn!(
@@ -91,17 +97,12 @@ impl WalletFeed {
                  GrailSwap"
             );
         }
-        let events = proposals
-            .into_iter()
-            .map(|proposal| Event::Proposal(Box::new(proposal)))
-            .collect();
-        self.publisher
-            .deliver(EventBatch {
-                events,
-                ..EventBatch::default()
-            })
-            .await?;
+        let mut batch = EventBatch::default();
+        for proposal in proposals {
+            batch.events.push(Event::Proposal(Box::new(proposal)));
+        }
+        self.publisher.deliver(batch).await?;
         *inbox_due = Instant::now() + INBOX_EVERY;
-        Ok(Ok(()))
+        Ok(Round::Done)
     }
 }

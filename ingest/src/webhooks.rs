@@ -74,15 +74,7 @@ async fn receive(
         }
         Err(_) => return StatusCode::REQUEST_TIMEOUT.into_response(),
     };
-    let verdict = receiver.secrets.iter().map(|secret| {
-        secret
-            .verify(&body, &headers)
-            .map_err(|cause| cause.to_string())
-    });
-    if let Err(cause) = verdict
-        .reduce(Result::or)
-        .unwrap_or_else(|| Err("no secret is configured".into()))
-    {
+    if let Err(cause) = verify(&receiver.secrets, &body, &headers) {
         telemetry::discarded(Discard::BadSignature);
         if !receiver.refusing.swap(true, Ordering::Relaxed) {
             tracing::warn!(
@@ -100,38 +92,47 @@ async fn receive(
     batch.add_grailswap_event(&body, Timestamp::now());
     // GrailSwap retries in any order, so after downtime an ask can come before the sale that ended
     // it.
-    if receiver.is_polled
-        && batch
-            .observations
-            .pop_if(|seen| is_late_ask(seen))
-            .is_some()
-    {
+    if receiver.is_polled && batch.observations.last().is_some_and(is_late_ask) {
+        batch.observations.pop();
         telemetry::discarded(Discard::Stale);
     }
     let stored = tokio::time::timeout(STORE_LIMIT, receiver.publisher.deliver(batch)).await;
-    match stored.map_or(Err("the log did not take it within 4 s".into()), |stored| {
-        stored.map_err(|error| error.to_string())
-    }) {
-        Ok(()) => StatusCode::NO_CONTENT.into_response(),
-        Err(error) => {
-            tracing::error!("could not store a webhook, so GrailSwap will send it again: {error}");
-            StatusCode::SERVICE_UNAVAILABLE.into_response()
+    let error = match stored {
+        Ok(Ok(())) => return StatusCode::NO_CONTENT.into_response(),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "the log did not take it within 4 s".to_owned(),
+    };
+    tracing::error!("could not store a webhook, so GrailSwap will send it again: {error}");
+    StatusCode::SERVICE_UNAVAILABLE.into_response()
+}
+
+/// Any of the secrets may have signed it. The error is why the last one did not.
+fn verify(secrets: &[SigningSecret], body: &[u8], headers: &HeaderMap) -> Result<(), String> {
+    let mut refusal = "no secret is configured".to_owned();
+    for secret in secrets {
+        match secret.verify(body, headers) {
+            Ok(()) => return Ok(()),
+            Err(cause) => refusal = cause.to_string(),
         }
     }
+    Err(refusal)
 }
 
 /// Why GrailSwap is pushing nothing, if it is not. It disables a webhook after 20 failed
 /// deliveries, and tells nobody.
 pub async fn subscription_fault(client: &GrailSwap) -> venues::Result<Option<String>> {
     let webhooks = client.list_webhooks().await?;
-    Ok(match webhooks.first() {
-        _ if webhooks.iter().any(|webhook| webhook.status == "active") => None,
-        Some(webhook) => Some(format!(
-            "GrailSwap has disabled it: run `slabscout webhook enable {}`",
-            market::text::excerpt(&webhook.id, 60)
-        )),
-        None => Some("none is registered: run `slabscout webhook register`".into()),
-    })
+    if webhooks.iter().any(|webhook| webhook.status == "active") {
+        return Ok(None);
+    }
+    let fault = match webhooks.first() {
+        Some(webhook) => {
+            let id = market::text::excerpt(&webhook.id, 60);
+            format!("GrailSwap has disabled it: run `slabscout webhook enable {id}`")
+        }
+        None => "none is registered: run `slabscout webhook register`".to_owned(),
+    };
+    Ok(Some(fault))
 }
 
 pub async fn watch_subscription(client: GrailSwap, health: SourceHealth) {
