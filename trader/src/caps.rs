@@ -3,178 +3,164 @@
 use std::time::Duration;
 
 use market::{
-    Intent, Trade, Usdc,
+    Intent, Operation, Usdc,
     time::{self, Timestamp},
 };
-use serde::{Deserialize, Serialize};
-use store::{Store, StoreError};
-use telemetry::{METRICS, Part};
-use tokio::time::{sleep, timeout};
+use serde::Serialize;
+use store::{LimitHolder, Store, StoreError};
 use venues::grailswap::KeyLimits;
 
-use crate::{TradeService, Trader, service::Result};
-
-const SIGNER_EVERY: Duration = Duration::from_secs(2);
-const SIGNER_PATIENCE: Duration = Duration::from_secs(10);
-const ACCOUNT_EVERY: Duration = Duration::from_mins(5);
-const BELIEVED_FOR: Duration = Duration::from_secs(15);
+const SIGNER_BELIEVED_FOR: Duration = Duration::from_secs(15);
 
 /// What the trader last heard from the signer and from GrailSwap, for processes that can ask
 /// neither.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Caps {
     pub signer: Option<signer::Status>,
     pub grailswap: Option<KeyLimits>,
-    pub checked_at: Option<Timestamp>,
 }
 
 impl Caps {
-    const CHECKPOINT: &str = "trading:caps";
-
-    pub async fn stored(store: &Store) -> std::result::Result<Self, StoreError> {
-        Ok(store
-            .checkpoint(Self::CHECKPOINT)
-            .await?
-            .unwrap_or_default())
-    }
-
-    /// The signer's word, if it is recent.
-    pub fn signer_now(&self) -> Option<signer::Status> {
-        self.signer.clone().filter(|_| {
-            self.checked_at
-                .is_some_and(|at| time::between(at, Timestamp::now()) < BELIEVED_FOR)
+    /// It has the signer's word only if that is recent.
+    pub async fn stored(store: &Store) -> Result<Self, StoreError> {
+        let signer = store
+            .trading_limits::<signer::Status>(LimitHolder::Signer)
+            .await?;
+        let grailswap = store
+            .trading_limits::<KeyLimits>(LimitHolder::GrailSwap)
+            .await?;
+        let now = Timestamp::now();
+        let recent = signer.filter(|said| time::between(said.at, now) < SIGNER_BELIEVED_FOR);
+        Ok(Self {
+            signer: recent.map(|said| said.report),
+            grailswap: grailswap.map(|said| said.report),
         })
     }
-}
 
-/// Whether GrailSwap would take all of these.
-pub(crate) fn fits(account: &KeyLimits, intents: &[Intent]) -> bool {
-    let prices = || intents.iter().map(|intent| intent.price_usdc);
-    prices().sum::<Usdc>() <= account.remaining_usdc
-        && prices().all(|price| price <= account.per_trade_usdc)
-}
-
-impl TradeService {
-    /// Why the signer or GrailSwap would refuse a trade, going by what they last said.
-    pub async fn foreseen_refusals(&self, trade: &Trade, caps: &Caps) -> Result<Vec<String>> {
-        let (intents, cost) = (
-            trade.intents().collect::<Vec<_>>(),
-            self.facts(trade).await?.cost,
-        );
-        let by_signer = caps.signer_now().and_then(|status| {
+    /// Why the signer or GrailSwap would refuse the legs of one trade. `cost` is what we paid for
+    /// its card.
+    pub fn obstacles(&self, intents: &[Intent], cost: Option<Usdc>, now: Timestamp) -> Vec<String> {
+        let mut obstacles = Vec::new();
+        if let Some(status) = &self.signer
+            && let Ok(mandate) = &status.mandate
+        {
             let used = (status.used_usdc, status.used_trades);
-            let refusal = status
-                .mandate
-                .ok()?
-                .allows(&intents, used, |_| cost, Timestamp::now())
-                .err()?;
-            Some(format!("the mandate does not cover it: {refusal}"))
-        });
-        let over_caps = caps.grailswap.filter(|account| !fits(account, &intents));
-        Ok(by_signer
-            .into_iter()
-            .chain(over_caps.map(|_| "GrailSwap's caps do not cover it".into()))
-            .collect())
-    }
-}
-
-impl Trader {
-    pub(crate) async fn watch_signer(&self) -> Result<()> {
-        let health = self.live.as_ref().map(|_| self.health.part(Part::SIGNER));
-        loop {
-            METRICS
-                .halted
-                .set(self.desk.halted().await?.is_some().into());
-            if let Some((live, health)) = self.live.as_ref().zip(health.as_ref()) {
-                let status = ask_status(&live.signer).await;
-                health.report(
-                    status
-                        .as_ref()
-                        .map_or_else(|cause| Some(cause.clone()), why_it_cannot_sign),
-                );
-                let status = status.ok();
-                let mandate = status
-                    .as_ref()
-                    .and_then(|status| status.mandate.as_ref().ok());
-                METRICS
-                    .mandate_expiry
-                    .set(mandate.map_or(0, |mandate| mandate.expires_at.as_second()));
-                report_cap(
-                    "mandate",
-                    status
-                        .as_ref()
-                        .zip(mandate)
-                        .map(|(status, mandate)| (status.used_usdc, mandate.max_daily_usdc)),
-                );
-                let note = |caps: &mut Caps| {
-                    (caps.signer, caps.checked_at) = (status, Some(Timestamp::now()))
-                };
-                self.desk
-                    .store
-                    .update_checkpoint(Caps::CHECKPOINT, note)
-                    .await?;
+            if let Err(refusal) = mandate.allows(intents, used, |_| cost, now) {
+                obstacles.push(format!("the mandate does not cover it: {refusal}"));
             }
-            sleep(SIGNER_EVERY).await;
         }
+        if let Some(limits) = &self.grailswap
+            && let Some(obstacle) = grailswap_obstacle(limits, intents)
+        {
+            obstacles.push(obstacle);
+        }
+        obstacles
     }
 
-    pub(crate) async fn watch_account(&self) -> Result<()> {
-        let Some(live) = &self.live else {
-            return Ok(());
-        };
-        loop {
-            let account = live.grailswap.account().await.ok();
-            report_cap(
-                "grailswap",
-                account.map(|account| (account.used_usdc, account.daily_usdc)),
-            );
-            self.desk
-                .store
-                .update_checkpoint(Caps::CHECKPOINT, |caps: &mut Caps| caps.grailswap = account)
-                .await?;
-            // It shares the feed's budget.
-            sleep(SIGNER_EVERY).await;
-            let _ = timeout(
-                if account.is_some() {
-                    ACCOUNT_EVERY
-                } else {
-                    SIGNER_EVERY * 15
-                },
-                self.holds_changed.notified(),
-            )
-            .await;
+    /// What will be left once these have been made.
+    pub(crate) fn after(&self, intents: &[Intent]) -> Self {
+        let mut caps = self.clone();
+        for intent in intents {
+            if let Some(status) = &mut caps.signer {
+                status.used_usdc = status.used_usdc.saturating_add(intent.price_usdc);
+                status.used_trades = status.used_trades.saturating_add(1);
+            }
+            if let Some(limits) = &mut caps.grailswap {
+                limits.used_usdc = limits.used_usdc.saturating_add(intent.price_usdc);
+                limits.remaining_usdc = limits.remaining_usdc.saturating_sub(intent.price_usdc);
+            }
         }
+        caps
     }
-}
 
-async fn ask_status(signer: &signer::Client) -> std::result::Result<signer::Status, String> {
-    match timeout(SIGNER_PATIENCE, signer.status()).await {
-        Ok(status) => status.map_err(|refusal| refusal.why),
-        Err(_) => Err("the signer does not answer".into()),
-    }
-}
-
-fn why_it_cannot_sign(status: &signer::Status) -> Option<String> {
-    match &status.mandate {
-        Err(why) => Some(why.clone()),
-        Ok(mandate) if mandate.expires_at <= Timestamp::now() => {
-            Some("the signer's mandate has expired".into())
-        }
-        Ok(_) => status
-            .node_outage
+    pub(crate) fn needs_signer_admin(&self, intent: &Intent) -> bool {
+        let mandate = self
+            .signer
             .as_ref()
-            .map(|cause| format!("the signer's node is failing: {cause}")),
+            .and_then(|status| status.mandate.as_ref().ok());
+        mandate.is_some_and(|mandate| intent.price_usdc > mandate.confirm_above_usdc)
     }
 }
 
-fn report_cap(cap: &str, used_and_limit: Option<(Usdc, Usdc)>) {
-    let (used, limit) = used_and_limit.unwrap_or_default();
-    METRICS
-        .spent
-        .with_label_values(&[cap])
-        .set((used.micro() / 1_000_000) as i64);
-    METRICS
-        .caps
-        .with_label_values(&[cap])
-        .set((limit.micro() / 1_000_000) as i64);
+fn grailswap_obstacle(limits: &KeyLimits, intents: &[Intent]) -> Option<String> {
+    let needed: Usdc = intents.iter().map(|intent| intent.price_usdc).sum();
+    let each_fits = intents
+        .iter()
+        .all(|intent| intent.price_usdc <= limits.per_trade_usdc);
+    if each_fits && needed <= limits.remaining_usdc {
+        return None;
+    }
+    let is_flip = matches!(intents, [first, _] if first.operation == Operation::Buy);
+    if is_flip {
+        return Some(format!(
+            "GrailSwap's caps do not cover both legs, which count ${needed}"
+        ));
+    }
+    Some("GrailSwap's caps do not cover it".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{buy, key_limits, later, now, sale, signer_status, usdc};
+
+    fn signer_after(used: &str) -> Caps {
+        Caps {
+            signer: Some(signer_status(used)),
+            grailswap: None,
+        }
+    }
+
+    fn refusal(caps: &Caps, intents: &[Intent]) -> String {
+        caps.obstacles(intents, None, now()).concat()
+    }
+
+    #[test]
+    fn caps_that_are_not_known_stop_nothing() {
+        assert_eq!(refusal(&Caps::default(), &[buy("1000000")]), "");
+    }
+
+    #[test]
+    fn the_mandate_holds_for_a_trade_for_a_day_and_until_it_expires() {
+        let unused = signer_after("0");
+        assert_eq!(refusal(&unused, &[buy("100")]), "");
+        assert!(refusal(&unused, &[buy("100.000001")]).contains("a trade"));
+        assert_eq!(refusal(&signer_after("200"), &[buy("100")]), "");
+        assert!(refusal(&signer_after("200.000001"), &[buy("100")]).contains("24 hours"));
+        assert!(unused.obstacles(&[buy("1")], None, later(3_599)).is_empty());
+        assert!(unused.obstacles(&[buy("1")], None, later(3_600))[0].contains("expired"));
+    }
+
+    #[test]
+    fn the_mandate_judges_a_sale_by_the_cards_cost() {
+        let caps = signer_after("0");
+        let obstacles = |cost| caps.obstacles(&[sale("100")], Some(usdc(cost)), now());
+        assert!(obstacles("98").is_empty());
+        assert!(obstacles("98.000001")[0].contains("floor"));
+        assert!(refusal(&caps, &[sale("100")]).contains("`sellable`"));
+    }
+
+    #[test]
+    fn grailswap_counts_each_leg_and_their_sum() {
+        let caps = Caps {
+            signer: None,
+            grailswap: Some(key_limits("90", "160")),
+        };
+        assert_eq!(refusal(&caps, &[buy("70"), sale("90")]), "");
+        assert!(refusal(&caps, &[buy("70.01"), sale("90")]).contains("count $160.01"));
+        assert!(refusal(&caps, &[buy("10"), sale("90.01")]).contains("both legs"));
+        assert_eq!(
+            refusal(&caps, &[buy("90.01")]),
+            "GrailSwap's caps do not cover it"
+        );
+    }
+
+    #[test]
+    fn both_holders_are_heard() {
+        let caps = Caps {
+            grailswap: Some(key_limits("90", "160")),
+            ..signer_after("0")
+        };
+        assert_eq!(caps.obstacles(&[buy("101")], None, now()).len(), 2);
+    }
 }

@@ -1,10 +1,13 @@
+//! The `[trading]` section of the configuration.
+
 use std::{path::PathBuf, time::Duration};
 
 use market::{Address, Percent};
 use net::settings::duration;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase", try_from = "String")]
 pub enum Mode {
     Paper,
@@ -73,14 +76,18 @@ impl Default for Settings {
 impl Settings {
     /// The first key that makes no sense beside the others, and why.
     pub fn validate(&self, has_api_key: bool) -> Option<(&'static str, &'static str)> {
-        match self.mode {
-            _ if self.halt_after_failures == 0 => {
-                Some(("halt_after_failures", "it must be above zero"))
-            }
-            Mode::Paper => None,
-            _ if self.signer_socket.is_none() => Some(("mode", "real trades need `signer_socket`")),
-            _ if !has_api_key => Some(("mode", "real trades need `api_key` under [grailswap]")),
-            _ => None,
+        if self.halt_after_failures == 0 {
+            return Some(("halt_after_failures", "it must be above zero"));
         }
+        if self.mode == Mode::Paper {
+            return None;
+        }
+        if self.signer_socket.is_none() {
+            return Some(("mode", "real trades need `signer_socket`"));
+        }
+        if !has_api_key {
+            return Some(("mode", "real trades need `api_key` under [grailswap]"));
+        }
+        None
     }
 }
