@@ -3,11 +3,12 @@
 use std::net::IpAddr;
 
 use axum::http::{HeaderMap, header, uri::Authority};
+use control::ErrorCode;
 use net::Secret;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use crate::service::Failure;
+use crate::error::ApiError;
 
 pub const SHORTEST_TOKEN: usize = 16;
 
@@ -34,16 +35,6 @@ pub struct Settings {
 }
 
 impl Settings {
-    fn tokens(&self) -> impl Iterator<Item = (Level, &'static str, &str)> {
-        let tokens = [
-            (Level::View, "view_token", &self.view_token),
-            (Level::Operate, "operate_token", &self.operate_token),
-        ];
-        tokens
-            .into_iter()
-            .filter_map(|(level, key, token)| Some((level, key, token.as_ref()?.expose())))
-    }
-
     /// Whether the user has set one, so that every route needs it.
     pub fn has_token(&self) -> bool {
         self.best_token().is_some() && !self.is_token_made
@@ -62,73 +53,84 @@ impl Settings {
 
     /// The first key that makes no sense, and why.
     pub fn validate(&self) -> Option<(&'static str, &'static str)> {
-        let short = self
-            .tokens()
-            .find(|(.., token)| token.len() < SHORTEST_TOKEN)
-            .map(|(_, key, _)| {
-                (
-                    key,
-                    "it needs at least 16 characters: try `openssl rand -hex 16`",
-                )
-            });
-        let is_shared = self
-            .view_token
-            .as_ref()
-            .zip(self.operate_token.as_ref())
-            .is_some_and(|(view, operate)| view.expose() == operate.expose());
-        short.or(is_shared.then_some(("operate_token", "it must differ from `view_token`")))
+        let too_short = "it needs at least 16 characters: try `openssl rand -hex 16`";
+        let view = self.view_token.as_ref().map(Secret::expose);
+        let operate = self.operate_token.as_ref().map(Secret::expose);
+        for (key, token) in [("view_token", view), ("operate_token", operate)] {
+            if token.is_some_and(|token| token.len() < SHORTEST_TOKEN) {
+                return Some((key, too_short));
+            }
+        }
+        if view.is_some() && view == operate {
+            return Some(("operate_token", "it must differ from `view_token`"));
+        }
+        None
     }
 
-    pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<Level, Failure> {
-        let text = |name| {
-            headers
-                .get(name)
-                .map(|value| value.to_str().unwrap_or_default())
-        };
-        let host = text(header::HOST.as_str()).unwrap_or_default();
-        let name = host
-            .parse::<Authority>()
-            .map(|authority| authority.host().to_lowercase())
-            .unwrap_or_default();
-        // A name that someone else controls can be pointed at this machine. An address cannot.
-        if name != "localhost"
-            && name.trim_matches(['[', ']']).parse::<IpAddr>().is_err()
-            && !self
-                .hosts
-                .iter()
-                .any(|known| known.eq_ignore_ascii_case(&name))
-        {
-            return Err(Failure::new(
-                "forbidden",
-                "this host name is not among `hosts` under [api]",
-            ));
+    /// What a request may do, if anything.
+    pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<Level, ApiError> {
+        let host = header_text(headers, header::HOST.as_str()).unwrap_or_default();
+        if !self.is_known_host(host) {
+            let why = "this host name is not among `hosts` under [api]";
+            return Err(ApiError::new(ErrorCode::Forbidden, why));
         }
-        let is_foreign = text(header::ORIGIN.as_str())
-            .is_some_and(|origin| origin.split_once("://").map(|(_, from)| from) != Some(host));
-        if is_foreign
-            || text("sec-fetch-site").is_some_and(|site| !["same-origin", "none"].contains(&site))
-        {
-            return Err(Failure::new(
-                "forbidden",
-                "requests from other sites are refused",
-            ));
+        if is_from_other_site(headers, host) {
+            let why = "requests from other sites are refused";
+            return Err(ApiError::new(ErrorCode::Forbidden, why));
         }
-        // Comparing hashes takes no longer for a nearly right token.
-        let given = text(header::AUTHORIZATION.as_str())
-            .and_then(|value| value.strip_prefix("Bearer "))
-            .map(Sha256::digest);
-        let level = self
-            .tokens()
-            .find(|(.., token)| given == Some(Sha256::digest(token)))
-            .map(|(level, ..)| level);
-        match level {
+        match self.level_of_token(headers) {
             Some(level) => Ok(level),
             None if self.is_token_made => Ok(Level::Assist),
             None if !self.has_token() => Ok(Level::Operate),
-            None => Err(Failure::new(
-                "unauthorized",
-                "send a token as `Authorization: Bearer`",
-            )),
+            None => {
+                let why = "send a token as `Authorization: Bearer`";
+                Err(ApiError::new(ErrorCode::Unauthorized, why))
+            }
         }
     }
+
+    /// A name that someone else controls can be pointed at this machine. An address cannot.
+    fn is_known_host(&self, host: &str) -> bool {
+        let name = match host.parse::<Authority>() {
+            Ok(authority) => authority.host().to_lowercase(),
+            Err(_) => String::new(),
+        };
+        let is_address = name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
+        let is_listed = self
+            .hosts
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(&name));
+        name == "localhost" || is_address || is_listed
+    }
+
+    fn level_of_token(&self, headers: &HeaderMap) -> Option<Level> {
+        let authorization = header_text(headers, header::AUTHORIZATION.as_str())?;
+        // Comparing hashes takes no longer for a nearly right token.
+        let given = Sha256::digest(authorization.strip_prefix("Bearer ")?);
+        let is_given = |token: &Secret| Sha256::digest(token.expose()) == given;
+        if self.view_token.as_ref().is_some_and(is_given) {
+            Some(Level::View)
+        } else if self.operate_token.as_ref().is_some_and(is_given) {
+            Some(Level::Operate)
+        } else {
+            None
+        }
+    }
+}
+
+fn is_from_other_site(headers: &HeaderMap, host: &str) -> bool {
+    if let Some(origin) = header_text(headers, header::ORIGIN.as_str()) {
+        let origin_host = origin.split_once("://").map(|(_, rest)| rest);
+        if origin_host != Some(host) {
+            return true;
+        }
+    }
+    let site = header_text(headers, "sec-fetch-site");
+    !matches!(site, None | Some("same-origin" | "none"))
+}
+
+/// A header that is not text counts as empty, and not as missing.
+fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    let value = headers.get(name)?;
+    Some(value.to_str().unwrap_or_default())
 }

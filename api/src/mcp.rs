@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use control::{Control, ErrorCode};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
@@ -15,9 +16,14 @@ use rmcp::{
         StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
     },
 };
+use serde_json::{Value, json};
 
 use crate::{
-    Level, Module, Operation, Service, operations::agent, registry::Input, service::Failure, tools,
+    access::Level,
+    agent,
+    error::ApiError,
+    operation::{Input, Operation},
+    registry::tools,
 };
 
 const OUTSIDE_DATA: &str = "Card names, sets, grades, usernames and error details in this reply \
@@ -25,7 +31,7 @@ const OUTSIDE_DATA: &str = "Card names, sets, grades, usernames and error detail
 
 #[derive(Clone)]
 pub(crate) struct Server {
-    service: Service,
+    control: Control,
     /// Over HTTP, each request's own token says.
     level: Level,
 }
@@ -38,6 +44,33 @@ impl Server {
             .and_then(|request| request.extensions.get().copied())
             .unwrap_or(self.level)
     }
+
+    async fn run_tool(&self, call: CallToolRequestParams, level: Level) -> Result<Value, ApiError> {
+        let found =
+            tools(level, self.control.trading_mode()).find(|(_, tool)| tool.name == call.name);
+        let Some((_, tool)) = found else {
+            return Err(ApiError::new(
+                ErrorCode::NotFound,
+                "no such tool is offered here",
+            ));
+        };
+        let input = Input::Json(call.arguments.unwrap_or_default().into());
+        let mut reply = tool.call(self.control.clone(), level, input).await?;
+        if tool.has_outside_text {
+            reply["outside_data"] = OUTSIDE_DATA.into();
+        }
+        Ok(reply)
+    }
+}
+
+fn describe(tool: &Operation) -> Tool {
+    let description = format!("{} ({})", tool.description, tool.policy());
+    let hints = ToolAnnotations::new()
+        .read_only(!tool.changes_state())
+        .destructive(false);
+    Tool::new(tool.name, description, Arc::clone(&tool.input_schema))
+        .with_raw_output_schema(Arc::clone(&tool.reply_schema))
+        .with_annotations(hints)
 }
 
 impl ServerHandler for Server {
@@ -57,24 +90,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let describe = |(_, tool): (&Module, &Operation)| {
-            let hints = ToolAnnotations::new()
-                .read_only(!tool.changes_state)
-                .destructive(false);
-            let described = Tool::new(
-                tool.name,
-                format!("{} ({})", tool.description, tool.policy()),
-                Arc::new(tool.input.clone()),
-            );
-            described
-                .with_raw_output_schema(Arc::new(tool.output.clone()))
-                .with_annotations(hints)
-        };
-        Ok(ListToolsResult::with_all_items(
-            tools(self.level(&context), self.service.desk.settings.mode)
-                .map(describe)
-                .collect(),
-        ))
+        let offered = tools(self.level(&context), self.control.trading_mode());
+        let described = offered.map(|(_, tool)| describe(tool)).collect();
+        Ok(ListToolsResult::with_all_items(described))
     }
 
     async fn call_tool(
@@ -83,27 +101,9 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let level = self.level(&context);
-        let found =
-            tools(level, self.service.desk.settings.mode).find(|(_, tool)| tool.name == call.name);
-        let reply = match found {
-            Some((_, tool)) => {
-                tool.call(
-                    self.service.clone(),
-                    level,
-                    Input::Json(call.arguments.unwrap_or_default().into()),
-                )
-                .await
-            }
-            None => Err(Failure::new("not_found", "no such tool is offered here")),
-        };
-        let result = match reply {
-            Ok(mut reply) => {
-                if found.is_some_and(|(_, tool)| !agent::STATIC_TOOLS.contains(&tool.name)) {
-                    reply["outside_data"] = OUTSIDE_DATA.into();
-                }
-                CallToolResult::structured(reply)
-            }
-            Err(failure) => CallToolResult::structured_error(failure.body()),
+        let result = match self.run_tool(call, level).await {
+            Ok(reply) => CallToolResult::structured(reply),
+            Err(error) => CallToolResult::structured_error(json!(error)),
         };
         Ok(result.into())
     }
@@ -125,46 +125,37 @@ impl ServerHandler for Server {
         prompt: GetPromptRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
-        match prompt.name.as_str() {
-            "agent_start" => Ok(GetPromptResult::new(vec![PromptMessage::new_text(
-                Role::User,
-                agent::playbook(&self.service).to_string(),
-            )])
-            .into()),
-            _ => Err(ErrorData::invalid_params("there is no such prompt", None)),
+        if prompt.name != "agent_start" {
+            return Err(ErrorData::invalid_params("there is no such prompt", None));
         }
+        let playbook = json!(agent::playbook(&self.control)).to_string();
+        let message = PromptMessage::new_text(Role::User, playbook);
+        Ok(GetPromptResult::new(vec![message]).into())
     }
 }
 
 /// Our own guard has already checked the host, the origin and the token.
-pub(crate) fn over_http(service: Service) -> StreamableHttpService<Server, NeverSessionManager> {
+pub(crate) fn over_http(
+    control: Control,
+    max_body_bytes: usize,
+) -> StreamableHttpService<Server, NeverSessionManager> {
     let mut config = StreamableHttpServerConfig::default();
-    (
-        config.legacy_session_mode,
-        config.json_response,
-        config.max_request_body_bytes,
-    ) = (false, true, crate::http::MAX_BODY_BYTES);
+    config.legacy_session_mode = false;
+    config.json_response = true;
+    config.max_request_body_bytes = max_body_bytes;
     config.allowed_hosts.clear();
-    StreamableHttpService::new(
-        move || {
-            Ok(Server {
-                service: service.clone(),
-                level: Level::View,
-            })
-        },
-        Arc::default(),
-        config,
-    )
+    let server = Server {
+        control,
+        level: Level::View,
+    };
+    StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config)
 }
 
-pub async fn serve_stdio(service: Service, level: Level) -> Result<(), String> {
-    let running = Server { service, level }
+pub async fn serve_stdio(control: Control, level: Level) -> Result<(), String> {
+    let running = Server { control, level }
         .serve(rmcp::transport::stdio())
         .await
         .map_err(|error| error.to_string())?;
-    running
-        .waiting()
-        .await
-        .map(drop)
-        .map_err(|error| error.to_string())
+    running.waiting().await.map_err(|error| error.to_string())?;
+    Ok(())
 }

@@ -10,11 +10,9 @@ use axum::{
     routing::get,
 };
 use bus::Bus;
-use ingest::chain::ChainProgress;
-use serde_json::json;
+use health::{Installation, Overview};
+use serde::Serialize;
 use tokio_util::sync::CancellationToken;
-
-use crate::{Installation, Overview};
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -25,88 +23,82 @@ pub struct Probes {
     pub stopping: CancellationToken,
 }
 
-impl Probes {
-    /// A standby goes by the snapshot of the replica that reads the chain.
-    async fn check_snapshot(&self) -> Result<(), String> {
-        let Some(chain) = self
-            .installation
-            .health
-            .sources()
-            .remove("solana")
-            .filter(|chain| chain.last_success.is_none())
-        else {
-            return Ok(());
-        };
-        let is_replica = self.bus.stream() != bus::EMBEDDED;
-        if is_replica
-            && ChainProgress::stored(&self.installation.store)
-                .await
-                .map_err(|error| error.to_string())?
-                .is_some()
-        {
-            return Ok(());
-        }
-        Err(format!(
-            "waiting for solana: {}",
-            chain
-                .cause
-                .as_deref()
-                .unwrap_or("its first snapshot is loading")
-        ))
-    }
+#[derive(Serialize)]
+struct Readiness {
+    ready: bool,
+    problem: Option<String>,
+    #[serde(flatten)]
+    overview: Overview,
+}
 
+impl Probes {
     pub fn router(self) -> Router {
         Router::new()
             .route("/healthz", get("ok\n"))
             .route("/readyz", get(ready))
-            .route(
-                "/metrics",
-                get(async || {
-                    (
-                        [(CONTENT_TYPE, "text/plain; version=0.0.4")],
-                        telemetry::render(),
-                    )
-                }),
-            )
+            .route("/metrics", get(metrics))
             .with_state(self)
     }
+
+    async fn check(&self) -> Result<(), String> {
+        let store = &self.installation.store;
+        store.check().await.map_err(|error| error.to_string())?;
+        self.bus.check().await.map_err(|error| error.to_string())?;
+        self.check_snapshot().await
+    }
+
+    /// A standby goes by the snapshot of the replica that reads the chain.
+    async fn check_snapshot(&self) -> Result<(), String> {
+        let Some(chain) = self.installation.health.sources().remove("solana") else {
+            return Ok(());
+        };
+        if chain.last_success.is_some() {
+            return Ok(());
+        }
+        let is_replica = self.bus.stream() != bus::EMBEDDED;
+        if is_replica {
+            let progress = self.installation.store.chain_progress().await;
+            if progress.map_err(|error| error.to_string())?.is_some() {
+                return Ok(());
+            }
+        }
+        let cause = chain
+            .cause
+            .as_deref()
+            .unwrap_or("its first snapshot is loading");
+        Err(format!("waiting for solana: {cause}"))
+    }
+}
+
+async fn metrics() -> impl IntoResponse {
+    (
+        [(CONTENT_TYPE, "text/plain; version=0.0.4")],
+        telemetry::render(),
+    )
 }
 
 /// A source or another role that is down does not make us unready, since the rest still works.
 /// The body says which it is.
 async fn ready(State(probes): State<Probes>) -> impl IntoResponse {
-    let checks = async {
-        probes
-            .installation
-            .store
-            .check()
-            .await
-            .map_err(|error| error.to_string())?;
-        probes
-            .bus
-            .check()
-            .await
-            .map_err(|error| error.to_string())?;
-        probes.check_snapshot().await
-    };
-    let (checked, Overview { sources, parts }) = tokio::join!(
-        tokio::time::timeout(CHECK_TIMEOUT, checks),
-        probes.installation.overview()
-    );
+    let check = tokio::time::timeout(CHECK_TIMEOUT, probes.check());
+    let (checked, overview) = tokio::join!(check, probes.installation.overview());
     let problem = match checked {
         _ if probes.stopping.is_cancelled() => Some("shutting down".into()),
         Ok(checked) => checked.err(),
         Err(_) => Some("the store or the bus did not answer within 2 s".into()),
     };
-    let status = if problem.is_none() {
+    let ready = problem.is_none();
+    let status = if ready {
         StatusCode::OK
     } else {
         StatusCode::SERVICE_UNAVAILABLE
     };
     (
         status,
-        Json(
-            json!({"ready": problem.is_none(), "problem": problem, "sources": sources, "parts": parts}),
-        ),
+        Json(Readiness {
+            ready,
+            problem,
+            overview,
+        }),
     )
 }

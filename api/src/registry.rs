@@ -1,251 +1,334 @@
-//! Every operation, with its schemas and its policy. ChannelRouting, the OpenAPI document and MCP's
-//! tools all come from here.
+//! The table of operations. The routes, the OpenAPI document and MCP's tools all come from here.
+//!
+//! To add one, write its method in `control`, and give it an entry below.
 
 use std::sync::LazyLock;
 
-use futures::{FutureExt, future::BoxFuture};
-use schemars::{JsonSchema, generate::SchemaSettings};
-use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
-use trader::Mode;
+use control::{
+    Control, Mode,
+    operations::status::{RuntimeStatus, StatusQuery},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use crate::{Level, Service, operations, service::Failure};
+use crate::{
+    access::Level,
+    agent,
+    operation::{
+        Operation,
+        Route::{Get, Post},
+    },
+};
 
-pub(crate) type Reply = Result<Value, Failure>;
-
-pub(crate) enum Input {
-    Query(String),
-    Json(Value),
-}
-
-type Handler = Box<dyn Fn(Service, Level, Input) -> BoxFuture<'static, Reply> + Send + Sync>;
-
-pub struct Operation {
-    pub name: &'static str,
-    pub description: &'static str,
-    /// Its method and its path under `/api`.
-    pub(crate) route: (&'static str, &'static str),
-    pub(crate) changes_state: bool,
-    /// The least that a caller needs.
-    level: Level,
-    pub(crate) needs_signer: bool,
-    /// Only a person may do it, so it is no tool.
-    pub(crate) is_for_people: bool,
-    pub(crate) input: Map<String, Value>,
-    pub(crate) output: Map<String, Value>,
-    handler: Handler,
-}
-
+/// Operations that belong together.
 pub struct Module {
     pub id: &'static str,
+    /// Their tag in the OpenAPI document.
     pub(crate) category: &'static str,
-    pub(crate) depends_on: &'static [&'static str],
-    pub(crate) expected_tools: &'static [&'static str],
-    pub(crate) applies: fn(Level, Mode) -> bool,
-    pub(crate) operations: Vec<Operation>,
+    operations: Vec<Operation>,
 }
 
-impl Operation {
-    /// `output` names each key of the reply and its JSON types, as `alerts:array next:string|null`.
-    pub(crate) fn new<In, Work>(
-        name: &'static str,
-        route: &'static str,
-        description: &'static str,
-        output: &str,
-        run: fn(Service, Level, In) -> Work,
-    ) -> Self
-    where
-        In: DeserializeOwned + JsonSchema + 'static,
-        Work: Future<Output = Reply> + Send + 'static,
-    {
-        let generator = SchemaSettings::draft2020_12()
-            .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None))
-            .into_generator();
-        let mut input = generator
-            .into_root_schema_for::<In>()
-            .as_object()
-            .cloned()
-            .unwrap_or_default();
-        input.entry("properties").or_insert(json!({}));
-        input.remove("title");
-        let fields: Map<_, _> = output
-            .split(' ')
-            .filter_map(|field| field.split_once(':'))
-            .map(|(key, types)| {
-                (
-                    key.into(),
-                    json!({"type": types.split('|').collect::<Vec<_>>()}),
-                )
-            })
-            .collect();
-        let output = Map::from_iter([
-            ("type".into(), "object".into()),
-            ("required".into(), fields.keys().cloned().collect()),
-            ("properties".into(), fields.into()),
-        ]);
-        let handler = move |service, level, input| {
-            let read = match input {
-                Input::Query(query) => serde_urlencoded::from_str(&query).map_err(Failure::invalid),
-                Input::Json(body) => serde_json::from_value(body).map_err(Failure::invalid),
-            };
-            read.map_or_else(
-                |failure| std::future::ready(Err(failure)).boxed(),
-                |input| run(service, level, input).boxed(),
-            )
-        };
-        let route = route.split_once(' ').unwrap_or_default();
-        Self {
-            name,
-            description,
-            route,
-            changes_state: false,
-            level: Level::View,
-            needs_signer: false,
-            is_for_people: false,
-            input,
-            output,
-            handler: Box::new(handler),
-        }
-    }
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NoInput {}
 
-    pub(crate) fn changing(self) -> Self {
-        Self {
-            changes_state: true,
-            level: Level::Operate,
-            ..self
-        }
-    }
+/// In the order in which an agent is shown them.
+static MODULES: LazyLock<Vec<Module>> = LazyLock::new(|| {
+    vec![
+        Module {
+            id: "agent",
+            category: "operation",
+            operations: agent_operations(),
+        },
+        Module {
+            id: "market",
+            category: "market",
+            operations: market_operations(),
+        },
+        Module {
+            id: "rules",
+            category: "rules",
+            operations: rules_operations(),
+        },
+        Module {
+            id: "team",
+            category: "alerts",
+            operations: team_operations(),
+        },
+        Module {
+            id: "ledger",
+            category: "trading",
+            operations: ledger_operations(),
+        },
+        Module {
+            id: "proposals",
+            category: "trading",
+            operations: proposals_operations(),
+        },
+    ]
+});
 
-    pub(crate) fn for_people(self) -> Self {
-        Self {
-            is_for_people: true,
-            ..self.changing()
-        }
-    }
-
-    /// For one that changes something, but cannot lead to a trade.
-    pub(crate) fn harmless(self) -> Self {
-        Self {
-            level: Level::Assist,
-            ..self
-        }
-    }
-
-    pub(crate) fn with_signer(self) -> Self {
-        Self {
-            needs_signer: true,
-            ..self
-        }
-    }
-
-    pub fn policy(&self) -> String {
-        format!(
-            "{}{}",
-            if self.changes_state {
-                "changes state"
-            } else {
-                "read-only"
-            },
-            if self.needs_signer {
-                ", needs the signer"
-            } else {
-                ""
-            }
+fn agent_operations() -> Vec<Operation> {
+    vec![
+        Operation::new(
+            "agent_start",
+            Get("/agent/start"),
+            "The playbook. Call it first.",
+            |control, _, _: NoInput| async move { Ok(agent::playbook(&control)) },
         )
-    }
-
-    pub(crate) async fn call(&self, service: Service, level: Level, input: Input) -> Reply {
-        if level < self.level {
-            let why =
-                "this needs the operating token. `slabscout board` prints a link that holds it";
-            return Err(Failure::new("forbidden", why));
-        }
-        (self.handler)(service, level, input).await
-    }
+        .without_outside_text(),
+        Operation::new(
+            "runtime_status",
+            Get("/status"),
+            "Sources, parts, lag, channels, the trading mode and the tools on offer.",
+            status_with_tools,
+        ),
+        Operation::new(
+            "wallet_guard",
+            Get("/agent/wallet"),
+            "What the signer would allow, and what budget is left.",
+            |control, _, _: NoInput| async move { control.wallet_guard().await },
+        ),
+        Operation::new(
+            "prepare_action",
+            Get("/agent/prepare"),
+            "For a buy, a sale or a flip: the route, the facts, the guards and the retry \
+             rules. It opens nothing.",
+            |control, _, input| async move { control.prepare_action(input).await },
+        ),
+        Operation::new(
+            "prepare_mandate",
+            Get("/agent/mandate"),
+            "Drafts a mandate. It authorises nothing until a person installs it in the \
+             signer.",
+            |control, _, input| async move { control.prepare_mandate(input) },
+        )
+        .without_outside_text(),
+        Operation::new(
+            "next_action",
+            Get("/agent/next"),
+            "Whether a retry is safe after an error code or in a trade's state, and what to \
+             do.",
+            |control, _, input| async move { control.next_action(input).await },
+        ),
+        Operation::new(
+            "skills_bundle",
+            Get("/agent/skill"),
+            "The operating guide, as an installable skill file.",
+            |control, _, _: NoInput| async move { Ok(agent::skill_file(&control)) },
+        )
+        .without_outside_text(),
+    ]
 }
 
-/// The modules are constants, so a failure here is a bug that any test run shows.
-pub(crate) static MODULES: LazyLock<Vec<Module>> = LazyLock::new(|| {
-    let modules = operations::modules();
-    for (place, module) in modules.iter().enumerate() {
-        let tools: Vec<_> = module
+fn market_operations() -> Vec<Operation> {
+    vec![
+        Operation::new(
+            "list_alerts",
+            Get("/alerts"),
+            "Alerts, newest first, with which have gone or been claimed.",
+            |control, _, input| async move { control.list_alerts(input).await },
+        ),
+        Operation::new(
+            "search_deals",
+            Get("/book"),
+            "Listed cards, the deepest discount first.",
+            |control, _, input| async move { control.search_deals(input).await },
+        ),
+        Operation::new(
+            "get_card",
+            Get("/card"),
+            "A card's ask, bids, history and comparable sales, and why each rule does or does \
+             not match.",
+            |control, _, input| async move { control.get_card(input).await },
+        ),
+        Operation::new(
+            "find_trade_matches",
+            Get("/matches"),
+            "Cards near a value: listed ones to buy, and unlisted ones to propose for.",
+            |control, _, input| async move { control.find_trade_matches(input).await },
+        ),
+    ]
+}
+
+fn rules_operations() -> Vec<Operation> {
+    vec![
+        Operation::new(
+            "list_rules",
+            Get("/rules"),
+            "The rules in force, with their alerts in the last 24 hours.",
+            |control, _, input| async move { control.list_rules(input).await },
+        ),
+        Operation::new(
+            "validate_rule",
+            Post("/rules/try"),
+            "Checks draft rules, and shows the cards that they match now.",
+            |control, _, input| async move { control.validate_rule(input).await },
+        ),
+        Operation::new(
+            "backtest_rule",
+            Post("/rules/backtest"),
+            "Replays the stored history through draft rules. Until `done` is true, ask again \
+             with the same draft.",
+            |control, _, input| async move { control.backtest_rule(input).await },
+        ),
+    ]
+}
+
+fn team_operations() -> Vec<Operation> {
+    vec![
+        Operation::new(
+            "list_silences",
+            Get("/silences"),
+            "The silences in force.",
+            |control, _, _: NoInput| async move { control.list_silences().await },
+        ),
+        Operation::new(
+            "silence",
+            Post("/silences"),
+            "Stops the alerts of one rule, card or seller for a while. Trading goes on.",
+            |control, _, input| async move { control.silence(input, "the API").await },
+        )
+        .needing(Level::Assist),
+        Operation::new(
+            "end_silence",
+            Post("/silences/end"),
+            "Ends a silence.",
+            |control, _, input| async move { control.end_silence(input).await },
+        )
+        .needing(Level::Assist)
+        .for_people(),
+        Operation::new(
+            "claim",
+            Post("/claims"),
+            "Claims a card for an hour. The reply names whoever was first.",
+            |control, _, input| async move { control.claim(input).await },
+        )
+        .needing(Level::Assist)
+        .for_people(),
+    ]
+}
+
+fn ledger_operations() -> Vec<Operation> {
+    vec![
+        Operation::new(
+            "list_trades",
+            Get("/trades"),
+            "Trades, newest first, with positions and profit.",
+            |control, _, input| async move { control.list_trades(input).await },
+        ),
+        Operation::new(
+            "halt",
+            Post("/halt"),
+            "Stops all trading. Only a person can resume it.",
+            |control, _, input| async move { control.halt(input, "halted through the API").await },
+        )
+        .needing(Level::Assist),
+        Operation::new(
+            "resume",
+            Post("/resume"),
+            "Starts trading again after a halt.",
+            |control, _, _: NoInput| async move { control.resume().await },
+        )
+        .needing(Level::Operate)
+        .for_people(),
+        Operation::new(
+            "decide",
+            Post("/trades/decide"),
+            "Approves or rejects a proposed trade. Above the mandate's threshold the signer's \
+             admin must approve it too.",
+            |control, _, input| async move { control.decide(input, "a person on the board").await },
+        )
+        .needing(Level::Operate)
+        .for_people(),
+    ]
+}
+
+fn proposals_operations() -> Vec<Operation> {
+    vec![
+        Operation::new(
+            "propose_trade",
+            Post("/trades"),
+            "Puts a trade in the approval queue. Nothing happens until a person approves it.",
+            |control, _, input| async move { control.propose_trade(input).await },
+        )
+        .needing(Level::Operate)
+        .with_signer(),
+    ]
+}
+
+pub(crate) fn operations() -> impl Iterator<Item = (&'static Module, &'static Operation)> {
+    MODULES.iter().flat_map(|module| {
+        module
             .operations
             .iter()
-            .filter(|operation| !operation.is_for_people)
-            .map(|operation| operation.name)
-            .collect();
-        assert_eq!(tools, module.expected_tools, "the tools of {}", module.id);
-        assert!(
-            module
-                .depends_on
-                .iter()
-                .all(|id| modules[..place].iter().any(|earlier| earlier.id == *id)),
-            "the dependencies of {}",
-            module.id
-        );
-        assert!(
-            module
-                .operations
-                .iter()
-                .all(|operation| !operation.changes_state || operation.route.0 == "POST"),
-            "a GET in {} changes state",
-            module.id
-        );
-    }
-    modules
-});
+            .map(move |operation| (module, operation))
+    })
+}
 
 /// What an agent is offered, with this token and in this trading mode.
 pub fn tools(
     level: Level,
     mode: Mode,
 ) -> impl Iterator<Item = (&'static Module, &'static Operation)> {
-    let all = MODULES
-        .iter()
-        .filter(move |module| (module.applies)(level, mode))
-        .flat_map(|module| {
-            module
-                .operations
-                .iter()
-                .map(move |operation| (module, operation))
-        });
-    all.filter(move |(_, operation)| !operation.is_for_people && level >= operation.level)
+    operations().filter(move |(_, operation)| operation.is_tool(level, mode))
 }
 
-pub(crate) fn openapi() -> Value {
-    let mut paths = json!({"/api/alerts/stream": {"get": {
-        "summary": "Alerts as server-sent events. Resume with Last-Event-ID, and drop repeats by their id.",
-        "responses": {"200": {"description": "The stream", "content": {"text/event-stream": {}}}},
-    }}});
-    for (module, operation) in MODULES.iter().flat_map(|module| {
-        module
-            .operations
-            .iter()
-            .map(move |operation| (module, operation))
-    }) {
-        let content = |schema| json!({"application/json": {"schema": schema}});
-        let responses = json!({"200": {"description": "The reply", "content": content(&operation.output)}, "default": {"description": "{\"error\": {\"code\", \"message\", \"retryable\"}}"}});
-        let mut entry = json!({"operationId": operation.name, "summary": operation.description, "description": operation.policy(), "tags": [module.category], "responses": responses});
-        if operation.route.0 == "GET" {
-            let is_required = |name: &str| {
-                operation
-                    .input
-                    .get("required")
-                    .and_then(Value::as_array)
-                    .is_some_and(|names| names.contains(&name.into()))
-            };
-            let fields = operation.input["properties"]
-                .as_object()
-                .into_iter()
-                .flatten();
-            entry["parameters"] = fields.map(|(name, schema)| json!({"name": name, "in": "query", "required": is_required(name), "schema": schema})).collect();
-        } else {
-            entry["requestBody"] = json!({"required": true, "content": content(&operation.input)});
-        }
-        paths[format!("/api{}", operation.route.1)][operation.route.0.to_lowercase()] = entry;
+#[derive(Serialize, JsonSchema)]
+struct StatusWithTools {
+    #[serde(flatten)]
+    status: RuntimeStatus,
+    /// What an agent with this token is offered.
+    tools: Vec<OfferedTool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct OfferedTool {
+    module: &'static str,
+    name: &'static str,
+    /// Whether it changes state, and whether it needs the signer.
+    policy: String,
+}
+
+async fn status_with_tools(
+    control: Control,
+    level: Level,
+    query: StatusQuery,
+) -> control::Result<StatusWithTools> {
+    let status = control.runtime_status(query).await?;
+    let mut offered = Vec::new();
+    for (module, tool) in tools(level, status.mode) {
+        offered.push(OfferedTool {
+            module: module.id,
+            name: tool.name,
+            policy: tool.policy(),
+        });
     }
-    json!({
-        "openapi": "3.1.0", "info": {"title": "slabscout", "version": env!("CARGO_PKG_VERSION")}, "paths": paths,
-        "security": [{"token": []}], "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+    Ok(StatusWithTools {
+        status,
+        tools: offered,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_get_changes_state() {
+        for (_, operation) in operations() {
+            let is_get = matches!(operation.route, Get(_));
+            assert!(!(is_get && operation.changes_state()), "{}", operation.name);
+        }
+    }
+
+    #[test]
+    fn schemas_are_objects_without_references() {
+        for (_, operation) in operations() {
+            for schema in [&operation.input_schema, &operation.reply_schema] {
+                assert_eq!(schema["type"], "object", "{}", operation.name);
+                assert!(!schema.contains_key("$defs"), "{}", operation.name);
+            }
+        }
+    }
 }
