@@ -1,4 +1,8 @@
+//! `mcp`: serving the tools to a local agent.
+
+use api::Level;
 use clap::Args;
+use control::{Control, Mode};
 
 use crate::{config::ConfigFiles, terminal::print_table};
 
@@ -14,38 +18,34 @@ pub struct Mcp {
 
 impl Mcp {
     pub async fn execute(self, sources: ConfigFiles) -> anyhow::Result<()> {
-        let (config, level) = (
-            sources.config()?,
-            if self.read_only {
-                api::Level::View
-            } else {
-                api::Level::Operate
-            },
-        );
+        let setup = sources.config()?.setup();
+        let level = if self.read_only {
+            Level::View
+        } else {
+            Level::Operate
+        };
         if self.plan {
-            let row = |(module, tool): (&api::Module, &api::Operation)| {
-                vec![
-                    module.id.into(),
-                    tool.name.into(),
-                    tool.policy(),
-                    tool.description.into(),
-                ]
-            };
-            return Ok(print_table(
-                &["module", "id", "policy", "description"],
-                api::tools(level, config.trading.mode).map(row),
-            )?);
+            print_plan(level, setup.trading.mode)?;
+            return Ok(());
         }
-        let store = config.required_store().await?;
-        let bus = config.open_bus(&store).await?;
-        let service = config.service(
-            &sources,
-            config.installation(&store),
-            bus,
-            net::http::client()?,
-        );
-        api::serve_stdio(service, level)
+        let store = setup.required_store().await?;
+        let has_config_file = sources.config.is_some();
+        let control = Control::new(setup, store).with_doctor(has_config_file);
+        api::serve_stdio(control, level)
             .await
             .map_err(anyhow::Error::msg)
     }
+}
+
+fn print_plan(level: Level, mode: Mode) -> std::io::Result<()> {
+    let mut rows = Vec::new();
+    for (module, tool) in api::tools(level, mode) {
+        rows.push(vec![
+            module.id.into(),
+            tool.name.into(),
+            tool.policy(),
+            tool.description.into(),
+        ]);
+    }
+    print_table(&["module", "id", "policy", "description"], rows)
 }

@@ -1,6 +1,9 @@
-use anyhow::bail;
+//! `parked`: the records that the pipeline could not read.
+
 use clap::Subcommand;
+use control::Control;
 use market::text;
+use notifier::render::json_line;
 
 use crate::{
     config::Config,
@@ -21,39 +24,37 @@ pub enum Parked {
 
 impl Parked {
     pub async fn execute(self, config: Config) -> anyhow::Result<()> {
-        let store = config.required_store().await?;
+        let setup = config.setup();
+        let store = setup.required_store().await?;
+        let control = Control::new(setup, store);
         match self {
             Self::List { json: true } => {
-                for record in store.parked(false).await? {
-                    say!(
-                        "{}",
-                        notifier::render::json_line(&serde_json::to_string(&record)?)
-                    )?;
+                for record in control.list_parked().await? {
+                    say!("{}", json_line(&serde_json::to_string(&record)?))?;
                 }
             }
             Self::List { json: false } => {
-                let rows = store.parked(false).await?.into_iter().map(|record| {
-                    let parked_at = format!("{:.0}", record.parked_at);
-                    vec![
-                        record.id,
-                        parked_at,
-                        record.origin.name().into(),
-                        record.cause,
-                        text::excerpt(&record.payload, 60),
-                    ]
-                });
+                let rows = control.list_parked().await?.into_iter().map(record_row);
                 print_table(&["id", "parked at", "origin", "cause", "payload"], rows)?;
             }
-            Self::Replay { id } => match (store.request_replay(id.as_deref()).await?, id) {
-                (0, Some(id)) => {
-                    bail!("there is no parked record {id}: see `slabscout parked list`")
-                }
-                (queued, _) => say!(
+            Self::Replay { id } => {
+                let queued = control.replay_parked(id.as_deref()).await?;
+                say!(
                     "Queued {}. `slabscout run` tries them within seconds, and logs the result.",
                     count(queued as usize, "record")
-                )?,
-            },
+                )?;
+            }
         }
         Ok(())
     }
+}
+
+fn record_row(record: store::Parked) -> Vec<String> {
+    vec![
+        record.id,
+        format!("{:.0}", record.parked_at),
+        record.origin.name().into(),
+        record.cause,
+        text::excerpt(&record.payload, 60),
+    ]
 }

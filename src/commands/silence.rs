@@ -1,9 +1,14 @@
+//! `silence`: stopping some alerts for a while.
+
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::bail;
 use clap::{Args, Subcommand};
+use control::{
+    Control, ErrorCode,
+    operations::team::{SilenceId, one_target},
+};
 use market::{Address, text};
-use store::Muted;
 
 use crate::{
     config::Config,
@@ -39,20 +44,14 @@ pub struct Target {
 
 impl Silence {
     pub async fn execute(self, config: Config) -> anyhow::Result<()> {
-        let store = config.required_store().await?;
+        let setup = config.setup();
+        let store = setup.required_store().await?;
+        let control = Control::new(setup, store);
         match self {
-            Self::Add {
-                target: Target { rule, card, seller },
-                span,
-            } => {
-                let target = rule
-                    .map(Muted::Rule)
-                    .or(card.map(Muted::Card))
-                    .or(seller.map(Muted::Seller))
-                    .context("name what to silence")?;
-                let silence = store
-                    .silence(target, span, "a person at the command line")
-                    .await?;
+            Self::Add { target, span } => {
+                let target = one_target(target.rule, target.card, target.seller)?;
+                let who = "a person at the command line";
+                let silence = control.silence_target(target, span, who).await?;
                 say!(
                     "Silenced {} until {:.0}, as {}.",
                     silence.target,
@@ -61,27 +60,29 @@ impl Silence {
                 )?;
             }
             Self::List => {
-                let row = |silence: store::Silence| {
-                    vec![
-                        silence.id,
-                        silence.target.to_string(),
-                        format!("{:.0}", silence.until),
-                        silence.by,
-                    ]
-                };
-                print_table(
-                    &["id", "silenced", "until", "by"],
-                    store.silences().await?.into_iter().map(row),
-                )?;
+                let silences = control.list_silences().await?.silences;
+                let rows = silences.into_iter().map(silence_row);
+                print_table(&["id", "silenced", "until", "by"], rows)?;
             }
             Self::Remove { id } => {
-                ensure!(
-                    store.end_silence(&id).await?,
-                    "there is no silence {}",
-                    text::printable(&id)
-                )
+                let ended = control.end_silence(SilenceId { id: id.clone() }).await;
+                if let Err(error) = &ended
+                    && error.code == ErrorCode::NotFound
+                {
+                    bail!("there is no silence {}", text::printable(&id));
+                }
+                ended?;
             }
         }
         Ok(())
     }
+}
+
+fn silence_row(silence: store::Silence) -> Vec<String> {
+    vec![
+        silence.id,
+        silence.target.to_string(),
+        format!("{:.0}", silence.until),
+        silence.by,
+    ]
 }

@@ -1,12 +1,11 @@
 //! `trades`, `buy`, `sell`, `halt` and `resume`.
 
-use std::time::Duration;
-
 use anyhow::bail;
 use clap::{Args, Subcommand};
-use market::{Action, Address, Operation, Origin, Trade, TradeState, Usdc, text, time::Timestamp};
+use control::{Control, TradeRequest, operations::trading::HaltRequest};
+use market::{Action, Address, Operation, Trade, TradeState, Usdc, text};
 use notifier::render::{dollars, json_line, trade_terms};
-use trader::{Caps, TradeRequest, TradeService};
+use store::Store;
 
 use super::book::mint_or_link;
 use crate::{
@@ -15,6 +14,8 @@ use crate::{
 };
 
 const WHO: &str = "a person at the command line";
+/// Enough of an id to name a trade in another command.
+const SHORT_ID_LENGTH: usize = 12;
 
 #[derive(Args)]
 pub struct Trades {
@@ -56,125 +57,108 @@ pub struct Sell {
     min_price: Usdc,
 }
 
-pub async fn desk(config: &Config) -> anyhow::Result<TradeService> {
-    Ok(config.desk(&config.required_store().await?))
+async fn open_control(config: &Config) -> anyhow::Result<Control> {
+    let setup = config.setup();
+    let store = setup.required_store().await?;
+    Ok(Control::new(setup, store))
 }
 
 impl Trades {
     pub async fn execute(self, config: Config) -> anyhow::Result<()> {
-        let desk = desk(&config).await?;
+        let control = open_control(&config).await?;
         match &self.decision {
-            None => self.list(&desk).await,
+            None => self.list(&control).await,
             Some(Decision::Reject { id }) => {
-                Ok(say!("Rejected {}.", desk.decide(id, false, WHO).await?.id)?)
+                let trade = control.decide_trade(id, false, WHO).await?;
+                say!("Rejected {}.", trade.id)?;
+                Ok(())
             }
             Some(Decision::Approve { id }) => {
-                let trade = desk.find(id).await?.trade;
+                let trade = control.find_trade(id).await?;
                 if trade.state == TradeState::Proposed {
-                    show_signer_approvals(&desk, &trade).await?;
+                    show_signer_approvals(&control, &trade).await?;
                 }
-                follow(&desk, desk.decide(id, true, WHO).await?).await
+                let approved = control.decide_trade(id, true, WHO).await?;
+                follow(&control, approved).await
             }
         }
     }
 
-    async fn list(&self, desk: &TradeService) -> anyhow::Result<()> {
-        let trades = desk.store.trades(i64::MAX, self.limit).await?;
+    async fn list(&self, control: &Control) -> anyhow::Result<()> {
+        let trades = control.latest_trades(self.limit).await?;
         if self.json {
-            return trades
-                .iter()
-                .try_for_each(|trade| Ok(say!("{}", json_line(&serde_json::to_string(trade)?))?));
+            for trade in &trades {
+                say!("{}", json_line(&serde_json::to_string(trade)?))?;
+            }
+            return Ok(());
         }
-        if let Some(halt) = desk.halted().await? {
-            say!(
-                "HALTED since {:.0}: {}\n",
-                halt.at,
-                text::printable(&halt.reason)
-            )?;
+        if let Some(halt) = control.halt_in_force().await? {
+            let reason = text::printable(&halt.reason);
+            say!("HALTED since {:.0}: {reason}\n", halt.at)?;
         }
-        let row = |trade: &Trade| {
-            let (name, sale) = (
-                trade
-                    .name
-                    .as_deref()
-                    .map_or_else(|| trade.intent.mint.to_string(), String::from),
-                trade.is_follow_up(),
-            );
-            let id = if sale {
-                trade.id.clone()
-            } else {
-                trade.id.chars().take(12).collect()
-            };
-            vec![
-                id,
-                format!("{:.0}", trade.created_at),
-                trade.state.name().into(),
-                trade_terms(trade),
-                name,
-                trade.detail.clone().unwrap_or_default(),
-            ]
-        };
         print_table(
             &["id", "at", "state", "terms", "card", "detail"],
-            trades.iter().rev().map(row),
+            trades.iter().rev().map(trade_row),
         )?;
-        let made = desk.store.made_trades(None).await?;
-        for (label, state) in [
-            ("real", TradeState::Confirmed),
-            ("paper", TradeState::Paper),
-        ]
-        .into_iter()
-        .filter(|(_, state)| made.iter().any(|trade| trade.state == *state))
-        {
-            let totals = trader::positions(&made, state);
-            let (spent, received, held) = (
-                dollars(totals.spent_usdc),
-                dollars(totals.received_usdc),
-                count(totals.positions.len(), "card"),
-            );
-            say!(
-                "\n{label}: spent {spent}, received {received}, profit after fees {} USDC, {} \
-                 lamports in fees and rent, {held} held",
-                totals.profit_usdc,
-                totals.lamports
-            )?;
-            for position in totals.positions {
-                say!(
-                    "  {}  {}  {}",
-                    position.mint,
-                    dollars(position.cost_usdc),
-                    text::printable(position.name.as_deref().unwrap_or_default())
-                )?;
-            }
-        }
-        Ok(())
+        show_totals(control, "real", TradeState::Confirmed).await?;
+        show_totals(control, "paper", TradeState::Paper).await
     }
+}
+
+fn trade_row(trade: &Trade) -> Vec<String> {
+    // A follow-up's id differs from its parent's only at the end.
+    let id = if trade.is_follow_up() {
+        trade.id.clone()
+    } else {
+        trade.id.chars().take(SHORT_ID_LENGTH).collect()
+    };
+    let card = match &trade.name {
+        Some(name) => name.to_string(),
+        None => trade.intent.mint.to_string(),
+    };
+    vec![
+        id,
+        format!("{:.0}", trade.created_at),
+        trade.state.name().into(),
+        trade_terms(trade),
+        card,
+        trade.detail.clone().unwrap_or_default(),
+    ]
+}
+
+async fn show_totals(control: &Control, label: &str, state: TradeState) -> anyhow::Result<()> {
+    let Some(totals) = control.totals(state).await? else {
+        return Ok(());
+    };
+    let spent = dollars(totals.spent_usdc);
+    let received = dollars(totals.received_usdc);
+    let held = count(totals.positions.len(), "card");
+    say!(
+        "\n{label}: spent {spent}, received {received}, profit after fees {} USDC, {} lamports in \
+         fees and rent, {held} held",
+        totals.profit_usdc,
+        totals.lamports
+    )?;
+    for position in totals.positions {
+        let cost = dollars(position.cost_usdc);
+        let name = text::printable(position.name.as_deref().unwrap_or_default());
+        say!("  {}  {cost}  {name}", position.mint)?;
+    }
+    Ok(())
 }
 
 /// The store is not trusted to speak to the admin socket, so a person reads the terms and carries
 /// them over.
-async fn show_signer_approvals(desk: &TradeService, trade: &Trade) -> anyhow::Result<()> {
-    let mandate = Caps::stored(&desk.store)
-        .await?
-        .signer
-        .and_then(|status| status.mandate.ok());
-    for intent in trade.intents().filter(|intent| {
-        mandate
-            .as_ref()
-            .is_some_and(|mandate| intent.price_usdc > mandate.confirm_above_usdc)
-    }) {
-        let terms = if intent.operation == Operation::Buy {
-            ["--buy", "--max-price"]
+async fn show_signer_approvals(control: &Control, trade: &Trade) -> anyhow::Result<()> {
+    for leg in control.legs_for_signer_admin(trade).await? {
+        let terms = if leg.operation == Operation::Buy {
+            format!("--buy {} --max-price {}", leg.mint, leg.price_usdc)
         } else {
-            ["--sell", "--min-price"]
+            format!("--sell {} --min-price {}", leg.mint, leg.price_usdc)
         };
         anstream::eprintln!(
             "This is above the mandate's threshold. Unless it has been done, run as the signer's \
-             user:\n  slabscout signer approve {} {} {} {}",
-            terms[0],
-            intent.mint,
-            terms[1],
-            intent.price_usdc
+             user:\n  slabscout signer approve {terms}"
         );
     }
     Ok(())
@@ -182,83 +166,70 @@ async fn show_signer_approvals(desk: &TradeService, trade: &Trade) -> anyhow::Re
 
 impl Buy {
     pub async fn execute(self, config: Config) -> anyhow::Result<()> {
-        by_hand(
-            &config,
-            TradeRequest {
-                action: if self.flip { Action::Flip } else { Action::Buy },
-                mint: self.mint,
-                price: self.max_price,
-            },
-        )
-        .await
+        let request = TradeRequest {
+            action: if self.flip { Action::Flip } else { Action::Buy },
+            mint: self.mint,
+            price: self.max_price,
+        };
+        trade_by_hand(&config, request).await
     }
 }
 
 impl Sell {
     pub async fn execute(self, config: Config) -> anyhow::Result<()> {
-        by_hand(
-            &config,
-            TradeRequest {
-                action: Action::AcceptBid,
-                mint: self.mint,
-                price: self.min_price,
-            },
-        )
-        .await
+        let request = TradeRequest {
+            action: Action::AcceptBid,
+            mint: self.mint,
+            price: self.min_price,
+        };
+        trade_by_hand(&config, request).await
     }
 }
 
-async fn by_hand(config: &Config, order: TradeRequest) -> anyhow::Result<()> {
-    let desk = desk(config).await?;
-    follow(&desk, desk.place(order, Origin::Hand).await?).await
+async fn trade_by_hand(config: &Config, request: TradeRequest) -> anyhow::Result<()> {
+    let control = open_control(config).await?;
+    let trade = control.place_trade(request).await?;
+    follow(&control, trade).await
 }
 
-/// Waits for the running trader to finish a trade and any that follows it.
-async fn follow(desk: &TradeService, mut trade: Trade) -> anyhow::Result<()> {
+/// Shows the outcome of a trade, and of any sale that follows it.
+async fn follow(control: &Control, mut trade: Trade) -> anyhow::Result<()> {
     loop {
+        trade = control.wait_for_outcome(trade).await?;
+        let state = trade.state.name();
         let detail = text::printable(trade.detail.as_deref().unwrap_or_default());
         match trade.state {
             TradeState::Confirmed | TradeState::Paper => {
-                say!(
-                    "{}: {} {}",
-                    trade.state.name(),
-                    trade_terms(&trade),
-                    trade.signature.as_deref().unwrap_or(&detail)
-                )?;
-                if trade.then.is_none() {
-                    return Ok(());
-                }
-                trade.id = trade.follow_up_id();
+                let outcome = trade.signature.as_deref().unwrap_or(&detail);
+                say!("{state}: {} {outcome}", trade_terms(&trade))?;
             }
             TradeState::Proposed => {
                 bail!("{detail}. Then run `slabscout trades approve {}`", trade.id)
             }
-            state if !state.is_open() => bail!("the trade is {}: {detail}", state.name()),
-            TradeState::Intent
-                if trade.expires_at
-                    < market::time::before(Timestamp::now(), Duration::from_secs(3)) =>
-            {
-                bail!("no trader took it up in time: is `slabscout run` running?")
-            }
-            _ => tokio::time::sleep(Duration::from_millis(100)).await,
+            _ => bail!("the trade is {state}: {detail}"),
         }
-        trade = desk.find(&trade.id).await?.trade;
+        if trade.then.is_none() {
+            return Ok(());
+        }
+        trade = control.find_trade(&trade.follow_up_id()).await?;
     }
 }
 
 pub async fn halt(config: Config, reason: Option<String>) -> anyhow::Result<()> {
     // It must hold for a first run too, so it creates the database if there is none.
-    let desk = config.desk(&store::Store::open(&config.database).await?);
-    let halt = desk
-        .halt(reason.as_deref().unwrap_or("halted by hand"))
+    let setup = config.setup();
+    let store = Store::open(&setup.database).await?;
+    let control = Control::new(setup, store);
+    let reply = control
+        .halt(HaltRequest { reason }, "halted by hand")
         .await?;
-    Ok(say!(
-        "Trading is halted: {}. `slabscout resume` starts it again.",
-        text::printable(&halt.reason)
-    )?)
+    let reason = text::printable(&reply.halt.reason);
+    say!("Trading is halted: {reason}. `slabscout resume` starts it again.")?;
+    Ok(())
 }
 
 pub async fn resume(config: Config) -> anyhow::Result<()> {
-    desk(&config).await?.resume().await?;
-    Ok(say!("Trading has resumed.")?)
+    open_control(&config).await?.resume().await?;
+    say!("Trading has resumed.")?;
+    Ok(())
 }
