@@ -1,15 +1,30 @@
+//! `book`: a card's ask, each bid with its funding, and the spread.
+
+use std::io;
+
 use clap::Args;
+use control::snapshot::{CardReport, look_up_card, past_sales};
 use market::{
     Address, AddressError, Bid, CardState, Fee, text,
     time::{self, Timestamp},
 };
 use notifier::render::dollars;
 
+use super::note;
 use crate::{
     config::Config,
-    survey::MarketSnapshot,
     terminal::{print_table, say},
 };
+
+const HEADINGS: [&str; 7] = [
+    ">bid",
+    ">after fee",
+    "funded",
+    ">escrow",
+    ">its other bids",
+    "expires",
+    "bidder",
+];
 
 #[derive(Args)]
 pub struct Book {
@@ -32,61 +47,49 @@ fn ago(at: Timestamp) -> String {
 
 impl Book {
     pub async fn execute(&self, config: Config) -> anyhow::Result<()> {
-        let (state, context) = MarketSnapshot::of_card(&config, self.mint).await?;
-        describe(&state)?;
-        let is_open = |bid: &&Bid| {
-            !bid.closed
-                && bid
-                    .offer
-                    .expires_at
-                    .is_none_or(|expiry| expiry > Timestamp::now())
-        };
-        let mut bids: Vec<_> = state.bids.iter().filter(is_open).collect();
-        bids.sort_by_key(|bid| std::cmp::Reverse(bid.rank()));
-        if bids.is_empty() {
-            say!(
-                "{}",
-                if config.solana.enabled {
-                    "no bids"
-                } else {
-                    "bids need the chain, and [solana] is off"
-                }
-            )?;
-        } else {
+        let setup = config.setup();
+        let card = look_up_card(&setup, self.mint, note).await?;
+        let now = Timestamp::now();
+        describe(&card.state)?;
+
+        let bids = card.open_bids(now);
+        if !bids.is_empty() {
             say!("")?;
-            let headings = [
-                ">bid",
-                ">after fee",
-                "funded",
-                ">escrow",
-                ">its other bids",
-                "expires",
-                "bidder",
-            ];
-            print_table(&headings, bids.into_iter().map(|bid| row(bid, context.fee)))?;
-        }
-        if let Some((ask, bid)) = state
-            .best_ask()
-            .and_then(|listing| listing.price)
-            .zip(state.best_bid())
-        {
-            let (bid, gap) = (bid.offer.price, dollars(ask.abs_diff(bid.offer.price)));
-            let profit = context.fee.and_then(|fee| fee.net_of(bid).checked_sub(ask));
-            let profit = profit
-                .map(|profit| format!(", which leaves {} after the fee", dollars(profit)))
-                .unwrap_or_default();
-            say!(
-                "\nspread: the best funded bid is {gap} {} the ask{profit}",
-                if bid > ask { "above" } else { "below" }
+            print_table(
+                &HEADINGS,
+                bids.into_iter().map(|bid| row(bid, card.context.fee)),
             )?;
+        } else if setup.solana.enabled {
+            say!("no bids")?;
+        } else {
+            say!("bids need the chain, and [solana] is off")?;
         }
-        if let Some(store) = config.existing_store().await? {
-            for (at, sale) in store.sales_of(self.mint).await? {
-                say!("sold for {}, {} ago", dollars(sale.price), ago(at))?;
-            }
+        print_spread(&card, now)?;
+
+        for (at, sale) in past_sales(&setup, self.mint).await? {
+            say!("sold for {}, {} ago", dollars(sale.price), ago(at))?;
         }
         Ok(())
     }
+}
+
+fn print_spread(card: &CardReport, now: Timestamp) -> io::Result<()> {
+    let Some(ask) = card.state.ask_price() else {
+        return Ok(());
+    };
+    let Some(best_bid) = card.state.best_bid(&card.context.wallets, now) else {
+        return Ok(());
+    };
+    let bid = best_bid.offer.price;
+    let gap = dollars(ask.abs_diff(bid));
+    let side = if bid > ask { "above" } else { "below" };
+    let mut line = format!("spread: the best funded bid is {gap} {side} the ask");
+    if let Some(fee) = card.context.fee
+        && let Some(profit) = fee.net_of(bid).checked_sub(ask)
+    {
+        line += &format!(", which leaves {} after the fee", dollars(profit));
+    }
+    say!("\n{line}")
 }
 
 fn row(Bid { offer, .. }: &Bid, fee: Option<Fee>) -> Vec<String> {
@@ -104,39 +107,39 @@ fn row(Bid { offer, .. }: &Bid, fee: Option<Fee>) -> Vec<String> {
 }
 
 /// The card, its value and its listing.
-pub fn describe(state: &CardState) -> anyhow::Result<()> {
-    let card = &state.card;
-    say!(
-        "{}",
-        text::printable(card.name.as_deref().unwrap_or("(no title known)"))
-    )?;
-    match (card.value(), card.insured_usdc) {
-        (Some(value), _) => say!(
-            "insured {}, checked {} ago",
-            dollars(value),
-            card.checked_at.map_or("?".into(), ago)
-        )?,
-        (None, Some(placeholder)) => say!(
+pub fn describe(state: &CardState) -> io::Result<()> {
+    let title = state.card.name.as_deref().unwrap_or("(no title known)");
+    say!("{}", text::printable(title))?;
+    say!("{}", value_line(&state.card))?;
+    say!("{}", listing_line(state))
+}
+
+fn value_line(card: &market::Card) -> String {
+    if let Some(value) = card.value() {
+        let age = card.checked_at.map_or("?".into(), ago);
+        format!("insured {}, checked {age} ago", dollars(value))
+    } else if let Some(placeholder) = card.insured_usdc {
+        format!(
             "no insured value: {} is a placeholder",
             dollars(placeholder)
-        )?,
-        (None, None) => say!("no insured value")?,
+        )
+    } else {
+        "no insured value".into()
     }
-    let Some(listing) = state.best_ask().or_else(|| {
-        state
-            .listings
-            .iter()
-            .max_by_key(|listing| listing.changed_at)
-    }) else {
-        return Ok(say!("not listed in USDC on Collector Crypt")?);
+}
+
+fn listing_line(state: &CardState) -> String {
+    let Some(listing) = state.latest_listing() else {
+        return "not listed in USDC on Collector Crypt".into();
     };
-    let status = listing.removal.as_ref().map_or("listed".into(), |removal| {
-        format!("removed ({})", removal.reason.name())
-    });
+    let status = match &listing.removal {
+        Some(removal) => format!("removed ({})", removal.reason.name()),
+        None => "listed".into(),
+    };
     let price = listing.price.map_or("an unknown price".into(), dollars);
-    Ok(say!(
-        "{status} at {price}, {} ago, according to {}",
-        ago(listing.changed_at),
+    let age = ago(listing.changed_at);
+    format!(
+        "{status} at {price}, {age} ago, according to {}",
         listing.source.name()
-    )?)
+    )
 }

@@ -1,12 +1,14 @@
+//! `doctor`: prints what each check found, and what to do about it.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use clap::Args;
+use control::doctor::{self, Finding, Status};
 use market::text::printable;
 use serde_json::json;
 
 use crate::{
-    checkup::{self, Finding, Status},
     config::ConfigFiles,
     terminal::{count, say},
 };
@@ -26,7 +28,9 @@ impl Doctor {
             check_replaceable(path)?;
         }
         anstream::eprintln!("testing each configured service, which can take half a minute");
-        let findings = checkup::run(&loaded, &net::http::client()?).await;
+        let setup = loaded.config.setup();
+        let http = net::http::client()?;
+        let findings = doctor::run(&setup, &loaded.rules.set, &http).await;
         for finding in &findings {
             let mark = match finding.status {
                 Status::Ok => "ok  ",
@@ -45,14 +49,14 @@ impl Doctor {
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
         self.sum_up(&findings)?;
-        match findings
+        let failures = findings
             .iter()
             .filter(|finding| finding.status == Status::Failed)
-            .count()
-        {
-            0 => Ok(()),
-            failures => bail!("{} failed", count(failures, "check")),
+            .count();
+        if failures > 0 {
+            bail!("{} failed", count(failures, "check"));
         }
+        Ok(())
     }
 
     fn sum_up(&self, findings: &[Finding]) -> std::io::Result<()> {
@@ -60,14 +64,10 @@ impl Doctor {
         let doubtful = subjects(findings, Status::Warning);
         let mut working = subjects(findings, Status::Ok);
         working.retain(|subject| !failing.contains(subject) && !doubtful.contains(subject));
-        say!(
-            "\nWhat works: {}.",
-            if working.is_empty() {
-                "nothing".into()
-            } else {
-                working.join(", ")
-            }
-        )?;
+        if working.is_empty() {
+            working.push("nothing");
+        }
+        say!("\nWhat works: {}.", working.join(", "))?;
 
         say!("What to do next:")?;
         if !failing.is_empty() {
@@ -115,7 +115,8 @@ const REPORT_KEY: &str = "slabscout_doctor";
 /// A slip of the hand must not put the report in place of a configuration or a key.
 fn check_replaceable(path: &Path) -> anyhow::Result<()> {
     let has_contents = path.metadata().is_ok_and(|about| about.len() > 0);
-    if has_contents && !engine::file::read_text(path).is_ok_and(|text| text.contains(REPORT_KEY)) {
+    let is_report = || engine::file::read_text(path).is_ok_and(|text| text.contains(REPORT_KEY));
+    if has_contents && !is_report() {
         bail!(
             "{} exists and is no earlier report: name another file",
             path.display()

@@ -1,13 +1,15 @@
+//! `explain`: why each rule does or does not match a card.
+
 use std::path::PathBuf;
 
-use anyhow::Context;
 use clap::Args;
+use control::explain;
 use engine::Verdict;
-use market::{Address, AlertKind, CardState, text, time::Timestamp};
+use market::{Address, text};
 use serde_json::Value;
 
-use super::{book, scan::read_page};
-use crate::{RuleFiles, config::ConfigFiles, survey::MarketSnapshot, terminal::say};
+use super::{book, note};
+use crate::{RuleFiles, config::ConfigFiles, terminal::say};
 
 #[derive(Args)]
 pub struct Explain {
@@ -23,64 +25,34 @@ pub struct Explain {
 
 impl Explain {
     pub async fn execute(&self, sources: ConfigFiles) -> anyhow::Result<()> {
-        let (loaded, mint) = (sources.load()?, self.mint);
-        let (state, context) = match (&self.from, loaded.config.existing_store().await?) {
-            (Some(path), _) => {
-                let (batch, mut survey) = (read_page(path)?, MarketSnapshot::default());
-                let card = batch
-                    .observations
-                    .iter()
-                    .find(|seen| seen.mint == mint)
-                    .and_then(|seen| seen.card.clone());
-                let card = card.with_context(|| format!("there is no card {mint} in that page"))?;
-                survey.take_in(batch);
-                (
-                    survey.engine.card(mint).cloned().unwrap_or(CardState {
-                        card,
-                        ..CardState::default()
-                    }),
-                    market::Context::default(),
-                )
-            }
-            // What the running pipeline holds is what explains its alerts.
-            (None, Some(store)) if let Some(state) = store.card_state(mint).await? => {
-                (state, store.context().await?)
-            }
-            (None, _) => MarketSnapshot::of_card(&loaded.config, mint).await?,
+        let loaded = sources.load()?;
+        let setup = loaded.config.setup();
+        let rules = &loaded.rules.set;
+        let explanation = match &self.from {
+            Some(path) => explain::in_page(path, self.mint, rules, &setup.wallets, note)?,
+            None => explain::on_market(&setup, self.mint, rules, note).await?,
         };
-        book::describe(&state)?;
-        for rule in loaded
-            .rules
-            .rules()
-            .iter()
-            .filter(|rule| rule.kind() != AlertKind::Proposal)
-        {
-            let Verdict {
-                matches,
-                reason,
-                findings,
-                ..
-            } = rule.judge(mint, &state, &context, Timestamp::now());
-            say!(
-                "\n{}: {}{}",
-                rule.id,
-                if matches { "MATCH" } else { "no match" },
-                reason
-                    .map(|reason| format!(": {reason}"))
-                    .unwrap_or_default()
-            )?;
-            for finding in findings {
-                let mark = if finding.holds { "ok  " } else { "FAIL" };
-                say!(
-                    "  {mark} {} = {}, found {}",
-                    finding.key,
-                    plain(&finding.wanted),
-                    plain(&finding.found)
-                )?;
-            }
+        book::describe(&explanation.state)?;
+        for verdict in &explanation.verdicts {
+            print_verdict(verdict)?;
         }
         Ok(())
     }
+}
+
+fn print_verdict(verdict: &Verdict) -> std::io::Result<()> {
+    let outcome = if verdict.matches { "MATCH" } else { "no match" };
+    match &verdict.reason {
+        Some(reason) => say!("\n{}: {outcome}: {reason}", verdict.rule)?,
+        None => say!("\n{}: {outcome}", verdict.rule)?,
+    }
+    for finding in &verdict.findings {
+        let mark = if finding.holds { "ok  " } else { "FAIL" };
+        let wanted = plain(&finding.wanted);
+        let found = plain(&finding.found);
+        say!("  {mark} {} = {wanted}, found {found}", finding.key)?;
+    }
+    Ok(())
 }
 
 fn plain(value: &Value) -> String {

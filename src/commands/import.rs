@@ -1,3 +1,5 @@
+//! `import`: prints a rule file for a watchlist in CSV.
+
 use std::path::Path;
 
 use anyhow::anyhow;
@@ -5,7 +7,8 @@ use anyhow::anyhow;
 use crate::terminal::{count, say};
 
 pub fn execute(file: &Path, prefix: &str) -> anyhow::Result<()> {
-    let (rules, unused) = engine::watchlist::import(&engine::file::read_text(file)?, prefix)
+    let watchlist = engine::file::read_text(file)?;
+    let (rules, unused) = engine::watchlist::import(&watchlist, prefix)
         .map_err(|why| anyhow!("{}: {why}", file.display()))?;
     if !unused.is_empty() {
         anstream::eprintln!(
@@ -14,5 +17,6 @@ pub fn execute(file: &Path, prefix: &str) -> anyhow::Result<()> {
             unused.join(", ")
         );
     }
-    Ok(say!("{}", rules.trim_end())?)
+    say!("{}", rules.trim_end())?;
+    Ok(())
 }

@@ -3,10 +3,11 @@
 use std::{fs::OpenOptions, io::Write, os::unix::fs::OpenOptionsExt, path::Path};
 
 use anyhow::bail;
+use engine::Rule;
 use market::AlertKind;
 
 use crate::{
-    config::{ConfigFiles, DEFAULT_PATH, Loaded},
+    config::{Config, ConfigFiles, DEFAULT_PATH, Loaded},
     terminal::{count, say},
 };
 
@@ -15,12 +16,12 @@ const TEMPLATE: &str = include_str!("init-template.toml");
 pub fn init(path: Option<&Path>) -> anyhow::Result<()> {
     let path = path.unwrap_or(Path::new(DEFAULT_PATH));
     // Only its owner may read it, since it will come to hold keys.
-    let mut file = match OpenOptions::new()
+    let created = OpenOptions::new()
         .write(true)
         .create_new(true)
         .mode(0o600)
-        .open(path)
-    {
+        .open(path);
+    let mut file = match created {
         Ok(file) => file,
         Err(_) if path.exists() => {
             bail!(
@@ -31,37 +32,46 @@ pub fn init(path: Option<&Path>) -> anyhow::Result<()> {
         Err(cause) => bail!("cannot create {}: {cause}", path.display()),
     };
     write!(file, "{TEMPLATE}\n{}", engine::STARTER_RULES)?;
-    Ok(say!(
+    say!(
         "Wrote {}. Edit it, test it with `slabscout check`, and start with `slabscout run`.",
         path.display()
-    )?)
+    )?;
+    Ok(())
 }
 
 /// Everything that `run` checks before it touches the database or the network.
 pub fn load_for_running(sources: &ConfigFiles) -> anyhow::Result<Loaded> {
-    let loaded = sources.load_checking(|config| Some(config.channel_ids()))?;
+    let loaded = sources.load_checking(|config| Some(config.setup().channel_ids()))?;
     if loaded.config.source_names().is_empty() {
         bail!(
             "every source is off, so nothing could alert: enable [solana] or [collectorcrypt], or \
              set up [grailswap]"
         );
     }
-    let (config, has_key) = (&loaded.config, loaded.config.grailswap.api_key.is_some());
-    for rule in loaded.rules.rules().iter().filter(|_| !loaded.is_starter) {
-        let lacks = match rule.kind() {
-            AlertKind::Arbitrage if !config.solana.enabled => "the chain: enable [solana]",
-            AlertKind::Bid if !config.solana.enabled && !has_key => "the chain: enable [solana]",
-            AlertKind::Proposal if !has_key => "`api_key` under [grailswap]",
-            _ if rule.needs_holdings()
-                && (config.wallets.is_empty() || !config.collectorcrypt.enabled) =>
-            {
-                "`wallets`, and [collectorcrypt] to read their cards"
+    if !loaded.is_starter {
+        for rule in loaded.rules.set.rules() {
+            if let Some(missing) = missing_source(rule, &loaded.config) {
+                tracing::warn!("rule {} needs {missing}", rule.id);
             }
-            _ => continue,
-        };
-        tracing::warn!("rule {} needs {lacks}", rule.id);
+        }
     }
     Ok(loaded)
+}
+
+/// What must be set up before the rule can match.
+fn missing_source(rule: &Rule, config: &Config) -> Option<&'static str> {
+    let has_chain = config.solana.enabled;
+    let has_key = config.grailswap.api_key.is_some();
+    let has_holdings = !config.wallets.is_empty() && config.collectorcrypt.enabled;
+    match rule.kind() {
+        AlertKind::Arbitrage if !has_chain => Some("the chain: enable [solana]"),
+        AlertKind::Bid if !has_chain && !has_key => Some("the chain: enable [solana]"),
+        AlertKind::Proposal if !has_key => Some("`api_key` under [grailswap]"),
+        _ if rule.needs_holdings() && !has_holdings => {
+            Some("`wallets`, and [collectorcrypt] to read their cards")
+        }
+        _ => None,
+    }
 }
 
 pub fn check(sources: &ConfigFiles) -> anyhow::Result<()> {
@@ -75,20 +85,18 @@ pub fn check(sources: &ConfigFiles) -> anyhow::Result<()> {
         .iter()
         .map(|path| path.display().to_string())
         .collect();
-    say!(
-        "ok: {}",
-        if files.is_empty() {
-            format!("there is no {DEFAULT_PATH}, so the defaults apply")
-        } else {
-            files.join(", ")
-        }
-    )?;
+    if files.is_empty() {
+        say!("ok: there is no {DEFAULT_PATH}, so the defaults apply")?;
+    } else {
+        say!("ok: {}", files.join(", "))?;
+    }
     say!("sources:  {}", config.source_names().join(", "))?;
-    say!("channels: {}", config.channel_ids().join(", "))?;
+    say!("channels: {}", config.setup().channel_ids().join(", "))?;
+    let origin = if is_starter { " (the starter set)" } else { "" };
     say!(
-        "rules:    {}{}",
-        count(rules.rules().len(), "rule"),
-        if is_starter { " (the starter set)" } else { "" }
+        "rules:    {}{origin}",
+        count(rules.set.rules().len(), "rule")
     )?;
-    Ok(say!("database: {}", config.database)?)
+    say!("database: {}", config.database)?;
+    Ok(())
 }

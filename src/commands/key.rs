@@ -1,23 +1,25 @@
+//! `key`: manages the GrailSwap key and its caps.
+
 use std::{fs::OpenOptions, io::Write, os::unix::fs::OpenOptionsExt, path::PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::{Args, Subcommand};
 use market::{Usdc, text};
+use net::Secret;
 use notifier::render::dollars;
-use serde_json::json;
+use serde_json::{Value, json};
 use signer::Wallet;
 use store::Store;
-use venues::grailswap::KeyRequest;
+use venues::grailswap::{GrailSwap, KeyRequest};
 
 use crate::{config::Config, terminal::say};
 
 const AGENT_MADE: &str = "\
-If this is the wallet's first key, GrailSwap marks its account as agent-made, \
-                          for good. It is then capped at
-$50 a trade and $100 a day until a separate, \
-                          linked owner approves more. To avoid that, sign in with the wallet at
-https://www.grailswap.io/settings/agents \
-                          and create the key there.";
+    If this is the wallet's first key, GrailSwap marks its account as agent-made, for good. It is \
+    then capped at\n\
+    $50 a trade and $100 a day until a separate, linked owner approves more. To avoid that, sign \
+    in with the wallet at\n\
+    https://www.grailswap.io/settings/agents and create the key there.";
 
 #[derive(Subcommand)]
 pub enum Key {
@@ -79,62 +81,77 @@ pub struct Create {
 
 impl Key {
     pub async fn execute(self, config: Config) -> anyhow::Result<()> {
-        let http = net::http::client()?;
-        let client = async || {
-            ensure!(
-                config.grailswap.api_key.is_some(),
-                "set `api_key` under [grailswap]"
-            );
-            config
-                .grailswap_client(&http, &Store::open(&config.database).await?)
-                .context("there is no key")
-        };
-        let (path, body): (&[_], _) = match self {
-            Self::Create(create) => return create.execute(&config, &http).await,
-            Self::Budget => {
-                let account = client().await?.account().await?;
-                let [per_trade, daily, used, left] = [
-                    account.per_trade_usdc,
-                    account.daily_usdc,
-                    account.used_usdc,
-                    account.remaining_usdc,
-                ]
-                .map(dollars);
-                return Ok(say!(
-                    "{per_trade} a trade and {daily} in 24 hours: {used} spent or held, {left} \
-                     left"
-                )?);
+        match self {
+            Self::Create(create) => create.execute(&config).await,
+            Self::Budget => print_budget(&connect(&config).await?).await,
+            Self::Lower(caps) => {
+                let body = json!({"per_tx_usd": caps.per_trade, "daily_usd": caps.daily});
+                change_limits(&config, "lower", body).await
             }
-            Self::Lower(caps) => (
-                &["limits", "lower"],
-                json!({"per_tx_usd": caps.per_trade, "daily_usd": caps.daily}),
-            ),
-            Self::RequestRaise { caps, reason } => (
-                &["limits", "requests"],
-                json!({"per_tx_usd": caps.per_trade, "daily_usd": caps.daily, "reason": reason}),
-            ),
-            Self::LinkOwner { username } => (
-                &["owner-link"],
-                json!({"username": username.trim_start_matches('@')}),
-            ),
-        };
-        let reply = client().await?.manage(path, body).await?;
-        match reply["approve_url"].as_str() {
-            Some(url) => say!(
-                "Asked. The owner approves it within 24 hours at {}",
-                text::printable(url)
-            )?,
-            None => say!("Done.")?,
+            Self::RequestRaise { caps, reason } => {
+                let body = json!({
+                    "per_tx_usd": caps.per_trade,
+                    "daily_usd": caps.daily,
+                    "reason": reason,
+                });
+                change_limits(&config, "requests", body).await
+            }
+            Self::LinkOwner { username } => {
+                let body = json!({"username": username.trim_start_matches('@')});
+                let client = connect(&config).await?;
+                let reply = client.manage(&["owner-link"], body).await?;
+                print_outcome(&reply)?;
+                Ok(())
+            }
         }
-        if reply["owner_link_required"] == true && path[0] == "limits" {
-            say!("The account has no owner yet: see `slabscout key link-owner`.")?;
-        }
-        Ok(())
+    }
+}
+
+async fn connect(config: &Config) -> anyhow::Result<GrailSwap> {
+    const NO_KEY: &str = "set `api_key` under [grailswap]";
+    ensure!(config.grailswap.api_key.is_some(), NO_KEY);
+    let http = net::http::client()?;
+    let store = Store::open(&config.database).await?;
+    config
+        .setup()
+        .grailswap_client(&http, &store)
+        .context(NO_KEY)
+}
+
+async fn print_budget(client: &GrailSwap) -> anyhow::Result<()> {
+    let limits = client.account().await?;
+    say!(
+        "{} a trade and {} in 24 hours: {} spent or held, {} left",
+        dollars(limits.per_trade_usdc),
+        dollars(limits.daily_usdc),
+        dollars(limits.used_usdc),
+        dollars(limits.remaining_usdc)
+    )?;
+    Ok(())
+}
+
+async fn change_limits(config: &Config, action: &str, body: Value) -> anyhow::Result<()> {
+    let client = connect(config).await?;
+    let reply = client.manage(&["limits", action], body).await?;
+    print_outcome(&reply)?;
+    if reply["owner_link_required"] == true {
+        say!("The account has no owner yet: see `slabscout key link-owner`.")?;
+    }
+    Ok(())
+}
+
+fn print_outcome(reply: &Value) -> std::io::Result<()> {
+    match reply["approve_url"].as_str() {
+        Some(url) => say!(
+            "Asked. The owner approves it within 24 hours at {}",
+            text::printable(url)
+        ),
+        None => say!("Done."),
     }
 }
 
 impl Create {
-    async fn execute(self, config: &Config, http: &reqwest::Client) -> anyhow::Result<()> {
+    async fn execute(self, config: &Config) -> anyhow::Result<()> {
         anstream::eprintln!("{AGENT_MADE}\n");
         ensure!(
             self.accept_agent_made,
@@ -145,7 +162,7 @@ impl Create {
             "GrailSwap needs both of these to be true. If they are, add --i-am-18-or-older and \
              --i-am-not-in-washington"
         );
-        let (wallet, url) = (Wallet::read(&self.key)?, &config.grailswap.url);
+        let wallet = Wallet::read(&self.key)?;
         let request = KeyRequest {
             wallet_address: wallet.address(),
             label: "slabscout".into(),
@@ -163,28 +180,32 @@ impl Create {
             .mode(0o600)
             .open(&self.out);
         let mut file = file.with_context(|| format!("cannot create {}", self.out.display()))?;
-        let issue = async {
-            let (nonce, message) = request.challenge(http, url).await?;
-            anyhow::Ok(
-                request
-                    .redeem(
-                        http,
-                        url,
-                        &nonce,
-                        &wallet.sign_key_challenge(&message, &nonce)?,
-                    )
-                    .await?,
-            )
+        let key = match issue_key(config, &wallet, request).await {
+            Ok(key) => key,
+            Err(error) => {
+                let _ = std::fs::remove_file(&self.out);
+                return Err(error);
+            }
         };
-        let key = issue
-            .await
-            .inspect_err(|_| _ = std::fs::remove_file(&self.out))?;
         writeln!(file, "{}", key.expose())?;
         file.sync_all()?;
-        Ok(say!(
+        say!(
             "The key for {} is in {}. Give it to slabscout as `api_key` under [grailswap].",
             wallet.address(),
             self.out.display()
-        )?)
+        )?;
+        Ok(())
     }
+}
+
+async fn issue_key(
+    config: &Config,
+    wallet: &Wallet,
+    request: KeyRequest,
+) -> anyhow::Result<Secret> {
+    let http = net::http::client()?;
+    let url = &config.grailswap.url;
+    let (nonce, message) = request.challenge(&http, url).await?;
+    let signature = wallet.sign_key_challenge(&message, &nonce)?;
+    Ok(request.redeem(&http, url, &nonce, &signature).await?)
 }

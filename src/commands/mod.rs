@@ -1,4 +1,4 @@
-//! One file per command.
+//! One file for each command, with its arguments and its printing.
 
 pub mod backtest;
 pub mod backup;
@@ -20,3 +20,8 @@ pub mod signer;
 pub mod silence;
 pub mod trades;
 pub mod webhook;
+
+/// Tells the user something that is no part of the result.
+fn note(line: String) {
+    anstream::eprintln!("{line}");
+}

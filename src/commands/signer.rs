@@ -1,9 +1,11 @@
+//! `signer`: the process that holds the wallet's key, and its tools.
+
 use std::{
     io::Read,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::{Args, Subcommand};
 use engine::file::Document;
 use market::{Address, Intent, Operation, Usdc};
@@ -95,23 +97,27 @@ pub struct Terms {
 
 impl Terms {
     fn intent(&self) -> anyhow::Result<Intent> {
-        let buy = self
-            .buy
-            .zip(self.max_price)
-            .map(|terms| (Operation::Buy, terms));
-        let sale = self
-            .sell
-            .zip(self.min_price)
-            .map(|terms| (Operation::AcceptBid, terms));
-        let (operation, (mint, price_usdc)) = buy
-            .or(sale)
-            .context("give --buy with --max-price, or --sell with --min-price")?;
-        Ok(Intent {
-            operation,
-            mint,
-            party: None,
-            price_usdc,
-        })
+        if let Some(mint) = self.buy
+            && let Some(price_usdc) = self.max_price
+        {
+            return Ok(Intent {
+                operation: Operation::Buy,
+                mint,
+                party: None,
+                price_usdc,
+            });
+        }
+        if let Some(mint) = self.sell
+            && let Some(price_usdc) = self.min_price
+        {
+            return Ok(Intent {
+                operation: Operation::AcceptBid,
+                mint,
+                party: None,
+                price_usdc,
+            });
+        }
+        bail!("give --buy with --max-price, or --sell with --min-price")
     }
 }
 
@@ -157,59 +163,17 @@ impl Signer {
         match self {
             Self::Serve(serve) => {
                 let mut terminate = signal(SignalKind::terminate())?;
-                tokio::select! { () = serve.start(net::http::client()?)? => {}, _ = terminate.recv() => {} }
+                let serving = serve.start(net::http::client()?)?;
+                tokio::select! {
+                    () = serving => {}
+                    _ = terminate.recv() => {}
+                }
             }
             Self::Inspect {
                 wallet,
                 terms,
                 file,
-            } => {
-                let mut bytes = String::new();
-                let read = std::fs::File::open(&file).and_then(|file| {
-                    encoding_rs_io::DecodeReaderBytes::new(file.take(1 << 16))
-                        .read_to_string(&mut bytes)
-                });
-                read.with_context(|| format!("cannot read {}", file.display()))?;
-                let (base64, intent): (String, _) = (
-                    bytes
-                        .trim_start_matches('\u{feff}')
-                        .split_whitespace()
-                        .collect(),
-                    terms.intent()?,
-                );
-                let inspected = signer::parse(&base64).and_then(|parsed| {
-                    signer::inspect(
-                        &parsed,
-                        &Tables::default(),
-                        wallet,
-                        &intent,
-                        &Limits::default(),
-                    )
-                });
-                let trade = inspected.context("refused")?;
-                ensure!(
-                    !trade.has_unusual_holder(),
-                    "refused: {} is not the seller's usual token account, and only a node can \
-                     show that it is theirs",
-                    trade.card_before
-                );
-                say!(
-                    "passes: {}, and nothing else that moves value",
-                    trade.instruction
-                )?;
-                say!(
-                    "card   {}\nfrom   {}\nto     {}",
-                    trade.parties.mint,
-                    trade.parties.seller,
-                    trade.parties.buyer
-                )?;
-                say!(
-                    "price  {}\nfee    at most {} lamports, paid by {}",
-                    dollars(trade.price),
-                    trade.fee_lamports,
-                    trade.fee_payer
-                )?;
-            }
+            } => inspect(wallet, &terms, &file)?,
             Self::Approve {
                 admin_socket,
                 terms,
@@ -217,10 +181,10 @@ impl Signer {
                 Client(admin_socket).approve(terms.intent()?).await?;
                 say!("The signer will allow it once, within 15 minutes.")?;
             }
-            Self::Check { mandate } => say!(
-                "{}",
-                toml::to_string(&read_mandate(&mandate).map_err(anyhow::Error::msg)?)?.trim_end()
-            )?,
+            Self::Check { mandate } => {
+                let mandate = read_mandate(&mandate).map_err(anyhow::Error::msg)?;
+                say!("{}", toml::to_string(&mandate)?.trim_end())?;
+            }
             Self::Verify { audit_log } => {
                 let (entries, signatures, head) = signer::verify_journal(&audit_log)?;
                 say!(
@@ -231,4 +195,50 @@ impl Signer {
         }
         Ok(())
     }
+}
+
+fn inspect(wallet: Address, terms: &Terms, file: &Path) -> anyhow::Result<()> {
+    let base64 = read_base64(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let intent = terms.intent()?;
+    let parsed = signer::parse(&base64).context("refused")?;
+    let trade = signer::inspect(
+        &parsed,
+        &Tables::default(),
+        wallet,
+        &intent,
+        &Limits::default(),
+    )
+    .context("refused")?;
+    ensure!(
+        !trade.has_unusual_holder(),
+        "refused: {} is not the seller's usual token account, and only a node can show that it is \
+         theirs",
+        trade.card_before
+    );
+    say!(
+        "passes: {}, and nothing else that moves value",
+        trade.instruction
+    )?;
+    say!("card   {}", trade.parties.mint)?;
+    say!("from   {}", trade.parties.seller)?;
+    say!("to     {}", trade.parties.buyer)?;
+    say!("price  {}", dollars(trade.price))?;
+    say!(
+        "fee    at most {} lamports, paid by {}",
+        trade.fee_lamports,
+        trade.fee_payer
+    )?;
+    Ok(())
+}
+
+/// Without the byte order mark and line breaks that an editor may have added.
+fn read_base64(path: &Path) -> std::io::Result<String> {
+    const MAX_BYTES: u64 = 1 << 16;
+    let file = std::fs::File::open(path)?.take(MAX_BYTES);
+    let mut text = String::new();
+    encoding_rs_io::DecodeReaderBytes::new(file).read_to_string(&mut text)?;
+    Ok(text
+        .trim_start_matches('\u{feff}')
+        .split_whitespace()
+        .collect())
 }

@@ -1,4 +1,6 @@
-use anyhow::{Context, anyhow, bail};
+//! `webhook`: manages the webhook through which GrailSwap pushes events.
+
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::{Args, Subcommand};
 use net::Secret;
 use store::Store;
@@ -52,58 +54,14 @@ impl Which {
 
 impl Webhook {
     pub async fn execute(self, config: Config) -> anyhow::Result<()> {
-        const NO_KEY: &str = "this needs a GrailSwap key: set `api_key` under [grailswap]";
-        config.grailswap.api_key.as_ref().context(NO_KEY)?;
-        // The store holds the key's request budget, which a running pipeline shares.
-        let store = Store::open(&config.database).await?;
-        let client = config
-            .grailswap_client(&net::http::client()?, &store)
-            .context(NO_KEY)?;
+        let client = connect(&config).await?;
         match self {
-            Self::Register { url } => {
-                let url = url.parse().map_err(|cause: String| anyhow!(cause))?;
-                let (webhook, secret) = client
-                    .create_webhook(&url, &Selection::market(config.grailswap.filters.as_ref()))
-                    .await?;
-                anstream::eprintln!(
-                    "Registered webhook {}.",
-                    market::text::printable(&webhook.id)
-                );
-                hand_over(
-                    &secret,
-                    "Put it in `webhook_secrets` under [grailswap], set `webhook_listen`, and \
-                     restart.",
-                )?;
-            }
+            Self::Register { url } => register(&client, &config, &url).await?,
             Self::List => list(&client).await?,
-            Self::Test(which) => {
-                let ping = client.test_webhook(&which.id(&client).await?).await?;
-                match ping.status_code {
-                    Some(status @ 200..300) => say!(
-                        "The ping was answered with {status} in {} ms.",
-                        ping.latency_ms.unwrap_or_default()
-                    )?,
-                    Some(401) => {
-                        bail!(
-                            "the ping was refused with 401: the running `webhook_secrets` lack \
-                             this webhook's secret"
-                        )
-                    }
-                    Some(status) => bail!(
-                        "the ping was answered with {status}: check that the URL leads to \
-                         /webhooks/grailswap on `webhook_listen`"
-                    ),
-                    None => bail!(
-                        "the ping did not arrive ({}): is `slabscout run` up, and reachable at \
-                         the URL?",
-                        ping.error.unwrap_or_default()
-                    ),
-                }
-            }
+            Self::Test(which) => ping(&client, &which.id(&client).await?).await?,
             Self::Rotate(which) => {
-                let secret = client
-                    .rotate_webhook_secret(&which.id(&client).await?)
-                    .await?;
+                let id = which.id(&client).await?;
+                let secret = client.rotate_webhook_secret(&id).await?;
                 hand_over(
                     &secret,
                     "Add it to `webhook_secrets` beside the old one and restart. The old one can \
@@ -123,6 +81,56 @@ impl Webhook {
     }
 }
 
+async fn connect(config: &Config) -> anyhow::Result<GrailSwap> {
+    const NO_KEY: &str = "this needs a GrailSwap key: set `api_key` under [grailswap]";
+    ensure!(config.grailswap.api_key.is_some(), NO_KEY);
+    // The store holds the key's request budget, which a running pipeline shares.
+    let store = Store::open(&config.database).await?;
+    let http = net::http::client()?;
+    config
+        .setup()
+        .grailswap_client(&http, &store)
+        .context(NO_KEY)
+}
+
+async fn register(client: &GrailSwap, config: &Config, url: &str) -> anyhow::Result<()> {
+    let url = url.parse().map_err(|cause: String| anyhow!(cause))?;
+    let selection = Selection::market(config.grailswap.filters.as_ref());
+    let (webhook, secret) = client.create_webhook(&url, &selection).await?;
+    anstream::eprintln!(
+        "Registered webhook {}.",
+        market::text::printable(&webhook.id)
+    );
+    hand_over(
+        &secret,
+        "Put it in `webhook_secrets` under [grailswap], set `webhook_listen`, and restart.",
+    )?;
+    Ok(())
+}
+
+async fn ping(client: &GrailSwap, id: &str) -> anyhow::Result<()> {
+    let ping = client.test_webhook(id).await?;
+    match ping.status_code {
+        Some(status @ 200..300) => {
+            let latency = ping.latency_ms.unwrap_or_default();
+            say!("The ping was answered with {status} in {latency} ms.")?;
+            Ok(())
+        }
+        Some(401) => bail!(
+            "the ping was refused with 401: the running `webhook_secrets` lack this webhook's \
+             secret"
+        ),
+        Some(status) => bail!(
+            "the ping was answered with {status}: check that the URL leads to /webhooks/grailswap \
+             on `webhook_listen`"
+        ),
+        None => bail!(
+            "the ping did not arrive ({}): is `slabscout run` up, and reachable at the URL?",
+            ping.error.unwrap_or_default()
+        ),
+    }
+}
+
 /// The secret stands alone on standard output, so that it can go straight to a file.
 fn hand_over(secret: &Secret, next_step: &str) -> std::io::Result<()> {
     anstream::eprintln!("GrailSwap shows this signing secret only once. {next_step}");
@@ -130,31 +138,29 @@ fn hand_over(secret: &Secret, next_step: &str) -> std::io::Result<()> {
 }
 
 async fn list(client: &GrailSwap) -> anyhow::Result<()> {
-    let rows = client.list_webhooks().await?.into_iter().map(|webhook| {
-        let status = webhook
-            .disabled_reason
-            .map_or(webhook.status.clone(), |why| {
-                format!("{} ({why})", webhook.status)
-            });
-        let last_success = webhook.last_success_at.unwrap_or_else(|| "never".into());
-        vec![
+    let mut rows = Vec::new();
+    for webhook in client.list_webhooks().await? {
+        let status = match webhook.disabled_reason {
+            Some(why) => format!("{} ({why})", webhook.status),
+            None => webhook.status,
+        };
+        rows.push(vec![
             webhook.id,
             webhook.url.to_string(),
             status,
             webhook.consecutive_failures.to_string(),
-            last_success,
+            webhook.last_success_at.unwrap_or_else(|| "never".into()),
             webhook.events.join(" "),
-        ]
-    });
-    Ok(print_table(
-        &[
-            "id",
-            "host",
-            "status",
-            ">failures",
-            "last success",
-            "events",
-        ],
-        rows,
-    )?)
+        ]);
+    }
+    let headings = [
+        "id",
+        "host",
+        "status",
+        ">failures",
+        "last success",
+        "events",
+    ];
+    print_table(&headings, rows)?;
+    Ok(())
 }

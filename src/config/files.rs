@@ -1,9 +1,12 @@
 //! Finds and reads the configuration and its rule files.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use engine::{
-    RuleSet, RuleSetBuilder,
+    RuleSet, RuleSetBuilder, WrittenRules,
     file::{Document, FileError},
 };
 
@@ -19,20 +22,27 @@ pub struct ConfigFiles {
 
 pub struct Loaded {
     pub config: Config,
-    pub rules: RuleSet,
+    pub rules: WrittenRules,
     /// The files that were read.
     pub files: Vec<PathBuf>,
     /// No file has any rules, so the starter rules apply.
     pub is_starter: bool,
 }
 
+/// The configuration file, read and checked.
+struct ConfigFile {
+    config: Config,
+    document: Document,
+    /// The text of each of its `[[rule]]` tables.
+    rule_texts: Vec<String>,
+}
+
 impl ConfigFiles {
-    pub fn new(config: Option<PathBuf>, rule_files: Vec<PathBuf>) -> Self {
-        Self {
-            config: config
-                .or_else(|| Some(DEFAULT_PATH.into()).filter(|path: &PathBuf| path.exists())),
-            rule_files,
+    pub fn new(mut config: Option<PathBuf>, rule_files: Vec<PathBuf>) -> Self {
+        if config.is_none() && Path::new(DEFAULT_PATH).exists() {
+            config = Some(DEFAULT_PATH.into());
         }
+        Self { config, rule_files }
     }
 
     pub fn without_config(rule_files: Vec<PathBuf>) -> Self {
@@ -43,10 +53,10 @@ impl ConfigFiles {
     }
 
     pub fn config(&self) -> Result<Config, FileError> {
-        Ok(self
-            .read_config()?
-            .map(|(config, _)| config)
-            .unwrap_or_default())
+        match self.read_config()? {
+            Some(file) => Ok(file.config),
+            None => Ok(Config::default()),
+        }
     }
 
     /// For a command that sends nothing, and so does not care which channels a rule names.
@@ -54,16 +64,18 @@ impl ConfigFiles {
         self.load_checking(|_| None)
     }
 
-    /// For a command that needs no setting: given rule files, it does not read the configuration at
-    /// all.
-    pub fn load_rules(&self) -> Result<RuleSet, FileError> {
-        let config = self.config.clone().filter(|_| self.rule_files.is_empty());
-        Ok(Self {
-            config,
-            ..self.clone()
+    /// For a command that reads a saved file, and so needs no setting. Given rule files, it does
+    /// not read the configuration at all.
+    pub fn load_for_saved_data(&self) -> Result<Loaded, FileError> {
+        if self.rule_files.is_empty() {
+            self.load()
+        } else {
+            Self::without_config(self.rule_files.clone()).load()
         }
-        .load()?
-        .rules)
+    }
+
+    pub fn load_rules(&self) -> Result<Arc<RuleSet>, FileError> {
+        Ok(self.load_for_saved_data()?.rules.set)
     }
 
     /// `channels` says which channels a rule may name.
@@ -71,46 +83,56 @@ impl ConfigFiles {
         &self,
         channels: impl FnOnce(&Config) -> Option<Vec<String>>,
     ) -> Result<Loaded, FileError> {
-        let (mut config, document) = self
-            .read_config()?
-            .map_or((Config::default(), None), |(config, file)| {
-                (config, Some(file))
-            });
+        let mut config = Config::default();
+        let mut inline = None;
+        if let Some(file) = self.read_config()? {
+            config = file.config;
+            inline = Some((file.document, file.rule_texts));
+        }
+        let inline_rules = std::mem::take(&mut config.rule);
         let channels = channels(&config);
-        let mut collector = channels
-            .as_deref()
-            .map_or_else(RuleSetBuilder::default, RuleSetBuilder::for_channels);
-        let (mut inline, mut rule_files) =
-            (std::mem::take(&mut config.rule), config.rule_files.clone());
-        if !self.rule_files.is_empty() {
-            (inline, rule_files) = (Vec::new(), self.rule_files.clone());
+        let mut builder = RuleSetBuilder::new(channels.as_deref());
+
+        let mut rule_files = self.rule_files.clone();
+        let mut is_starter = false;
+        if rule_files.is_empty() {
+            rule_files = config.rule_files.clone();
+            is_starter = inline_rules.is_empty() && rule_files.is_empty();
+            if let Some((document, texts)) = inline {
+                builder.add(&document, inline_rules, texts)?;
+            }
         }
-        let is_starter = inline.is_empty() && rule_files.is_empty();
-        if let Some(document) = &document {
-            collector.add(document, inline)?;
+        for path in &rule_files {
+            builder.add_file(&Document::read(path)?)?;
         }
-        rule_files
-            .iter()
-            .try_for_each(|path| collector.add_file(&Document::read(path)?))?;
         if is_starter {
-            collector.add_file(&Document::starter())?;
+            builder.add_file(&Document::starter())?;
+        }
+
+        let mut files = rule_files;
+        if let Some(path) = &self.config {
+            files.insert(0, path.clone());
         }
         Ok(Loaded {
             config,
-            rules: collector.finish()?,
-            files: self.config.iter().cloned().chain(rule_files).collect(),
+            rules: builder.finish()?,
+            files,
             is_starter,
         })
     }
 
-    fn read_config(&self) -> Result<Option<(Config, Document)>, FileError> {
+    fn read_config(&self) -> Result<Option<ConfigFile>, FileError> {
         let Some(path) = &self.config else {
             return Ok(None);
         };
         let document = Document::read(path)?;
-        let mut config: Config = document.parse()?;
+        let (mut config, rule_texts) = document.parse_with_rules::<Config>()?;
         config.validate(&document)?;
         config.anchor_paths(path.parent().unwrap_or(Path::new("")));
-        Ok(Some((config, document)))
+        Ok(Some(ConfigFile {
+            config,
+            document,
+            rule_texts,
+        }))
     }
 }

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{anyhow, bail, ensure};
 use net::Secret;
 use store::Database;
 
@@ -26,30 +26,25 @@ pub fn path(config: &Config, sources: &ConfigFiles) -> Option<PathBuf> {
 }
 
 pub fn read_or_make(path: &Path) -> anyhow::Result<Secret> {
-    let fix = "Set `operate_token` under [api] in its place";
+    let name = path.display();
     if !path.exists() {
         make(path).map_err(|cause| {
             anyhow!(
-                "cannot create the token at {}: {cause}. {fix}",
-                path.display()
+                "cannot create the token at {name}: {cause}. Set `operate_token` under [api] in \
+                 its place"
             )
         })?;
     }
     let text = engine::file::read_text(path)?;
+    let is_private = path.metadata()?.permissions().mode() & 0o077 == 0;
     ensure!(
-        path.metadata()?.permissions().mode() & 0o077 == 0,
-        "other users can read the token in {}. Delete the file, and a new one is made",
-        path.display()
+        is_private,
+        "other users can read the token in {name}. Delete the file, and a new one is made"
     );
-    let token = Secret::literal(&text)
-        .ok()
-        .filter(|token| token.expose().len() >= api::SHORTEST_TOKEN);
-    token.with_context(|| {
-        format!(
-            "{} holds no token. Delete the file, and a new one is made",
-            path.display()
-        )
-    })
+    match Secret::literal(&text) {
+        Ok(token) if token.expose().len() >= api::SHORTEST_TOKEN => Ok(token),
+        _ => bail!("{name} holds no token. Delete the file, and a new one is made"),
+    }
 }
 
 /// The file appears whole or not at all, and only its owner can read it.
@@ -64,6 +59,7 @@ fn make(path: &Path) -> std::io::Result<()> {
     match file.persist_noclobber(path) {
         // Another process was quicker.
         Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(()),
-        outcome => outcome.map(drop).map_err(|failure| failure.error),
+        Err(failure) => Err(failure.error),
+        Ok(_) => Ok(()),
     }
 }

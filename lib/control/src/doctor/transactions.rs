@@ -13,7 +13,7 @@ use venues::{
     },
 };
 
-use super::{Finding, Status};
+use super::finding::Finding;
 
 /// Of each history. The public node gives ten in ten seconds.
 const SAMPLED: usize = 10;
@@ -27,31 +27,48 @@ struct Recent {
 impl Recent {
     /// All of it is public.
     fn evidence(&self, problem: &str) -> Value {
-        let describe = |call: Call| {
-            let start: String = call
-                .data
-                .iter()
-                .take(8)
-                .map(|byte| format!("{byte:02x}"))
-                .collect();
-            json!({"program": call.program, "data_starts": start, "data_bytes": call.data.len(), "accounts": call.accounts})
-        };
         json!({
             "signature": self.signature,
             "problem": problem,
             "signers": self.transaction.signers(),
-            "calls": self.transaction.calls().into_iter().map(describe).collect::<Value>(),
-            "inner_calls": self.transaction.inner_calls().into_iter().map(describe).collect::<Value>(),
+            "calls": describe(self.transaction.calls()),
+            "inner_calls": describe(self.transaction.inner_calls()),
         })
+    }
+
+    fn has_unknown_instruction(&self) -> bool {
+        let effects = self.transaction.effects();
+        effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::Unknown(_)))
     }
 }
 
-pub async fn check(node: &Node, fee: Fee, limits: &Limits) -> Vec<Finding> {
+fn describe(calls: Vec<Call>) -> Vec<Value> {
+    let mut described = Vec::new();
+    for call in calls {
+        let start: String = call
+            .data
+            .iter()
+            .take(8)
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
+        described.push(json!({
+            "program": call.program,
+            "data_starts": start,
+            "data_bytes": call.data.len(),
+            "accounts": call.accounts,
+        }));
+    }
+    described
+}
+
+pub(super) async fn check(node: &Node, fee: Fee, limits: &Limits) -> Vec<Finding> {
     let mut recent = Vec::new();
     // The program's history is mostly bids, and the treasury's mostly sales.
     for address in [TREASURY, MARKETPLACE] {
         if let Err(error) = read_latest(node, address, &mut recent).await {
-            return vec![Finding::new("instructions", Status::Failed, error)];
+            return vec![Finding::failed("instructions", error)];
         }
     }
     vec![
@@ -66,17 +83,17 @@ async fn read_latest(
     address: Address,
     recent: &mut Vec<Recent>,
 ) -> Result<(), VenueError> {
-    for entry in retry::up_to(TRIES, || node.signatures(address, None, SAMPLED)).await? {
-        if !entry.has_succeeded()
-            || recent
-                .iter()
-                .any(|known| known.signature == entry.signature)
-        {
+    let entries = retry::up_to(TRIES, || node.signatures(address, None, SAMPLED)).await?;
+    for entry in entries {
+        let is_known = recent
+            .iter()
+            .any(|known| known.signature == entry.signature);
+        if is_known || !entry.has_succeeded() {
             continue;
         }
-        if let Some(transaction) =
-            retry::up_to(TRIES, || node.transaction(&entry.signature, Urgency::Now)).await?
-        {
+        let read = || node.transaction(&entry.signature, Urgency::Now);
+        let found = retry::up_to(TRIES, read).await?;
+        if let Some(transaction) = found {
             recent.push(Recent {
                 signature: entry.signature,
                 transaction,
@@ -89,27 +106,18 @@ async fn read_latest(
 fn instructions(recent: &[Recent]) -> Finding {
     let subject = "instructions";
     let read = recent.len();
-    let is_unknown = |recent: &&Recent| {
-        recent
-            .transaction
-            .effects()
-            .iter()
-            .any(|effect| matches!(effect, Effect::Unknown(_)))
-    };
-    let unknown: Vec<_> = recent.iter().filter(is_unknown).collect();
+    if read == 0 {
+        return Finding::unseen(subject, "the node gave no recent transaction");
+    }
+    let unknown: Vec<_> = recent
+        .iter()
+        .filter(|recent| recent.has_unknown_instruction())
+        .collect();
     let Some(example) = unknown.first() else {
-        return match read {
-            0 => Finding::new(
-                subject,
-                Status::Unseen,
-                "the node gave no recent transaction",
-            ),
-            _ => Finding::new(
-                subject,
-                Status::Ok,
-                format!("all are known in the last {read} transactions"),
-            ),
-        };
+        return Finding::ok(
+            subject,
+            format!("all are known in the last {read} transactions"),
+        );
     };
     let detail = format!(
         "{} of the last {read} transactions have an unknown one, such as {}. Their accounts are \
@@ -121,7 +129,7 @@ fn instructions(recent: &[Recent]) -> Finding {
         .iter()
         .map(|recent| recent.evidence("an unknown instruction"))
         .collect();
-    Finding::new(subject, Status::Warning, detail).showing(evidence)
+    Finding::warning(subject, detail).with_evidence(evidence)
 }
 
 fn signer_checks(recent: &[Recent], limits: &Limits) -> Finding {
@@ -136,18 +144,10 @@ fn signer_checks(recent: &[Recent], limits: &Limits) -> Finding {
         }
     }
     let Some((example, why)) = refused.first() else {
-        return match passed {
-            0 => Finding::new(
-                subject,
-                Status::Unseen,
-                "no recent transaction is one purchase or one sale",
-            ),
-            _ => Finding::new(
-                subject,
-                Status::Ok,
-                format!("all {passed} recent trades would pass"),
-            ),
-        };
+        if passed == 0 {
+            return Finding::unseen(subject, "no recent transaction is one purchase or one sale");
+        }
+        return Finding::ok(subject, format!("all {passed} recent trades would pass"));
     };
     // Other people's bots build their own transactions, so a refusal is not always a fault of ours.
     let detail = format!(
@@ -160,9 +160,9 @@ fn signer_checks(recent: &[Recent], limits: &Limits) -> Finding {
         .iter()
         .map(|(recent, why)| recent.evidence(why))
         .collect();
-    let finding = Finding::new(subject, Status::Warning, detail).showing(evidence);
+    let finding = Finding::warning(subject, detail).with_evidence(evidence);
     if passed == 0 {
-        finding.then("Stay in paper mode: a real trade would probably be refused too.")
+        finding.with_next_step("Stay in paper mode: a real trade would probably be refused too.")
     } else {
         finding
     }
@@ -179,34 +179,28 @@ fn fees(recent: &[Recent], fee: Fee) -> Finding {
         };
         let expected = sale.price.saturating_sub(fee.net_of(sale.price));
         let calls = [recent.transaction.calls(), recent.transaction.inner_calls()].concat();
-        match recent.transaction.usdc_gained_by(TREASURY) {
-            _ if !calls.iter().any(|call| call.accounts.contains(&TREASURY)) => {
-                wrong.push(recent.evidence("it does not name the treasury"));
+        if !calls.iter().any(|call| call.accounts.contains(&TREASURY)) {
+            wrong.push(recent.evidence("it does not name the treasury"));
+        } else if let Some(paid) = recent.transaction.usdc_gained_by(TREASURY) {
+            if paid == expected {
+                fitting += 1;
+            } else {
+                let problem = format!("the treasury got ${paid} in place of ${expected}");
+                wrong.push(recent.evidence(&problem));
             }
-            Some(paid) if paid == expected => fitting += 1,
-            Some(paid) => wrong.push(
-                recent.evidence(&format!("the treasury got ${paid} in place of ${expected}")),
-            ),
-            None => {}
         }
     }
-    match (fitting, wrong.len()) {
-        (0, 0) => Finding::new(
-            subject,
-            Status::Unseen,
-            "no recent sale shows what the treasury got",
-        ),
-        (_, 0) => Finding::new(
-            subject,
-            Status::Ok,
-            format!("all {fitting} recent sales paid the treasury the expected fee"),
-        ),
-        (_, count) => {
-            let detail = format!(
-                "{count} of {} recent sales did not pay the treasury the expected fee",
-                count + fitting
-            );
-            Finding::new(subject, Status::Warning, detail).showing(wrong)
-        }
+    if !wrong.is_empty() {
+        let detail = format!(
+            "{} of {} recent sales did not pay the treasury the expected fee",
+            wrong.len(),
+            wrong.len() + fitting
+        );
+        Finding::warning(subject, detail).with_evidence(wrong)
+    } else if fitting == 0 {
+        Finding::unseen(subject, "no recent sale shows what the treasury got")
+    } else {
+        let detail = format!("all {fitting} recent sales paid the treasury the expected fee");
+        Finding::ok(subject, detail)
     }
 }
