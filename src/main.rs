@@ -1,11 +1,9 @@
 //! The command line, the configuration and the wiring. The work happens in the workspace's crates.
 
-mod checkup;
 mod commands;
 mod config;
+mod logging;
 mod pipeline;
-mod reload;
-mod survey;
 mod terminal;
 
 use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
@@ -123,17 +121,14 @@ pub struct RuleFiles {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    terminal::start_logging(cli.log);
-    match execute(cli) {
+    let log_writer = logging::start(cli.log);
+    let outcome = execute(cli);
+    // It writes the lines that still wait, so that an error comes after them.
+    drop(log_writer);
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         // `slabscout scan | head` has what it wanted.
-        Err(error)
-            if error
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             anstream::eprintln!("error: {}", market::text::printable(&format!("{error:#}")));
             ExitCode::FAILURE
@@ -141,16 +136,18 @@ fn main() -> ExitCode {
     }
 }
 
-fn execute(
-    Cli {
-        config, command, ..
-    }: Cli,
-) -> anyhow::Result<()> {
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let cause = error.downcast_ref::<std::io::Error>();
+    cause.is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
+}
+
+fn execute(cli: Cli) -> anyhow::Result<()> {
+    let config = cli.config;
     let sources = |rules: &RuleFiles| ConfigFiles::new(config.clone(), rules.paths.clone());
     let config_only = ConfigFiles::new(config.clone(), Vec::new());
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(async {
-        match command {
+        match cli.command {
             Command::Run(run) => run.execute(sources(&run.rules)).await,
             Command::Demo(demo) => demo.execute().await,
             Command::Scan(scan) => scan.execute(sources(&scan.rules)).await,

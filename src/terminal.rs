@@ -1,52 +1,15 @@
 //! What commands share for talking to a person. Results go to standard output, and all else to
 //! standard error.
 
-use std::io::{IsTerminal, Write};
+use comfy_table::Cell;
+use comfy_table::CellAlignment;
+use comfy_table::ContentArrangement;
+use comfy_table::Table;
+use comfy_table::presets;
+use market::Alert;
+use market::text;
+use std::io::Write;
 
-use comfy_table::{Cell, CellAlignment, ContentArrangement, Table, presets};
-use market::{Alert, text};
-use tracing::Level;
-use tracing_subscriber::{
-    filter::Targets,
-    fmt::{self, format::Writer},
-    prelude::*,
-};
-
-/// Libraries stay silent at every level, because theirs are the lines that would show a URL.
-const OUR_CRATES: [&str; 15] = [
-    "slabscout",
-    "api",
-    "bus",
-    "control",
-    "engine",
-    "health",
-    "ingest",
-    "net",
-    "notifier",
-    "rules",
-    "signer",
-    "store",
-    "telemetry",
-    "trader",
-    "venues",
-];
-
-pub fn start_logging(level: Level) {
-    let is_terminal = std::io::stderr().is_terminal();
-    let clock: fn(&mut Writer<'_>) -> std::fmt::Result = match is_terminal {
-        true => |line| write!(line, "{}", jiff::ZonedDateTime::now().strftime("%H:%M:%S")),
-        false => |line| write!(line, "{:.3}", jiff::Timestamp::now()),
-    };
-    let lines = fmt::layer()
-        .with_writer(anstream::stderr)
-        .with_target(false)
-        .with_timer(clock)
-        .log_internal_errors(false);
-    tracing_subscriber::registry()
-        .with(lines)
-        .with(Targets::new().with_targets(OUR_CRATES.map(|name| (name, level))))
-        .init();
-}
 
 /// Prints a table. A heading that starts with `>` aligns its column to the right.
 pub fn print_table(

@@ -119,3 +119,10 @@ impl DeliveryWorker {
         self.sender.outbox.settle(&outcomes).await;
     }
 }
+
+impl Drop for DeliveryWorker {
+    /// It may be dropped at any point, as when its lease is lost.
+    fn drop(&mut self) {
+        self.sender.set_served(false);
+    }
+}

@@ -1,6 +1,7 @@
 //! `slabscout.toml`: its keys, their defaults and their checks.
 
 mod files;
+mod reloading;
 pub mod token;
 
 use std::{
@@ -15,6 +16,7 @@ use engine::{
     file::{Document, FileError, Spanned},
 };
 pub use files::{ConfigFiles, Loaded};
+pub use reloading::WatchedFiles;
 use net::{Secret, settings::duration};
 use notifier::ChannelSettings;
 use serde::Deserialize;

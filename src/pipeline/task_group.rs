@@ -1,20 +1,24 @@
 //! Keeps tasks running, and stops them together.
 
-use std::{fmt::Display, time::Duration};
-
 use axum::Router;
+use engine::Output;
 use net::retry::Backoff;
+use std::fmt::Display;
+use std::time::Duration;
 use store::Leases;
 use telemetry::METRICS;
-use tokio::{
-    net::TcpListener,
-    runtime::Handle,
-    task::JoinSet,
-    time::{Instant, sleep},
-};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-/// Tasks that stop together.
+/// After this long without an error, a worker's next one counts as its first.
+const CALM_AFTER: Duration = Duration::from_secs(60);
+/// A lease that is not renewed in time moves, with whatever was in flight.
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+/// Tasks that stop together. Each runs on the runtime that is current when it is added.
 #[derive(Default)]
 pub struct TaskGroup {
     tasks: JoinSet<()>,
@@ -22,74 +26,36 @@ pub struct TaskGroup {
 }
 
 impl TaskGroup {
-    /// What `start` starts runs on `runtime`.
-    pub fn on<T>(&mut self, runtime: &Handle, start: impl FnOnce(&mut Self) -> T) -> T {
-        let _entered = runtime.enter();
-        start(self)
-    }
-
     /// Runs a task that has nothing to finish when told to stop.
     pub fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) {
         let stop = self.stop.clone();
-        self.tasks
-            .spawn(async move { stop.run_until_cancelled(task).await.unwrap_or_default() });
+        self.tasks.spawn(async move {
+            stop.run_until_cancelled(task).await;
+        });
     }
 
     /// Runs a worker that watches `stop` itself, again after each error. Workers restore themselves
     /// from the store. With `leases`, it runs in one replica at a time.
-    pub fn supervise<Work, Error>(
-        &mut self,
-        name: &str,
-        leases: Option<&Leases>,
-        work: impl Fn(CancellationToken) -> Work + Send + 'static,
-    ) where
+    pub fn supervise<Work, Error>(&mut self, name: &str, leases: Option<&Leases>, work: impl Fn(CancellationToken) -> Work + Send + 'static)
+    where
         Work: Future<Output = Result<(), Error>> + Send,
         Error: Display,
     {
-        let (name, stop) = (name.to_owned(), self.stop.clone());
-        let held = leases.map(|_| METRICS.leases.with_label_values(&[&name]));
-        let leases = leases.cloned().unwrap_or_else(Leases::uncontested);
+        let stop = self.stop.clone();
+        let mut supervisor = Supervisor::new(name, leases);
         self.tasks.spawn(async move {
-            let mut restarts = Restarts::default();
-            loop {
-                let outcome = tokio::select! {
-                    biased;
-                    acquired = leases.acquire(&name) => acquired,
-                    () = stop.cancelled() => return,
-                };
-                let outcome = match outcome {
-                    Ok(since) => {
-                        held.iter().for_each(|held| held.set(1));
-                        let work = work(stop.clone());
-                        tokio::select! {
-                            done = async { work.await.map_err(|error| error.to_string()) } => done,
-                            lost = leases.keep(&name, since) => Err(lost.to_string()),
-                        }
-                    }
-                    Err(error) => Err(error.to_string()),
-                };
-                held.iter().for_each(|held| held.set(0));
-                let Err(error) = outcome else {
-                    return leases.release(&name).await.unwrap_or_default();
-                };
-                if stop
-                    .run_until_cancelled(restarts.wait(&name, &error))
-                    .await
-                    .is_none()
-                {
-                    return;
+            while let Err(error) = supervisor.run_once(work(stop.clone()), &stop).await {
+                let pause = supervisor.note_error(error);
+                if stop.run_until_cancelled(sleep(pause)).await.is_none() {
+                    break;
                 }
             }
         });
     }
 
     /// [`Self::supervise`], for a worker that has nothing to finish when told to stop.
-    pub fn keep<Work, Error>(
-        &mut self,
-        name: &str,
-        leases: Option<&Leases>,
-        work: impl Fn() -> Work + Send + 'static,
-    ) where
+    pub fn keep<Work, Error>(&mut self, name: &str, leases: Option<&Leases>, work: impl Fn() -> Work + Send + 'static)
+    where
         Work: Future<Output = Result<(), Error>> + Send,
         Error: Display,
     {
@@ -99,17 +65,10 @@ impl TaskGroup {
         });
     }
 
-    pub fn serve(
-        &mut self,
-        listener: std::net::TcpListener,
-        routes: Router,
-    ) -> std::io::Result<()> {
+    pub fn serve(&mut self, listener: std::net::TcpListener, routes: Router) -> std::io::Result<()> {
         listener.set_nonblocking(true)?;
-        self.tasks.spawn(net::listener::serve(
-            TcpListener::from_std(listener)?,
-            routes,
-            self.stop.clone(),
-        ));
+        let listener = TcpListener::from_std(listener)?;
+        self.tasks.spawn(net::listener::serve(listener, routes, self.stop.clone()));
         Ok(())
     }
 
@@ -118,38 +77,71 @@ impl TaskGroup {
         while self.tasks.join_next().await.is_some() {}
     }
 
-    /// No task ends by itself, so one that does has panicked.
+    /// Returns once a task has panicked.
     pub async fn crashed(&mut self) -> anyhow::Error {
-        loop {
-            match self.tasks.join_next().await {
-                Some(Err(error)) => return anyhow::Error::new(error).context("a worker crashed"),
-                Some(Ok(())) => {}
-                None => std::future::pending().await,
+        while let Some(ended) = self.tasks.join_next().await {
+            if let Err(panic) = ended {
+                return anyhow::Error::new(panic).context("a worker crashed");
             }
         }
+        std::future::pending().await
     }
 }
 
-#[derive(Default)]
-struct Restarts {
+/// One worker's lease, and its run of errors.
+struct Supervisor {
+    name: String,
+    leases: Leases,
+    has_lease_metric: bool,
     backoff: Backoff,
-    last: Option<(Instant, String)>,
+    last_error: Option<(Instant, String)>,
 }
 
-impl Restarts {
-    async fn wait(&mut self, worker: &(dyn Display + Sync), error: &str) {
-        let recent = self
-            .last
-            .take()
-            .filter(|(at, _)| at.elapsed() < Duration::from_secs(60));
-        if recent.is_none() {
+impl Supervisor {
+    fn new(name: &str, leases: Option<&Leases>) -> Self {
+        let supervisor = Self { name: name.to_owned(), leases: leases.cloned().unwrap_or_else(Leases::uncontested), has_lease_metric: leases.is_some(), backoff: Backoff::default(), last_error: None };
+        supervisor.show_lease_held(false);
+        supervisor
+    }
+
+    /// Waits for the lease, and works for as long as it holds.
+    async fn run_once<Error: Display>(&self, work: impl Future<Output = Result<(), Error>>, stop: &CancellationToken) -> Result<(), String> {
+        let acquired = tokio::select! {
+            biased;
+            acquired = self.leases.acquire(&self.name) => acquired,
+            () = stop.cancelled() => return Ok(()),
+        };
+        let since = acquired.map_err(|error| error.to_string())?;
+        self.show_lease_held(true);
+        let work = async { work.await.map_err(|error| error.to_string()) };
+        let ended = tokio::select! {
+            ended = work => ended,
+            lost = self.leases.keep(&self.name, since) => Err(lost.to_string()),
+        };
+        self.show_lease_held(false);
+        if ended.is_ok() {
+            // If this fails, a standby takes over a few seconds later.
+            let _ = self.leases.release(&self.name).await;
+        }
+        ended
+    }
+
+    /// Logs an error unless it repeats the last. Returns how long to wait before the next start.
+    fn note_error(&mut self, error: String) -> Duration {
+        self.last_error.take_if(|(at, _)| at.elapsed() >= CALM_AFTER);
+        if self.last_error.is_none() {
             self.backoff.reset();
         }
-        if recent.is_none_or(|(_, last_error)| last_error != error) {
-            tracing::error!("{worker} stopped, and will resume by itself: {error}");
+        if self.last_error.as_ref().is_none_or(|(_, last)| *last != error) {
+            tracing::error!("{} stopped, and will resume by itself: {error}", self.name);
         }
-        self.last = Some((Instant::now(), error.to_owned()));
-        // A lease that is not renewed in this time moves, with whatever was in flight.
-        sleep(self.backoff.failed(None).min(Duration::from_secs(2))).await;
+        self.last_error = Some((Instant::now(), error));
+        self.backoff.failed(None).min(LONGEST_PAUSE)
+    }
+
+    fn show_lease_held(&self, is_held: bool) {
+        if self.has_lease_metric {
+            METRICS.leases.with_label_values(&[&self.name]).set(is_held.into());
+        }
     }
 }

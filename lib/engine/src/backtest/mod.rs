@@ -97,9 +97,14 @@ impl Backtest {
         self.count_alerts(partition, now)
     }
 
-    /// Returns the alerts that were still waiting for time to pass when the events ended.
+    /// Returns the alerts that were still waiting for time to pass when the events ended, such as
+    /// that of a delisting.
     pub fn end_events(&mut self) -> Vec<Alert> {
         let now = time::after(self.latest, DELIST_HOLD);
+        if now > self.options.to {
+            return Vec::new();
+        }
+        self.run.tick(now);
         if self.draft.is_some() {
             self.run.keep_bands_current(now);
         }
