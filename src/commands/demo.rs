@@ -1,7 +1,10 @@
+//! `demo` runs the whole pipeline on a simulated market. `sandbox` serves that market alone.
+
 use std::{
+    io::Write,
     net::SocketAddr,
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
-    path::Path,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -11,6 +14,7 @@ use net::Endpoint;
 use notifier::ConsoleStyle;
 use sandbox::Sandbox;
 use store::Database;
+use tokio::signal::unix::{SignalKind, signal};
 use venues::grailswap::Selection;
 
 use crate::{
@@ -20,6 +24,7 @@ use crate::{
 };
 
 const CARDS: usize = 600;
+const WALLET_BALANCE: u64 = 20_000 * sandbox::USD;
 /// Beside the starter rules, so that the demo shows every kind of rule.
 const MORE_RULES: &str = include_str!("demo-rules.toml");
 
@@ -53,69 +58,69 @@ impl Demo {
             .prefix("slabscout-demo-")
             .tempdir()
             .context("cannot create a temporary folder")?;
-        let mut rule_files = self.rules.paths.clone();
-        if rule_files.is_empty() {
-            rule_files.push(folder.path().join("rules.toml"));
-            std::fs::write(
-                &rule_files[0],
-                [engine::STARTER_RULES, MORE_RULES].join("\n"),
-            )?;
-        }
-        let sources = ConfigFiles::without_config(rule_files);
-        let mut loaded = sources.load()?;
+        let files = ConfigFiles::without_config(self.rule_files(folder.path())?);
+        let mut loaded = files.load()?;
 
         let sandbox = Sandbox::start(sandbox::Options::default())
             .await
             .context("cannot start the sandbox")?;
         sandbox.simulate(self.seed, CARDS);
-        let (config, url) = (
-            &mut loaded.config,
-            sandbox
-                .url
-                .parse::<Endpoint>()
-                .map_err(|cause| anyhow!(cause))?,
-        );
-        (config.listen, config.database) =
-            (self.listen, Database::Sqlite(folder.path().join("demo.db")));
-        (config.grailswap.url, config.collectorcrypt.url) = (url.clone(), url);
-        config.grailswap.api_key = sandbox::API_KEY.to_owned().try_into().ok();
-        config.grailswap.webhook_listen = Some(([127, 0, 0, 1], 0).into());
-        config.solana.rpc_url = sandbox
-            .node_url()
-            .parse()
-            .map_err(|cause: String| anyhow!(cause))?;
-        config.wallets = vec![market::Address(sandbox.world().wallet.to_bytes())];
-        // A slower market feed leaves the budget for a quicker look at the wallet.
-        (
-            config.grailswap.poll_interval,
-            config.grailswap.wallet_interval,
-        ) = (Duration::from_secs(6), Duration::from_secs(6));
-        config.collectorcrypt.page_interval = Duration::from_millis(200);
-
+        let config = &mut loaded.config;
+        config.listen = self.listen;
+        config.database = Database::Sqlite(folder.path().join("demo.db"));
+        point_at_sandbox(config, &sandbox)?;
         let signer = start_signer(folder.path(), &sandbox, config)?;
 
-        let mut pipeline =
-            Pipeline::prepare(sources, loaded, net::http::loopback_client()?, &Role::ALL).await?;
+        let http = net::http::loopback_client()?;
+        let mut pipeline = Pipeline::prepare(files, loaded, http, &Role::ALL).await?;
         register_webhook(&mut pipeline).await?;
+
+        let time_limit = self.seconds.map_or(Duration::MAX, Duration::from_secs);
+        // The signer serves while this is awaited. Whichever of the two ends first ends the demo.
         let until = async {
-            drop(
-                tokio::time::timeout(
-                    self.seconds.map_or(Duration::MAX, Duration::from_secs),
-                    signer,
-                )
-                .await,
-            )
+            let _ = tokio::time::timeout(time_limit, signer).await;
         };
-        pipeline
-            .run(
-                ConsoleStyle {
-                    json: self.json,
-                    simulated: true,
-                },
-                until,
-            )
-            .await
+        let console = ConsoleStyle {
+            json: self.json,
+            simulated: true,
+        };
+        pipeline.run(console, until).await
     }
+
+    /// The user's rule files, or else the demo's own, which it writes into `folder`.
+    fn rule_files(&self, folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+        if !self.rules.paths.is_empty() {
+            return Ok(self.rules.paths.clone());
+        }
+        let path = folder.join("rules.toml");
+        std::fs::write(&path, [engine::STARTER_RULES, MORE_RULES].join("\n"))?;
+        Ok(vec![path])
+    }
+}
+
+/// Has every source read the sandbox, so that nothing leaves this machine.
+fn point_at_sandbox(config: &mut Config, sandbox: &Sandbox) -> anyhow::Result<()> {
+    let url = sandbox
+        .url
+        .parse::<Endpoint>()
+        .map_err(|cause| anyhow!(cause))?;
+    config.wallets = vec![market::Address(sandbox.world().wallet.to_bytes())];
+
+    config.grailswap.url = url.clone();
+    config.grailswap.api_key = sandbox::API_KEY.to_owned().try_into().ok();
+    config.grailswap.webhook_listen = Some(([127, 0, 0, 1], 0).into());
+    // A slower market feed leaves the budget for a quicker look at the wallet.
+    config.grailswap.poll_interval = Duration::from_secs(6);
+    config.grailswap.wallet_interval = Duration::from_secs(6);
+
+    config.collectorcrypt.url = url;
+    config.collectorcrypt.page_interval = Duration::from_millis(200);
+
+    config.solana.rpc_url = sandbox
+        .node_url()
+        .parse()
+        .map_err(|cause: String| anyhow!(cause))?;
+    Ok(())
 }
 
 /// The real signer, with a throwaway wallet that exists only in the sandbox.
@@ -124,38 +129,30 @@ fn start_signer(
     sandbox: &Sandbox,
     config: &mut Config,
 ) -> anyhow::Result<impl Future<Output = ()> + use<>> {
-    let [key, mandate, audit_log, socket, admin_socket] = [
-        "wallet.json",
-        "mandate.toml",
-        "audit.log",
-        "signer.sock",
-        "admin.sock",
-    ]
-    .map(|name| folder.join(name));
-    std::fs::write(&key, sandbox.world().fund_wallet(20_000 * sandbox::USD))?;
+    let key = folder.join("wallet.json");
+    std::fs::write(&key, sandbox.world().fund_wallet(WALLET_BALANCE))?;
     std::fs::set_permissions(&key, std::fs::Permissions::from_mode(0o600))?;
-    (config.trading.mode, config.trading.signer_socket) =
-        (trader::Mode::Auto, Some(socket.clone()));
-    config.trading.sellable = sandbox
-        .world()
-        .cards_of_wallet()
-        .into_iter()
-        .take(1)
-        .map(|mint| market::Address(mint.to_bytes()))
-        .collect();
-    let floors: String = config
-        .trading
-        .sellable
-        .iter()
-        .map(|mint| format!("sellable.{mint} = 50\n"))
-        .collect();
-    std::fs::write(&mandate, [MANDATE, &floors].concat())?;
+
+    // One of the wallet's cards may be sold, so that the demo shows a sale too.
+    let mut mandate_text = MANDATE.to_owned();
+    let held_cards = sandbox.world().cards_of_wallet();
+    if let Some(card) = held_cards.first() {
+        let mint = market::Address(card.to_bytes());
+        config.trading.sellable = vec![mint];
+        mandate_text += &format!("sellable.{mint} = 50\n");
+    }
+    let mandate = folder.join("mandate.toml");
+    std::fs::write(&mandate, mandate_text)?;
+
+    let socket = folder.join("signer.sock");
+    config.trading.mode = trader::Mode::Auto;
+    config.trading.signer_socket = Some(socket.clone());
     let serve = super::signer::Serve {
         key,
         mandate,
-        audit_log,
+        audit_log: folder.join("audit.log"),
         socket,
-        admin_socket,
+        admin_socket: folder.join("admin.sock"),
         allow_uid: Vec::new(),
         rpc_url: Some(sandbox.node_url()),
         calls_per_10s: None,
@@ -178,29 +175,28 @@ pub struct ServeSandbox {
     seed: u64,
     /// Write the keypair of a funded throwaway wallet here, to try trading with
     #[arg(long, value_name = "FILE")]
-    wallet_out: Option<std::path::PathBuf>,
+    wallet_out: Option<PathBuf>,
 }
 
 impl ServeSandbox {
     pub async fn execute(&self) -> anyhow::Result<()> {
-        let sandbox = Sandbox::start(sandbox::Options {
+        let options = sandbox::Options {
             listen: self.listen,
             ..Default::default()
-        })
-        .await;
-        let sandbox = sandbox.with_context(|| format!("cannot listen on {}", self.listen))?;
+        };
+        let sandbox = Sandbox::start(options)
+            .await
+            .with_context(|| format!("cannot listen on {}", self.listen))?;
         sandbox.simulate(self.seed, CARDS);
         if let Some(path) = &self.wallet_out {
-            let keypair = sandbox.world().fund_wallet(20_000 * sandbox::USD);
-            let file = std::fs::OpenOptions::new()
+            let keypair = sandbox.world().fund_wallet(WALLET_BALANCE);
+            let mut file = std::fs::OpenOptions::new()
                 .write(true)
                 .create_new(true)
                 .mode(0o600)
-                .open(path);
-            std::io::Write::write_all(
-                &mut file.with_context(|| format!("cannot create {}", path.display()))?,
-                keypair.as_bytes(),
-            )?;
+                .open(path)
+                .with_context(|| format!("cannot create {}", path.display()))?;
+            file.write_all(keypair.as_bytes())?;
         }
         tracing::info!(
             "a SIMULATED market is at {}, with the API key {} for wallet {}",
@@ -208,16 +204,16 @@ impl ServeSandbox {
             sandbox::API_KEY,
             sandbox.world().wallet
         );
-        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?
-            .recv()
-            .await;
+        signal(SignalKind::terminate())?.recv().await;
         Ok(())
     }
 }
 
+/// Has the sandbox's GrailSwap push its events to the pipeline.
 async fn register_webhook(pipeline: &mut Pipeline) -> anyhow::Result<()> {
     let client = pipeline
         .config
+        .setup()
         .grailswap_client(&pipeline.http, &pipeline.store)
         .context("the sandbox has no key")?;
     let address = pipeline
@@ -231,10 +227,7 @@ async fn register_webhook(pipeline: &mut Pipeline) -> anyhow::Result<()> {
     let (_, secret) = client
         .create_webhook(&url, &Selection::market(None))
         .await?;
-    pipeline
-        .config
-        .grailswap
-        .webhook_secrets
-        .push(secret.try_into().map_err(|cause: &str| anyhow!(cause))?);
+    let secret = secret.try_into().map_err(|cause: &str| anyhow!(cause))?;
+    pipeline.config.grailswap.webhook_secrets.push(secret);
     Ok(())
 }

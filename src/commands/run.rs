@@ -1,3 +1,5 @@
+//! `run`, and the two commands that ask after a running instance: `board` and `ready`.
+
 use std::net::SocketAddr;
 
 use clap::Args;
@@ -34,37 +36,40 @@ pub struct Run {
 }
 
 impl Run {
-    pub async fn execute(&self, sources: ConfigFiles) -> anyhow::Result<()> {
-        let mut loaded = super::init::load_for_running(&sources)?;
+    pub async fn execute(&self, files: ConfigFiles) -> anyhow::Result<()> {
+        let mut loaded = super::init::load_for_running(&files)?;
         let config = &mut loaded.config;
-        config.listen = self.listen.unwrap_or(config.listen);
-        config.grailswap.webhook_listen = config
-            .grailswap
-            .webhook_listen
-            .map(|address| self.webhook_listen.unwrap_or(address));
-        let token_path = token::path(config, &sources).filter(|_| self.roles.contains(&Role::Api));
-        let mut pipeline =
-            Pipeline::prepare(sources, loaded, net::http::client()?, &self.roles).await?;
+        if let Some(address) = self.listen {
+            config.listen = address;
+        }
+        // The flag moves the webhook listener, and never turns it on.
+        if let Some(address) = self.webhook_listen
+            && config.grailswap.webhook_listen.is_some()
+        {
+            config.grailswap.webhook_listen = Some(address);
+        }
+        let token_path = if self.roles.contains(&Role::Api) {
+            token::path(config, &files)
+        } else {
+            None
+        };
+
+        let http = net::http::client()?;
+        let mut pipeline = Pipeline::prepare(files, loaded, http, &self.roles).await?;
         if let Some(path) = token_path {
-            pipeline
-                .config
-                .api
-                .guard_trading_with(token::read_or_make(&path)?);
+            let token = token::read_or_make(&path)?;
+            pipeline.config.api.guard_trading_with(token);
             let path = path.display();
             tracing::info!(
                 "approving and resuming need the token in {path}: `slabscout board` prints a link \
                  with it"
             );
         }
-        pipeline
-            .run(
-                ConsoleStyle {
-                    json: self.json,
-                    simulated: false,
-                },
-                std::future::pending(),
-            )
-            .await
+        let console = ConsoleStyle {
+            json: self.json,
+            simulated: false,
+        };
+        pipeline.run(console, std::future::pending()).await
     }
 }
 
@@ -77,10 +82,10 @@ pub struct Instance {
 }
 
 impl Instance {
-    fn address(&self, sources: &ConfigFiles) -> anyhow::Result<SocketAddr> {
+    fn address(&self, files: &ConfigFiles) -> anyhow::Result<SocketAddr> {
         let mut address = match self.listen {
             Some(address) => address,
-            None => sources.config()?.listen,
+            None => files.config()?.listen,
         };
         if address.ip().is_unspecified() {
             address.set_ip([127, 0, 0, 1].into());
@@ -88,40 +93,32 @@ impl Instance {
         Ok(address)
     }
 
-    pub fn print_board_link(&self, sources: &ConfigFiles) -> anyhow::Result<()> {
-        let config = sources.config()?;
-        let token = match token::path(&config, sources) {
+    pub fn print_board_link(&self, files: &ConfigFiles) -> anyhow::Result<()> {
+        let config = files.config()?;
+        let token = match token::path(&config, files) {
             Some(path) => Some(token::read_or_make(&path)?),
             None => config.api.best_token().cloned(),
         };
-        let mut link = format!("http://{}/", self.address(sources)?);
+        let mut link = format!("http://{}/", self.address(files)?);
         // A browser sends no part of a fragment to any server.
         if let Some(token) = token {
-            link += &format!(
-                "#{}",
-                serde_urlencoded::to_string([("token", token.expose())])?
-            );
+            let fragment = serde_urlencoded::to_string([("token", token.expose())])?;
+            link = format!("{link}#{fragment}");
         }
-        Ok(say!("{link}")?)
+        say!("{link}")?;
+        Ok(())
     }
 
-    pub async fn check_ready(&self, sources: &ConfigFiles) -> anyhow::Result<()> {
-        let address = self.address(sources)?;
-        let reply = net::http::loopback_client()?
-            .get(format!("http://{address}/readyz"))
-            .send()
-            .await;
-        let reply = reply.map_err(|error| {
-            anyhow::anyhow!(
-                "nothing answers at {address}: {}",
-                net::http::root_cause(&error)
-            )
+    pub async fn check_ready(&self, files: &ConfigFiles) -> anyhow::Result<()> {
+        let address = self.address(files)?;
+        let request = net::http::loopback_client()?.get(format!("http://{address}/readyz"));
+        let reply = request.send().await.map_err(|error| {
+            let cause = net::http::root_cause(&error);
+            anyhow::anyhow!("nothing answers at {address}: {cause}")
         })?;
-        anyhow::ensure!(
-            reply.status().is_success(),
-            "not ready: {}",
-            reply.text().await?
-        );
+        if !reply.status().is_success() {
+            anyhow::bail!("not ready: {}", reply.text().await?);
+        }
         Ok(())
     }
 }

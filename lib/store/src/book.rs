@@ -1,19 +1,15 @@
 //! Each card's state, as the rules last committed it.
 
-use crate::Result;
-use crate::Store;
-use crate::sql::for_rows;
-use crate::sql::keyed;
-use crate::sql::micro;
-use crate::sql::select_for;
-use crate::sql::to_json;
-use crate::sql::usdc;
-use market::Address;
-use market::CardState;
-use market::Usdc;
-use market::time::Timestamp;
+use market::{Address, CardState, Usdc, time::Timestamp};
 use sqlx::AnyConnection;
 
+use crate::{
+    Result, Store,
+    sql::{for_rows, keyed, micro, select_for, to_json, usdc},
+};
+
+/// In micro-USDC. It keeps the sum over all cards from overflowing.
+const MOST_FUNDED_ON_A_CARD: i64 = 1 << 44;
 
 pub(crate) struct BookRow {
     mint: Address,
@@ -34,20 +30,17 @@ pub struct BookTotals {
 
 impl BookRow {
     pub fn new(mint: Address, partition: u32, state: &CardState, wallets: &[Address]) -> Self {
-        // Bounded, so that the sum over all cards cannot overflow.
-        let funded: Usdc = state.bids.live()
-            .map(|bid| bid.offer.price)
-            .sum();
+        let best_ask = state.best_ask().and_then(|listing| listing.price);
+        let best_bid = state.best_bid(wallets, Timestamp::now());
+        let open_bids = state.bids.iter().filter(|bid| !bid.closed).count();
+        let funded: Usdc = state.bids.live().map(|bid| bid.offer.price).sum();
         Self {
             mint,
             partition,
-            ask: state
-                .best_ask()
-                .and_then(|listing| listing.price)
-                .map(micro),
-            bid: state.best_bid(wallets, Timestamp::now()).map(|bid| micro(bid.offer.price)),
-            open_bids: state.bids.iter().filter(|bid| !bid.closed).count() as i64,
-            funded_bids: micro(funded).min(1 << 44),
+            ask: best_ask.map(micro),
+            bid: best_bid.map(|bid| micro(bid.offer.price)),
+            open_bids: open_bids as i64,
+            funded_bids: micro(funded).min(MOST_FUNDED_ON_A_CARD),
             held: state.is_held(),
             state: to_json(state),
         }
@@ -59,19 +52,21 @@ pub(crate) async fn write(
     changed: &[BookRow],
     forgotten: &[Address],
 ) -> Result<()> {
-    let upsert = "INSERT INTO book (mint, part, ask, bid, open_bids, funded_bids, held, state) \
-                  VALUES {rows}
-                  ON CONFLICT (mint) DO UPDATE SET ask = excluded.ask, bid = excluded.bid, \
-                  open_bids = excluded.open_bids,
-                      funded_bids = excluded.funded_bids, held = excluded.held, state = \
-                  excluded.state";
+    let upsert = "INSERT INTO book (mint, part, ask, bid, open_bids, funded_bids, held, state)
+        VALUES {rows}
+        ON CONFLICT (mint) DO UPDATE
+        SET ask = excluded.ask,
+            bid = excluded.bid,
+            open_bids = excluded.open_bids,
+            funded_bids = excluded.funded_bids,
+            held = excluded.held,
+            state = excluded.state";
     for_rows(connection, upsert, 8, changed, |query, row| {
-        let query = query
+        query
             .bind(row.mint.to_string())
             .bind(i64::from(row.partition))
             .bind(row.ask)
-            .bind(row.bid);
-        query
+            .bind(row.bid)
             .bind(row.open_bids)
             .bind(row.funded_bids)
             .bind(i64::from(row.held))
@@ -87,22 +82,22 @@ pub(crate) async fn write(
 
 impl Store {
     pub async fn card_state(&self, mint: Address) -> Result<Option<CardState>> {
-        Ok(self
-            .card_states(&[mint])
-            .await?
-            .pop()
-            .map(|(_, state)| state))
+        let mut states = self.card_states(&[mint]).await?;
+        Ok(states.pop().map(|(_, state)| state))
     }
 
-    /// A card from the book, with the catalogue's facts where it has none. Else the catalogue's card,
-    /// unlisted.
+    /// A card from the book, with the catalogue's facts where it has none. Else the catalogue's
+    /// card, unlisted.
     pub async fn known_card(&self, mint: Address) -> Result<Option<CardState>> {
         let state = self.card_state(mint).await?;
-        let has_facts = |state: &CardState| state.card.name.is_some() && state.card.checked_at.is_some();
+        let has_facts =
+            |state: &CardState| state.card.name.is_some() && state.card.checked_at.is_some();
         if state.as_ref().is_some_and(has_facts) {
             return Ok(state);
         }
-        let Some(card) = self.cards(&[mint]).await?.remove(&mint) else { return Ok(state) };
+        let Some(card) = self.cards(&[mint]).await?.remove(&mint) else {
+            return Ok(state);
+        };
         let mut state = state.unwrap_or_default();
         state.card.merge(card);
         Ok(Some(state))
@@ -110,27 +105,22 @@ impl Store {
 
     /// The cards that are listed, bid on or held.
     pub async fn cards_on_market(&self) -> Result<Vec<(Address, CardState)>> {
-        let select = "SELECT mint, state FROM book WHERE ask IS NOT NULL OR open_bids > 0 OR held = 1";
+        let select = "SELECT mint, state FROM book
+            WHERE ask IS NOT NULL OR open_bids > 0 OR held = 1";
         self.select_cards(select).await
     }
 
     pub async fn card_states(&self, mints: &[Address]) -> Result<Vec<(Address, CardState)>> {
-        let rows = select_for(&self.reader,
-            "SELECT mint, state FROM book WHERE mint IN ({rows})",
-            mints,
-        )
-        .await?;
+        let select = "SELECT mint, state FROM book WHERE mint IN ({rows})";
+        let rows = select_for(&self.reader, select, mints).await?;
         rows.into_iter().map(keyed).collect()
     }
 
     pub async fn partition_book(&self, partition: u32) -> Result<Vec<(Address, CardState)>> {
-        let rows = sqlx::query_as("SELECT mint, state FROM book WHERE part = $1")
-            .bind(i64::from(partition));
-        rows.fetch_all(&self.reader)
-            .await?
-            .into_iter()
-            .map(keyed)
-            .collect()
+        let select = "SELECT mint, state FROM book WHERE part = $1";
+        let query = sqlx::query_as(select).bind(i64::from(partition));
+        let rows = query.fetch_all(&self.reader).await?;
+        rows.into_iter().map(keyed).collect()
     }
 
     pub async fn listed_cards(&self) -> Result<Vec<(Address, CardState)>> {
@@ -149,17 +139,15 @@ impl Store {
     }
 
     async fn select_cards(&self, sql: &'static str) -> Result<Vec<(Address, CardState)>> {
-        sqlx::query_as(sql)
-            .fetch_all(&self.reader)
-            .await?
-            .into_iter()
-            .map(keyed)
-            .collect()
+        let rows = sqlx::query_as(sql).fetch_all(&self.reader).await?;
+        rows.into_iter().map(keyed).collect()
     }
 
     pub async fn book_totals(&self) -> Result<BookTotals> {
-        let totals = "SELECT COUNT(ask), CAST(COALESCE(SUM(open_bids), 0) AS BIGINT),
-                             CAST(COALESCE(SUM(funded_bids), 0) AS BIGINT) FROM book";
+        let totals = "SELECT COUNT(ask),
+                CAST(COALESCE(SUM(open_bids), 0) AS BIGINT),
+                CAST(COALESCE(SUM(funded_bids), 0) AS BIGINT)
+            FROM book";
         let (listings, open_bids, funded) = sqlx::query_as(totals).fetch_one(&self.reader).await?;
         Ok(BookTotals {
             listings,

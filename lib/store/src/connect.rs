@@ -1,32 +1,25 @@
 //! Opening the database, and the little that differs between engines.
 
-use crate::Database;
-use crate::Result;
-use crate::Store;
-use crate::StoreError;
-use crate::files;
-use crate::upgrade;
-use crate::upgrade::UpgradeError;
-use sqlx::AnyConnection;
-use sqlx::Connection;
-use sqlx::Executor;
-use sqlx::PgConnection;
-use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::MigrateError;
-use std::fmt;
-use std::fs::File;
-use std::fs::TryLockError;
-use std::path::Path;
-use std::time::Duration;
+use std::{
+    fmt,
+    fs::{File, TryLockError},
+    path::Path,
+    time::Duration,
+};
+
+use sqlx::{
+    AnyConnection, Connection, Executor, PgConnection, any::AnyPoolOptions, migrate::MigrateError,
+};
 use tokio::sync::watch;
 
-
+use crate::{Database, Result, Store, StoreError, files, upgrade, upgrade::UpgradeError};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// A large batch fits in the cache, and the pages that many commits touch are copied out of the
 /// write-ahead log once.
-const WRITER_SETTINGS: &str = "PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 4000; \
-                               PRAGMA journal_size_limit = 16777216";
+const WRITER_SETTINGS: &str = "PRAGMA cache_size = -8192;
+    PRAGMA wal_autocheckpoint = 4000;
+    PRAGMA journal_size_limit = 16777216";
 /// Any number that no other program on the database uses.
 const EXCLUSIVE_LOCK: i64 = 0x736c_6162_7363_6f75;
 
@@ -41,88 +34,108 @@ impl Store {
     /// replicas do that in turn.
     pub async fn open(database: &Database) -> Result<Self> {
         sqlx::any::install_default_drivers();
-        let failed = |cause: &dyn fmt::Display| StoreError::Open {
-            place: database.to_string(),
-            cause: cause.to_string(),
-        };
         let url = match database {
-            Database::Sqlite(path) => {
-                if let Some(trace) = files::trace_of_lost_database(path) {
-                    return Err(StoreError::Emptied {
-                        place: database.to_string(),
-                        trace: trace.display().to_string(),
-                    });
-                }
-                files::prepare(path).map_err(|cause| failed(&cause))?;
-                sqlite_url(path).map_err(|cause| failed(&cause))?
-            }
+            Database::Sqlite(path) => prepare_sqlite(database, path)?,
             Database::Postgres(url) => url.to_string(),
         };
         // A pool would hide why it cannot connect behind a timeout.
-        let connection = tokio::time::timeout(CONNECT_LIMIT, AnyConnection::connect(&url)).await;
-        let mut connection = connection
-            .map_err(|_| failed(&"it did not answer within 10 s"))?
-            .map_err(|cause| failed(&cause))?;
+        let mut connection = connect_once(database, &url).await?;
         let (writer, reader) = match database {
             Database::Sqlite(_) => {
                 connection
                     .execute("PRAGMA journal_mode = WAL")
                     .await
-                    .map_err(|cause| failed(&cause))?;
-                (
-                    sqlite_pool(1, WRITER_SETTINGS).connect_lazy(&url)?,
-                    sqlite_pool(4, "").connect_lazy(&url)?,
-                )
+                    .map_err(|cause| cannot_open(database, cause))?;
+                let writer = sqlite_pool(1, WRITER_SETTINGS).connect_lazy(&url)?;
+                let reader = sqlite_pool(4, "").connect_lazy(&url)?;
+                (writer, reader)
             }
             Database::Postgres(_) => {
                 let pool = postgres_pool().connect_lazy(&url)?;
                 (pool.clone(), pool)
             }
         };
-        upgrade::migrate(&mut connection).await.map_err(|error| match error {
-            UpgradeError::Schema(MigrateError::VersionMissing(version)) => StoreError::Newer { place: database.to_string(), version },
-            other => failed(&other),
-        })?;
+        migrate(database, &mut connection).await?;
         connection.close().await?;
         Ok(Self {
             database: database.clone(),
             writer,
             reader,
             outbox_changed: watch::Sender::new(()),
-            
         })
     }
 
+    /// Fails if another process runs the pipeline on this database.
     pub async fn run_exclusively(&self) -> Result<ExclusiveRun> {
-        let in_use = || StoreError::InUse(self.database.to_string());
-        let path = match &self.database {
-            Database::Sqlite(path) => path,
-            Database::Postgres(url) => {
-                let mut session = PgConnection::connect(url.as_str()).await?;
-                let lock =
-                    sqlx::query_scalar("SELECT pg_try_advisory_lock($1)").bind(EXCLUSIVE_LOCK);
-                return if lock.fetch_one(&mut session).await? {
-                    Ok(ExclusiveRun::Session(session))
-                } else {
-                    Err(in_use())
-                };
+        let lock = match &self.database {
+            Database::Sqlite(path) => {
+                try_lock_file(path).map_err(|cause| cannot_open(&self.database, cause))?
             }
+            Database::Postgres(url) => try_lock_session(url).await?,
         };
-        let failed = |cause: std::io::Error| StoreError::Open {
-            place: self.database.to_string(),
-            cause: cause.to_string(),
-        };
-        let lock = files::private()
-            .create(true)
-            .truncate(true)
-            .open(files::lock_path(path))
-            .map_err(failed)?;
-        match lock.try_lock() {
-            Ok(()) => Ok(ExclusiveRun::File(lock)),
-            Err(TryLockError::WouldBlock) => Err(in_use()),
-            Err(TryLockError::Error(cause)) => Err(failed(cause)),
-        }
+        lock.ok_or_else(|| StoreError::InUse(self.database.to_string()))
     }
+}
+
+fn cannot_open(database: &Database, cause: impl fmt::Display) -> StoreError {
+    StoreError::Open {
+        place: database.to_string(),
+        cause: cause.to_string(),
+    }
+}
+
+/// Gets the file ready, and returns its URL.
+fn prepare_sqlite(database: &Database, path: &Path) -> Result<String> {
+    if let Some(trace) = files::trace_of_lost_database(path) {
+        return Err(StoreError::Emptied {
+            place: database.to_string(),
+            trace: trace.display().to_string(),
+        });
+    }
+    files::prepare(path).map_err(|cause| cannot_open(database, cause))?;
+    sqlite_url(path).map_err(|cause| cannot_open(database, cause))
+}
+
+async fn connect_once(database: &Database, url: &str) -> Result<AnyConnection> {
+    match tokio::time::timeout(CONNECT_LIMIT, AnyConnection::connect(url)).await {
+        Ok(Ok(connection)) => Ok(connection),
+        Ok(Err(cause)) => Err(cannot_open(database, cause)),
+        Err(_) => Err(cannot_open(database, "it did not answer within 10 s")),
+    }
+}
+
+async fn migrate(database: &Database, connection: &mut AnyConnection) -> Result<()> {
+    match upgrade::migrate(connection).await {
+        Ok(()) => Ok(()),
+        Err(UpgradeError::Schema(MigrateError::VersionMissing(version))) => {
+            Err(StoreError::Newer {
+                place: database.to_string(),
+                version,
+            })
+        }
+        Err(cause) => Err(cannot_open(database, cause)),
+    }
+}
+
+/// Nothing if another process has the lock.
+fn try_lock_file(database: &Path) -> std::io::Result<Option<ExclusiveRun>> {
+    let file = files::private()
+        .create(true)
+        .truncate(true)
+        .open(files::lock_path(database))?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(ExclusiveRun::File(file))),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(cause)) => Err(cause),
+    }
+}
+
+/// Nothing if another session has the lock.
+async fn try_lock_session(url: &url::Url) -> Result<Option<ExclusiveRun>> {
+    let mut session = PgConnection::connect(url.as_str()).await?;
+    let query = sqlx::query_scalar("SELECT pg_try_advisory_lock($1)").bind(EXCLUSIVE_LOCK);
+    let is_ours: bool = query.fetch_one(&mut session).await?;
+    Ok(is_ours.then_some(ExclusiveRun::Session(session)))
 }
 
 fn sqlite_url(path: &Path) -> std::io::Result<String> {
@@ -139,7 +152,10 @@ fn sqlite_pool(connections: u32, settings: &'static str) -> AnyPoolOptions {
         .max_lifetime(None)
         .acquire_timeout(Duration::from_secs(15))
         .after_connect(move |connection, _| {
-            Box::pin(async move { connection.execute(settings).await.map(drop) })
+            Box::pin(async move {
+                connection.execute(settings).await?;
+                Ok(())
+            })
         })
 }
 
@@ -159,8 +175,8 @@ fn postgres_pool() -> AnyPoolOptions {
             Box::pin(async move {
                 connection
                     .execute("SET idle_in_transaction_session_timeout = '5s'")
-                    .await
-                    .map(drop)
+                    .await?;
+                Ok(())
             })
         })
 }

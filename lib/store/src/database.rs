@@ -15,33 +15,42 @@ impl std::str::FromStr for Database {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         if text.starts_with("postgres://") || text.starts_with("postgresql://") {
-            // A `/`, `?` or `#` in a password ends the host early, and the rest would then show in
-            // messages.
-            let url = text.parse().ok().filter(|url| !has_stray_at(url));
-            return url.map(Self::Postgres).ok_or(
+            parse_postgres(text).ok_or(
                 "write it as postgres://USER:PASSWORD@HOST/NAME, with special characters \
                  percent-encoded",
-            );
+            )
+        } else {
+            parse_sqlite(text)
+                .ok_or("write it as sqlite://PATH or postgres://USER:PASSWORD@HOST/NAME")
         }
-        let path = text
-            .strip_prefix("sqlite:")
-            .map(|rest| rest.strip_prefix("//").unwrap_or(rest));
-        let path = path
-            .and_then(|path| path.split('?').next())
-            .filter(|path| !["", ":memory:"].contains(path));
-        path.map(|path| Self::Sqlite(path.into()))
-            .ok_or("write it as sqlite://PATH or postgres://USER:PASSWORD@HOST/NAME")
     }
+}
+
+fn parse_postgres(text: &str) -> Option<Database> {
+    let url: Url = text.parse().ok()?;
+    // A `/`, `?` or `#` in a password ends the host early, and the rest would then show in
+    // messages.
+    if has_stray_at(&url) {
+        return None;
+    }
+    Some(Database::Postgres(url))
+}
+
+fn parse_sqlite(text: &str) -> Option<Database> {
+    let rest = text.strip_prefix("sqlite:")?;
+    let rest = rest.strip_prefix("//").unwrap_or(rest);
+    let path = rest.split('?').next()?;
+    if path.is_empty() || path == ":memory:" {
+        return None;
+    }
+    Some(Database::Sqlite(path.into()))
 }
 
 /// After the host, an `@` has a place only in the value of a parameter.
 fn has_stray_at(url: &Url) -> bool {
     let in_key = url.query_pairs().any(|(key, _)| key.contains('@'));
-    in_key
-        || url.path().contains('@')
-        || url
-            .fragment()
-            .is_some_and(|fragment| fragment.contains('@'))
+    let in_fragment = url.fragment().unwrap_or_default().contains('@');
+    in_key || url.path().contains('@') || in_fragment
 }
 
 /// Without the password, which may also be in the query.

@@ -1,3 +1,5 @@
+//! What can go wrong, in words that say what to do about it.
+
 pub type Result<T> = std::result::Result<T, StoreError>;
 
 #[derive(Debug, thiserror::Error)]

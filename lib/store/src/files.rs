@@ -36,33 +36,38 @@ pub(crate) fn trace_of_lost_database(database: &Path) -> Option<PathBuf> {
     if !database.metadata().is_ok_and(|about| about.len() <= 1) {
         return None;
     }
-    log_paths(database)
-        .into_iter()
-        .chain([lock_path(database)])
-        .find(|path| path.exists())
+    let [log, index] = log_paths(database);
+    let traces = [log, index, lock_path(database)];
+    traces.into_iter().find(|path| path.exists())
 }
 
 /// Creates the database's file if there is none, and closes an existing one to other users.
 pub(crate) fn prepare(database: &Path) -> io::Result<()> {
     // An existing file is never opened here: closing it would release the locks that SQLite holds
     // on it.
-    match private().create_new(true).open(database) {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
-        _ => {}
+    if let Err(error) = private().create_new(true).open(database)
+        && error.kind() != io::ErrorKind::AlreadyExists
+    {
+        return Err(error);
     }
-    for path in log_paths(database).into_iter().chain([database.to_owned()]) {
-        let Ok(about) = path.metadata() else { continue };
-        let mode = about.permissions().mode();
-        if about.is_file()
-            && mode & 0o077 != 0
-            && let Err(cause) =
-                std::fs::set_permissions(&path, Permissions::from_mode(mode & 0o700))
-        {
-            tracing::warn!(
-                "other users can read {}, and that cannot be changed: {cause}",
-                path.display()
-            );
-        }
+    for path in log_paths(database) {
+        close_to_others(&path);
     }
+    close_to_others(database);
     Ok(())
+}
+
+fn close_to_others(path: &Path) {
+    let Ok(about) = path.metadata() else { return };
+    let mode = about.permissions().mode();
+    let is_open_to_others = mode & 0o077 != 0;
+    if !about.is_file() || !is_open_to_others {
+        return;
+    }
+    if let Err(cause) = std::fs::set_permissions(path, Permissions::from_mode(mode & 0o700)) {
+        tracing::warn!(
+            "other users can read {}, and that cannot be changed: {cause}",
+            path.display()
+        );
+    }
 }

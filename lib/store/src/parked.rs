@@ -1,24 +1,24 @@
 //! Records that could not be read, kept with the cause so that they can be tried again.
 
-use crate::Result;
-use crate::Store;
-use crate::handle::Durability;
-use crate::sql::corrupt;
-use crate::sql::for_rows;
-use crate::sql::timestamp;
+use std::fmt::Display;
+
 use jiff::Timestamp;
 use market::text;
 use serde::Serialize;
-use sha2::Digest;
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 use sqlx::AnyConnection;
-use std::fmt::Display;
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
-
+use crate::{
+    Result, Store,
+    handle::Durability,
+    sql::{corrupt, for_rows, timestamp},
+};
 
 /// Which decoder refused the record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum ParkedBy {
     GrailSwap,
     CollectorCrypt,
@@ -26,14 +26,11 @@ pub enum ParkedBy {
 }
 
 impl ParkedBy {
-    pub const ALL: [Self; 3] = [Self::GrailSwap, Self::CollectorCrypt, Self::Log];
+    pub const ALL: [Self; Self::VARIANTS.len()] =
+        *Self::VARIANTS.first_chunk().expect("the length is its own");
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::GrailSwap => "grailswap",
-            Self::CollectorCrypt => "collectorcrypt",
-            Self::Log => "log",
-        }
+        self.into()
     }
 }
 
@@ -71,15 +68,40 @@ impl Parked {
     }
 }
 
+#[derive(sqlx::FromRow)]
+struct ParkedRow {
+    id: String,
+    origin: String,
+    cause: String,
+    parked_at: i64,
+    payload: String,
+}
+
+impl ParkedRow {
+    fn into_parked(self) -> Result<Parked> {
+        let Ok(origin) = self.origin.parse() else {
+            let what = format!("parked record {}", self.id);
+            return Err(corrupt(what, "unknown origin"));
+        };
+        Ok(Parked {
+            id: self.id,
+            origin,
+            cause: self.cause,
+            parked_at: timestamp(self.parked_at),
+            payload: self.payload,
+        })
+    }
+}
+
 pub(crate) async fn insert(connection: &mut AnyConnection, records: &[Parked]) -> Result<()> {
-    let insert = "INSERT INTO parked (id, origin, cause, parked_at, retry, payload) VALUES {rows} \
-                  ON CONFLICT DO NOTHING";
+    let insert = "INSERT INTO parked (id, origin, cause, parked_at, retry, payload)
+        VALUES {rows}
+        ON CONFLICT DO NOTHING";
     for_rows(connection, insert, 6, records, |query, record| {
-        let query = query
+        query
             .bind(record.id.as_str())
             .bind(record.origin.name())
-            .bind(record.cause.as_str());
-        query
+            .bind(record.cause.as_str())
             .bind(record.parked_at.as_microsecond())
             .bind(0_i64)
             .bind(record.payload.as_str())
@@ -97,45 +119,24 @@ impl Store {
 
     /// Oldest first. With `only_retries`, those that a person asked to have tried again.
     pub async fn parked(&self, only_retries: bool) -> Result<Vec<Parked>> {
-        let rows: Vec<(String, String, String, i64, String)> = sqlx::query_as(
-            "SELECT id, origin, cause, parked_at, payload FROM parked WHERE retry >= $1 ORDER BY \
-             parked_at",
-        )
-        .bind(i64::from(only_retries))
-        .fetch_all(&self.reader)
-        .await?;
-        let parked =
-            |(id, origin, cause, parked_at, payload): (String, String, String, i64, String)| {
-                let known = ParkedBy::ALL
-                    .into_iter()
-                    .find(|known| known.name() == origin);
-                let origin = known
-                    .ok_or_else(|| corrupt(format_args!("parked record {id}"), "unknown origin"))?;
-                Ok(Parked {
-                    id,
-                    origin,
-                    cause,
-                    parked_at: timestamp(parked_at),
-                    payload,
-                })
-            };
-        rows.into_iter().map(parked).collect()
+        let select = "SELECT id, origin, cause, parked_at, payload FROM parked
+            WHERE retry >= $1
+            ORDER BY parked_at";
+        let query = sqlx::query_as(select).bind(i64::from(only_retries));
+        let rows: Vec<ParkedRow> = query.fetch_all(&self.reader).await?;
+        rows.into_iter().map(ParkedRow::into_parked).collect()
     }
 
     pub async fn count_parked(&self) -> Result<i64> {
-        Ok(sqlx::query_scalar("SELECT COUNT(*) FROM parked")
-            .fetch_one(&self.reader)
-            .await?)
+        let query = sqlx::query_scalar("SELECT COUNT(*) FROM parked");
+        Ok(query.fetch_one(&self.reader).await?)
     }
 
     /// Asks the running pipeline to try one record again, or all of them. Returns how many.
     pub async fn request_replay(&self, id: Option<&str>) -> Result<u64> {
-        let mut transaction = self.begin(Durability::Synced).await?;
-        let update = sqlx::query("UPDATE parked SET retry = 1 WHERE id = COALESCE($1, id)")
-            .bind(id.map(str::to_owned));
-        let count = update.execute(&mut *transaction).await?.rows_affected();
-        transaction.commit().await?;
-        Ok(count)
+        let update = "UPDATE parked SET retry = 1 WHERE id = COALESCE($1, id)";
+        let query = sqlx::query(update).bind(id.map(str::to_owned));
+        self.write(Durability::Synced, query).await
     }
 
     /// Ends a replay: the record goes, or stays with the new cause.
@@ -146,8 +147,7 @@ impl Store {
                 .bind(cause)
                 .bind(id),
         };
-        let mut transaction = self.begin(Durability::Derived).await?;
-        query.execute(&mut *transaction).await?;
-        Ok(transaction.commit().await?)
+        self.write(Durability::Derived, query).await?;
+        Ok(())
     }
 }

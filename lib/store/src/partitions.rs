@@ -1,30 +1,19 @@
 //! The rules' side of the store: who owns a partition, its book, and the one commit that moves
 //! both.
 
-use crate::DeliveryKey;
-use crate::Outcome;
-use crate::Parked;
-use crate::Result;
-use crate::RoutedAlert;
-use crate::Store;
-use crate::StoreError;
-use crate::book;
-use crate::book::BookRow;
-use crate::deliveries::Settlement;
-use crate::handle::Durability;
-use crate::outbox;
-use crate::outbox::FirstAttempts;
-use crate::parked;
-use crate::sales;
-use crate::sql::from_json;
-use crate::sql::to_json;
-use market::Address;
-use market::CardState;
-use market::Context;
-use market::Sale;
-use market::time::Timestamp;
+use market::{Address, CardState, Context, Sale, time::Timestamp};
 use sqlx::AnyConnection;
 
+use crate::{
+    DeliveryKey, Outcome, Parked, Result, RoutedAlert, Store, StoreError, book,
+    book::BookRow,
+    deliveries::{self, Settlement},
+    handle::Durability,
+    outbox,
+    outbox::FirstAttempts,
+    parked, sales,
+    sql::{from_json, to_json},
+};
 
 /// A partition as its new owner finds it.
 pub struct OwnedPartition {
@@ -60,9 +49,17 @@ pub struct Batch {
 impl Batch {
     /// Sets a card's state, or forgets the card. Once for each card and batch. `wallets` are the
     /// user's, whose bids do not count as the card's best.
-    pub fn put_card(&mut self, partition: u32, mint: Address, state: Option<&CardState>, wallets: &[Address]) {
+    pub fn put_card(
+        &mut self,
+        partition: u32,
+        mint: Address,
+        state: Option<&CardState>,
+        wallets: &[Address],
+    ) {
         match state {
-            Some(state) => self.changed.push(BookRow::new(mint, partition, state, wallets)),
+            Some(state) => self
+                .changed
+                .push(BookRow::new(mint, partition, state, wallets)),
             None => self.forgotten.push(mint),
         }
     }
@@ -79,15 +76,32 @@ impl Batch {
     }
 }
 
+#[derive(sqlx::FromRow)]
+struct PartitionRow {
+    epoch: i64,
+    next_offset: i64,
+    context: String,
+}
+
 /// Fails if the partition has a newer owner.
-async fn advance(connection: &mut AnyConnection, progress: Progress, context: Option<&Context>) -> Result<()> {
-    let update = "UPDATE partitions SET next_offset = $1, context = COALESCE($2, context)
+async fn advance(
+    connection: &mut AnyConnection,
+    progress: Progress,
+    context: Option<&Context>,
+) -> Result<()> {
+    let update = "UPDATE partitions
+        SET next_offset = $1, context = COALESCE($2, context)
         WHERE part = $3 AND epoch = $4";
-    let update = sqlx::query(update).bind(progress.next_offset).bind(context.map(to_json)).bind(i64::from(progress.partition)).bind(progress.epoch);
-    match update.execute(connection).await?.rows_affected() {
-        0 => Err(StoreError::Fenced(progress.partition)),
-        _ => Ok(()),
+    let update = sqlx::query(update)
+        .bind(progress.next_offset)
+        .bind(context.map(to_json))
+        .bind(i64::from(progress.partition))
+        .bind(progress.epoch);
+    let changed = update.execute(connection).await?.rows_affected();
+    if changed == 0 {
+        return Err(StoreError::Fenced(progress.partition));
     }
+    Ok(())
 }
 
 impl Store {
@@ -95,37 +109,48 @@ impl Store {
     /// Offsets belong to one `stream`, so on another one reading starts from the beginning.
     pub async fn claim(&self, stream: &str, partition: u32) -> Result<OwnedPartition> {
         let mut transaction = self.begin(Durability::Derived).await?;
-        let (epoch, next_offset, context): (i64, i64, String) = sqlx::query_as(
-            "INSERT INTO partitions (part, epoch, stream, next_offset, context) VALUES ($1, 1, \
-             $2, 0, '{}')
-             ON CONFLICT (part) DO UPDATE SET epoch = partitions.epoch + 1, stream = \
-             excluded.stream,
-                 next_offset = CASE WHEN partitions.stream = excluded.stream THEN \
-             partitions.next_offset ELSE 0 END
-             RETURNING epoch, next_offset, context",
-        )
-        .bind(i64::from(partition))
-        .bind(stream)
-        .fetch_one(&mut *transaction)
-        .await?;
+        let upsert = "INSERT INTO partitions (part, epoch, stream, next_offset, context)
+            VALUES ($1, 1, $2, 0, '{}')
+            ON CONFLICT (part) DO UPDATE
+            SET epoch = partitions.epoch + 1,
+                stream = excluded.stream,
+                next_offset = CASE
+                    WHEN partitions.stream = excluded.stream THEN partitions.next_offset
+                    ELSE 0
+                END
+            RETURNING epoch, next_offset, context";
+        let query = sqlx::query_as(upsert)
+            .bind(i64::from(partition))
+            .bind(stream);
+        let row: PartitionRow = query.fetch_one(&mut *transaction).await?;
         transaction.commit().await?;
-        let context = from_json(&context, format_args!("context of partition {partition}"))?;
+
+        let progress = Progress {
+            partition,
+            epoch: row.epoch,
+            next_offset: row.next_offset,
+        };
+        let context = from_json(
+            &row.context,
+            format_args!("context of partition {partition}"),
+        )?;
         let book = self.partition_book(partition).await?;
         Ok(OwnedPartition {
-            progress: Progress {
-                partition,
-                epoch,
-                next_offset,
-            },
+            progress,
             context,
             book,
         })
     }
 
+    /// Stores a batch in one transaction. Fails if one of its partitions has a newer owner.
     pub async fn commit(&self, batch: &Batch) -> Result<()> {
         let mut late = Vec::new();
         for (DeliveryKey { alert_id, channel }, outcome) in &batch.late_outcomes {
-            late.push(Settlement { alert_id, channel, outcome });
+            late.push(Settlement {
+                alert_id,
+                channel,
+                outcome,
+            });
         }
 
         let mut transaction = self.begin(Durability::Derived).await?;
@@ -136,7 +161,7 @@ impl Store {
         sales::insert(&mut transaction, &batch.sales).await?;
         sales::insert_prices(&mut transaction, &batch.prices).await?;
         outbox::enqueue_attempted(&mut transaction, &batch.alerts, &batch.first_attempts).await?;
-        crate::deliveries::settle(&mut transaction, &late).await?;
+        deliveries::settle(&mut transaction, &late).await?;
         parked::insert(&mut transaction, &batch.parked).await?;
         if batch.alerts.is_empty() && late.is_empty() {
             transaction.commit().await?;
@@ -149,9 +174,8 @@ impl Store {
 
     /// Where the rules will read next in each partition.
     pub async fn offsets(&self) -> Result<Vec<(i64, i64)>> {
-        Ok(sqlx::query_as("SELECT part, next_offset FROM partitions")
-            .fetch_all(&self.reader)
-            .await?)
+        let query = sqlx::query_as("SELECT part, next_offset FROM partitions");
+        Ok(query.fetch_all(&self.reader).await?)
     }
 
     /// What holds for every card, as far as the first partition has read the log.

@@ -23,9 +23,14 @@ impl Confirmation {
 impl PendingWrite {
     /// Whether it landed, if that is known yet.
     pub fn outcome(&self) -> Option<bool> {
+        // In this order, or a write that lands between the two would pass for a failure.
         let is_over = self.0.has_changed().is_err();
         let landed = *self.0.borrow();
-        (landed || is_over).then_some(landed)
+        if landed || is_over {
+            Some(landed)
+        } else {
+            None
+        }
     }
 
     pub async fn landed(mut self) -> bool {

@@ -1,24 +1,22 @@
 //! Helpers that the query files share.
 
-use crate::Result;
-use crate::StoreError;
-use jiff::Timestamp;
-use market::Address;
-use market::Usdc;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use sqlx::Any;
-use sqlx::AnyConnection;
-use sqlx::AnyPool;
-use sqlx::AssertSqlSafe;
-use sqlx::FromRow;
-use sqlx::any::AnyArguments;
-use sqlx::any::AnyRow;
 use std::fmt::Display;
 
+use jiff::Timestamp;
+use market::{Address, Usdc};
+use serde::{Serialize, de::DeserializeOwned};
+use sqlx::{
+    Any, AnyConnection, AnyPool, AssertSqlSafe, FromRow,
+    any::{AnyArguments, AnyRow},
+};
 
+use crate::{Result, StoreError};
 
 pub(crate) type Query<'q> = sqlx::query::Query<'q, Any, AnyArguments>;
+
+/// Few sizes, so that the prepared statements stay cached.
+const ROWS_PER_STATEMENT: [usize; 7] = [128, 32, 16, 8, 4, 2, 1];
+const ADDRESSES_PER_SELECT: usize = 64;
 
 /// Runs `sql` over many rows in few round trips. Its `{rows}` becomes `($1, $2), ($3, $4), …`.
 pub(crate) async fn for_rows<T>(
@@ -28,24 +26,16 @@ pub(crate) async fn for_rows<T>(
     mut rows: &[T],
     bind: impl for<'q> Fn(Query<'q>, &T) -> Query<'q>,
 ) -> Result<()> {
-    // Few sizes, so that the prepared statements stay cached.
-    while let Some(count) = [128, 32, 16, 8, 4, 2, 1]
-        .into_iter()
-        .find(|count| *count <= rows.len())
-    {
-        let (chunk, rest) = rows.split_at(count);
-        let query = sqlx::query(with_rows(
-            sql,
-            count,
-            width,
-            is_sqlite(connection),
-        ));
-        chunk
-            .iter()
-            .fold(query, &bind)
-            .execute(&mut *connection)
-            .await?;
-        rows = rest;
+    let is_sqlite = is_sqlite(connection);
+    for count in ROWS_PER_STATEMENT {
+        while let Some((chunk, rest)) = rows.split_at_checked(count) {
+            let mut query = sqlx::query(with_rows(sql, count, width, is_sqlite));
+            for row in chunk {
+                query = bind(query, row);
+            }
+            query.execute(&mut *connection).await?;
+            rows = rest;
+        }
     }
     Ok(())
 }
@@ -62,15 +52,17 @@ where
     let mut connection = reader.acquire().await?;
     let is_sqlite = is_sqlite(&connection);
     let mut found = Vec::new();
-    for chunk in addresses.chunks(64) {
+    for chunk in addresses.chunks(ADDRESSES_PER_SELECT) {
         // Padded with repeats, so that there are two statements to prepare and not 64.
-        let count = if chunk.len() == 1 { 1 } else { 64 };
-        let query = sqlx::query_as(with_rows(sql, count, 1, is_sqlite));
-        let query = chunk
-            .iter()
-            .cycle()
-            .take(count)
-            .fold(query, |query, address| query.bind(address.to_string()));
+        let count = if chunk.len() == 1 {
+            1
+        } else {
+            ADDRESSES_PER_SELECT
+        };
+        let mut query = sqlx::query_as(with_rows(sql, count, 1, is_sqlite));
+        for address in chunk.iter().cycle().take(count) {
+            query = query.bind(address.to_string());
+        }
         found.extend(query.fetch_all(&mut *connection).await?);
     }
     Ok(found)
@@ -80,24 +72,33 @@ pub(crate) fn is_sqlite(connection: &AnyConnection) -> bool {
     connection.backend_name() == "SQLite"
 }
 
-pub(crate) fn with_rows(sql: &str, count: usize, width: usize, is_sqlite: bool) -> AssertSqlSafe<String> {
+/// Replaces `{rows}` with `count` tuples of `width` parameters each.
+pub(crate) fn with_rows(
+    sql: &str,
+    count: usize,
+    width: usize,
+    is_sqlite: bool,
+) -> AssertSqlSafe<String> {
     let mut tuples = String::new();
-    for place in 0..count * width {
-        tuples += if place == 0 {
-            "("
-        } else if place % width == 0 {
-            "),("
-        } else {
-            ","
-        };
-        // SQLite finds a numbered parameter by searching through all of them.
-        if is_sqlite {
-            tuples += "?"
-        } else {
-            tuples += &format!("${}", place + 1)
+    for row in 0..count {
+        if row > 0 {
+            tuples.push(',');
         }
+        tuples.push('(');
+        for column in 0..width {
+            if column > 0 {
+                tuples.push(',');
+            }
+            // SQLite finds a numbered parameter by searching through all of them.
+            if is_sqlite {
+                tuples.push('?');
+            } else {
+                tuples += &format!("${}", row * width + column + 1);
+            }
+        }
+        tuples.push(')');
     }
-    AssertSqlSafe(sql.replace("{rows}", &(tuples + ")")))
+    AssertSqlSafe(sql.replace("{rows}", &tuples))
 }
 
 /// Columns are signed, and no real amount comes near the difference.
@@ -112,10 +113,9 @@ pub(crate) fn usdc(micro: i64) -> Usdc {
 /// A row that is an address and a JSON value.
 pub(crate) fn keyed<T: DeserializeOwned>((key, json): (String, String)) -> Result<(Address, T)> {
     let what = format_args!("entry for {key}");
-    Ok((
-        key.parse().map_err(|cause| corrupt(what, cause))?,
-        from_json(&json, what)?,
-    ))
+    let address = key.parse().map_err(|cause| corrupt(what, cause))?;
+    let value = from_json(&json, what)?;
+    Ok((address, value))
 }
 
 pub(crate) fn timestamp(micros: i64) -> Timestamp {

@@ -1,33 +1,31 @@
 //! Copies of a whole SQLite database: into a file, or into Postgres.
 
-use crate::Result;
-use crate::Store;
-use crate::StoreError;
-use crate::files;
-use crate::handle::Durability;
-use crate::sql::to_json;
-use futures::StreamExt;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
-use sqlx::AssertSqlSafe;
-use sqlx::Column;
-use sqlx::Row;
-use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, AssertSqlSafe, Column, Row, any::AnyRow};
 
+use crate::{Result, Store, StoreError, files, handle::Durability, sql::to_json};
 
 const ROWS_PER_INSERT: usize = 1_000;
 
 /// Every column is text or a whole number.
 fn to_object(row: &AnyRow) -> Result<Value> {
-    let value = |index| {
-        row.try_get::<Option<i64>, _>(index)
-            .map(Value::from)
-            .or_else(|_| row.try_get::<Option<String>, _>(index).map(Value::from))
-    };
-    row.columns()
-        .iter()
-        .map(|column| Ok((column.name(), value(column.ordinal())?)))
-        .collect()
+    let mut object = serde_json::Map::new();
+    for column in row.columns() {
+        let index = column.ordinal();
+        let value = match row.try_get::<Option<i64>, _>(index) {
+            Ok(number) => Value::from(number),
+            Err(_) => Value::from(row.try_get::<Option<String>, _>(index)?),
+        };
+        object.insert(column.name().to_owned(), value);
+    }
+    Ok(Value::Object(object))
+}
+
+async fn has_rows(connection: &mut AnyConnection, quoted_table: &str) -> Result<bool> {
+    let select = format!("SELECT 1 FROM {quoted_table} LIMIT 1");
+    let query = sqlx::query(AssertSqlSafe(select));
+    Ok(query.fetch_optional(connection).await?.is_some())
 }
 
 impl Store {
@@ -57,45 +55,44 @@ impl Store {
     pub async fn copy_into(&self, postgres: &Self) -> Result<Vec<(String, u64)>> {
         // The names come from our own migrations, so a table that a later one adds cannot be
         // forgotten here.
-        let ours = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB \
-                    '*sqlx*' AND name NOT GLOB 'sqlite*' ORDER BY name";
-        let tables: Vec<String> = sqlx::query_scalar(ours).fetch_all(&self.reader).await?;
-        let (mut transaction, mut copied) = (postgres.begin(Durability::Synced).await?, Vec::new());
+        let select = "SELECT name FROM sqlite_master
+            WHERE type = 'table' AND name NOT GLOB '*sqlx*' AND name NOT GLOB 'sqlite*'
+            ORDER BY name";
+        let tables: Vec<String> = sqlx::query_scalar(select).fetch_all(&self.reader).await?;
+        let mut transaction = postgres.begin(Durability::Synced).await?;
+        let mut copied = Vec::new();
         for table in tables {
-            let name = format!("\"{}\"", table.replace('"', ""));
-            if sqlx::query(AssertSqlSafe(format!("SELECT 1 FROM {name} LIMIT 1")))
-                .fetch_optional(&mut *transaction)
-                .await?
-                .is_some()
-            {
+            let quoted_table = format!("\"{}\"", table.replace('"', ""));
+            if has_rows(&mut transaction, &quoted_table).await? {
                 return Err(StoreError::NotEmpty {
                     place: postgres.database.to_string(),
                     table,
                 });
             }
-            let mut chunks = sqlx::query(AssertSqlSafe(format!("SELECT * FROM {name}")))
-                .fetch(&self.reader)
-                .try_chunks(ROWS_PER_INSERT);
-            let mut count = 0;
-            while let Some(rows) = chunks.next().await {
-                let rows: Vec<_> = rows
-                    .map_err(|error| error.1)?
-                    .iter()
-                    .map(to_object)
-                    .collect::<Result<_>>()?;
-                let insert = format!(
-                    "INSERT INTO {name} SELECT * FROM json_populate_recordset(NULL::{name}, \
-                     $1::json)"
-                );
-                count += sqlx::query(AssertSqlSafe(insert))
-                    .bind(to_json(&rows))
-                    .execute(&mut *transaction)
-                    .await?
-                    .rows_affected();
-            }
+            let count = self.copy_table(&mut transaction, &quoted_table).await?;
             copied.push((table, count));
         }
         transaction.commit().await?;
         Ok(copied)
+    }
+
+    /// Returns how many rows it copied.
+    async fn copy_table(&self, postgres: &mut AnyConnection, quoted_table: &str) -> Result<u64> {
+        let select = format!("SELECT * FROM {quoted_table}");
+        let insert = format!(
+            "INSERT INTO {quoted_table}
+            SELECT * FROM json_populate_recordset(NULL::{quoted_table}, $1::json)"
+        );
+        let mut chunks = sqlx::query(AssertSqlSafe(select))
+            .fetch(&self.reader)
+            .try_chunks(ROWS_PER_INSERT);
+        let mut count = 0;
+        while let Some(chunk) = chunks.next().await {
+            let rows = chunk.map_err(|error| error.1)?;
+            let objects = rows.iter().map(to_object).collect::<Result<Vec<_>>>()?;
+            let query = sqlx::query(AssertSqlSafe(insert.clone())).bind(to_json(&objects));
+            count += query.execute(&mut *postgres).await?.rows_affected();
+        }
+        Ok(count)
     }
 }
