@@ -1,36 +1,55 @@
 //! The HTTP API and its guard, and the tools for quants that read the same store.
 
-use futures::StreamExt;
-use sandbox::{USD, address};
-use serde_json::{Value, json};
+use std::time::Duration;
 
-use crate::harness::{DEAL, GONE, Site, eventually, listing_event};
+use parquet::file::reader::SerializedFileReader;
+use reqwest::RequestBuilder;
+use sandbox::{Pubkey, USD, address};
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use crate::harness::{DEAL, FLIP, GONE, Site, eventually, listing_event};
 
 const VIEW: &str = "view-token-0123456789";
 const OPERATE: &str = "operate-token-0123456789";
 
-impl Site {
-    fn api(&self, path: &str, body: Option<Value>) -> reqwest::RequestBuilder {
-        let url = format!("http://127.0.0.1:{}{path}", self.api_port);
-        body.map_or_else(
-            || self.http.get(&url),
-            |body| self.http.post(&url).json(&body),
-        )
-    }
-
-    async fn json(&self, path: &str, body: Option<Value>) -> Value {
-        self.api(path, body)
-            .send()
-            .await
-            .unwrap()
-            .json()
-            .await
-            .unwrap()
-    }
+fn url(site: &Site, path: &str) -> String {
+    format!("http://127.0.0.1:{}{path}", site.api_port)
 }
 
-async fn status(request: reqwest::RequestBuilder) -> u16 {
+fn get(site: &Site, path: &str) -> RequestBuilder {
+    site.http.get(url(site, path))
+}
+
+fn post(site: &Site, path: &str, body: Value) -> RequestBuilder {
+    site.http.post(url(site, path)).json(&body)
+}
+
+async fn status(request: RequestBuilder) -> u16 {
     request.send().await.unwrap().status().as_u16()
+}
+
+async fn reply(request: RequestBuilder) -> Value {
+    request.send().await.unwrap().json().await.unwrap()
+}
+
+async fn card_page(site: &Site, mint: Pubkey) -> Value {
+    reply(get(site, &format!("/api/card?mint={mint}"))).await
+}
+
+async fn try_draft(site: &Site, draft: &str) -> Value {
+    reply(post(site, "/api/rules/try", json!({"toml": draft}))).await
+}
+
+/// Backtests a draft of one rule to its end, and returns that rule's figures.
+pub async fn backtest_draft(site: &Site, draft: &str) -> Value {
+    let mut report = Value::Null;
+    eventually("the backtest", async || {
+        report = reply(post(site, "/api/rules/backtest", json!({"toml": draft}))).await;
+        report["done"] == true
+    })
+    .await;
+    report["rules"][0].clone()
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -40,7 +59,7 @@ async fn other_sites_rebound_names_and_wrong_tokens_get_nothing() {
         .await
         .failed_with(&["open to anyone"]);
     let process = site.run().await;
-    let halt = || site.api("/api/halt", Some(json!({})));
+
     for (name, value) in [
         ("origin", "https://other.example"),
         ("origin", "null"),
@@ -48,28 +67,20 @@ async fn other_sites_rebound_names_and_wrong_tokens_get_nothing() {
         ("sec-fetch-site", "cross-site"),
     ] {
         for request in [
-            halt(),
-            site.api("/api/alerts", None),
-            site.api("/mcp", Some(json!({}))),
+            post(&site, "/api/halt", json!({})),
+            get(&site, "/api/alerts"),
+            post(&site, "/mcp", json!({})),
         ] {
             assert_eq!(status(request.header(name, value)).await, 403, "{name}");
         }
     }
-    assert_eq!(
-        status(
-            site.http
-                .post(format!("http://127.0.0.1:{}/api/halt", site.api_port))
-                .body("{}")
-        )
-        .await,
-        400
-    );
-    assert_eq!(
-        status(site.api("/api/rules/try", Some(json!({"toml": "x".repeat(300_000)})))).await,
-        413
-    );
-    assert!(site.json("/api/status", None).await["halt"].is_null());
-    assert!(site.json("/api/openapi.json", None).await["paths"]["/api/trades"]["post"].is_object());
+    let not_json = site.http.post(url(&site, "/api/halt")).body("{}");
+    assert_eq!(status(not_json).await, 400);
+    let oversized = json!({"toml": "x".repeat(300_000)});
+    assert_eq!(status(post(&site, "/api/rules/try", oversized)).await, 413);
+    assert!(reply(get(&site, "/api/status")).await["halt"].is_null());
+    let openapi = reply(get(&site, "/api/openapi.json")).await;
+    assert!(openapi["paths"]["/api/trades"]["post"].is_object());
     drop(process);
 
     site.configure(&format!(
@@ -81,12 +92,9 @@ async fn other_sites_rebound_names_and_wrong_tokens_get_nothing() {
         (VIEW, [200, 403]),
         (OPERATE, [200, 200]),
     ] {
-        let [read, change] = [
-            site.api("/api/status", None),
-            site.api("/api/halt", Some(json!({}))),
-        ]
-        .map(|request| status(request.bearer_auth(token)));
-        assert_eq!([read.await, change.await], statuses);
+        let read = status(get(&site, "/api/status").bearer_auth(token)).await;
+        let change = status(post(&site, "/api/halt", json!({})).bearer_auth(token)).await;
+        assert_eq!([read, change], statuses);
     }
 }
 
@@ -99,54 +107,45 @@ async fn alerts_are_paged_and_their_stream_resumes() {
     }
     site.expect(&["deal: First", "deal: Second", "deal: Third"])
         .await;
-    let page = site.json("/api/alerts?limit=2", None).await;
-    assert_eq!(
-        site.json(&format!("/api/alerts?before={}", page["next"]), None)
-            .await["alerts"][0]["data"]["name"],
-        "First"
-    );
+    let page = reply(get(&site, "/api/alerts?limit=2")).await;
+    let older = reply(get(&site, &format!("/api/alerts?before={}", page["next"]))).await;
+    assert_eq!(older["alerts"][0]["data"]["name"], "First");
 
-    let reply = site
-        .api("/api/alerts/stream", None)
-        .header("last-event-id", page["next"].to_string())
-        .send()
-        .await
-        .unwrap();
-    let mut chunks = Box::pin(futures::stream::unfold(reply, async |mut reply| {
-        Some((reply.chunk().await.unwrap()?, reply))
-    }));
+    let resumption =
+        get(&site, "/api/alerts/stream").header("last-event-id", page["next"].to_string());
+    let mut stream = resumption.send().await.unwrap();
     site.push(&listing_event("Live", "70")).await;
     let mut heard = String::new();
     while !heard.contains("Live") {
-        heard += str::from_utf8(
-            &tokio::time::timeout(std::time::Duration::from_secs(20), chunks.next())
-                .await
-                .unwrap()
-                .unwrap(),
-        )
-        .unwrap();
+        let in_time = timeout(Duration::from_secs(20), stream.chunk()).await;
+        let chunk = in_time.unwrap().unwrap().expect("the stream has ended");
+        heard += str::from_utf8(&chunk).unwrap();
     }
     assert_eq!(heard.matches("Third").count(), 1);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn comps_and_expressions_alert_and_a_backtest_of_the_run_gives_its_very_alerts() {
-    let rules = "[[rule]]\nid = 'comps'\nmax_price_to_comps_pct = 70\nmin_comps = 3\n[[rule]]\nid \
-                 = 'near-bid'\nwhen = 'bids.best >= ask.price * 0.9 && \
-                 card.name.contains(\"eevee\")'\n[[rule]]\nid = 'flip'\non = 'arbitrage'\n";
-    let mut site = Site::new(&[rules, GONE].concat()).await;
-    site.follow_chain();
-    let (early, eevee, copies) = (
-        site.list("Mew", 130),
-        site.mint("=Eevee"),
-        [(); 3].map(|()| site.mint("Mew")),
-    );
+    let rules = r#"
+        [[rule]]
+        id = 'comps'
+        max_price_to_comps_pct = 70
+        min_comps = 3
+
+        [[rule]]
+        id = 'near-bid'
+        when = 'bids.best >= ask.price * 0.9 && card.name.contains("eevee")'
+    "#;
+    let site = Site::on_chain(&[rules, FLIP, GONE].concat()).await;
+    let early = site.list("Mew", 130);
+    let eevee = site.mint("=Eevee");
+    let copies = ["Mew"; 3].map(|name| site.mint(name));
     let process = site.run().await;
     site.wait_for_metric("inventory{item=\"cards\"}", 5).await;
     for (number, mint) in copies.into_iter().enumerate() {
         site.world().list(mint, (190 + 10 * number as u64) * USD);
         eventually("the listing", async || {
-            site.json(&format!("/api/card?mint={mint}"), None).await["ask"].is_object()
+            card_page(&site, mint).await["ask"].is_object()
         })
         .await;
         site.world().buy(mint, address(&format!("buyer {number}")));
@@ -154,58 +153,43 @@ async fn comps_and_expressions_alert_and_a_backtest_of_the_run_gives_its_very_al
     site.bid(eevee, "bidder", 95);
     site.world().list(eevee, 100 * USD);
     site.world().list(eevee, 80 * USD);
-    eventually("each rule", async || {
-        ["comps", "near-bid", "flip"].iter().all(|rule| {
-            site.receiver
-                .alerts()
-                .iter()
-                .any(|alert| alert["data"]["rule"] == *rule)
+    for rule in ["comps", "near-bid", "flip"] {
+        eventually(rule, async || {
+            let alerts = site.receiver.alerts();
+            alerts.iter().any(|alert| alert["data"]["rule"] == rule)
         })
-    })
-    .await;
+        .await;
+    }
     assert_eq!(
         site.receiver.alert("comps: Mew")["comps"]["median_usdc"],
         "200.00"
     );
-    let card = site.json(&format!("/api/card?mint={early}"), None).await;
-    assert_eq!(
-        (
-            card["comparables"].as_array().unwrap().len(),
-            &card["rules"][0]["rule"]
-        ),
-        (3, &json!("comps"))
-    );
-    assert_eq!(
-        site.json("/api/rules/try", Some(json!({"toml": DEAL})))
-            .await["matches"][0]["name"],
-        "=Eevee"
-    );
-    let (draft, mut report) = (
-        json!({"toml": "[[rule]]\nid = 'draft'\non = 'arbitrage'"}),
-        json!({}),
-    );
-    eventually("the backtest", async || {
-        report = site.json("/api/rules/backtest", Some(draft.clone())).await;
-        report["done"] == true
-    })
-    .await;
-    assert_eq!(report["rules"][0]["paper_profit_usdc"], "13.10");
+    let card = card_page(&site, early).await;
+    assert_eq!(card["comparables"].as_array().unwrap().len(), 3);
+    assert_eq!(card["rules"][0]["rule"], "comps");
+    assert_eq!(try_draft(&site, DEAL).await["matches"][0]["name"], "=Eevee");
+    let figures = backtest_draft(&site, "[[rule]]\nid = 'draft'\non = 'arbitrage'").await;
+    assert_eq!(figures["paper_profit_usdc"], "13.10");
     process.terminate().await.succeeded();
 
-    let mut replayed = site
-        .command(&["backtest", "--json"])
-        .await
-        .succeeded()
-        .json_lines();
+    check_replay_gives_the_live_alerts(&site).await;
+    check_sweep(&site).await;
+    check_exports(&site).await;
+}
+
+async fn check_replay_gives_the_live_alerts(site: &Site) {
+    let whole = site.command(&["backtest", "--json"]).await.succeeded();
+    let mut replayed = whole.json_lines();
+    let mut live = site.receiver.alerts();
     replayed.sort_by_key(|alert| alert["id"].to_string());
-    assert_eq!(replayed, site.receiver.alerts());
-    assert!(
-        site.command(&["backtest", "--json", "--to", "1d"])
-            .await
-            .succeeded()
-            .stdout
-            .is_empty()
-    );
+    live.sort_by_key(|alert| alert["id"].to_string());
+    assert_eq!(replayed, live);
+
+    let until_yesterday = site.command(&["backtest", "--json", "--to", "1d"]).await;
+    assert_eq!(until_yesterday.succeeded().stdout, "");
+}
+
+async fn check_sweep(site: &Site) {
     site.write("draft.toml", "[[rule]]\nid = '<i>'\nmin_price_usdc = 150");
     let swept = site
         .command(&[
@@ -221,41 +205,28 @@ async fn comps_and_expressions_alert_and_a_backtest_of_the_run_gives_its_very_al
         ])
         .await
         .succeeded();
-    let cells = |rule| {
-        swept
-            .stdout
-            .lines()
-            .find(|line| line.contains(rule))
-            .unwrap()
-            .split_whitespace()
-            .collect::<Vec<_>>()
+    let cells = |rule: &str| {
+        let row = swept.stdout.lines().find(|line| line.contains(rule));
+        row.unwrap().split_whitespace().collect::<Vec<_>>()
     };
-    assert_eq!(
-        (
-            cells("=195")[2],
-            cells("=300")[2],
-            cells("=300").iter().rev().nth(2)
-        ),
-        ("1", "3", Some(&"0"))
-    );
-    assert!(
-        !std::fs::read_to_string(site.path("report.html"))
-            .unwrap()
-            .contains("<i>")
-    );
+    let narrow = cells("=195");
+    let wide = cells("=300");
+    assert_eq!(narrow[2], "1");
+    assert_eq!(wide[2], "3");
+    assert_eq!(wide[wide.len() - 3], "0");
+    let html = std::fs::read_to_string(site.path("report.html")).unwrap();
+    assert!(!html.contains("<i>"));
+}
 
+async fn check_exports(site: &Site) {
     site.command(&["export", "listings"])
         .await
         .succeeded()
         .printed(&["mint,name,", ",'=Eevee,"]);
-    assert_eq!(
-        site.command(&["export", "sales", "--format", "jsonl"])
-            .await
-            .succeeded()
-            .json_lines()
-            .len(),
-        3
-    );
+    let sales = site
+        .command(&["export", "sales", "--format", "jsonl"])
+        .await;
+    assert_eq!(sales.succeeded().json_lines().len(), 3);
     site.command(&[
         "export",
         "bids",
@@ -266,27 +237,81 @@ async fn comps_and_expressions_alert_and_a_backtest_of_the_run_gives_its_very_al
     ])
     .await
     .succeeded();
-    let reader =
-        parquet::file::reader::SerializedFileReader::try_from(site.path("bids.parquet").as_path())
-            .unwrap();
-    assert!(
-        reader
-            .into_iter()
-            .next()
-            .unwrap()
-            .unwrap()
-            .to_string()
-            .contains("price_usdc: 95.000000")
-    );
+    let reader = SerializedFileReader::try_from(site.path("bids.parquet").as_path()).unwrap();
+    let first_row = reader.into_iter().next().unwrap().unwrap();
+    assert!(first_row.to_string().contains("price_usdc: 95.000000"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_way_of_asking_agrees_on_a_rule_that_only_a_lower_bid_matches() {
+    let rule = "[[rule]]\nid = 'low'\non = 'bid'\nmax_net_usdc = 70\n";
+    let mut site = Site::on_chain(rule).await;
+    site.configure(&format!("wallets = ['{}']", address("user")));
+    let listed = site.mint("Listed");
+    let unlisted = site.mint("Unlisted");
+    let no_real_bid = site.mint("No real bid");
+    for mint in [listed, unlisted, no_real_bid] {
+        site.world().transfer(mint, address("owner"));
+    }
+    site.world().list(listed, 200 * USD);
+    site.world().list(no_real_bid, 200 * USD);
+    let process = site.run().await;
+    site.wait_for_metric("inventory{item=\"cards\"}", 3).await;
+    site.wait_for_listings(2).await;
+
+    for bidder in ["user", "owner", "high", "low"] {
+        site.world().fund(address(bidder), 500 * USD);
+    }
+    // Each bid under $70 meets the rule's condition, but the user's and the owner's do not count.
+    for mint in [listed, unlisted] {
+        for (bidder, dollars) in [("user", 95), ("high", 90), ("owner", 65), ("low", 60)] {
+            site.world().bid(mint, address(bidder), dollars * USD, None);
+        }
+    }
+    for (bidder, dollars) in [("user", 68), ("owner", 65)] {
+        site.world()
+            .bid(no_real_bid, address(bidder), dollars * USD, None);
+    }
+    site.wait_for_metric("inventory{item=\"bids\"}", 10).await;
+
+    let expected = ["low: Listed", "low: Unlisted"];
+    site.expect(&expected).await;
+    for alert in expected {
+        assert_eq!(site.receiver.alert(alert)["bid_usdc"], "60.00");
+    }
+
+    for (mint, matches) in [(listed, true), (unlisted, true), (no_real_bid, false)] {
+        let page = card_page(&site, mint).await;
+        assert_eq!(page["rules"][0]["matches"], matches, "{page}");
+        let verdict = if matches {
+            "low: MATCH: alerted at $60.00"
+        } else {
+            "low: no match"
+        };
+        let explained = site.command(&["explain", &mint.to_string()]).await;
+        explained.succeeded().printed(&[verdict]);
+    }
+
+    let tried = try_draft(&site, &rule.replace("'low'", "'draft'")).await;
+    assert_eq!(tried["total"], 2, "{tried}");
+    assert_eq!(tried["matches"][0]["name"], "Listed");
+    assert_eq!(tried["matches"][1]["name"], "Unlisted");
+    process.terminate().await.succeeded();
+
+    let scan = site.command(&["scan", "--json"]).await.succeeded();
+    let mut scanned = scan.alerts();
+    scanned.sort_unstable();
+    assert_eq!(scanned, expected);
+    for alert in scan.json_lines() {
+        assert_eq!(alert["data"]["bid_usdc"], "60.00");
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_bad_expression_is_refused_at_load() {
     let site = Site::new(DEAL).await;
-    let (long, deep) = (
-        "true && ".repeat(100) + "true",
-        "(".repeat(200) + "true" + &")".repeat(200),
-    );
+    let long = "true && ".repeat(100) + "true";
+    let deep = "(".repeat(200) + "true" + &")".repeat(200);
     let cases = [
         ("true || ask.prize < 1.0", "ask.price"),
         ("ask.price * 2 < 1.0", "2.0 for 2"),

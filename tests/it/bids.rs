@@ -6,24 +6,22 @@ use crate::harness::{Site, eventually};
 
 const FLIP: &str = "[[rule]]\nid = 'flip'\non = 'arbitrage'\nmin_profit_usdc = 5\n";
 
-async fn site(rules: &str) -> Site {
-    let mut site = Site::new(rules).await;
-    site.follow_chain();
-    site
-}
-
 #[tokio::test]
 async fn arbitrage_alerts_whichever_side_comes_last_and_only_on_real_money() {
-    let site = site(FLIP).await;
-    let [bid_last, ask_last, thin, hollow, brief, own] =
-        ["Bid last", "Ask last", "Thin", "Hollow", "Brief", "Own"].map(|name| site.mint(name));
+    let site = Site::on_chain(FLIP).await;
+    let bid_last = site.mint("Bid last");
+    let ask_last = site.mint("Ask last");
+    let thin = site.mint("Thin");
+    let hollow = site.mint("Hollow");
+    let brief = site.mint("Brief");
+    let own = site.mint("Own");
     let _process = site.run().await;
     site.wait_for_metric("inventory{item=\"cards\"}", 6).await;
     site.world().transfer(own, address("self"));
     site.bid(ask_last, "a", 120);
-    [bid_last, ask_last, thin, hollow, brief, own]
-        .into_iter()
-        .for_each(|mint| site.world().list(mint, 100 * USD));
+    for mint in [bid_last, ask_last, thin, hollow, brief, own] {
+        site.world().list(mint, 100 * USD);
+    }
     site.bid(bid_last, "b", 120);
     site.bid(thin, "c", 107);
     site.bid(own, "self", 150);
@@ -54,7 +52,7 @@ async fn arbitrage_alerts_whichever_side_comes_last_and_only_on_real_money() {
 
 #[tokio::test]
 async fn a_bid_that_went_unseen_is_caught_by_the_reread() {
-    let site = site(FLIP).await;
+    let site = Site::on_chain(FLIP).await;
     let mint = site.mint("Mew");
     site.bid(mint, "bidder", 150);
     let _process = site.run().await;
@@ -68,20 +66,27 @@ async fn a_bid_that_went_unseen_is_caught_by_the_reread() {
 
 #[tokio::test]
 async fn one_escrow_backs_all_of_a_wallets_bids_on_held_cards() {
-    let mut site = site(
-        "[[rule]]\nid = 'mine'\non = 'bid'\nheld = true\nmin_net_usdc = \
-         78.4\nmin_bid_to_insured_pct = 80",
-    )
-    .await;
-    let (wallet, whale) = (site.world().wallet, address("whale"));
+    let rule = "
+        [[rule]]
+        id = 'mine'
+        on = 'bid'
+        held = true
+        min_net_usdc = 78.4
+        min_bid_to_insured_pct = 80
+    ";
+    let mut site = Site::on_chain(rule).await;
+    let wallet = site.world().wallet;
+    let whale = address("whale");
     site.configure(&format!(
         "wallets = ['{wallet}']\ncollectorcrypt.holdings_interval = '1s'"
     ));
-    let [first, second, low, theirs] =
-        ["First", "Second", "Low", "Theirs"].map(|name| site.mint(name));
-    [first, second, low]
-        .into_iter()
-        .for_each(|mint| site.world().transfer(mint, wallet));
+    let first = site.mint("First");
+    let second = site.mint("Second");
+    let low = site.mint("Low");
+    let theirs = site.mint("Theirs");
+    for mint in [first, second, low] {
+        site.world().transfer(mint, wallet);
+    }
     let _process = site.run().await;
     site.wait_for_metric("inventory{item=\"cards\"}", 4).await;
     site.world().fund(whale, 85 * USD);
@@ -92,14 +97,9 @@ async fn one_escrow_backs_all_of_a_wallets_bids_on_held_cards() {
     site.world().fund(whale, 90 * USD);
     site.expect(&["mine: First", "mine: Second"]).await;
     let alert = site.receiver.alert("mine: Second");
-    assert_eq!(
-        [
-            &alert["net_usdc"],
-            &alert["escrow_usdc"],
-            &alert["escrow_other_bids_usdc"]
-        ],
-        ["88.20", "90.00", "244.00"]
-    );
+    assert_eq!(alert["net_usdc"], "88.20");
+    assert_eq!(alert["escrow_usdc"], "90.00");
+    assert_eq!(alert["escrow_other_bids_usdc"], "244.00");
 
     site.world().fund(whale, USD);
     let book = site.store().await;
@@ -116,11 +116,14 @@ async fn one_escrow_backs_all_of_a_wallets_bids_on_held_cards() {
 
 #[tokio::test]
 async fn bids_end_on_the_clock_and_by_their_transactions() {
-    let site = site(FLIP).await;
-    let [expiring, cancelled, accepted, kept] = ["A", "B", "C", "D"].map(|name| site.mint(name));
-    [cancelled, accepted, kept]
-        .into_iter()
-        .for_each(|mint| site.bid(mint, "bidder", 50));
+    let site = Site::on_chain(FLIP).await;
+    let expiring = site.mint("A");
+    let cancelled = site.mint("B");
+    let accepted = site.mint("C");
+    let kept = site.mint("D");
+    for mint in [cancelled, accepted, kept] {
+        site.bid(mint, "bidder", 50);
+    }
     let _process = site.run().await;
     site.world()
         .bid(expiring, address("bidder"), 50 * USD, Some(8));
@@ -132,15 +135,11 @@ async fn bids_end_on_the_clock_and_by_their_transactions() {
 
 #[tokio::test]
 async fn book_scan_and_explain_need_no_running_pipeline() {
-    let site = site(&format!(
-        "{FLIP}[[rule]]\nid = 'rich'\non = 'bid'\nmin_net_usdc = 200"
-    ))
-    .await;
-    let (mint, unlisted, moved) = (
-        site.list("Mew", 100),
-        site.mint("Unlisted"),
-        site.list("Moved", 10),
-    );
+    let rich = "[[rule]]\nid = 'rich'\non = 'bid'\nmin_net_usdc = 200";
+    let site = Site::on_chain(&[FLIP, rich].concat()).await;
+    let mint = site.list("Mew", 100);
+    let unlisted = site.mint("Unlisted");
+    let moved = site.list("Moved", 10);
     site.bid(mint, "funded", 120);
     site.bid(moved, "fooled", 120);
     site.bid(unlisted, "rich", 300);

@@ -26,18 +26,11 @@ async fn a_listing_on_a_known_card_alerts_with_no_call() {
     site.world().list(mint, 70 * USD);
     site.expect(&["deal: Mew"]).await;
     let alert = site.receiver.alert("deal: Mew");
-    assert_eq!(
-        (&alert["source"], &alert["standing"]),
-        (&"chain".into(), &false.into())
-    );
+    assert_eq!(alert["source"], "chain");
+    assert_eq!(alert["standing"], false);
     assert!(alert["insured_value_checked_at"].is_string());
-    assert_eq!(
-        (
-            site.requests("/cards/"),
-            site.requests("getMultipleAccounts")
-        ),
-        (vec![], vec![])
-    );
+    assert_eq!(site.requests("/cards/").len(), 0);
+    assert_eq!(site.requests("getMultipleAccounts").len(), 0);
 }
 
 #[tokio::test]
@@ -64,16 +57,18 @@ async fn three_sources_and_a_restart_give_one_alert() {
 #[tokio::test]
 async fn closures_are_told_apart_and_sales_keep_their_price() {
     let site = Site::on_chain(GONE).await;
-    let [sold, delisted, forced] = ["Sold", "Delisted", "Forced"].map(|name| site.list(name, 90));
+    let sold = site.list("Sold", 90);
+    let delisted = site.list("Delisted", 90);
+    let forced = site.list("Forced", 90);
     let _process = run_on_chain_alone(&site, 3).await;
     site.world().buy(sold, address("buyer"));
     site.world().delist(delisted);
     site.world().delist_by_admin(forced);
     site.expect(&["gone: Sold", "gone: Delisted", "gone: Forced"])
         .await;
-    let reasons = ["Sold", "Delisted", "Forced"]
-        .map(|name| site.receiver.alert(&format!("gone: {name}"))["reason"].clone());
-    assert_eq!(reasons, ["sold", "delisted", "unknown"]);
+    assert_eq!(site.receiver.alert("gone: Sold")["reason"], "sold");
+    assert_eq!(site.receiver.alert("gone: Delisted")["reason"], "delisted");
+    assert_eq!(site.receiver.alert("gone: Forced")["reason"], "unknown");
     assert_eq!(
         site.receiver.alert("gone: Sold")["sale_price_usdc"],
         "90.00"
@@ -109,7 +104,8 @@ async fn a_listing_whose_card_has_moved_is_no_deal() {
 #[tokio::test]
 async fn a_silent_socket_is_replaced_and_its_gap_filled() {
     let site = Site::on_chain(&[DEAL, GONE].concat()).await;
-    let (listed, sold) = (site.mint("Listed"), site.list("Sold", 95));
+    let listed = site.mint("Listed");
+    let sold = site.list("Sold", 95);
     let process = run_on_chain_alone(&site, 2).await;
     eventually("the check of owners", async || {
         !site.requests("getMultipleAccounts").is_empty()
@@ -173,7 +169,8 @@ async fn a_refused_snapshot_is_explained_and_a_fallback_serves_it() {
         status == 503 && body.contains("waiting for solana"),
         "{body}"
     );
-    assert!(!(process.terminate().await.stderr + &body).contains("node-token"));
+    assert!(!body.contains("node-token"));
+    assert!(!process.terminate().await.stderr.contains("node-token"));
 
     site.configure(&format!(
         "solana.fallbacks = [{{ rpc_url = '{}' }}]",
@@ -227,19 +224,17 @@ async fn a_new_value_is_a_new_look_at_the_card() {
 async fn the_catalogue_crawl_resumes_where_it_stopped() {
     let mut site = Site::on_chain(DEAL).await;
     site.configure("collectorcrypt = { page_size = 2, page_interval = '150ms' }");
-    (0..20).for_each(|number| _ = site.mint(&format!("Card {number}")));
+    for number in 0..20 {
+        site.mint(&format!("Card {number}"));
+    }
     let process = site.run().await;
     eventually("three pages", async || site.requests("orderBy").len() >= 3).await;
     process.terminate().await.succeeded();
     let _process = site.run().await;
     site.wait_for_metric("inventory{item=\"cards\"}", 20).await;
-    assert!(
-        site.requests("orderBy")
-            .iter()
-            .filter(|(_, status)| *status == 200)
-            .count()
-            <= 11
-    );
+    let requests = site.requests("orderBy");
+    let pages_read = requests.iter().filter(|(_, status)| *status == 200).count();
+    assert!(pages_read <= 11, "it read {pages_read} pages");
 }
 
 #[tokio::test]

@@ -1,3 +1,5 @@
+//! `demo`: a simulated market that needs no setup.
+
 use crate::harness::{DEAL, Site, eventually};
 
 #[tokio::test(flavor = "multi_thread")]
@@ -34,5 +36,6 @@ async fn the_demo_shows_every_kind_of_alert_as_simulated_and_leaves_nothing_behi
         "{}",
         finished.stderr
     );
-    assert!(!site.path("slabscout.db").exists() && site.receiver.alerts().is_empty());
+    assert!(!site.path("slabscout.db").exists());
+    assert!(site.receiver.alerts().is_empty());
 }

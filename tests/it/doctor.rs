@@ -1,3 +1,5 @@
+//! `doctor`: its checks of each service and channel, its dry runs, and its report.
+
 use sandbox::{Standard, USD, address};
 use serde_json::Value;
 
@@ -12,7 +14,8 @@ use crate::harness::{
 async fn it_tests_each_service_and_names_what_differs() {
     let mut site = Site::new("[[rule]]\nid = 'swap'\non = 'trade_match'\nvalue_usdc = 50").await;
     site.follow_chain();
-    let (mint, _) = (site.list("Mew", 90), site.mint("Unlisted"));
+    let mint = site.list("Mew", 90);
+    site.mint("Unlisted");
     site.world().bid(mint, address("bidder"), 1, Some(600));
     let healthy = [
         "ok    Solana socket",
@@ -115,10 +118,8 @@ async fn it_checks_each_channel_without_posting() {
         .await
         .failed_with(&["4 checks failed"])
         .printed(&gone);
-    assert_eq!(
-        chats.log().taken.len() + site.receiver.inbox().attempts.len(),
-        0
-    );
+    assert_eq!(chats.log().taken.len(), 0);
+    assert_eq!(site.receiver.inbox().attempts.len(), 0);
 }
 
 #[tokio::test]

@@ -15,6 +15,7 @@ use crate::harness::{
 
 const BEATS: &str = "/cards/publicNft/beat";
 
+/// Makes health react within seconds, and sends its heartbeat to the sandbox.
 fn watch_closely(site: &mut Site) {
     site.configure(&format!(
         "stale_after = '2s'\nheartbeat_interval = '1s'\nheartbeat_url = '{}{BEATS}'",
@@ -22,7 +23,7 @@ fn watch_closely(site: &mut Site) {
     ));
 }
 
-async fn beats(site: &Site) {
+async fn expect_beat(site: &Site) {
     let before = site.requests(BEATS).len();
     eventually("a heartbeat", async || site.requests(BEATS).len() > before).await;
 }
@@ -32,7 +33,8 @@ async fn expect_down(site: &Site, port: u16, kind: &str, name: &str, cause: &str
     site.hears("health.down", cause).await;
     for path in ["/readyz", "/api/status"] {
         eventually(path, async || {
-            let body: Value = site.get_at(port, path).await.unwrap().1.parse().unwrap();
+            let (_, text) = site.get_at(port, path).await.unwrap();
+            let body: Value = text.parse().unwrap();
             body[format!("{kind}s")][name]["state"] == "down"
         })
         .await;
@@ -45,6 +47,13 @@ async fn expect_down(site: &Site, port: u16, kind: &str, name: &str, cause: &str
     expect_no_beat(site).await;
 }
 
+async fn connect_to_database(site: &Site) -> SqliteConnection {
+    let path = site.path("slabscout.db");
+    SqliteConnection::connect(path.to_str().unwrap())
+        .await
+        .unwrap()
+}
+
 async fn expect_no_beat(site: &Site) {
     let before = site.requests(BEATS).len();
     sleep(Duration::from_secs(3)).await;
@@ -53,7 +62,7 @@ async fn expect_no_beat(site: &Site) {
 
 async fn expect_back(site: &Site, name: &str) {
     site.hears("health.up", &format!("{name} is back")).await;
-    beats(site).await;
+    expect_beat(site).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -63,7 +72,7 @@ async fn calls_that_fail_while_the_socket_lives() {
     let mint = site.mint("Mew");
     site.bid(mint, "bidder", 120);
     let _process = site.run().await;
-    beats(&site).await;
+    expect_beat(&site).await;
     site.world().faults.node_status = Some(500);
     site.world().list(mint, 100 * USD);
     expect_down(
@@ -85,10 +94,8 @@ async fn a_store_that_takes_no_writes() {
     let mut site = Site::new(DEAL).await;
     watch_closely(&mut site);
     let _process = site.run().await;
-    beats(&site).await;
-    let mut intruder = SqliteConnection::connect(site.path("slabscout.db").to_str().unwrap())
-        .await
-        .unwrap();
+    expect_beat(&site).await;
+    let mut intruder = connect_to_database(&site).await;
     intruder.execute("BEGIN IMMEDIATE").await.unwrap();
     expect_down(&site, site.api_port, "part", "store", "store is down").await;
     intruder.close().await.unwrap();
@@ -101,7 +108,7 @@ async fn a_signer_that_is_dead_or_has_no_mandate() {
     site.take_no_webhooks();
     watch_closely(&mut site);
     let [signer, _process] = site.run_trading().await;
-    beats(&site).await;
+    expect_beat(&site).await;
     drop(signer);
     expect_down(
         &site,
@@ -131,7 +138,7 @@ async fn a_rules_role_that_is_frozen_and_a_broker_that_is_gone() {
     let mut cluster = Cluster::around(site).await;
     let [rules, _notifier, api] = cluster.start(["rules", "notifier", "api"]).await;
     let site = &cluster.site;
-    beats(site).await;
+    expect_beat(site).await;
     rules.process.signal(Signal::SIGSTOP);
     expect_down(
         site,
@@ -155,9 +162,7 @@ async fn rules_that_run_but_get_nothing_stored() {
     let mut site = Site::new(DEAL).await;
     watch_closely(&mut site);
     let _process = site.run().await;
-    let mut database = SqliteConnection::connect(site.path("slabscout.db").to_str().unwrap())
-        .await
-        .unwrap();
+    let mut database = connect_to_database(&site).await;
     database
         .execute(
             "CREATE TRIGGER jam BEFORE INSERT ON book BEGIN SELECT RAISE(ABORT, 'jammed'); END",
@@ -179,7 +184,7 @@ async fn a_channel_that_keeps_failing() {
         site.sandbox.url
     )]);
     let _process = site.run().await;
-    beats(&site).await;
+    expect_beat(&site).await;
     site.push(&listing_event("Mew", "70")).await;
     site.hears("health.down", "channel spare is down").await;
     expect_no_beat(&site).await;
@@ -196,7 +201,7 @@ async fn a_chat_that_refuses_every_message() {
     watch_closely(&mut site);
     site.add_channels(&[chats.channel("discord", "")]);
     let _process = site.run().await;
-    beats(&site).await;
+    expect_beat(&site).await;
     site.push(&listing_event("Mew", "70")).await;
     site.push(&listing_event("Mewtwo", "70")).await;
     site.hears("health.down", "channel discord is down").await;

@@ -11,14 +11,17 @@ const LISTINGS: &str = r#"inventory{item="listings"}"#;
 async fn site() -> Site {
     let mut site = Site::new(&format!("{DEAL}{GONE}")).await;
     site.configure("collectorcrypt = { enabled = true, page_size = 10, refresh_interval = '1s' }");
-    (0..25).for_each(|_| _ = site.list("dear", 150));
+    for _ in 0..25 {
+        site.list("dear", 150);
+    }
     site
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_book_loads_and_then_follows_the_market() {
     let site = site().await;
-    let (standing, revalued) = (site.list("standing", 70), site.list("revalued", 90));
+    let standing = site.list("standing", 70);
+    let revalued = site.list("revalued", 90);
     let moved = site.list("moved", 10);
     site.world().transfer(moved, address("someone else"));
     for (currency, marketplace) in [("SOL", "CC"), ("USDC", "ME")] {
@@ -26,7 +29,7 @@ async fn the_book_loads_and_then_follows_the_market() {
         site.world()
             .list_elsewhere(mint, USD, currency, marketplace);
     }
-    let _scout = site.run().await;
+    let _process = site.run().await;
     site.expect(&["deal: standing"]).await;
     assert_eq!(site.receiver.alert("deal: standing")["standing"], true);
 
@@ -52,13 +55,13 @@ async fn the_book_loads_and_then_follows_the_market() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_failed_or_partial_crawl_removes_nothing() {
     let site = site().await;
-    let scout = site.run().await;
+    let process = site.run().await;
     site.wait_for_metric(LISTINGS, 25).await;
 
     site.world().faults.collectorcrypt_truncates = true;
-    scout.wait_for_log("none is taken as removed").await;
+    process.wait_for_log("none is taken as removed").await;
     site.world().faults.collectorcrypt_status = Some(403);
-    scout.wait_for_log("collectorcrypt is down").await;
+    process.wait_for_log("collectorcrypt is down").await;
     site.world().faults = sandbox::Faults::default();
     site.list("afterwards", 70);
     site.expect(&["deal: afterwards"]).await;
@@ -69,13 +72,16 @@ async fn a_failed_or_partial_crawl_removes_nothing() {
 async fn a_429_is_waited_out() {
     let site = site().await;
     site.world().faults.collectorcrypt_throttle = Some(2);
-    let _scout = site.run().await;
+    let _process = site.run().await;
     eventually("a second request", async || {
         site.requests("/marketplace").len() >= 2
     })
     .await;
     let requests = site.requests("/marketplace");
-    assert!(requests[0].1 == 429 && requests[1].0 - requests[0].0 >= Duration::from_secs(2));
+    let (refused_at, status) = requests[0];
+    let (retried_at, _) = requests[1];
+    assert_eq!(status, 429);
+    assert!(retried_at - refused_at >= Duration::from_secs(2));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -86,13 +92,11 @@ async fn the_newest_page_is_read_no_sooner_than_the_cache_allows() {
     };
     let mut site = Site::with_options(DEAL, options).await;
     site.configure("collectorcrypt.enabled = true");
-    let _scout = site.run().await;
-    let newest = || {
-        site.requests("marketplaceSource=CC&step=100")
-            .into_iter()
-            .skip(1)
-            .collect::<Vec<_>>()
-    };
-    eventually("two reads of the newest page", async || newest().len() >= 2).await;
-    assert!(newest()[1].0 - newest()[0].0 >= Duration::from_millis(2_500));
+    let _process = site.run().await;
+    // The first of these requests is not a poll of the newest page.
+    let reads = || site.requests("marketplaceSource=CC&step=100");
+    eventually("two reads of the newest page", async || reads().len() >= 3).await;
+    let (first_at, _) = reads()[1];
+    let (second_at, _) = reads()[2];
+    assert!(second_at - first_at >= Duration::from_millis(2_500));
 }

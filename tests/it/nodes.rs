@@ -18,12 +18,8 @@ async fn sell_many(site: &Site, count: usize) {
     }
     let store = site.store().await;
     eventually("every sale", async || {
-        store
-            .sales_since(jiff::Timestamp::UNIX_EPOCH)
-            .await
-            .unwrap()
-            .len()
-            == count
+        let sales = store.sales_since(jiff::Timestamp::UNIX_EPOCH).await;
+        sales.unwrap().len() == count
     })
     .await;
 }
@@ -54,7 +50,8 @@ async fn a_lower_limit_is_learnt_from_one_round_of_refusals() {
     };
     sell_many(&site, 13).await;
     let calls = site.requests("getTransaction");
-    let first_round = calls[0].0 + Duration::from_secs(9);
+    let (first_call_at, _) = calls[0];
+    let first_round = first_call_at + Duration::from_secs(9);
     assert!(site.throttled_calls() > 0);
     assert!(
         calls
@@ -81,15 +78,10 @@ async fn a_provider_that_caps_keys_and_needs_a_filter_and_a_password_finds_deals
     let mut expected = Vec::new();
     for number in 0..7 {
         site.list(&format!("Cheap {number}"), 50);
-        site.bid(
-            site.list(&format!("Crossed {number}"), 90),
-            &format!("bidder {number}"),
-            120,
-        );
-        expected.extend([
-            format!("deal: Cheap {number}"),
-            format!("flip: Crossed {number}"),
-        ]);
+        let crossed = site.list(&format!("Crossed {number}"), 90);
+        site.bid(crossed, &format!("bidder {number}"), 120);
+        expected.push(format!("deal: Cheap {number}"));
+        expected.push(format!("flip: Crossed {number}"));
     }
     // Flips need no facts, and would otherwise come before the names do.
     site.configure("solana.enabled = false");
@@ -136,7 +128,8 @@ async fn a_new_flip_goes_before_the_standing_matches() {
     for number in 0..1_500 {
         site.list(&format!("Standing {number}"), 50);
     }
-    let [asked, bid_on] = ["Asked", "Bid on"].map(|name| site.mint(name));
+    let asked = site.mint("Asked");
+    let bid_on = site.mint("Bid on");
     site.bid(asked, "early bidder", 120);
     site.world().list(bid_on, 100 * USD);
     let _process = site.run().await;
@@ -216,18 +209,22 @@ async fn an_empty_or_shrunken_snapshot_removes_nothing() {
     for _ in 0..30 {
         site.list("Card", 90);
     }
-    let mut process = site.run().await;
+    let process = site.run().await;
     site.wait_for_listings(30).await;
-    for (pct, restarts) in [(0, false), (60, true)] {
-        site.world().faults.node_snapshot_pct = Some(pct);
-        if restarts {
-            drop(process);
-            process = site.spawn(&["run"]);
-        }
-        process.wait_for_log("snapshot is incomplete").await;
-        site.world().faults.node_snapshot_pct = None;
-        process.wait_for_log("solana is back").await;
-    }
+    site.world().faults.node_snapshot_pct = Some(0);
+    process.wait_for_log("snapshot is incomplete").await;
+    site.world().faults.node_snapshot_pct = None;
+    process.wait_for_log("solana is back").await;
+
+    // After a restart, only the stored book can show that a snapshot has shrunk.
+    site.world().faults.node_snapshot_pct = Some(60);
+    site.receiver.allow_repeats();
+    drop(process);
+    let process = site.spawn(&["run"]);
+    process.wait_for_log("snapshot is incomplete").await;
+    site.world().faults.node_snapshot_pct = None;
+    process.wait_for_log("solana is back").await;
+
     // A removal would alert after five seconds.
     sleep(Duration::from_secs(6)).await;
     assert_eq!(site.receiver.alerts().len(), 0);
@@ -250,21 +247,15 @@ async fn a_fallback_or_a_socket_of_another_cluster_is_not_used() {
     site.world().faults.node_status = Some(503);
     site.world().faults.silent_sockets = 1;
     eventually("the fallback's turn", async || {
-        site.get("/readyz")
-            .await
-            .unwrap()
-            .1
-            .contains("not on Solana's mainnet")
+        let (_, body) = site.get("/readyz").await.unwrap();
+        body.contains("not on Solana's mainnet")
     })
     .await;
     assert_eq!(devnet.world().sockets_opened, 0);
-    assert!(
-        devnet
-            .world()
-            .requests
-            .iter()
-            .all(|(_, target, _)| target.ends_with("getGenesisHash"))
-    );
+    for (_, target, _) in &devnet.world().requests {
+        assert!(target.ends_with("getGenesisHash"), "{target}");
+    }
+    site.receiver.allow_repeats();
     drop(process);
 
     site.world().faults = Faults::default();
@@ -303,12 +294,9 @@ async fn a_paused_market_raises_no_flip_until_it_opens() {
 #[tokio::test]
 async fn a_card_counts_in_whichever_token_account_its_owner_keeps_it() {
     let site = Site::on_chain(&[DEAL, GONE].concat()).await;
-    let [pnft, plain, moved] = [
-        ("Token", Standard::Pnft),
-        ("Plain", Standard::PlainNft),
-        ("Moved", Standard::Pnft),
-    ]
-    .map(|(name, standard)| site.card(name, standard));
+    let pnft = site.card("Token", Standard::Pnft);
+    let plain = site.card("Plain", Standard::PlainNft);
+    let moved = site.card("Moved", Standard::Pnft);
     for mint in [pnft, plain, moved] {
         site.world().keep_in_another_account(mint);
         site.world().list(mint, 90 * USD);

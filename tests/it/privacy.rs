@@ -41,13 +41,12 @@ async fn real_money_needs_the_token_that_is_made_on_the_first_start() {
     }
 
     let link = site.command(&["board"]).await.succeeded().stdout;
-    let token = link
-        .trim()
-        .strip_prefix(&format!("http://127.0.0.1:{}/#token=", site.api_port))
-        .unwrap();
+    let before_token = format!("http://127.0.0.1:{}/#token=", site.api_port);
+    let token = link.trim().strip_prefix(&before_token).unwrap();
     assert_eq!(mode(&site, "slabscout.token"), 0o600);
     let log = process.terminate().await.stderr;
-    assert!(log.contains("slabscout.token") && !log.contains(token));
+    assert!(log.contains("slabscout.token"));
+    assert!(!log.contains(token));
 
     let _process = site.run().await;
     assert_eq!(

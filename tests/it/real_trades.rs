@@ -8,9 +8,12 @@ use sandbox::{
     USD, address,
 };
 
-use crate::harness::{
-    DEAL, Site, eventually, listing_event,
-    trading::{BUY, FUNDS, MANDATE},
+use crate::{
+    harness::{
+        DEAL, Site, eventually, listing_event,
+        trading::{BUY, FUNDS, MANDATE},
+    },
+    trading::assert_reason,
 };
 
 const SELL: &str = "[[rule]]\nid = 'sell'\non = 'bid'\nheld = true\naction = 'accept_bid'\n";
@@ -77,7 +80,15 @@ async fn a_card_that_cannot_be_traded_is_skipped_before_a_build() {
     let site = Site::trading(BUY, "auto").await;
     let _processes = site.run_trading().await;
     let card = |standard| CardSpec::insured("Card", 100).of(standard);
-    let guests = Some(address("a guest collection"));
+    let guests = address("a guest collection");
+    let guest_card = |standard| CardSpec {
+        collection: Some(guests),
+        ..card(standard)
+    };
+    let unverified = CardSpec {
+        is_verified: false,
+        ..card(PlainNft)
+    };
     // The chain's book leaves some of these out, so they come as GrailSwap's events.
     let list = async |spec: CardSpec| {
         let mint = site.world().mint(spec);
@@ -90,51 +101,23 @@ async fn a_card_that_cannot_be_traded_is_skipped_before_a_build() {
     };
     for (spec, why) in [
         (card(Compressed), "cannot be traded here"),
-        (
-            CardSpec {
-                is_verified: false,
-                ..card(PlainNft)
-            },
-            "no verified collection",
-        ),
-        (
-            CardSpec {
-                collection: guests,
-                ..card(PlainNft)
-            },
-            "`collections`",
-        ),
-        (
-            CardSpec {
-                collection: guests,
-                ..card(Core)
-            },
-            "`collections`",
-        ),
+        (unverified, "no verified collection"),
+        (guest_card(PlainNft), "`collections`"),
+        (guest_card(Core), "`collections`"),
     ] {
-        let reason = site.reason(list(spec).await, Skipped).await;
-        assert!(reason.contains(why), "{reason}");
+        let mint = list(spec).await;
+        assert_reason(&site, mint, Skipped, why).await;
     }
     assert_eq!(site.world().attempts(), (0, 0));
 
     site.write(
         "mandate.toml",
-        format!("{MANDATE}collections = ['{}']", guests.unwrap()),
+        format!("{MANDATE}collections = ['{guests}']"),
     );
-    site.trade(
-        list(CardSpec {
-            collection: guests,
-            ..card(PlainNft)
-        })
-        .await,
-        Confirmed,
-    )
-    .await;
-    assert!(
-        site.reason(list(card(Core)).await, Skipped)
-            .await
-            .contains("`collections`")
-    );
+    let allowed = list(guest_card(PlainNft)).await;
+    site.trade(allowed, Confirmed).await;
+    let left_out = list(card(Core)).await;
+    assert_reason(&site, left_out, Skipped, "`collections`").await;
     assert!(!is_halted(&site).await);
 }
 
@@ -144,19 +127,13 @@ async fn a_committed_card_and_a_paused_market_are_no_failures() {
     let _processes = site.run_trading().await;
     site.world().faults.build_error = Some("asset_committed");
     for _ in 0..3 {
-        assert!(
-            site.reason(site.list("Card", 70), Skipped)
-                .await
-                .contains("asset_committed")
-        );
+        let mint = site.list("Card", 70);
+        assert_reason(&site, mint, Skipped, "asset_committed").await;
     }
     site.world().faults.build_error = None;
     site.world().set_paused(true);
-    assert!(
-        site.reason(site.list("Card", 70), Skipped)
-            .await
-            .contains("paused its market")
-    );
+    let mint = site.list("Card", 70);
+    assert_reason(&site, mint, Skipped, "paused its market").await;
     assert!(!is_halted(&site).await);
 }
 
@@ -180,7 +157,8 @@ async fn a_payment_stays_open_until_the_block_height_has_passed_it() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_cached_value_is_as_old_as_its_reply_and_sells_nothing() {
     let mut site = Site::trading(&[DEAL, SELL].concat(), "auto").await;
-    let [listed, held] = ["Listed", "Held"].map(|name| site.mint(name));
+    let listed = site.mint("Listed");
+    let held = site.mint("Held");
     let wallet = site.world().wallet;
     site.world().transfer(held, wallet);
     site.world().faults.collectorcrypt_status = Some(503);
@@ -191,13 +169,11 @@ async fn a_cached_value_is_as_old_as_its_reply_and_sells_nothing() {
 
     site.world().list(listed, 70 * USD);
     site.expect(&["deal: Listed"]).await;
-    let checked_at: jiff::Timestamp =
-        site.receiver.alert("deal: Listed")["insured_value_checked_at"]
-            .as_str()
-            .unwrap()
-            .parse()
-            .unwrap();
-    assert!((3_000..3_100).contains(&jiff::Timestamp::now().duration_since(checked_at).as_secs()));
+    let alert = site.receiver.alert("deal: Listed");
+    let stamp = alert["insured_value_checked_at"].as_str().unwrap();
+    let checked_at: jiff::Timestamp = stamp.parse().unwrap();
+    let age = jiff::Timestamp::now().duration_since(checked_at).as_secs();
+    assert!((3_000..3_100).contains(&age), "it is {age} s old");
 
     site.bid(held, "bidder", 90);
     site.wait_for_metric("inventory{item=\"bids\"}", 1).await;

@@ -27,10 +27,8 @@ async fn a_scan_reads_every_page_and_ranks_the_deals() {
         scanned.alerts(),
         ["deal: best", "deal: better", "deal: good"]
     );
-    assert!(
-        scanned.stderr.contains("read 4 of 5 listings")
-            && scanned.stderr.contains("3 deals in 5 listings")
-    );
+    assert!(scanned.stderr.contains("read 4 of 5 listings"));
+    assert!(scanned.stderr.contains("3 deals in 5 listings"));
     site.command(&["scan"])
         .await
         .succeeded()
@@ -66,15 +64,8 @@ async fn the_starter_rules_skip_placeholders_in_a_saved_page() {
         let mint = site.world().mint(spec);
         site.world().list(mint, 10 * USD);
     }
-    let page = site
-        .http
-        .get(format!("{}/marketplace", site.sandbox.url))
-        .send()
-        .await
-        .unwrap()
-        .text()
-        .await
-        .unwrap();
+    let request = site.http.get(format!("{}/marketplace", site.sandbox.url));
+    let page = request.send().await.unwrap().text().await.unwrap();
     site.write("page.json", format!("\u{FEFF}{page}\r\n"));
     site.write("slabscout.toml", "");
     let alerts = site
@@ -111,7 +102,7 @@ async fn explain_shows_the_condition_that_fails() {
         .failed_with(&["knows a card"]);
 
     let mint = site.list("hit", 50).to_string();
-    let _scout = site.run().await;
+    let _process = site.run().await;
     site.expect(&["deal: best", "deal: better", "deal: good", "deal: hit"])
         .await;
     site.command(&["explain", &mint])

@@ -11,15 +11,27 @@ use sandbox::{
 };
 use serde_json::{Value, json};
 use signer::{Client, Refusal, RefusalKind, Signed};
-use venues::solana::addresses::{ASSOCIATED_TOKEN, CORE, TOKEN};
+use venues::solana::addresses::{ASSOCIATED_TOKEN, CORE, SYSTEM, TOKEN};
 
-use crate::harness::{
-    Process, Site, eventually,
-    trading::{BUY, FUNDS, MANDATE},
+use crate::{
+    harness::{
+        Finished, Process, Site, eventually,
+        trading::{BUY, FUNDS, MANDATE},
+    },
+    trading::assert_reason,
 };
 
+/// Changes the instructions of what GrailSwap builds. The marketplace's is the second.
 type Tamper = fn(&mut Vec<Instruction>);
 
+/// What a trader asks the signer to sign.
+struct Request {
+    intent: Intent,
+    /// In base64.
+    transaction: String,
+}
+
+/// A running signer with no trader, and a client of its socket.
 struct Bench {
     site: Site,
     signer: Process,
@@ -39,52 +51,48 @@ impl Bench {
     }
 
     /// Lists a new card at $70, and has GrailSwap build its purchase.
-    async fn build(&self, standard: Standard) -> (Intent, String) {
-        let (site, mint) = (&self.site, self.site.card("Card", standard));
+    async fn build(&self, standard: Standard) -> Request {
+        let site = &self.site;
+        let mint = site.card("Card", standard);
         site.world().list(mint, 70 * USD);
         site.world().expire_blockhashes();
+
         let api = |path: &str| format!("{}/api/agent/v1/{path}", site.sandbox.url);
-        site.http
-            .get(api("me"))
-            .bearer_auth(sandbox::API_KEY)
-            .send()
-            .await
-            .unwrap();
-        let request = site
+        let greeting = site.http.get(api("me")).bearer_auth(sandbox::API_KEY);
+        greeting.send().await.unwrap();
+        let order = site
             .http
             .post(api("market/buy"))
             .bearer_auth(sandbox::API_KEY)
-            .header("idempotency-key", mint.to_string());
-        let built: Value = request
-            .json(&json!({"mint": mint.to_string(), "max_price_micro_usdc": "70000000"}))
-            .send()
-            .await
-            .unwrap()
-            .json()
-            .await
-            .unwrap();
-        let intent = Intent {
-            operation: Operation::Buy,
-            mint: Address(mint.to_bytes()),
-            party: None,
-            price_usdc: Usdc::from_micro(70 * USD),
-        };
-        (
-            intent,
-            built["transactions"][0]["unsigned_transaction"]
-                .as_str()
-                .unwrap()
-                .into(),
-        )
+            .header("idempotency-key", mint.to_string())
+            .json(&json!({"mint": mint.to_string(), "max_price_micro_usdc": "70000000"}));
+        let built: Value = order.send().await.unwrap().json().await.unwrap();
+        let unsigned = &built["transactions"][0]["unsigned_transaction"];
+        Request {
+            intent: Intent {
+                operation: Operation::Buy,
+                mint: Address(mint.to_bytes()),
+                party: None,
+                price_usdc: Usdc::from_micro(70 * USD),
+            },
+            transaction: unsigned.as_str().unwrap().into(),
+        }
     }
 
-    async fn sign(&self, (intent, bytes): &(Intent, String)) -> Result<Signed, Refusal> {
+    async fn sign(&self, request: &Request) -> Result<Signed, Refusal> {
+        let id = request.intent.mint.to_string();
         self.client
-            .sign(&intent.mint.to_string(), *intent, Timestamp::MAX, bytes)
+            .sign(&id, request.intent, Timestamp::MAX, &request.transaction)
             .await
     }
 
-    async fn refuses(&self, request: &(Intent, String), kind: RefusalKind, why: &str) {
+    /// Runs a command line whose arguments hold no spaces.
+    async fn command(&self, line: &str) -> Finished {
+        let arguments: Vec<_> = line.split(' ').collect();
+        self.site.command(&arguments).await
+    }
+
+    async fn refuses(&self, request: &Request, kind: RefusalKind, why: &str) {
         let refusal = self.sign(request).await.expect_err(why);
         assert!(
             refusal.kind == kind && refusal.why.contains(why),
@@ -95,9 +103,10 @@ impl Bench {
 
 /// Adds an instruction on the wallet and its USDC account.
 fn add(instructions: &mut Vec<Instruction>, program: Address, data: &[u8]) {
-    let accounts = [10, 0]
-        .map(|position| instructions[1].accounts[position].clone())
-        .into();
+    let purchase = &instructions[1];
+    let usdc_account = purchase.accounts[10].clone();
+    let wallet = purchase.accounts[0].clone();
+    let accounts = vec![usdc_account, wallet];
     instructions.push(Instruction {
         program_id: program.0.into(),
         accounts,
@@ -107,8 +116,8 @@ fn add(instructions: &mut Vec<Instruction>, program: Address, data: &[u8]) {
 
 #[tokio::test]
 async fn bytes_that_do_anything_else_are_refused() {
-    const SYSTEM: Address = Address([0; 32]);
-    let (bench, foreign) = (Bench::new().await, "is not allowed");
+    let bench = Bench::new().await;
+    let foreign = "is not allowed";
     let cases: [(&str, Tamper); _] = [
         ("its noop", |all| all[2].data.push(0)),
         ("its noop", |all| all[2].accounts.clear()),
@@ -172,11 +181,12 @@ async fn bytes_that_do_anything_else_are_refused() {
 #[tokio::test]
 async fn no_damaged_or_unknown_encoding_passes_as_another_trade() {
     let bench = Bench::new().await;
-    let (intent, base64) = bench.build(Pnft).await;
-    let (bytes, wallet) = (
-        BASE64_STANDARD.decode(&base64).unwrap(),
-        Address(bench.site.world().wallet.to_bytes()),
-    );
+    let Request {
+        intent,
+        transaction: base64,
+    } = bench.build(Pnft).await;
+    let bytes = BASE64_STANDARD.decode(&base64).unwrap();
+    let wallet = Address(bench.site.world().wallet.to_bytes());
     let inspect = |bytes: &[u8]| {
         let parsed = signer::parse(&BASE64_STANDARD.encode(bytes))?;
         signer::inspect(
@@ -188,21 +198,24 @@ async fn no_damaged_or_unknown_encoding_passes_as_another_trade() {
         )
     };
     let honest = inspect(&bytes).unwrap();
-    assert!(inspect(&[&bytes[..], &[0]].concat()).is_err());
-    assert!(inspect(&[&bytes[..129], &[0x81], &bytes[129..]].concat()).is_err());
-    assert!((0..bytes.len()).all(|length| inspect(&bytes[..length]).is_err()));
-    for (at, flip) in (0..bytes.len()).flat_map(|at| [(at, 1), (at, 0x80)]) {
-        let mut damaged = bytes.clone();
-        damaged[at] ^= flip;
-        if let Ok(trade) = inspect(&damaged) {
-            assert!(
-                trade.price <= honest.price
-                    && trade.parties.seller == honest.parties.seller
-                    && trade.fee_lamports <= 1_010_000,
-                "byte {at}"
-            );
+    let with_a_byte_more = [&bytes[..], &[0]].concat();
+    assert!(inspect(&with_a_byte_more).is_err());
+    // The message starts after a count and two signatures.
+    let as_version_one = [&bytes[..129], &[0x81], &bytes[129..]].concat();
+    assert!(inspect(&as_version_one).is_err());
+    for at in 0..bytes.len() {
+        assert!(inspect(&bytes[..at]).is_err(), "cut at byte {at}");
+        for bit in [1, 0x80] {
+            let mut damaged = bytes.clone();
+            damaged[at] ^= bit;
+            if let Ok(trade) = inspect(&damaged) {
+                assert!(trade.price <= honest.price, "byte {at}");
+                assert!(trade.parties.seller == honest.parties.seller, "byte {at}");
+                assert!(trade.fee_lamports <= 1_010_000, "byte {at}");
+            }
         }
     }
+
     bench.site.write(
         "tx.b64",
         format!("\u{feff}{}\r\n{}\r\n", &base64[..76], &base64[76..]),
@@ -214,14 +227,12 @@ async fn no_damaged_or_unknown_encoding_passes_as_another_trade() {
         )
     };
     bench
-        .site
-        .command(&line(70).split(' ').collect::<Vec<_>>())
+        .command(&line(70))
         .await
         .succeeded()
         .printed(&["buy_pnft", "$70.00"]);
     bench
-        .site
-        .command(&line(69).split(' ').collect::<Vec<_>>())
+        .command(&line(69))
         .await
         .failed_with(&["refused", "its price is"]);
 }
@@ -284,12 +295,12 @@ async fn the_mandate_holds_whatever_the_caller_says_and_across_restarts() {
         "mandate.toml",
         MANDATE.replace("150", "69").replace("100000", "139"),
     );
-    assert!(bench.client.approve(request.0).await.is_err());
+    assert!(bench.client.approve(request.intent).await.is_err());
     bench
         .refuses(&request, RefusalKind::NeedsApproval, "threshold")
         .await;
     Client(bench.site.path("admin.sock"))
-        .approve(request.0)
+        .approve(request.intent)
         .await
         .unwrap();
     let signed = bench.sign(&request).await.unwrap();
@@ -304,19 +315,18 @@ async fn the_mandate_holds_whatever_the_caller_says_and_across_restarts() {
         signed.transaction
     );
     let other = bench.build(Core).await;
+    let other_bytes = Request {
+        intent: request.intent,
+        transaction: other.transaction.clone(),
+    };
     bench
-        .refuses(
-            &(request.0, other.1.clone()),
-            RefusalKind::Mismatch,
-            "already signed",
-        )
+        .refuses(&other_bytes, RefusalKind::Mismatch, "already signed")
         .await;
     bench
         .refuses(&other, RefusalKind::Mandate, "last 24 hours to $140.00")
         .await;
     bench
-        .site
-        .command(&["signer", "verify", "audit.log"])
+        .command("signer verify audit.log")
         .await
         .succeeded()
         .printed(&["1 of them signatures"]);
@@ -324,8 +334,7 @@ async fn the_mandate_holds_whatever_the_caller_says_and_across_restarts() {
         .site
         .write("edited.log", log.replacen("70.00", "7.00", 1));
     bench
-        .site
-        .command(&["signer", "verify", "edited.log"])
+        .command("signer verify edited.log")
         .await
         .failed_with(&["line 1 does not follow"]);
 }
@@ -335,11 +344,8 @@ async fn a_sponsors_signature_is_kept_and_its_lookup_table_resolved() {
     let site = Site::trading(BUY, "auto").await;
     site.world().faults.sponsored = true;
     let _processes = site.run_trading().await;
-    assert!(
-        site.reason(site.list("Unlisted sponsor", 70), TradeState::Failed)
-            .await
-            .contains("`sponsors`")
-    );
+    let mint = site.list("Unlisted sponsor", 70);
+    assert_reason(&site, mint, TradeState::Failed, "`sponsors`").await;
     site.command(&["trades"]).await.printed(&["HALTED"]);
     site.command(&["resume"]).await.succeeded();
     site.world().expire_blockhashes();
@@ -347,12 +353,9 @@ async fn a_sponsors_signature_is_kept_and_its_lookup_table_resolved() {
         "mandate.toml",
         format!("{MANDATE}sponsors = ['{}']", site.world().sponsor()),
     );
-    assert_eq!(
-        site.trade(site.list("Sponsored", 70), TradeState::Confirmed)
-            .await
-            .lamports,
-        Some(0)
-    );
+    let sponsored = site.list("Sponsored", 70);
+    let trade = site.trade(sponsored, TradeState::Confirmed).await;
+    assert_eq!(trade.lamports, Some(0));
     assert_eq!(site.usdc(), FUNDS - 70 * USD);
 }
 
@@ -373,7 +376,8 @@ async fn a_key_that_others_can_read_is_refused() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_sale_for_less_or_to_another_account_is_refused() {
     let mut site = Site::trading(BUY, "auto").await;
-    let (mint, wallet) = (site.card("Mine", Core), site.world().wallet);
+    let mint = site.card("Mine", Core);
+    let wallet = site.world().wallet;
     site.world().transfer(mint, wallet);
     site.bid(mint, "bidder", 90);
     site.configure(&format!("trading.sellable = ['{mint}']"));
@@ -404,7 +408,10 @@ async fn an_unresolved_lookup_table_and_a_crowd_of_signers_are_refused() {
     let bench = Bench::new().await;
     let wallet = Address(bench.site.world().wallet.to_bytes());
     bench.site.world().faults.sponsored = true;
-    let (intent, base64) = bench.build(Core).await;
+    let Request {
+        intent,
+        transaction: base64,
+    } = bench.build(Core).await;
     let offline = signer::inspect(
         &signer::parse(&base64).unwrap(),
         &Default::default(),
@@ -414,10 +421,8 @@ async fn an_unresolved_lookup_table_and_a_crowd_of_signers_are_refused() {
     );
     assert!(offline.unwrap_err().why.contains("lookup table"));
     bench.site.world().faults.tamper = Some(|all| {
-        all[1].accounts[1..3]
-            .iter_mut()
-            .zip(["a", "b"])
-            .for_each(|(account, label)| *account = AccountMeta::new(address(label), true))
+        all[1].accounts[1] = AccountMeta::new(address("a"), true);
+        all[1].accounts[2] = AccountMeta::new(address("b"), true);
     });
     bench
         .refuses(&bench.build(Core).await, RefusalKind::Mismatch, "too many")

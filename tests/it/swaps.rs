@@ -21,16 +21,15 @@ async fn a_band_gives_its_closest_listed_and_unlisted_cards_apart() {
         let mint = card(&site, name, dollars);
         site.world().list(mint, 500 * USD);
     }
-    let (edge, _) = (card(&site, "Edge", 120), card(&site, "Under", 79));
+    let edge = card(&site, "Edge", 120);
+    card(&site, "Under", 79);
     let _process = site.run().await;
     site.expect(&["swap: Near", "swap: Close", "swap: Edge"])
         .await;
-    let [listed, unlisted] =
-        ["swap: Near", "swap: Edge"].map(|alert| site.receiver.alert(alert)["trade_match"].clone());
-    assert_eq!(
-        [&listed["availability"], &unlisted["availability"]],
-        ["listed", "unlisted"]
-    );
+    let listed = site.receiver.alert("swap: Near")["trade_match"].clone();
+    let unlisted = site.receiver.alert("swap: Edge")["trade_match"].clone();
+    assert_eq!(listed["availability"], "listed");
+    assert_eq!(unlisted["availability"], "unlisted");
     assert_eq!(
         unlisted["proposal_arguments"]["requested_mints"][0],
         edge.to_string()
@@ -47,16 +46,22 @@ async fn a_band_gives_its_closest_listed_and_unlisted_cards_apart() {
 
 #[tokio::test]
 async fn a_proposal_is_valued_from_the_recipients_side() {
-    let rules = "[[rule]]\nid = 'good'\non = 'proposal'\nmin_value_ratio_pct = 110\n[[rule]]\nid \
-                 = 'any'\non = 'proposal'";
+    let rules = "
+        [[rule]]
+        id = 'good'
+        on = 'proposal'
+        min_value_ratio_pct = 110
+
+        [[rule]]
+        id = 'any'
+        on = 'proposal'
+    ";
     let mut site = Site::new(rules).await;
     site.poll_grailswap();
     site.configure("grailswap = { poll_interval = '20s', wallet_interval = '2s' }");
-    let (mine, cheap, dear) = (
-        card(&site, "Mine", 100),
-        card(&site, "Cheap", 50),
-        card(&site, "Dear", 100),
-    );
+    let mine = card(&site, "Mine", 100);
+    let cheap = card(&site, "Cheap", 50);
+    let dear = card(&site, "Dear", 100);
     let hidden = site.world().mint(CardSpec {
         insured: None,
         ..CardSpec::insured("Hidden", 0)
@@ -67,24 +72,22 @@ async fn a_proposal_is_valued_from_the_recipients_side() {
     }
     site.expect(&["good: Dear", "any: Dear", "any: Cheap", "any: Hidden"])
         .await;
-    let [good, unknown] =
-        ["good: Dear", "any: Hidden"].map(|alert| site.receiver.alert(alert)["proposal"].clone());
-    assert_eq!(
-        [&good["get"]["value_usdc"], &good["give"]["value_usdc"]],
-        ["110.00", "100.00"]
-    );
-    assert!(unknown["get"]["value_usdc"].is_null() && unknown["value_ratio_pct"].is_null());
+    let good = site.receiver.alert("good: Dear")["proposal"].clone();
+    assert_eq!(good["get"]["value_usdc"], "110.00");
+    assert_eq!(good["give"]["value_usdc"], "100.00");
+    let unknown = site.receiver.alert("any: Hidden")["proposal"].clone();
+    assert!(unknown["get"]["value_usdc"].is_null());
+    assert!(unknown["value_ratio_pct"].is_null());
 }
 
 #[tokio::test]
 async fn the_wallets_bids_and_sales_come_on_their_own_cursor() {
     let mut site = Site::new("[[rule]]\nid = 'mine'\non = 'bid'\nheld = true").await;
     site.poll_grailswap();
-    site.configure(
-        "grailswap = { poll_interval = '20s', wallet_interval = '1s' }\ncollectorcrypt.enabled = \
-         true",
-    );
-    let (mint, wallet) = (card(&site, "Mine", 100), site.world().wallet);
+    site.configure("grailswap = { poll_interval = '20s', wallet_interval = '1s' }");
+    site.configure("collectorcrypt.enabled = true");
+    let mint = card(&site, "Mine", 100);
+    let wallet = site.world().wallet;
     site.world().transfer(mint, wallet);
     let _process = site.run().await;
     site.wait_for_metric("inventory{item=\"cards\"}", 1).await;

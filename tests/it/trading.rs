@@ -1,7 +1,8 @@
 //! The trader: its modes, its guards, and how it meets GrailSwap's answers.
 
-use market::TradeState::{Confirmed, Expired, Failed, Paper, Proposed, Skipped, Unknown};
+use market::TradeState::{self, Confirmed, Expired, Failed, Paper, Proposed, Skipped, Unknown};
 use sandbox::{
+    Pubkey,
     Standard::{Core, Pnft},
     Trap, USD, address,
 };
@@ -13,10 +14,15 @@ use crate::harness::{
 
 const FLIP: &str = "[[rule]]\nid = 'flip'\non = 'arbitrage'\naction = 'flip'\n";
 
+/// Waits until the card's latest trade is in `state`, and requires `part` in its reason.
+pub async fn assert_reason(site: &Site, mint: Pubkey, state: TradeState, part: &str) {
+    let reason = site.reason(mint, state).await;
+    assert!(reason.contains(part), "no {part:?} in: {reason}");
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn paper_mode_needs_no_key_and_records_what_would_have_happened() {
-    let mut site = Site::new(FLIP).await;
-    site.follow_chain();
+    let site = Site::on_chain(FLIP).await;
     let mint = site.mint("Mew");
     let _process = site.run().await;
     site.bid(mint, "bidder", 90);
@@ -34,19 +40,14 @@ async fn paper_mode_needs_no_key_and_records_what_would_have_happened() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn two_rules_buy_a_card_once_and_flips_settle_for_both_standards() {
-    let site = Site::trading(
-        &[
-            BUY.replace("80", "60"),
-            BUY.replace("80", "61")
-                .replace("id = 'buy'", "id = 'again'"),
-            FLIP.into(),
-        ]
-        .concat(),
-        "auto",
-    )
-    .await;
-    let [kept, core, pnft] = [("Kept", Pnft), ("Core", Core), ("Token", Pnft)]
-        .map(|(name, standard)| site.card(name, standard));
+    let first = BUY.replace("80", "60");
+    let second = BUY
+        .replace("80", "61")
+        .replace("id = 'buy'", "id = 'again'");
+    let site = Site::trading(&format!("{first}{second}{FLIP}"), "auto").await;
+    let kept = site.card("Kept", Pnft);
+    let core = site.card("Core", Core);
+    let pnft = site.card("Token", Pnft);
     let _processes = site.run_trading().await;
     site.world().list(kept, 50 * USD);
     for (mint, bidder) in [(core, "a"), (pnft, "b")] {
@@ -59,10 +60,8 @@ async fn two_rules_buy_a_card_once_and_flips_settle_for_both_standards() {
         assert!(site.world().owns(address(bidder), mint));
     }
     assert!(site.owns(kept));
-    assert_eq!(
-        (site.usdc(), site.world().attempts()),
-        (FUNDS - 50 * USD + 2 * 18_200_000, (5, 5))
-    );
+    assert_eq!(site.usdc(), FUNDS - 50 * USD + 2 * 18_200_000);
+    assert_eq!(site.world().attempts(), (5, 5));
     site.command(&["trades"])
         .await
         .succeeded()
@@ -72,13 +71,12 @@ async fn two_rules_buy_a_card_once_and_flips_settle_for_both_standards() {
         .succeeded()
         .printed(&["5 of them signatures"]);
     eventually("an alert for each", async || {
-        site.receiver
-            .inbox()
+        let inbox = site.receiver.inbox();
+        let confirmations = inbox
             .accepted
             .iter()
-            .filter(|alert| alert["type"] == "trade.confirmed")
-            .count()
-            == 5
+            .filter(|alert| alert["type"] == "trade.confirmed");
+        confirmations.count() == 5
     })
     .await;
 }
@@ -88,7 +86,9 @@ async fn doubtful_trades_wait_for_a_person_and_old_ones_never_trade() {
     let mut site = Site::trading(&[BUY.replace("80", "70"), FLIP.into()].concat(), "auto").await;
     site.configure("trading.approval_expiry = '12s'");
     let standing = site.list("Standing", 60);
-    let [deep, dear, bait] = ["Deep", "Dear", "Bait"].map(|name| site.mint(name));
+    let deep = site.mint("Deep");
+    let dear = site.mint("Dear");
+    let bait = site.mint("Bait");
     site.world().revalue(dear, 300 * USD);
     let _processes = site.run_trading().await;
     site.world().list(deep, 10 * USD);
@@ -98,18 +98,14 @@ async fn doubtful_trades_wait_for_a_person_and_old_ones_never_trade() {
     let mut old = listing_event("Old", "50");
     old["created_at"] = (jiff::Timestamp::now().as_second() - 600).into();
     site.push(&old).await;
-    assert!(
-        site.reason(address("Old"), Skipped)
-            .await
-            .contains("too old")
-    );
+    assert_reason(&site, address("Old"), Skipped, "too old").await;
     for (mint, why) in [
         (standing, "already on the market"),
         (deep, "value is wrong"),
         (dear, "threshold"),
         (bait, "if the bid goes"),
     ] {
-        assert!(site.reason(mint, Proposed).await.contains(why));
+        assert_reason(&site, mint, Proposed, why).await;
     }
     assert_eq!(site.world().attempts(), (0, 0));
 
@@ -140,7 +136,7 @@ async fn doubtful_trades_wait_for_a_person_and_old_ones_never_trade() {
     site.command(&["trades", "approve", &id(dear).await])
         .await
         .succeeded();
-    assert!(site.reason(bait, Expired).await.contains("nobody approved"));
+    assert_reason(&site, bait, Expired, "nobody approved").await;
     assert_eq!(site.usdc(), FUNDS - 240 * USD);
 
     // A cut in price replaces a proposal that waits.
@@ -148,7 +144,7 @@ async fn doubtful_trades_wait_for_a_person_and_old_ones_never_trade() {
     for price in [8 * USD, 5 * USD] {
         site.world().list(deep, price);
         let is_proposed = |record: &store::TradeRecord| {
-            (record.trade.state, record.trade.intent.price_usdc.micro()) == (Proposed, price)
+            record.trade.state == Proposed && record.trade.intent.price_usdc.micro() == price
         };
         eventually("the new terms", async || {
             store.open_trades().await.unwrap().iter().any(is_proposed)
@@ -166,11 +162,13 @@ async fn the_rule_runs_again_on_grailswaps_fresh_value() {
     site.world().faults.collectorcrypt_status = Some(503);
     site.world().revalue(mint, 72 * USD);
     site.world().list(mint, 70 * USD);
-    assert!(
-        site.reason(mint, Skipped)
-            .await
-            .contains("fresh value of $72.00, rule buy no longer matches")
-    );
+    assert_reason(
+        &site,
+        mint,
+        Skipped,
+        "fresh value of $72.00, rule buy no longer matches",
+    )
+    .await;
     site.command(&["signer", "verify", "audit.log"])
         .await
         .printed(&["0 entries"]);
@@ -179,7 +177,10 @@ async fn the_rule_runs_again_on_grailswaps_fresh_value() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_lagging_venue_and_stale_blockhashes_are_ridden_out() {
     let site = Site::trading(BUY, "auto").await;
-    let [unseen, refreshed, hidden, lost] = ["A", "B", "C", "D"].map(|name| site.mint(name));
+    let unseen = site.mint("A");
+    let refreshed = site.mint("B");
+    let hidden = site.mint("C");
+    let lost = site.mint("D");
     let _processes = site.run_trading().await;
     site.world().faults.unindexed_builds = 2;
     site.world().list(unseen, 70 * USD);
@@ -204,7 +205,9 @@ async fn a_lagging_venue_and_stale_blockhashes_are_ridden_out() {
 #[tokio::test(flavor = "multi_thread")]
 async fn an_uncertain_payment_blocks_the_next_until_its_blockhash_expires() {
     let site = Site::trading(BUY, "auto").await;
-    let [first, worse, better] = ["First", "Worse", "Better"].map(|name| site.mint(name));
+    let first = site.mint("First");
+    let worse = site.mint("Worse");
+    let better = site.mint("Better");
     let _processes = site.run_trading().await;
     site.world().faults.relay_fails = true;
     site.world().list(first, 70 * USD);
@@ -218,11 +221,10 @@ async fn an_uncertain_payment_blocks_the_next_until_its_blockhash_expires() {
     assert_eq!(site.world().attempts(), (1, 0));
     site.world().expire_blockhashes();
     site.world().faults.relay_fails = false;
-    assert!(site.reason(first, Expired).await.contains("never landed"));
-    assert!(
-        site.trade(better, Confirmed).await.updated_at
-            < site.trade(worse, Confirmed).await.updated_at
-    );
+    assert_reason(&site, first, Expired, "never landed").await;
+    let better_trade = site.trade(better, Confirmed).await;
+    let worse_trade = site.trade(worse, Confirmed).await;
+    assert!(better_trade.updated_at < worse_trade.updated_at);
     assert!(!site.owns(first));
 }
 
@@ -233,22 +235,15 @@ async fn failures_halt_trading_lost_races_do_not_and_a_halt_outlives_a_restart()
     for (code, state) in [("listing_price_changed", Skipped), ("a_new_code", Failed)] {
         site.world().faults.build_error = Some(code);
         for _ in 0..3 {
-            assert!(
-                site.reason(site.list("Card", 70), state)
-                    .await
-                    .contains(code)
-            );
+            let mint = site.list("Card", 70);
+            assert_reason(&site, mint, state, code).await;
         }
     }
     site.world().faults.build_error = None;
     drop(process);
     let _process = site.run().await;
     let mint = site.list("Halted", 70);
-    assert!(
-        site.reason(mint, Skipped)
-            .await
-            .contains("3 trades failed in a row")
-    );
+    assert_reason(&site, mint, Skipped, "3 trades failed in a row").await;
     site.command(&["buy", &mint.to_string(), "--max-price", "70"])
         .await
         .failed_with(&["halted"]);
@@ -269,20 +264,17 @@ async fn a_sale_needs_opting_in_and_its_floor_and_unlists_a_pnft_first() {
         "auto",
     )
     .await;
-    let cards @ [core, pnft, low, private] = [
-        ("Core", Core),
-        ("Token", Pnft),
-        ("Low", Core),
-        ("Private", Core),
-    ]
-    .map(|(name, standard)| site.card(name, standard));
+    let core = site.card("Core", Core);
+    let pnft = site.card("Token", Pnft);
+    let low = site.card("Low", Core);
+    let private = site.card("Private", Core);
     let wallet = site.world().wallet;
-    cards
-        .into_iter()
-        .for_each(|mint| site.world().transfer(mint, wallet));
-    [core, pnft]
-        .into_iter()
-        .for_each(|mint| site.world().list(mint, 500 * USD));
+    for mint in [core, pnft, low, private] {
+        site.world().transfer(mint, wallet);
+    }
+    for mint in [core, pnft] {
+        site.world().list(mint, 500 * USD);
+    }
     let unmandated = site.mint("Unmandated");
     site.world().transfer(unmandated, wallet);
     site.configure(&format!(
@@ -302,46 +294,77 @@ async fn a_sale_needs_opting_in_and_its_floor_and_unlists_a_pnft_first() {
     ] {
         site.bid(mint, bidder, dollars);
     }
-    assert!(
-        site.reason(low, Skipped)
-            .await
-            .contains("$74.48 after the fee is below 75%")
-    );
-    assert!(site.reason(private, Skipped).await.contains("`sellable`"));
+    assert_reason(&site, low, Skipped, "$74.48 after the fee is below 75%").await;
+    assert_reason(&site, private, Skipped, "`sellable`").await;
     site.command(&["sell", &private.to_string(), "--min-price", "100"])
         .await
         .failed_with(&["`sellable`"]);
-    assert!(
-        site.reason(unmandated, Skipped)
-            .await
-            .contains("mandate's `sellable`")
-    );
+    assert_reason(&site, unmandated, Skipped, "mandate's `sellable`").await;
     site.trade(core, Confirmed).await;
     site.trade(pnft, Confirmed).await;
-    assert_eq!(
-        (site.usdc(), site.world().attempts()),
-        (FUNDS + 2 * 88_200_000, (3, 3))
-    );
+    assert_eq!(site.usdc(), FUNDS + 2 * 88_200_000);
+    assert_eq!(site.world().attempts(), (3, 3));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_sale_passes_over_the_users_own_higher_bid() {
+    let mut site = Site::trading(BUY, "auto").await;
+    let wallet = site.world().wallet;
+    let mint = site.mint("Mine");
+    site.world().transfer(mint, wallet);
+    site.world().fund(wallet, 120 * USD);
+    site.world().bid(mint, wallet, 120 * USD, None);
+    site.bid(mint, "bidder", 90);
+    site.configure(&format!("trading.sellable = ['{mint}']"));
+    site.write("mandate.toml", format!("{MANDATE}sellable.{mint} = 80"));
+    let _processes = site.run_trading().await;
+    site.wait_for_metric("inventory{item=\"bids\"}", 2).await;
+
+    let sell = async |least: &str| {
+        site.command(&["sell", &mint.to_string(), "--min-price", least])
+            .await
+    };
+    sell("100").await.failed_with(&["no funded bid"]);
+    sell("90").await.succeeded();
+    let sale = site.trade(mint, Confirmed).await;
+    assert_eq!(sale.intent.price_usdc.micro(), 90 * USD);
+    assert!(site.world().owns(address("bidder"), mint));
+    assert_eq!(site.world().attempts(), (1, 1));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_buying_rule_skips_the_users_own_listing() {
+    let site = Site::trading(BUY, "auto").await;
+    let wallet = site.world().wallet;
+    let mine = site.mint("Mine");
+    let theirs = site.mint("Theirs");
+    site.world().transfer(mine, wallet);
+    let _processes = site.run_trading().await;
+
+    site.world().list(mine, 70 * USD);
+    assert_reason(&site, mine, Skipped, "the listing is your own").await;
+    site.world().list(theirs, 70 * USD);
+    site.trade(theirs, Confirmed).await;
+    assert_eq!(site.usdc(), FUNDS - 70 * USD);
+    assert_eq!(site.world().attempts(), (1, 1));
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_flip_checks_its_bid_and_both_caps_and_keeps_the_card_if_the_bid_goes() {
     let site = Site::trading(FLIP, "auto").await;
-    let [brief, capped, pulled] = ["Brief", "Capped", "Pulled"].map(|name| site.mint(name));
+    let brief = site.mint("Brief");
+    let capped = site.mint("Capped");
+    let pulled = site.mint("Pulled");
     site.world().set_caps(100 * USD, FUNDS);
     let _processes = site.run_trading().await;
     site.world().fund(address("a"), 90 * USD);
     site.world().bid(brief, address("a"), 90 * USD, Some(200));
     site.bid(capped, "b", 120);
-    [brief, capped]
-        .into_iter()
-        .for_each(|mint| site.world().list(mint, 70 * USD));
-    assert!(
-        site.reason(brief, Skipped)
-            .await
-            .contains("under 5 min left")
-    );
-    assert!(site.reason(capped, Skipped).await.contains("both legs"));
+    for mint in [brief, capped] {
+        site.world().list(mint, 70 * USD);
+    }
+    assert_reason(&site, brief, Skipped, "under 5 min left").await;
+    assert_reason(&site, capped, Skipped, "both legs").await;
 
     site.world().faults.trap = Some(Trap {
         on: "simulateTransaction",
@@ -355,11 +378,7 @@ async fn a_flip_checks_its_bid_and_both_caps_and_keeps_the_card_if_the_bid_goes(
     })
     .await;
     site.world().cancel_bid(pulled, address("c"));
-    assert!(
-        site.reason(pulled, Skipped)
-            .await
-            .contains("the bid is gone. We keep the card")
-    );
+    assert_reason(&site, pulled, Skipped, "the bid is gone. We keep the card").await;
     assert!(site.owns(pulled));
 }
 
@@ -376,20 +395,10 @@ async fn a_key_is_made_only_on_the_persons_word_and_doctor_weighs_its_caps() {
         .await
         .failed_with(&["--i-am-18-or-older"]);
     create.extend(["--i-am-18-or-older", "--i-am-not-in-washington"]);
-    assert!(
-        !site
-            .command(&create)
-            .await
-            .succeeded()
-            .stdout
-            .contains(sandbox::API_KEY)
-    );
-    assert_eq!(
-        std::fs::read_to_string(site.path("api-key"))
-            .unwrap()
-            .trim(),
-        sandbox::API_KEY
-    );
+    let created = site.command(&create).await.succeeded();
+    assert!(!created.stdout.contains(sandbox::API_KEY));
+    let saved = std::fs::read_to_string(site.path("api-key")).unwrap();
+    assert_eq!(saved.trim(), sandbox::API_KEY);
 
     site.command(&["key", "lower", "--per-trade", "40"])
         .await
