@@ -14,11 +14,7 @@ use crate::{
 const REST: Duration = Duration::from_secs(30);
 
 pub async fn run(scale: usize) -> anyhow::Result<()> {
-    let mut site = Site::with_options(
-        include_str!("../../lib/engine/starter.toml"),
-        market_stock::roomy_node(),
-    )
-    .await;
+    let mut site = Site::with_options(engine::STARTER_RULES, market_stock::roomy_node()).await;
     let catalogue = market_stock::stock(&mut site, scale);
     site.store().await.save_cards(&catalogue).await?;
 

@@ -40,13 +40,13 @@ fn compare(rules: &str, events: &[Observation]) -> anyhow::Result<()> {
     );
     let sample = &events[..SAMPLE];
 
-    let indexed = |seen: &Observation| set.matching(AlertKind::Listing, &subject(seen)).len();
+    let indexed = |seen: &Observation| set.likely_matches(AlertKind::Listing, &subject(seen)).len();
     let ours = time("slabscout", events, indexed);
     let scan = time("plain scan", sample, |seen| {
         let subject = subject(seen);
         set.rules()
             .iter()
-            .filter(|rule| rule.matches(&subject))
+            .filter(|rule| rule.conditions_hold(&subject))
             .count()
     });
     ensure!(
