@@ -16,29 +16,41 @@ use crate::{
     measure::{Arrivals, PAUSE, SINGLES, observer, report},
 };
 
-/// Each names the requests that show that its load was really on.
-const LOADS: [(&str, &str, &str); 3] = [
-    ("on a quiet market", "", ""),
-    (
-        "with a snapshot every second",
-        "solana.reconcile_interval = '1s'",
-        "getProgramAccounts",
-    ),
-    (
-        "during a crawl of the catalogue",
-        "collectorcrypt.enabled = true",
-        "/marketplace",
-    ),
+/// What else the process has to do while it is timed.
+struct Load {
+    label: &'static str,
+    settings: &'static str,
+    /// The requests that show that the load was really on.
+    evidence: Option<&'static str>,
+}
+
+const LOADS: [Load; 3] = [
+    Load {
+        label: "on a quiet market",
+        settings: "",
+        evidence: None,
+    },
+    Load {
+        label: "with a snapshot every second",
+        settings: "solana.reconcile_interval = '1s'",
+        evidence: Some("getProgramAccounts"),
+    },
+    Load {
+        label: "during a crawl of the catalogue",
+        settings: "collectorcrypt.enabled = true",
+        evidence: Some("/marketplace"),
+    },
 ];
 
 /// When each account's notification reached a subscriber that does nothing else.
 async fn subscribe(site: &Site) -> anyhow::Result<mpsc::UnboundedReceiver<Instant>> {
-    let url: SocketUrl =
-        serde_json::from_value(site.sandbox.node_url().replacen("http", "ws", 1).into())?;
+    let url = site.sandbox.node_url().replacen("http", "ws", 1);
+    let url: SocketUrl = serde_json::from_value(url.into())?;
     let (sender, mut times) = mpsc::unbounded_channel();
     observer().spawn(async move {
         let socket = Socket::connect(url).await?;
         let mut notices = socket.subscribe().await?;
+        // The first message only says that the subscription stands.
         sender.send(Instant::now())?;
         while let Some(notice) = notices.next().await {
             if let Notice::Account { .. } = notice {
@@ -52,72 +64,81 @@ async fn subscribe(site: &Site) -> anyhow::Result<mpsc::UnboundedReceiver<Instan
 }
 
 pub async fn run() -> anyhow::Result<()> {
-    for (label, settings, load) in LOADS {
-        let mut arrivals = Arrivals::start().await?;
-        let mut site = arrivals.site(market_stock::roomy_node()).await;
-        let mut catalogue = market_stock::stock(&mut site, 1);
-        site.configure(settings);
-        // The rest is left for the crawl to find.
-        catalogue.truncate(market_stock::BIDS / 2);
-        let names: Vec<_> = (0..SINGLES * 2)
-            .map(|number| format!("card {number}"))
-            .collect();
-        let mints: Vec<_> = names.iter().map(|name| site.mint(name)).collect();
-        catalogue.extend(
-            mints
-                .iter()
-                .zip(&names)
-                .map(|(mint, name)| market_stock::catalogued(*mint, CardSpec::insured(name, 100))),
-        );
-        site.store().await.save_cards(&catalogue).await?;
-        let _process = site.run().await;
-        market_stock::loaded(&site, 1).await?;
-        sleep(Duration::from_secs(5)).await;
+    for load in &LOADS {
+        time_listings(load).await?;
+    }
+    Ok(())
+}
 
-        let mut notices = subscribe(&site).await?;
-        let (requests_before, mut times, mut in_node) =
-            (site.requests(load).len(), Vec::new(), Vec::new());
-        for mint in mints {
-            sleep(PAUSE).await;
-            let started = {
-                let mut world = site.world();
-                world.list(mint, 70 * USD);
-                Instant::now()
-            };
-            times.push(arrivals.next().await?.saturating_duration_since(started));
-            in_node.push(
-                notices
-                    .recv()
-                    .await
-                    .context("the socket closed")?
-                    .saturating_duration_since(started),
-            );
-        }
-        report(label, times);
-        report("  of which the node, to a bare subscriber", in_node);
-        if !load.is_empty() {
-            println!(
-                "  meanwhile: {} requests for {load}",
-                site.requests(load).len() - requests_before
-            );
-        }
+async fn time_listings(load: &Load) -> anyhow::Result<()> {
+    let mut arrivals = Arrivals::start().await?;
+    let mut site = arrivals.site(market_stock::roomy_node()).await;
+    let mut catalogue = market_stock::stock(&mut site, 1);
+    site.configure(load.settings);
+    // The rest is left for the crawl to find.
+    catalogue.truncate(market_stock::BIDS / 2);
+    let mut mints = Vec::new();
+    for number in 0..SINGLES * 2 {
+        let name = format!("card {number}");
+        let mint = site.mint(&name);
+        mints.push(mint);
+        catalogue.push(market_stock::catalogued(
+            mint,
+            CardSpec::insured(&name, 100),
+        ));
+    }
+    site.store().await.save_cards(&catalogue).await?;
+    let _process = site.run().await;
+    market_stock::loaded(&site, 1).await?;
+    sleep(Duration::from_secs(5)).await;
+
+    let mut notices = subscribe(&site).await?;
+    let requests_before = load.evidence.map_or(0, |part| site.requests(part).len());
+    let mut to_webhook = Vec::new();
+    let mut in_node = Vec::new();
+    for mint in mints {
+        sleep(PAUSE).await;
+        // The clock starts before the world is unlocked, and so before the node can tell anyone.
+        let listed_at = {
+            let mut world = site.world();
+            world.list(mint, 70 * USD);
+            Instant::now()
+        };
+        let alerted_at = arrivals.next().await?;
+        let noticed_at = notices.recv().await.context("the socket closed")?;
+        to_webhook.push(alerted_at.saturating_duration_since(listed_at));
+        in_node.push(noticed_at.saturating_duration_since(listed_at));
+    }
+
+    report(load.label, to_webhook);
+    report("  of which the node, to a bare subscriber", in_node);
+    if let Some(part) = load.evidence {
+        let requests = site.requests(part).len() - requests_before;
+        println!("  meanwhile: {requests} requests for {part}");
     }
     Ok(())
 }
 
 pub async fn trade() -> anyhow::Result<()> {
     let site = Site::trading(BUY, "auto").await;
-    let mints: Vec<_> = (0..100)
-        .map(|number| site.mint(&format!("card {number}")))
-        .collect();
-    let (_processes, mut times) = (site.run_trading().await, Vec::new());
+    let mut mints = Vec::new();
+    for number in 0..100 {
+        mints.push(site.mint(&format!("card {number}")));
+    }
+    let _processes = site.run_trading().await;
     site.wait_for_metric("inventory{item=\"cards\"}", 100).await;
+
+    let mut times = Vec::new();
     for mint in mints {
-        let started = Instant::now();
+        let listed_at = Instant::now();
         site.world().list(mint, 70 * USD);
         sleep(PAUSE * 3).await;
         site.trade(mint, TradeState::Confirmed).await;
-        times.extend(site.requests("/submit").last().map(|(at, _)| *at - started));
+        let (submitted_at, _) = site
+            .requests("/submit")
+            .pop()
+            .context("nothing was submitted")?;
+        times.push(submitted_at - listed_at);
     }
     report("listing to executed purchase, with the sandbox", times);
     Ok(())

@@ -18,9 +18,16 @@ use crate::{
 
 const TOPIC: &str = "bare";
 
-/// The median time in milliseconds from producing to consuming, and the messages a second, with
-/// slabscout's settings.
-async fn broker_alone(broker: &Broker) -> anyhow::Result<(f64, f64)> {
+/// What the broker does with nothing of ours around it.
+struct Baseline {
+    /// The median time from producing to consuming, in milliseconds.
+    trip: f64,
+    /// Messages a second.
+    rate: f64,
+}
+
+/// Its clients have slabscout's settings.
+async fn broker_alone(broker: &Broker) -> anyhow::Result<Baseline> {
     let admin: AdminClient<_> = broker.client().create()?;
     let topic = NewTopic::new(TOPIC, bus::PARTITIONS as i32, TopicReplication::Fixed(1));
     admin.create_topics([&topic], &Default::default()).await?;
@@ -45,11 +52,10 @@ async fn broker_alone(broker: &Broker) -> anyhow::Result<(f64, f64)> {
         let record = FutureRecord::<(), _>::to(TOPIC)
             .partition((number % bus::PARTITIONS as usize) as i32)
             .payload(&payload);
-        producer
-            .send(record, Duration::from_secs(5))
-            .await
-            .map(drop)
-            .map_err(|(error, _)| error)
+        match producer.send(record, Duration::from_secs(5)).await {
+            Ok(_) => Ok(()),
+            Err((error, _unsent)) => Err(error),
+        }
     };
 
     let mut times = Vec::new();
@@ -60,57 +66,52 @@ async fn broker_alone(broker: &Broker) -> anyhow::Result<(f64, f64)> {
         times.push(started.elapsed());
     }
     let trip = report("the broker alone, produced to consumed", times);
+
     let started = Instant::now();
-    tokio::try_join!(
-        stream::iter(0..FLOOD)
-            .map(&produce)
-            .buffer_unordered(SENDERS)
-            .try_collect::<()>(),
-        consumer
-            .stream()
-            .take(FLOOD)
-            .map_ok(drop)
-            .try_collect::<()>(),
-    )?;
+    let produce_all = stream::iter(0..FLOOD)
+        .map(&produce)
+        .buffer_unordered(SENDERS)
+        .try_collect::<()>();
+    let consume_all = consumer
+        .stream()
+        .take(FLOOD)
+        .map_ok(drop)
+        .try_collect::<()>();
+    tokio::try_join!(produce_all, consume_all)?;
     let rate = FLOOD as f64 / started.elapsed().as_secs_f64();
     println!("{:<52} {rate:.0} messages a second", "the broker alone");
-    Ok((trip, rate))
+    Ok(Baseline { trip, rate })
 }
 
 pub async fn run() -> anyhow::Result<()> {
     let mut arrivals = Arrivals::start().await?;
-    let cluster = Cluster::around(arrivals.site(Default::default()).await).await;
-    let (trip, rate) = broker_alone(&cluster.broker).await?;
+    let site = arrivals.site(sandbox::Options::default()).await;
+    let cluster = Cluster::around(site).await;
+    let site = &cluster.site;
+    let baseline = broker_alone(&cluster.broker).await?;
 
-    let (site, replicas) = (
-        &cluster.site,
-        cluster.start(["ingest", "rules", "notifier"]).await,
-    );
+    let [ingest, rules, notifier] = cluster.start(["ingest", "rules", "notifier"]).await;
     eventually("the partitions", async || {
-        cluster.metric(&replicas[1], "partitions").await == f64::from(bus::PARTITIONS)
+        cluster.metric(&rules, "partitions").await == f64::from(bus::PARTITIONS)
     })
     .await;
     let mut times = Vec::new();
     for number in 0..SINGLES {
         times.push(arrivals.time(signed(site, number)).await?);
     }
-    let own = report("slabscout, as three processes", times);
+    let median = report("slabscout, as three processes", times);
+
     let requests = (SINGLES..SINGLES + FLOOD)
         .map(|number| signed(site, number))
         .collect();
-    let flood = arrivals
-        .flood(
-            "slabscout",
-            &replicas.each_ref().map(|replica| &replica.process),
-            requests,
-        )
-        .await?;
+    let processes = [&ingest.process, &rules.process, &notifier.process];
+    let flood = arrivals.flood("slabscout", &processes, requests).await?;
     println!(
         "slabscout takes {:+.1} ms on one trip through the broker and {:+.1} ms on two, at {:.0}% \
          of its rate",
-        own - trip,
-        own - 2.0 * trip,
-        flood.rate / rate * 100.0
+        median - baseline.trip,
+        median - 2.0 * baseline.trip,
+        flood.rate / baseline.rate * 100.0
     );
     Ok(())
 }

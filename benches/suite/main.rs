@@ -17,6 +17,7 @@ mod measure;
 mod reload;
 mod soak;
 mod start;
+mod usage;
 mod webhook;
 mod workload;
 
@@ -26,15 +27,15 @@ const USUAL: [&str; 10] = [
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let asked: Vec<_> = std::env::args()
+    // Cargo adds options of its own, such as `--bench`.
+    let mut names: Vec<_> = std::env::args()
         .skip(1)
         .filter(|argument| !argument.starts_with('-'))
         .collect();
-    for name in if asked.is_empty() {
-        USUAL.map(String::from).into()
-    } else {
-        asked
-    } {
+    if names.is_empty() {
+        names = USUAL.map(String::from).into();
+    }
+    for name in names {
         println!("\n# {name}");
         match name.as_str() {
             "webhook" => webhook::run().await?,

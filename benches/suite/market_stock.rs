@@ -1,5 +1,7 @@
 //! A sandbox market of the real one's size.
 
+use std::time::Duration;
+
 use market::{Address, Card, time::Timestamp};
 use rand::{SeedableRng, rngs::StdRng};
 use sandbox::{CardSpec, Options, Pubkey, USD, address};
@@ -43,37 +45,37 @@ pub fn stock(site: &mut Site, scale: usize) -> Vec<(Address, Card)> {
 
 /// Fills the market with asks that are no deals. Returns the catalogue.
 pub fn fill(site: &Site, scale: usize) -> Vec<(Address, Card)> {
-    let (mut world, mut rng) = (site.world(), StdRng::seed_from_u64(1));
+    let mut world = site.world();
     world.faults.grailswap_blind = true;
-    let picture = |number| {
-        format!(
-            "https://images.example.com/{}",
-            address(&format!("picture {number}"))
-        )
-    };
-    let specs: Vec<_> = (0..CARDS * scale)
-        .map(|number| CardSpec {
-            image: Some(picture(number)),
+
+    let mut rng = StdRng::seed_from_u64(1);
+    let mut cards = Vec::new();
+    for number in 0..CARDS * scale {
+        let picture = address(&format!("picture {number}"));
+        let spec = CardSpec {
+            image: Some(format!("https://images.example.com/{picture}")),
             ..CardSpec::random(&mut rng)
-        })
-        .collect();
-    let mints: Vec<_> = specs.iter().map(|spec| world.mint(spec.clone())).collect();
-    let insured = |number: usize| specs[number].insured.unwrap_or(USD);
-    (0..LISTINGS * scale).for_each(|number| world.list(mints[number], insured(number) * 3 / 2));
+        };
+        let mint = world.mint(spec.clone());
+        cards.push((mint, spec));
+    }
+    for (mint, spec) in &cards[..LISTINGS * scale] {
+        world.list(*mint, spec.insured.unwrap_or(USD) * 3 / 2);
+    }
+
     let bidder = |number: usize| address(&format!("bidder {}", number % (BIDDERS * scale)));
-    (0..BIDDERS * scale).for_each(|number| world.fund(bidder(number), 500 * USD));
+    for number in 0..BIDDERS * scale {
+        world.fund(bidder(number), 500 * USD);
+    }
     // Two bids a card, over every listed card and some unlisted ones.
-    (0..BIDS * scale).for_each(|number| {
-        world.bid(
-            mints[number / 2],
-            bidder(number),
-            insured(number / 2) / 2,
-            None,
-        )
-    });
-    mints
+    for number in 0..BIDS * scale {
+        let (mint, spec) = &cards[number / 2];
+        let price = spec.insured.unwrap_or(USD) / 2;
+        world.bid(*mint, bidder(number), price, None);
+    }
+
+    cards
         .into_iter()
-        .zip(specs)
         .map(|(mint, spec)| catalogued(mint, spec))
         .collect()
 }
@@ -81,13 +83,12 @@ pub fn fill(site: &Site, scale: usize) -> Vec<(Address, Card)> {
 /// Waits until the store holds the whole book.
 pub async fn loaded(site: &Site, scale: usize) -> anyhow::Result<()> {
     let store = site.store().await;
-    while store
-        .book_totals()
-        .await
-        .map(|totals| totals.listings + totals.open_bids)?
-        < ((LISTINGS + BIDS) * scale) as i64
-    {
-        tokio::time::sleep(std::time::Duration::from_millis(100 * scale as u64)).await;
+    let whole_book = ((LISTINGS + BIDS) * scale) as i64;
+    loop {
+        let totals = store.book_totals().await?;
+        if totals.listings + totals.open_bids >= whole_book {
+            return Ok(());
+        }
+        tokio::time::sleep(Duration::from_millis(100 * scale as u64)).await;
     }
-    Ok(())
 }

@@ -3,7 +3,19 @@
 
 use std::time::{Duration, Instant};
 
+use tokio::time::{sleep, timeout};
+
 use crate::{market_stock, measure::Arrivals, workload::Workload};
+
+/// No round number, so that the saves do not fall in step with the watcher's looks at the file.
+const QUIET: Duration = Duration::from_millis(2_130);
+
+async fn wait_for_quiet(arrivals: &mut Arrivals) -> anyhow::Result<()> {
+    while let Ok(arrival) = timeout(QUIET, arrivals.next()).await {
+        arrival?;
+    }
+    Ok(())
+}
 
 pub async fn run() -> anyhow::Result<()> {
     let mut arrivals = Arrivals::start().await?;
@@ -15,23 +27,16 @@ pub async fn run() -> anyhow::Result<()> {
     let _process = site.run().await;
     market_stock::loaded(&site, 1).await?;
     // Each seller's ownership is checked meanwhile.
-    tokio::time::sleep(Duration::from_secs(8)).await;
+    sleep(Duration::from_secs(8)).await;
     for (mint, _) in &catalogue[..5] {
         // What the other rules have to say comes first.
-        while tokio::time::timeout(Duration::from_millis(2_130), arrivals.next())
-            .await
-            .is_ok()
-        {}
-        site.write(
-            "rules.new",
-            format!("{rules}[[rule]]\nid = 'added'\nmint = '{mint}'\n"),
-        );
+        wait_for_quiet(&mut arrivals).await?;
+        let more_rules = format!("{rules}[[rule]]\nid = 'added'\nmint = '{mint}'\n");
+        site.write("rules.new", more_rules);
         std::fs::rename(site.path("rules.new"), site.path("rules.toml"))?;
-        let saved = Instant::now();
-        println!(
-            "the new rule alerted {:.2?} after the file was saved",
-            arrivals.next().await? - saved
-        );
+        let saved_at = Instant::now();
+        let wait = arrivals.next().await? - saved_at;
+        println!("the new rule alerted {wait:.2?} after the file was saved");
     }
     Ok(())
 }

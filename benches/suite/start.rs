@@ -4,7 +4,8 @@
 use std::time::{Duration, Instant};
 
 use market::TradeState;
-use sandbox::{CardSpec, Standard, USD};
+use sandbox::{CardSpec, Pubkey, Standard, USD};
+use serde_json::Value;
 use tokio::time::sleep;
 
 use crate::{
@@ -14,25 +15,71 @@ use crate::{
 };
 
 /// A third of the standing listings match the last rule, and wait to be read again.
-const RULES: &str = "[[rule]]\nid = 'flip'\non = 'arbitrage'\n[[rule]]\nid = 'buy'\naction = \
-                     'buy'\nname_contains = 'Wanted'\nmax_price_to_insured_pct = 80\n[[rule]]\nid \
-                     = 'cheap'\nmax_price_usdc = 40\n";
+const RULES: &str = "
+[[rule]]
+id = 'flip'
+on = 'arbitrage'
+
+[[rule]]
+id = 'buy'
+action = 'buy'
+name_contains = 'Wanted'
+max_price_to_insured_pct = 80
+
+[[rule]]
+id = 'cheap'
+max_price_usdc = 40
+";
 const FLIPS: usize = 40;
 const BETWEEN_FLIPS: Duration = Duration::from_secs(1);
+
+/// A card with an ask under a bid, once both are placed.
+struct Flip {
+    mint: Pubkey,
+    bidder: String,
+    /// Which side is on the market before the start.
+    bid_stands: bool,
+}
+
+impl Flip {
+    fn place_standing_side(&self, site: &Site) {
+        if self.bid_stands {
+            self.bid(site);
+        } else {
+            self.list(site);
+        }
+    }
+
+    fn place_new_side(&self, site: &Site) {
+        if self.bid_stands {
+            self.list(site);
+        } else {
+            self.bid(site);
+        }
+    }
+
+    fn bid(&self, site: &Site) {
+        site.bid(self.mint, &self.bidder, 120);
+    }
+
+    fn list(&self, site: &Site) {
+        site.world().list(self.mint, 100 * USD);
+    }
+}
 
 pub async fn run() -> anyhow::Result<()> {
     let mut site = Site::trading_on(RULES, "auto", None).await;
     market_stock::fill(&site, 1);
     site.configure("collectorcrypt.page_interval = '5s'");
-    let cards: Vec<_> = (0..FLIPS)
-        .map(|number| site.mint(&format!("card {number}")))
-        .collect();
-    // Half of the flips are a new ask under a standing bid, and half a new bid over a standing ask.
-    for (number, mint) in cards.iter().enumerate() {
-        match number % 2 {
-            0 => site.bid(*mint, &format!("flip bidder {number}"), 120),
-            _ => site.world().list(*mint, 100 * USD),
-        }
+    let mut flips = Vec::new();
+    for number in 0..FLIPS {
+        let flip = Flip {
+            mint: site.mint(&format!("card {number}")),
+            bidder: format!("flip bidder {number}"),
+            bid_stands: number % 2 == 0,
+        };
+        flip.place_standing_side(&site);
+        flips.push(flip);
     }
     let wanted = site
         .world()
@@ -49,13 +96,10 @@ pub async fn run() -> anyhow::Result<()> {
         .await;
         println!("the snapshot was asked for after {:.1?}", started.elapsed());
         let mut waits = Vec::new();
-        for (number, mint) in cards.iter().enumerate() {
+        for flip in &flips {
             let made_at = Instant::now();
-            match number % 2 {
-                0 => site.world().list(*mint, 100 * USD),
-                _ => site.bid(*mint, &format!("flip bidder {number}"), 120),
-            }
-            waits.push(arrival(&site, *mint).await - made_at);
+            flip.place_new_side(&site);
+            waits.push(arrival(&site, flip.mint).await - made_at);
             sleep(BETWEEN_FLIPS.saturating_sub(made_at.elapsed())).await;
         }
         waits
@@ -93,21 +137,16 @@ pub async fn run() -> anyhow::Result<()> {
 }
 
 /// When the flip on a card reached the receiver.
-async fn arrival(site: &Site, mint: sandbox::Pubkey) -> Instant {
+async fn arrival(site: &Site, mint: Pubkey) -> Instant {
     let mint = mint.to_string();
-    let mut arrived = None;
-    eventually("a flip", async || {
+    let is_flip = |alert: &Value| alert["data"]["mint"] == mint && alert["data"]["rule"] == "flip";
+    let find_arrival = || {
         let inbox = site.receiver.inbox();
-        let is_flip = |alert: &serde_json::Value| {
-            alert["data"]["mint"] == mint && alert["data"]["rule"] == "flip"
-        };
-        arrived = inbox
-            .accepted
-            .iter()
-            .rposition(is_flip)
-            .map(|position| inbox.attempts[position].0);
-        arrived.is_some()
-    })
-    .await;
-    arrived.unwrap_or_else(Instant::now)
+        // The receiver refuses nothing, so the two lists run side by side.
+        let position = inbox.accepted.iter().rposition(is_flip)?;
+        let (arrived_at, _) = &inbox.attempts[position];
+        Some(*arrived_at)
+    };
+    eventually("a flip", async || find_arrival().is_some()).await;
+    find_arrival().expect("the flip has arrived")
 }
