@@ -1,7 +1,8 @@
 FROM rust:1.100-slim-trixie AS build
 # librdkafka is compiled from source.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends g++ make pkg-config libssl-dev zlib1g-dev libcurl4-openssl-dev \
+    && apt-get install -y --no-install-recommends \
+        g++ make pkg-config libssl-dev zlib1g-dev libcurl4-openssl-dev \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /src
 COPY . .
