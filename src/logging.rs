@@ -6,7 +6,11 @@ use std::io::{IsTerminal, Write};
 use market::Discard;
 use tracing::Level;
 use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuard};
-use tracing_subscriber::{filter::Targets, fmt::{self, format::Writer}, prelude::*};
+use tracing_subscriber::{
+    filter::Targets,
+    fmt::{self, format::Writer},
+    prelude::*,
+};
 
 /// Libraries stay silent at every level, because theirs are the lines that would show a URL.
 const OUR_CRATES: [&str; 15] = [
@@ -60,7 +64,11 @@ pub fn start(level: Level) -> WorkerGuard {
     } else {
         |line| write!(line, "{:.3}", jiff::Timestamp::now())
     };
-    let lines = fmt::layer().with_writer(move || queue.clone()).with_target(false).with_timer(clock).log_internal_errors(false);
+    let lines = fmt::layer()
+        .with_writer(move || queue.clone())
+        .with_target(false)
+        .with_timer(clock)
+        .log_internal_errors(false);
     let ours = Targets::new().with_targets(OUR_CRATES.map(|name| (name, level)));
     tracing_subscriber::registry().with(lines).with(ours).init();
     guard

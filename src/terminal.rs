@@ -1,15 +1,10 @@
 //! What commands share for talking to a person. Results go to standard output, and all else to
 //! standard error.
 
-use comfy_table::Cell;
-use comfy_table::CellAlignment;
-use comfy_table::ContentArrangement;
-use comfy_table::Table;
-use comfy_table::presets;
-use market::Alert;
-use market::text;
 use std::io::Write;
 
+use comfy_table::{Cell, CellAlignment, ContentArrangement, Table, presets};
+use market::{Alert, text};
 
 /// Prints a table. A heading that starts with `>` aligns its column to the right.
 pub fn print_table(

@@ -1,29 +1,19 @@
 //! Posts to one chat, inside its rate, and edits the messages of deals that have sold.
 
-use crate::ChannelOutbox;
-use crate::ChannelSettings;
-use crate::Chat;
-use crate::SendError;
-use crate::channels::Fault;
-use crate::chat_queue::ChatQueue;
-use crate::chat_queue::Topic;
-use crate::message::Message;
-use market::Alert;
-use market::Gone;
-use market::text;
-use market::time;
-use market::time::Timestamp;
-use net::NetError;
-use net::budget::Budget;
-use net::retry::Backoff;
-use std::sync::Arc;
-use std::time::Duration;
-use store::DeliveryState;
-use store::Outcome;
-use store::StoreError;
-use tokio::time::Instant;
-use tokio::time::timeout;
+use std::{sync::Arc, time::Duration};
+
+use market::{Alert, Gone, text, time, time::Timestamp};
+use net::{NetError, budget::Budget, retry::Backoff};
+use store::{DeliveryState, Outcome, StoreError};
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
+
+use crate::{
+    ChannelOutbox, ChannelSettings, Chat, SendError,
+    channels::Fault,
+    chat_queue::{ChatQueue, Topic},
+    message::Message,
+};
 
 const EDITABLE_FOR: Duration = Duration::from_hours(6);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -53,15 +43,32 @@ struct SoldMessage {
 }
 
 impl ChatWorker {
-    pub fn new(outbox: Arc<ChannelOutbox>, chat: Arc<dyn Chat>, settings: &ChannelSettings) -> Self {
+    pub fn new(
+        outbox: Arc<ChannelOutbox>,
+        chat: Arc<dyn Chat>,
+        settings: &ChannelSettings,
+    ) -> Self {
         let mut budgets = Vec::new();
         for (most, span) in chat.limits() {
-            // By destination, so that neither a restart nor a takeover starts with a full allowance.
+            // By destination, so that neither a restart nor a takeover starts with a full
+            // allowance.
             let key = format!("{}:{most}", settings.fingerprint());
-            budgets.push(Budget::local("chat", most, span).shared(Arc::new(outbox.store.clone()), &key));
+            budgets.push(
+                Budget::local("chat", most, span).shared(Arc::new(outbox.store.clone()), &key),
+            );
         }
-        let queue = ChatQueue { digest_wait: settings.digest_wait, singles_in_a_row: 0 };
-        Self { outbox, chat, budgets, queue, backoff: Backoff::default(), edits_due: Instant::now() }
+        let queue = ChatQueue {
+            digest_wait: settings.digest_wait,
+            singles_in_a_row: 0,
+        };
+        Self {
+            outbox,
+            chat,
+            budgets,
+            queue,
+            backoff: Backoff::default(),
+            edits_due: Instant::now(),
+        }
     }
 
     /// Runs until `stop`. What is left is sent at the next start.
@@ -89,8 +96,8 @@ impl ChatWorker {
         Ok(())
     }
 
-    /// Waits until there is something to post, and the chat's rate allows it. Returns the message to
-    /// edit, if there was nothing more pressing.
+    /// Waits until there is something to post, and the chat's rate allows it. Returns the message
+    /// to edit, if there was nothing more pressing.
     async fn wait_for_turn(&mut self) -> Result<Option<SoldMessage>, ChatError> {
         let mut changes = self.outbox.store.watch_outbox();
         let sold = loop {
@@ -128,18 +135,29 @@ impl ChatWorker {
         };
         let mut posted = self.chat.post(&message, None).await;
         // A service that cannot fetch the picture may refuse the whole message.
-        if posted.as_ref().is_err_and(|error| error.fault == Fault::Rejected) && message.image.is_some() {
+        if posted
+            .as_ref()
+            .is_err_and(|error| error.fault == Fault::Rejected)
+            && message.image.is_some()
+        {
             message.image = None;
             self.take_budgets().await?;
             posted = self.chat.post(&message, None).await;
         }
 
         let outcome = match &posted {
-            Err(error) if error.fault == Fault::Rejected => Outcome::Failed { cause: error.cause.clone() },
+            Err(error) if error.fault == Fault::Rejected => Outcome::Failed {
+                cause: error.cause.clone(),
+            },
             // The whole channel pauses, so each stays due and keeps its place among the others.
-            Err(error) => Outcome::Retry { at: Timestamp::now(), cause: error.cause.clone() },
+            Err(error) => Outcome::Retry {
+                at: Timestamp::now(),
+                cause: error.cause.clone(),
+            },
             Ok(_) if is_digest => Outcome::Digested,
-            Ok(Some(receipt)) if topics[0].alerts[0].is_deal() => Outcome::Posted(text::excerpt(receipt, 40)),
+            Ok(Some(receipt)) if topics[0].alerts[0].is_deal() => {
+                Outcome::Posted(text::excerpt(receipt, 40))
+            }
             Ok(_) => Outcome::Delivered,
         };
         let mut outcomes = Vec::new();
@@ -156,7 +174,11 @@ impl ChatWorker {
             return Ok(Some(error));
         }
         self.outbox.note_success().await;
-        self.queue.singles_in_a_row = if is_digest { 0 } else { self.queue.singles_in_a_row + 1 };
+        self.queue.singles_in_a_row = if is_digest {
+            0
+        } else {
+            self.queue.singles_in_a_row + 1
+        };
         Ok(None)
     }
 
@@ -165,10 +187,14 @@ impl ChatWorker {
             return Ok(None);
         }
         let ChannelOutbox { store, id, .. } = &*self.outbox;
-        let mut posted = store.editable(id, time::before(Timestamp::now(), EDITABLE_FOR)).await?;
+        let mut posted = store
+            .editable(id, time::before(Timestamp::now(), EDITABLE_FOR))
+            .await?;
         let alerts: Vec<_> = posted.iter().map(|(_, alert)| alert).collect();
         let gone = store.gone(&alerts).await?;
-        let sold = posted.iter().find(|(_, alert)| gone.get(&alert.id) == Some(&Gone::Sold));
+        let sold = posted
+            .iter()
+            .find(|(_, alert)| gone.get(&alert.id) == Some(&Gone::Sold));
         let Some((receipt, _)) = sold.cloned() else {
             self.edits_due = Instant::now() + LOOK_EVERY;
             return Ok(None);
@@ -181,11 +207,20 @@ impl ChatWorker {
 
     /// Returns the chat's refusal, if there was one.
     async fn mark_sold(&self, sold: &SoldMessage) -> Result<Option<SendError>, StoreError> {
-        let error = self.chat.post(&Message::sold(&sold.alerts), Some(&sold.receipt)).await.err();
+        let error = self
+            .chat
+            .post(&Message::sold(&sold.alerts), Some(&sold.receipt))
+            .await
+            .err();
         // A message that someone has deleted is refused, which says nothing about the channel.
-        let is_worth_a_retry = error.as_ref().is_some_and(|error| error.fault == Fault::Passing);
+        let is_worth_a_retry = error
+            .as_ref()
+            .is_some_and(|error| error.fault == Fault::Passing);
         if !is_worth_a_retry {
-            self.outbox.store.forget_receipt(&self.outbox.id, &sold.receipt).await?;
+            self.outbox
+                .store
+                .forget_receipt(&self.outbox.id, &sold.receipt)
+                .await?;
         }
         Ok(error)
     }

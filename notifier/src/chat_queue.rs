@@ -1,20 +1,12 @@
 //! Chooses what a chat's next message is about: the best deal first, a backlog as one digest, and
 //! nothing that has gone.
 
+use std::{collections::HashMap, time::Duration};
+
+use market::{Address, Alert, AlertKind, AskTerms, BidTerms, Deal, time, time::Timestamp};
+use store::{Delivery, Outcome, StoreError};
+
 use crate::ChannelOutbox;
-use market::Address;
-use market::Alert;
-use market::AlertKind;
-use market::AskTerms;
-use market::BidTerms;
-use market::Deal;
-use market::time;
-use market::time::Timestamp;
-use std::collections::HashMap;
-use std::time::Duration;
-use store::Delivery;
-use store::Outcome;
-use store::StoreError;
 
 /// With a backlog, this many of the best go singly before the rest are folded.
 const SINGLES: usize = 3;
@@ -45,7 +37,9 @@ impl Subject {
         match (data.mint, alert.deal()) {
             (Some(mint), Deal { ask: Some(ask), .. }) => Self::Listing(mint, ask),
             (Some(mint), Deal { bid: Some(bid), .. }) => Self::Bid(mint, bid),
-            (Some(mint), _) if alert.kind == AlertKind::Removal => Self::Removal(mint, data.seller, data.changed_at),
+            (Some(mint), _) if alert.kind == AlertKind::Removal => {
+                Self::Removal(mint, data.seller, data.changed_at)
+            }
             _ => Self::Alone(alert.id.clone()),
         }
     }
@@ -58,7 +52,10 @@ impl Topic {
 
     /// These need their own buttons, or must not be missed.
     fn stands_alone(&self) -> bool {
-        matches!(self.alerts[0].kind, AlertKind::TradeProposed | AlertKind::TradeHalted | AlertKind::TradeUnknown)
+        matches!(
+            self.alerts[0].kind,
+            AlertKind::TradeProposed | AlertKind::TradeHalted | AlertKind::TradeUnknown
+        )
     }
 }
 
@@ -76,9 +73,14 @@ impl ChatQueue {
         if let Some(index) = topics.iter().position(Topic::stands_alone) {
             return Ok(vec![topics.swap_remove(index)]);
         }
-        let (standing, mut live): (Vec<_>, Vec<_>) = topics.into_iter().partition(Topic::is_standing);
+        let (standing, mut live): (Vec<_>, Vec<_>) =
+            topics.into_iter().partition(Topic::is_standing);
         if live.is_empty() {
-            return Ok(if self.has_gathered(&standing, now) { standing } else { Vec::new() });
+            return Ok(if self.has_gathered(&standing, now) {
+                standing
+            } else {
+                Vec::new()
+            });
         }
         if self.singles_in_a_row < SINGLES || live.len() < SINGLES {
             live.truncate(1);
@@ -87,8 +89,13 @@ impl ChatQueue {
     }
 
     fn has_gathered(&self, standing: &[Topic], now: Timestamp) -> bool {
-        let times = standing.iter().flat_map(|topic| &topic.alerts).map(|alert| alert.created_at);
-        let Some(oldest) = times.clone().min() else { return false };
+        let times = standing
+            .iter()
+            .flat_map(|topic| &topic.alerts)
+            .map(|alert| alert.created_at);
+        let Some(oldest) = times.clone().min() else {
+            return false;
+        };
         let newest = times.max().unwrap_or(oldest);
         time::between(newest, now) >= self.digest_wait
             || time::between(oldest, now) >= self.digest_wait * LONGEST_GATHERING
@@ -97,8 +104,14 @@ impl ChatQueue {
 }
 
 /// The due deliveries that are still worth sending. It settles the others.
-async fn sendable(outbox: &ChannelOutbox, now: Timestamp) -> Result<Vec<(Delivery, Alert)>, StoreError> {
-    let due = outbox.store.due_deliveries(&outbox.id, now, MOST_AT_ONCE).await?;
+async fn sendable(
+    outbox: &ChannelOutbox,
+    now: Timestamp,
+) -> Result<Vec<(Delivery, Alert)>, StoreError> {
+    let due = outbox
+        .store
+        .due_deliveries(&outbox.id, now, MOST_AT_ONCE)
+        .await?;
     if due.is_empty() {
         return Ok(Vec::new());
     }
@@ -138,7 +151,10 @@ fn group(mut sendable: Vec<(Delivery, Alert)>) -> Vec<Topic> {
     for (delivery, alert) in sendable {
         let place = *places.entry(Subject::of(&alert)).or_insert(topics.len());
         if place == topics.len() {
-            topics.push(Topic { alerts: Vec::new(), deliveries: Vec::new() });
+            topics.push(Topic {
+                alerts: Vec::new(),
+                deliveries: Vec::new(),
+            });
         }
         topics[place].alerts.push(alert);
         topics[place].deliveries.push(delivery);

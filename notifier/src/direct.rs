@@ -1,27 +1,21 @@
-//! One attempt at a channel that takes each alert as it is. The channel's worker and the rules' first
-//! attempt both come here, so they share its places, its pauses and its status.
+//! One attempt at a channel that takes each alert as it is. The channel's worker and the rules'
+//! first attempt both come here, so they share its places, its pauses and its status.
 
-use crate::Channel;
-use crate::ChannelOutbox;
-use crate::SendError;
-use crate::channels::Fault;
-use market::Alert;
-use market::time;
-use market::time::Timestamp;
+use std::{sync::Arc, time::Duration};
+
+use market::{Alert, time, time::Timestamp};
 use net::retry;
 use parking_lot::Mutex;
-use std::sync::Arc;
-use std::time::Duration;
-use store::Delivery;
-use store::Outcome;
-use tokio::sync::Semaphore;
-use tokio::time::Instant;
+use store::{Delivery, Outcome};
+use tokio::{sync::Semaphore, time::Instant};
+
+use crate::{Channel, ChannelOutbox, SendError, channels::Fault};
 
 /// After this many rounds of failure the channel counts as down, and gets one probe at a time.
 const ROUNDS_TO_DOWN: u32 = 3;
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
-/// First attempts may queue for this many rounds of sending. Later ones go through the outbox, where
-/// priority counts.
+/// First attempts may queue for this many rounds of sending. Later ones go through the outbox,
+/// where priority counts.
 const QUEUED_ROUNDS: usize = 4;
 
 pub struct DirectSender {
@@ -45,7 +39,12 @@ struct Pace {
 impl DirectSender {
     pub fn new(outbox: ChannelOutbox, channel: Arc<dyn Channel>) -> Self {
         let now = Instant::now();
-        let pace = Pace { is_served: false, failed_rounds: 0, last_failure: now, paused_until: now };
+        let pace = Pace {
+            is_served: false,
+            failed_rounds: 0,
+            last_failure: now,
+            paused_until: now,
+        };
         Self {
             outbox,
             places: Semaphore::new(channel.concurrency()),
@@ -55,9 +54,13 @@ impl DirectSender {
         }
     }
 
-    /// An attempt at an alert that is not in the outbox yet, if the channel is well and has room. It
-    /// sends nothing unless `is_written` ends in true.
-    pub fn first_attempt<Written>(self: &Arc<Self>, alert: &Alert, is_written: Written) -> Option<impl Future<Output = Outcome> + use<Written>>
+    /// An attempt at an alert that is not in the outbox yet, if the channel is well and has room.
+    /// It sends nothing unless `is_written` ends in true.
+    pub fn first_attempt<Written>(
+        self: &Arc<Self>,
+        alert: &Alert,
+        is_written: Written,
+    ) -> Option<impl Future<Output = Outcome> + use<Written>>
     where
         Written: Future<Output = bool>,
     {
@@ -80,7 +83,9 @@ impl DirectSender {
 
     pub(crate) async fn attempt(&self, delivery: &Delivery) -> Outcome {
         let _place = self.places.acquire().await;
-        let Ok(screen) = self.outbox.screen().await else { return Outcome::Untried };
+        let Ok(screen) = self.outbox.screen().await else {
+            return Outcome::Untried;
+        };
         if let Some(outcome) = screen.hold_back(delivery) {
             return outcome;
         }
@@ -100,7 +105,10 @@ impl DirectSender {
                 self.slow_down(started, &error);
                 self.outbox.note_failure(&error).await;
                 let wait = retry::delay(delivery.attempts + 1, error.retry_after);
-                Outcome::Retry { at: time::after(Timestamp::now(), wait), cause: error.cause }
+                Outcome::Retry {
+                    at: time::after(Timestamp::now(), wait),
+                    cause: error.cause,
+                }
             }
         }
     }
@@ -143,6 +151,10 @@ impl DirectSender {
 
     /// How many alerts its worker may have on their way.
     pub(crate) fn room(&self) -> usize {
-        if self.is_down() { 1 } else { self.channel.concurrency() }
+        if self.is_down() {
+            1
+        } else {
+            self.channel.concurrency()
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! The notifier role: it delivers the outbox, and tells people when slabscout is unwell.
 //!
-//! Each channel has a worker of its own, so a dead one delays no other. Workers read only the store:
-//! a delivery stays pending there until its outcome is written, so after a crash it simply goes
-//! again, under the same id. This crate runs no rule and makes no trade.
+//! Each channel has a worker of its own, so a dead one delays no other. Workers read only the
+//! store: a delivery stays pending there until its outcome is written, so after a crash it simply
+//! goes again, under the same id. This crate runs no rule and makes no trade.
 //!
 //! - [`DeliveryWorker`] serves a webhook or the console, as fast as it can. Start reading there.
 //! - [`ChatWorker`] serves a chat, which takes 20 to 60 messages a minute, so it chooses.

@@ -1,31 +1,19 @@
 //! One channel's side of the outbox: which alerts it should get now, what became of each, and how
 //! the channel is doing.
 
-use crate::ChannelSettings;
-use crate::SendError;
-use crate::channels::Fault;
-use market::Alert;
-use market::AlertData;
-use market::AlertKind;
-use market::Priority;
-use market::time;
-use market::time::Timestamp;
+use std::{sync::Arc, time::Duration};
+
+use market::{Alert, AlertData, AlertKind, Priority, time, time::Timestamp};
 use net::retry::Backoff;
 use parking_lot::Mutex;
-use std::sync::Arc;
-use std::time::Duration;
-use store::ChannelRouting;
-use store::ChannelStatus;
-use store::Delivery;
-use store::Muted;
-use store::Outcome;
-use store::RoutedAlert;
-use store::Silence;
-use store::Store;
-use store::StoreError;
+use store::{
+    ChannelRouting, ChannelStatus, Delivery, Muted, Outcome, RoutedAlert, Silence, Store,
+    StoreError,
+};
 use telemetry::METRICS;
-use tokio::time::Instant;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
+
+use crate::{ChannelSettings, SendError, channels::Fault};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
 const SILENCES_BELIEVED_FOR: Duration = Duration::from_millis(500);
@@ -62,13 +50,27 @@ impl Drop for Serving<'_> {
 }
 
 impl ChannelOutbox {
-    pub fn new(id: &str, settings: Option<ChannelSettings>, store: Store, routing: ChannelRouting) -> Self {
+    pub fn new(
+        id: &str,
+        settings: Option<ChannelSettings>,
+        store: Store,
+        routing: ChannelRouting,
+    ) -> Self {
         // A standby must show the channel's metrics too.
         for label in Outcome::LABELS {
             METRICS.deliveries.with_label_values(&[id, label]);
         }
         METRICS.channel_up.with_label_values(&[id]);
-        Self { id: id.into(), store, settings, routing, status: Mutex::default(), saving_status: Default::default(), silences: Default::default(), sweep_due: Mutex::new(Instant::now()) }
+        Self {
+            id: id.into(),
+            store,
+            settings,
+            routing,
+            status: Mutex::default(),
+            saving_status: Default::default(),
+            silences: Default::default(),
+            sweep_due: Mutex::new(Instant::now()),
+        }
     }
 
     pub(crate) fn serve(&self) -> Serving<'_> {
@@ -90,21 +92,29 @@ impl ChannelOutbox {
     }
 
     pub(crate) fn is_disabled(&self) -> bool {
-        self.settings.as_ref().is_some_and(|settings| settings.is_disabled(&self.status.lock()))
+        self.settings
+            .as_ref()
+            .is_some_and(|settings| settings.is_disabled(&self.status.lock()))
     }
 
     pub(crate) async fn screen(&self) -> Result<Screen<'_>, StoreError> {
         let mut cached = self.silences.lock().await;
         let silences = match &*cached {
             _ if self.settings.is_none() => Arc::default(),
-            Some((read_at, silences)) if read_at.elapsed() < SILENCES_BELIEVED_FOR => silences.clone(),
+            Some((read_at, silences)) if read_at.elapsed() < SILENCES_BELIEVED_FOR => {
+                silences.clone()
+            }
             _ => {
                 let silences: Arc<[Silence]> = self.store.silences().await?.into();
                 *cached = Some((Instant::now(), silences.clone()));
                 silences
             }
         };
-        Ok(Screen { outbox: self, silences, now: Timestamp::now() })
+        Ok(Screen {
+            outbox: self,
+            silences,
+            now: Timestamp::now(),
+        })
     }
 
     /// Giving up on an outcome would send its alert twice, so this outlasts a fault of the store.
@@ -115,7 +125,10 @@ impl ChannelOutbox {
         let mut backoff = Backoff::default();
         while let Err(error) = self.store.settle_deliveries(&self.id, outcomes).await {
             if backoff.failures() == 0 {
-                tracing::error!("channel {} waits to record what it has sent: {error}", self.id);
+                tracing::error!(
+                    "channel {} waits to record what it has sent: {error}",
+                    self.id
+                );
             }
             sleep(backoff.failed(None).min(LOOK_EVERY)).await;
         }
@@ -124,7 +137,10 @@ impl ChannelOutbox {
     pub(crate) fn time_delivery(&self, delivery: &Delivery) {
         if self.settings.is_some() {
             let delay = time::between(delivery.created_at, Timestamp::now());
-            METRICS.latency.with_label_values(&["delivered"]).observe(delay.as_secs_f64());
+            METRICS
+                .latency
+                .with_label_values(&["delivered"])
+                .observe(delay.as_secs_f64());
         }
     }
 
@@ -152,7 +168,14 @@ impl ChannelOutbox {
             let mut status = self.status.lock();
             let keeps_failing = status.failure.is_some();
             let failure = Some(error.cause.clone());
-            std::mem::replace(&mut *status, ChannelStatus { failure, keeps_failing, disabled })
+            std::mem::replace(
+                &mut *status,
+                ChannelStatus {
+                    failure,
+                    keeps_failing,
+                    disabled,
+                },
+            )
         };
 
         if is_revoked {
@@ -169,9 +192,15 @@ impl ChannelOutbox {
 
     async fn announce_disabling(&self, error: &SendError) {
         let id = &self.id;
-        let news = format!("channel {id} is disabled: {error}. Its alerts stay queued. Mend it, then run `slabscout channel retry {id}`");
+        let news = format!(
+            "channel {id} is disabled: {error}. Its alerts stay queued. Mend it, then run `slabscout channel retry {id}`"
+        );
         tracing::error!("{news}");
-        let alert = Alert::notice(AlertKind::HealthDown, &format!("{id} {}", Timestamp::now()), news);
+        let alert = Alert::notice(
+            AlertKind::HealthDown,
+            &format!("{id} {}", Timestamp::now()),
+            news,
+        );
         let mut channels = self.routing.to(None);
         channels.retain(|other| other != id);
         // If this fails, the store's own outage is the news.
@@ -187,13 +216,18 @@ impl ChannelOutbox {
     }
 
     fn show_as_up(&self, is_up: bool) {
-        METRICS.channel_up.with_label_values(&[&self.id]).set(is_up.into());
+        METRICS
+            .channel_up
+            .with_label_values(&[&self.id])
+            .set(is_up.into());
     }
 
     /// A channel that is down gets one try a second, and a disabled one none, so its queue could
     /// otherwise grow for ever.
     async fn give_up_on_overdue(&self) {
-        let Some(settings) = &self.settings else { return };
+        let Some(settings) = &self.settings else {
+            return;
+        };
         {
             let mut sweep_due = self.sweep_due.lock();
             if Instant::now() < *sweep_due {
@@ -204,7 +238,10 @@ impl ChannelOutbox {
         let due_before = time::before(Timestamp::now(), settings.give_up_after);
         let cause = overdue(settings);
         if let Ok(count @ 1..) = self.store.fail_overdue(&self.id, due_before, &cause).await {
-            tracing::warn!("channel {}: gave up on {count} of its alerts: {cause}", self.id);
+            tracing::warn!(
+                "channel {}: gave up on {count} of its alerts: {cause}",
+                self.id
+            );
         }
     }
 }
@@ -217,7 +254,11 @@ impl Screen<'_> {
         let age = time::between(delivery.created_at, self.now);
         if delivery.attempts > 0 && age > settings.give_up_after {
             let cause = overdue(settings);
-            tracing::warn!("channel {}: gave up on alert {}: {cause}", self.outbox.id, delivery.alert_id);
+            tracing::warn!(
+                "channel {}: gave up on alert {}: {cause}",
+                self.outbox.id,
+                delivery.alert_id
+            );
             return Some(Outcome::Failed { cause });
         }
 
@@ -226,15 +267,27 @@ impl Screen<'_> {
             return None;
         }
         let Alert { data, .. } = serde_json::from_str(&delivery.body).ok()?;
-        if let Some(silence) = self.silences.iter().find(|silence| self.covers(silence, &data)) {
+        if let Some(silence) = self
+            .silences
+            .iter()
+            .find(|silence| self.covers(silence, &data))
+        {
             let cause = format!("{} is silenced by {}", silence.target, silence.by);
             return Some(Outcome::Dropped { cause });
         }
-        if settings.min_priority.is_some_and(|least| data.priority < least) {
-            return Some(Outcome::Dropped { cause: "it is below the channel's priority".into() });
+        if settings
+            .min_priority
+            .is_some_and(|least| data.priority < least)
+        {
+            return Some(Outcome::Dropped {
+                cause: "it is below the channel's priority".into(),
+            });
         }
         match quiet_until {
-            Some(at) if data.priority < Priority::High => Some(Outcome::Retry { at, cause: "quiet hours".into() }),
+            Some(at) if data.priority < Priority::High => Some(Outcome::Retry {
+                at,
+                cause: "quiet hours".into(),
+            }),
             _ => None,
         }
     }
@@ -253,5 +306,8 @@ impl Screen<'_> {
 }
 
 fn overdue(settings: &ChannelSettings) -> String {
-    format!("not delivered within {}", time::roughly(settings.give_up_after))
+    format!(
+        "not delivered within {}",
+        time::roughly(settings.give_up_after)
+    )
 }

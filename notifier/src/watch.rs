@@ -1,25 +1,16 @@
 //! Tells people when deals are being missed or not delivered: in the channels, and by stopping the
 //! heartbeat.
 
-use crate::ChannelSettings;
-use crate::Destination;
-use health::Installation;
-use health::Overview;
-use market::Alert;
-use market::AlertKind;
-use market::time::Timestamp;
+use std::{collections::BTreeMap, time::Duration};
+
+use health::{Installation, Overview};
+use market::{Alert, AlertKind, time::Timestamp};
 use net::Endpoint;
-use std::collections::BTreeMap;
-use std::time::Duration;
-use store::ChannelRouting;
-use store::RoutedAlert;
-use store::StoreError;
-use telemetry::Health;
-use telemetry::Part;
-use telemetry::SourceState;
-use tokio::time::Instant;
-use tokio::time::sleep;
-use tokio::time::timeout;
+use store::{ChannelRouting, RoutedAlert, StoreError};
+use telemetry::{Health, Part, SourceState};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::{ChannelSettings, Destination};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const CHECK_LIMIT: Duration = Duration::from_secs(5);
@@ -54,7 +45,10 @@ impl Downtimes {
     fn note(&mut self, subject: &Subject) -> Option<Duration> {
         match subject.state {
             SourceState::Down => {
-                let since = self.0.entry(subject.name.clone()).or_insert_with(Instant::now);
+                let since = self
+                    .0
+                    .entry(subject.name.clone())
+                    .or_insert_with(Instant::now);
                 Some(since.elapsed())
             }
             SourceState::Up => {
@@ -81,15 +75,26 @@ impl HealthWatch {
             }
             let mut has_stale_subject = false;
             for subject in self.subjects(&overview).await? {
-                let is_stale = downtimes.note(&subject).is_some_and(|span| span >= self.stale_after);
+                let is_stale = downtimes
+                    .note(&subject)
+                    .is_some_and(|span| span >= self.stale_after);
                 has_stale_subject |= is_stale;
-                let Subject { name, state, cause, audience: channels } = subject;
+                let Subject {
+                    name,
+                    state,
+                    cause,
+                    audience: channels,
+                } = subject;
                 if is_stale && !channels.is_empty() && announced.insert(name.clone()) {
                     let alert = down_notice(&name, &cause);
-                    store.announce_outage(&name, RoutedAlert { alert, channels }).await?;
+                    store
+                        .announce_outage(&name, RoutedAlert { alert, channels })
+                        .await?;
                 } else if state == SourceState::Up && announced.remove(&name) {
                     let alert = up_notice(&name);
-                    store.announce_recovery(&name, RoutedAlert { alert, channels }).await?;
+                    store
+                        .announce_recovery(&name, RoutedAlert { alert, channels })
+                        .await?;
                 }
             }
             let is_well = !has_stale_subject && has_what_it_needs(&overview);
@@ -103,7 +108,12 @@ impl HealthWatch {
         let mut subjects = Vec::new();
         for (name, status) in overview.all() {
             let cause = status.cause.clone().unwrap_or_default();
-            subjects.push(Subject { name: name.clone(), state: status.state, cause, audience: self.routing.to(None) });
+            subjects.push(Subject {
+                name: name.clone(),
+                state: status.state,
+                cause,
+                audience: self.routing.to(None),
+            });
         }
         for channel in &self.channels {
             subjects.push(self.channel_subject(channel).await?);
@@ -115,13 +125,22 @@ impl HealthWatch {
         let store = &self.installation.store;
         let status = store.channel_status(&channel.id).await?;
         // A channel that has refused one message, and has nothing more to send, is not down.
-        let is_down = status.keeps_failing || (status.failure.is_some() && store.count_pending().await?.contains_key(&channel.id));
+        let is_down = status.keeps_failing
+            || (status.failure.is_some() && store.count_pending().await?.contains_key(&channel.id));
         // A channel that is disabled has told the others itself.
-        let mut audience = if channel.is_disabled(&status) { Vec::new() } else { self.routing.to(None) };
+        let mut audience = if channel.is_disabled(&status) {
+            Vec::new()
+        } else {
+            self.routing.to(None)
+        };
         audience.retain(|id| *id != channel.id);
         Ok(Subject {
             name: format!("channel {}", channel.id),
-            state: if is_down { SourceState::Down } else { SourceState::Up },
+            state: if is_down {
+                SourceState::Down
+            } else {
+                SourceState::Up
+            },
             cause: status.failure.unwrap_or_default(),
             audience,
         })
@@ -129,8 +148,13 @@ impl HealthWatch {
 
     /// Returns whether a heartbeat was tried.
     async fn beat(&self) -> bool {
-        let Some(url) = &self.heartbeat_url else { return false };
-        if !matches!(timeout(CHECK_LIMIT, self.installation.store.check()).await, Ok(Ok(()))) {
+        let Some(url) = &self.heartbeat_url else {
+            return false;
+        };
+        if !matches!(
+            timeout(CHECK_LIMIT, self.installation.store.check()).await,
+            Ok(Ok(()))
+        ) {
             return false;
         }
         let request = self.http.get(url.expose().clone());
@@ -146,7 +170,10 @@ impl HealthWatch {
 /// Other services fail now and then, so each gets `stale_after` to come back. Our own parts get no
 /// such grace.
 fn has_what_it_needs(Overview { sources, parts }: &Overview) -> bool {
-    let has_source = sources.is_empty() || sources.values().any(|source| source.state == SourceState::Up);
+    let has_source = sources.is_empty()
+        || sources
+            .values()
+            .any(|source| source.state == SourceState::Up);
     has_source && parts.values().all(|part| part.state != SourceState::Down)
 }
 
@@ -156,8 +183,13 @@ pub async fn watch_store(health: Health, channel: Destination, stale_after: Dura
     let mut is_announced = false;
     loop {
         sleep(LOOK_EVERY).await;
-        let cause = health.parts().remove(Part::STORE).and_then(|store| store.cause);
-        down_since = cause.as_ref().map(|_| down_since.unwrap_or_else(Instant::now));
+        let cause = health
+            .parts()
+            .remove(Part::STORE)
+            .and_then(|store| store.cause);
+        down_since = cause
+            .as_ref()
+            .map(|_| down_since.unwrap_or_else(Instant::now));
         let is_stale = down_since.is_some_and(|since| since.elapsed() >= stale_after);
         let alert = match cause {
             Some(cause) if is_stale && !is_announced => down_notice(Part::STORE, &cause),
@@ -173,10 +205,18 @@ pub async fn watch_store(health: Health, channel: Destination, stale_after: Dura
 
 fn down_notice(name: &str, cause: &str) -> Alert {
     let news = format!("{name} is down, so deals may be missed: {cause}");
-    Alert::notice(AlertKind::HealthDown, &format!("{name} {}", Timestamp::now()), news)
+    Alert::notice(
+        AlertKind::HealthDown,
+        &format!("{name} {}", Timestamp::now()),
+        news,
+    )
 }
 
 fn up_notice(name: &str) -> Alert {
     let news = format!("{name} is back");
-    Alert::notice(AlertKind::HealthUp, &format!("{name} {}", Timestamp::now()), news)
+    Alert::notice(
+        AlertKind::HealthUp,
+        &format!("{name} {}", Timestamp::now()),
+        news,
+    )
 }

@@ -1,18 +1,16 @@
 //! Sends one channel's share of the outbox, many alerts at a time.
 
-use crate::ChannelOutbox;
-use crate::DirectSender;
-use market::time;
-use market::time::Timestamp;
-use std::collections::HashSet;
-use std::sync::Arc;
-use std::time::Duration;
-use store::Outcome;
-use store::StoreError;
-use tokio::task::JoinSet;
-use tokio::time::Instant;
-use tokio::time::sleep;
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use market::{time, time::Timestamp};
+use store::{Outcome, StoreError};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep},
+};
 use tokio_util::sync::CancellationToken;
+
+use crate::{ChannelOutbox, DirectSender};
 
 /// The outbox is read at least this often, since the wall clock can jump.
 const LONGEST_SLEEP: Duration = Duration::from_secs(5);
@@ -28,7 +26,12 @@ pub struct DeliveryWorker {
 
 impl DeliveryWorker {
     pub fn new(sender: Arc<DirectSender>) -> Self {
-        Self { sender, attempts: JoinSet::new(), taken: HashSet::new(), finished: Vec::new() }
+        Self {
+            sender,
+            attempts: JoinSet::new(),
+            taken: HashSet::new(),
+            finished: Vec::new(),
+        }
     }
 
     /// Runs until `stop`, then sends what is due, unless the channel is failing.
@@ -88,7 +91,11 @@ impl DeliveryWorker {
         let ChannelOutbox { store, id, .. } = &self.sender.outbox;
         let now = Timestamp::now();
         // Those that have failed may be what the receiver chokes on, so a probe takes another.
-        let due = if self.sender.is_down() { store.least_tried_deliveries(id, now, room).await? } else { store.due_deliveries(id, now, room).await? };
+        let due = if self.sender.is_down() {
+            store.least_tried_deliveries(id, now, room).await?
+        } else {
+            store.due_deliveries(id, now, room).await?
+        };
 
         for delivery in due {
             if self.taken.len() < room && self.taken.insert(delivery.alert_id.clone()) {

@@ -1,22 +1,17 @@
 //! The first attempt to deliver a new deal, which leaves as soon as its event is on disk.
 //!
-//! The alert's own rows follow in the next commit, since the log can repeat them. That commit stores
-//! the attempt's outcome if it is in. Otherwise the delivery is stored as `sending`, which no worker
-//! takes, and the outcome rides in a later commit.
+//! The alert's own rows follow in the next commit, since the log can repeat them. That commit
+//! stores the attempt's outcome if it is in. Otherwise the delivery is stored as `sending`, which
+//! no worker takes, and the outcome rides in a later commit.
 
-use futures::FutureExt;
-use futures::future::BoxFuture;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use futures::{FutureExt, future::BoxFuture};
 use market::Alert;
-use std::collections::HashMap;
-use std::collections::HashSet;
-use std::sync::Arc;
-use store::Batch;
-use store::DeliveryKey;
-use store::Outcome;
-use store::PendingWrite;
-use store::RoutedAlert;
-use store::Store;
-use store::StoreError;
+use store::{Batch, DeliveryKey, Outcome, PendingWrite, RoutedAlert, Store, StoreError};
 use tokio::task::JoinSet;
 
 /// Reached only while commits keep failing.
@@ -26,7 +21,12 @@ const MOST_TRACKED: usize = 10_000;
 pub trait FirstAttempt: Send + Sync {
     /// Nothing, if the channel is not of that kind, is failing or is busy. The attempt must send
     /// nothing unless `is_written` ends in true.
-    fn start(&self, channel: &str, alert: &Alert, is_written: BoxFuture<'static, bool>) -> Option<BoxFuture<'static, Outcome>>;
+    fn start(
+        &self,
+        channel: &str,
+        alert: &Alert,
+        is_written: BoxFuture<'static, bool>,
+    ) -> Option<BoxFuture<'static, Outcome>>;
 }
 
 #[derive(Default)]
@@ -47,7 +47,12 @@ pub(crate) struct FirstAttempts {
 
 impl FirstAttempts {
     /// Returns whether every channel took the alert. It rests on all of `log_writes`.
-    pub fn start(&mut self, channels: &dyn FirstAttempt, routed: &RoutedAlert, log_writes: &Arc<[PendingWrite]>) -> bool {
+    pub fn start(
+        &mut self,
+        channels: &dyn FirstAttempt,
+        routed: &RoutedAlert,
+        log_writes: &Arc<[PendingWrite]>,
+    ) -> bool {
         if self.tracked.len() >= MOST_TRACKED {
             return false;
         }
@@ -58,7 +63,10 @@ impl FirstAttempts {
                 all_took_it = false;
                 continue;
             };
-            let key = DeliveryKey { alert_id: routed.alert.id.clone(), channel: channel.clone() };
+            let key = DeliveryKey {
+                alert_id: routed.alert.id.clone(),
+                channel: channel.clone(),
+            };
             self.tracked.insert(key.clone(), Tracked::default());
             let is_written = have_landed(log_writes.clone());
             self.running.spawn(async move {
@@ -95,7 +103,11 @@ impl FirstAttempts {
             let (key, outcome) = net::joined(answer);
             self.take_answer(key, outcome);
         }
-        let in_batch: HashSet<&str> = batch.alerts.iter().map(|routed| routed.alert.id.as_str()).collect();
+        let in_batch: HashSet<&str> = batch
+            .alerts
+            .iter()
+            .map(|routed| routed.alert.id.as_str())
+            .collect();
         for (key, Tracked { outcome, is_stored }) in &self.tracked {
             if !is_stored && in_batch.contains(key.alert_id.as_str()) {
                 batch.first_attempts.insert(key.clone(), outcome.clone());

@@ -1,30 +1,18 @@
-//! Keeps the engines' bands in step with the stored book, and tells ingest what to ask GrailSwap for.
+//! Keeps the engines' bands in step with the stored book, and tells ingest what to ask GrailSwap
+//! for.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use bus::Bus;
-use crate::RuleSetCache;
-use crate::ServiceError;
-use engine::MAX_TARGETS;
-use engine::Rule;
-use engine::RuleSet;
-use engine::Situation;
-use market::Address;
-use market::AlertKind;
-use market::Availability;
-use market::Band;
-use market::Card;
-use market::Context;
-use market::Envelope;
-use market::Event;
-use market::MatchQuery;
-use market::Target;
-use market::Usdc;
-use market::time::Timestamp;
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
+use engine::{MAX_TARGETS, Rule, RuleSet, Situation};
+use market::{
+    Address, AlertKind, Availability, Band, Card, Context, Envelope, Event, MatchQuery, Target,
+    Usdc, time::Timestamp,
+};
 use store::Store;
-use tokio::time::Instant;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
+
+use crate::{RuleSetCache, ServiceError};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// It rests this many times as long as it worked, so a large book is read less often.
@@ -43,7 +31,14 @@ pub struct BandPublisher {
 
 impl BandPublisher {
     pub fn new(store: Store, bus: Arc<dyn Bus>, rule_sets: RuleSetCache) -> Self {
-        Self { store, bus, rule_sets, published: Vec::new(), saved_queries: None, has_warned: false }
+        Self {
+            store,
+            bus,
+            rule_sets,
+            published: Vec::new(),
+            saved_queries: None,
+            has_warned: false,
+        }
     }
 
     pub async fn run(mut self) -> Result<(), ServiceError> {
@@ -57,7 +52,9 @@ impl BandPublisher {
         loop {
             sleep(LOOK_EVERY).await;
             let context = self.store.context().await?;
-            let Some(id) = context.rules.clone() else { continue };
+            let Some(id) = context.rules.clone() else {
+                continue;
+            };
             let started = Instant::now();
             if drawn_for.as_ref() == Some(&id) && started < due {
                 continue;
@@ -66,35 +63,61 @@ impl BandPublisher {
             let changes = self.redraw(&rules, &context).await?;
             due = started + (started.elapsed() * REST_FACTOR).min(LONGEST_REST);
             drawn_for = Some(id);
-            self.bus.publish(changes.into_iter().map(Envelope::new)).await?;
+            self.bus
+                .publish(changes.into_iter().map(Envelope::new))
+                .await?;
         }
     }
 
     /// Returns the events that tell of what has changed.
-    async fn redraw(&mut self, rules: &RuleSet, context: &Context) -> Result<Vec<Event>, ServiceError> {
+    async fn redraw(
+        &mut self,
+        rules: &RuleSet,
+        context: &Context,
+    ) -> Result<Vec<Event>, ServiceError> {
         let mut book = Vec::new();
         if rules.has(AlertKind::TradeMatch) {
             book = self.store.listed_or_held_cards().await?;
         }
-        let held: Vec<_> = book.iter().filter(|(_, state)| state.is_held()).map(|(mint, _)| *mint).collect();
+        let held: Vec<_> = book
+            .iter()
+            .filter(|(_, state)| state.is_held())
+            .map(|(mint, _)| *mint)
+            .collect();
         let mut targets: Vec<_> = rules.targets(&held).collect();
         if targets.len() > MAX_TARGETS && !self.has_warned {
             self.has_warned = true;
             let count = targets.len();
-            tracing::warn!("trade_match rules have {count} targets, and only the first {MAX_TARGETS} are followed");
+            tracing::warn!(
+                "trade_match rules have {count} targets, and only the first {MAX_TARGETS} are followed"
+            );
         }
         targets.truncate(MAX_TARGETS);
-        let mints: Vec<_> = targets.iter().filter_map(|(_, target)| target.mint).collect();
+        let mints: Vec<_> = targets
+            .iter()
+            .filter_map(|(_, target)| target.mint)
+            .collect();
         let catalogue = self.store.cards(&mints).await?;
 
-        let queries: Vec<_> = targets.into_iter().map(|(rule, target)| query_for(rule, target, &catalogue)).collect();
+        let queries: Vec<_> = targets
+            .into_iter()
+            .map(|(rule, target)| query_for(rule, target, &catalogue))
+            .collect();
         if self.saved_queries.as_ref() != Some(&queries) {
             self.store.save_match_targets(&queries).await?;
             self.saved_queries = Some(queries);
         }
 
         let now = Timestamp::now();
-        let cards: Vec<_> = book.iter().map(|(mint, state)| Situation { mint: *mint, state, context, now }).collect();
+        let cards: Vec<_> = book
+            .iter()
+            .map(|(mint, state)| Situation {
+                mint: *mint,
+                state,
+                context,
+                now,
+            })
+            .collect();
         let bands = engine::draw_bands(rules, &cards, &catalogue);
         let changes = engine::band_changes(&self.published, &bands);
         self.published = bands;

@@ -1,19 +1,15 @@
 //! Rule sets travel as an id on the log and a body in the store. This turns one into the other.
 
-use bus::Bus;
-use crate::ServiceError;
-use engine::Input;
-use engine::RuleSet;
-use engine::StoredRules;
-use engine::WrittenRules;
-use market::Envelope;
-use market::Event;
-use moka::policy::EvictionPolicy;
-use moka::sync::Cache;
 use std::sync::Arc;
-use store::Store;
-use store::WrittenRule;
+
+use bus::Bus;
+use engine::{Input, RuleSet, StoredRules, WrittenRules};
+use market::{Envelope, Event};
+use moka::{policy::EvictionPolicy, sync::Cache};
+use store::{Store, WrittenRule};
 use telemetry::METRICS;
+
+use crate::ServiceError;
 
 #[derive(Clone)]
 pub struct RuleSetCache {
@@ -24,22 +20,38 @@ pub struct RuleSetCache {
 
 impl RuleSetCache {
     pub fn new(store: Store) -> Self {
-        let compiled = Cache::builder().max_capacity(2).eviction_policy(EvictionPolicy::lru()).build();
+        let compiled = Cache::builder()
+            .max_capacity(2)
+            .eviction_policy(EvictionPolicy::lru())
+            .build();
         Self { store, compiled }
     }
 
     /// Puts the rules of the files in force, from this point of the log on.
-    pub async fn publish(&self, bus: &(dyn Bus + 'static), rules: &WrittenRules) -> Result<(), ServiceError> {
+    pub async fn publish(
+        &self,
+        bus: &(dyn Bus + 'static),
+        rules: &WrittenRules,
+    ) -> Result<(), ServiceError> {
         let StoredRules { id, body } = rules.set.stored();
         let mut written = Vec::new();
         for (rule, text) in rules.set.rules().iter().zip(&rules.texts) {
-            written.push(WrittenRule { id: &rule.id, kind: rule.kind().name(), text });
+            written.push(WrittenRule {
+                id: &rule.id,
+                kind: rule.kind().name(),
+                text,
+            });
         }
         let version = self.store.save_file_rules(&id, &body, &written).await?;
-        METRICS.inventory.with_label_values(&["rules"]).set(written.len() as i64);
+        METRICS
+            .inventory
+            .with_label_values(&["rules"])
+            .set(written.len() as i64);
         self.compiled.insert(id.clone(), rules.set.clone());
         self.compiled.run_pending_tasks();
-        Ok(bus.publish([Envelope::new(Event::Rules { id, version })]).await?)
+        Ok(bus
+            .publish([Envelope::new(Event::Rules { id, version })])
+            .await?)
     }
 
     /// The set that was published last, by any replica.
@@ -53,7 +65,11 @@ impl RuleSetCache {
     /// An event as the engine takes it: with its set, if it puts one in force.
     pub(crate) async fn input_for(&self, event: Event) -> Result<Input, ServiceError> {
         match event {
-            Event::Rules { id, version } => Ok(Input::Rules { rules: self.get(&id).await?, id, version }),
+            Event::Rules { id, version } => Ok(Input::Rules {
+                rules: self.get(&id).await?,
+                id,
+                version,
+            }),
             event => Ok(Input::Event(event)),
         }
     }
@@ -62,7 +78,10 @@ impl RuleSetCache {
         if let Some(rules) = self.compiled.get(id) {
             return Ok(rules);
         }
-        let unreadable = |cause: String| ServiceError::RuleSet { id: id.to_owned(), cause };
+        let unreadable = |cause: String| ServiceError::RuleSet {
+            id: id.to_owned(),
+            cause,
+        };
         let Some(body) = self.store.rule_set(id).await? else {
             return Err(unreadable("it is not in the store".into()));
         };

@@ -1,15 +1,13 @@
 //! Notices when the machine's clock jumps, as after a correction or a sleep.
 
-use bus::Bus;
-use crate::ServiceError;
-use market::Envelope;
-use market::Event;
-use market::time;
-use market::time::Timestamp;
 use std::time::Duration;
+
+use bus::Bus;
+use market::{Envelope, Event, time, time::Timestamp};
 use store::Store;
-use tokio::time::Instant;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
+
+use crate::ServiceError;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -22,7 +20,10 @@ pub struct SteadyClock {
 
 impl SteadyClock {
     pub fn start() -> Self {
-        Self { time_of_day: Timestamp::now(), started: Instant::now() }
+        Self {
+            time_of_day: Timestamp::now(),
+            started: Instant::now(),
+        }
     }
 
     pub fn now(self) -> Timestamp {
@@ -47,17 +48,26 @@ pub async fn next_jump() -> Jump {
         let expected = steady.now();
         let now = Timestamp::now();
         if time::is_ahead(now, expected) {
-            return Jump { way: "forward", by: time::between(expected, now) };
+            return Jump {
+                way: "forward",
+                by: time::between(expected, now),
+            };
         }
         if time::is_ahead(expected, now) {
-            return Jump { way: "back", by: time::between(now, expected) };
+            return Jump {
+                way: "back",
+                by: time::between(now, expected),
+            };
         }
     }
 }
 
 /// Has the store and the engines correct what they dated in the future, also if the clock was set
 /// back between two runs.
-pub async fn mend_after_setbacks(store: &Store, bus: &(dyn Bus + 'static)) -> Result<(), ServiceError> {
+pub async fn mend_after_setbacks(
+    store: &Store,
+    bus: &(dyn Bus + 'static),
+) -> Result<(), ServiceError> {
     let mut saved = store.latest_time().await?.unwrap_or(Timestamp::MIN);
     loop {
         let now = Timestamp::now();

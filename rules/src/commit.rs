@@ -1,23 +1,15 @@
 //! What follows from a run of records, gathered so that many share one commit.
 
-use bus::Bus;
-use bus::BusError;
-use crate::ServiceError;
-use crate::attempts::have_landed;
-use engine::Engine;
-use engine::Output;
-use market::AlertKind;
-use market::Source;
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::Duration;
-use store::Batch;
-use store::PendingWrite;
-use store::Progress;
-use store::RoutedAlert;
-use store::Store;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use bus::{Bus, BusError};
+use engine::{Engine, Output};
+use market::{AlertKind, Source};
+use store::{Batch, PendingWrite, Progress, RoutedAlert, Store};
 use telemetry::METRICS;
 use tokio::time::Instant;
+
+use crate::{ServiceError, attempts::have_landed};
 
 /// With nobody waiting for them, effects are stored once the log has been quiet this long,
 const QUIET: Duration = Duration::from_millis(5);
@@ -47,7 +39,8 @@ impl PendingCommit {
         self.latest_at = Some(now);
     }
 
-    /// During a commit the log is only quiet because it waits for the store, so that does not count.
+    /// During a commit the log is only quiet because it waits for the store, so that does not
+    /// count.
     pub fn restart_quiet(&mut self) {
         self.latest_at = Some(Instant::now());
     }
@@ -67,20 +60,34 @@ impl PendingCommit {
 
     /// Adds a partition's state as it now stands.
     pub fn close(&mut self, engine: &Engine, progress: Progress) {
-        let Some(output) = self.outputs.get_mut(&progress.partition) else { return };
+        let Some(output) = self.outputs.get_mut(&progress.partition) else {
+            return;
+        };
         let context = engine.context();
-        self.batch.progress.push((progress, output.context_changed.then(|| context.clone())));
+        self.batch
+            .progress
+            .push((progress, output.context_changed.then(|| context.clone())));
         self.batch.sales.append(&mut output.sales);
         self.batch.prices.append(&mut output.prices);
         output.touched.sort_unstable();
         output.touched.dedup();
         for &mint in &output.touched {
-            self.batch.put_card(progress.partition, mint, engine.card(mint), &context.wallets);
+            self.batch.put_card(
+                progress.partition,
+                mint,
+                engine.card(mint),
+                &context.wallets,
+            );
         }
     }
 
     /// Stores it all, once the records themselves are on disk. Returns what was stored.
-    pub async fn commit(self, store: Store, bus: Arc<dyn Bus>, log_writes: Arc<[PendingWrite]>) -> Result<Batch, ServiceError> {
+    pub async fn commit(
+        self,
+        store: Store,
+        bus: Arc<dyn Bus>,
+        log_writes: Arc<[PendingWrite]>,
+    ) -> Result<Batch, ServiceError> {
         if !have_landed(log_writes).await {
             return Err(BusError::Unwritten.into());
         }
@@ -99,7 +106,10 @@ impl PendingCommit {
                 METRICS.first_seen.with_label_values(&[source.name()]).inc();
             }
             for (source, lead) in &output.leads {
-                METRICS.lead.with_label_values(&[source.name()]).observe(lead.as_secs_f64());
+                METRICS
+                    .lead
+                    .with_label_values(&[source.name()])
+                    .observe(lead.as_secs_f64());
             }
         }
         for record in &self.batch.parked {

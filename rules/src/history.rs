@@ -1,20 +1,23 @@
 //! Feeds a backtest from the log.
 
-use bus::Bus;
-use bus::Record;
-use crate::RuleSetCache;
-use crate::ServiceError;
-use engine::Backtest;
-use engine::Input;
-use market::Alert;
-use market::Envelope;
-use market::Event;
 use std::collections::HashSet;
+
+use bus::{Bus, Record};
+use engine::{Backtest, Input};
+use market::{Alert, Envelope, Event};
 use store::Store;
+
+use crate::{RuleSetCache, ServiceError};
 
 /// Replays all that the log still holds. `each` gets every alert, and `progress` hears how many
 /// events there have been so far.
-pub async fn replay(backtest: &mut Backtest, bus: &dyn Bus, store: &Store, each: &mut (dyn FnMut(&Alert) + Send), progress: impl Fn(usize)) -> Result<(), ServiceError> {
+pub async fn replay(
+    backtest: &mut Backtest,
+    bus: &dyn Bus,
+    store: &Store,
+    each: &mut (dyn FnMut(&Alert) + Send),
+    progress: impl Fn(usize),
+) -> Result<(), ServiceError> {
     let rule_sets = RuleSetCache::new(store.clone());
     let draft = backtest.draft().cloned();
     if let Some(rules) = &draft {
@@ -24,8 +27,16 @@ pub async fn replay(backtest: &mut Backtest, bus: &dyn Bus, store: &Store, each:
     let mut history = bus.history().await?;
     let mut started = HashSet::new();
     while let Some(records) = history.recv().await {
-        for Record { partition, payload, .. } in records? {
-            let Ok(Envelope { received_at, event, .. }) = bus::decode(&payload) else { continue };
+        for Record {
+            partition, payload, ..
+        } in records?
+        {
+            let Ok(Envelope {
+                received_at, event, ..
+            }) = bus::decode(&payload)
+            else {
+                continue;
+            };
             // A whole history begins with its rules.
             if started.insert(partition) && !matches!(event, Event::Rules { .. }) {
                 let rules = match &draft {

@@ -1,16 +1,18 @@
 //! Puts changed rule files in force while the pipeline runs.
 
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
 use bus::Bus;
-use crate::RuleSetCache;
-use engine::WrittenRules;
-use engine::file::FileError;
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
-use std::time::SystemTime;
+use engine::{WrittenRules, file::FileError};
 use telemetry::METRICS;
 use tokio::time::sleep;
+
+use crate::RuleSetCache;
 
 /// Looking beats a change notification here: it also follows an editor's rename and a swapped
 /// symlink.
@@ -59,13 +61,17 @@ impl RuleFileWatcher {
             match loaded {
                 Ok(rules) => {
                     if let Err(error) = rule_sets.publish(&*bus, &rules).await {
-                        tracing::error!("could not put the new rules in force, and will try again: {error}");
+                        tracing::error!(
+                            "could not put the new rules in force, and will try again: {error}"
+                        );
                         continue;
                     }
                     loaded_count.inc();
                     let count = rules.texts.len();
                     let noun = if count == 1 { "rule" } else { "rules" };
-                    tracing::info!("reloaded {count} {noun}. Changes to other settings need a restart");
+                    tracing::info!(
+                        "reloaded {count} {noun}. Changes to other settings need a restart"
+                    );
                 }
                 Err(error) => {
                     refused_count.inc();

@@ -4,49 +4,27 @@
 //! Any error ends [`Service::run`] and drops the engines, since they may be ahead of the store.
 //! Running it again restores them and reads the same records.
 
-use bus::Bus;
-use bus::BusMessage;
-use bus::EmbeddedLog;
-use bus::Outgoing;
-use bus::Record;
-use bus::Subscription;
-use crate::FirstAttempt;
-use crate::RuleSetCache;
-use crate::ServiceError;
-use crate::attempts::FirstAttempts;
-use crate::commit;
-use crate::commit::PendingCommit;
-use engine::Engine;
-use engine::Input;
-use engine::Rule;
-use engine::RuleSet;
-use market::Alert;
-use market::AlertKind;
-use market::Envelope;
-use market::Event;
-use market::Reread;
-use market::time;
-use market::time::Timestamp;
-use std::collections::BTreeMap;
-use std::fmt::Display;
-use std::sync::Arc;
-use std::time::Duration;
-use store::Batch;
-use store::ChannelRouting;
-use store::OwnedPartition;
-use store::Parked;
-use store::ParkedBy;
-use store::PendingWrite;
-use store::Progress;
-use store::RoutedAlert;
-use store::Store;
+use std::{collections::BTreeMap, fmt::Display, sync::Arc, time::Duration};
+
+use bus::{Bus, BusMessage, EmbeddedLog, Outgoing, Record, Subscription};
+use engine::{Engine, Input, Rule, RuleSet};
+use market::{Alert, AlertKind, Envelope, Event, Reread, time, time::Timestamp};
+use store::{
+    Batch, ChannelRouting, OwnedPartition, Parked, ParkedBy, PendingWrite, Progress, RoutedAlert,
+    Store,
+};
 use telemetry::METRICS;
-use tokio::sync::mpsc;
-use tokio::task::JoinSet;
-use tokio::time::Instant;
-use tokio::time::sleep;
-use tokio::time::sleep_until;
+use tokio::{
+    sync::mpsc,
+    task::JoinSet,
+    time::{Instant, sleep, sleep_until},
+};
 use tokio_util::sync::CancellationToken;
+
+use crate::{
+    FirstAttempt, RuleSetCache, ServiceError, attempts::FirstAttempts, commit,
+    commit::PendingCommit,
+};
 
 /// How long the rules run before they let the listeners and the channels have the thread.
 const LONGEST_TURN: Duration = Duration::from_millis(1);
@@ -81,7 +59,9 @@ struct Partition {
 
 impl Partition {
     fn wants_tick_at(&self) -> Option<Timestamp> {
-        self.engine.next_due().filter(|due| self.ticked != Some(*due))
+        self.engine
+            .next_due()
+            .filter(|due| self.ticked != Some(*due))
     }
 }
 
@@ -113,8 +93,21 @@ struct Session<'a> {
 }
 
 impl Service {
-    pub fn new(store: Store, bus: Arc<dyn Bus>, rule_sets: RuleSetCache, routing: ChannelRouting) -> Self {
-        Self { store, bus, rule_sets, routing, rereads: None, channels: None, attempts: Default::default() }
+    pub fn new(
+        store: Store,
+        bus: Arc<dyn Bus>,
+        rule_sets: RuleSetCache,
+        routing: ChannelRouting,
+    ) -> Self {
+        Self {
+            store,
+            bus,
+            rule_sets,
+            routing,
+            rereads: None,
+            channels: None,
+            attempts: Default::default(),
+        }
     }
 
     /// Runs until `stop`, then finishes the records that are waiting.
@@ -138,25 +131,41 @@ impl Service {
     }
 
     async fn take_over(&self, partition: u32) -> Result<Partition, ServiceError> {
-        let OwnedPartition { mut progress, context, book } = self.store.claim(self.bus.stream(), partition).await?;
+        let OwnedPartition {
+            mut progress,
+            context,
+            book,
+        } = self.store.claim(self.bus.stream(), partition).await?;
         if progress.next_offset > self.bus.end(partition).await? {
-            tracing::warn!("partition {partition} is shorter than what was read of it, so it was made anew. Reading it from its start");
+            tracing::warn!(
+                "partition {partition} is shorter than what was read of it, so it was made anew. Reading it from its start"
+            );
             progress.next_offset = 0;
         }
         let rules = match &context.rules {
             Some(id) => self.rule_sets.get(id).await?,
             None => Arc::default(),
         };
-        Ok(Partition { engine: Engine::restore(rules, context, book), progress, ticked: None })
+        Ok(Partition {
+            engine: Engine::restore(rules, context, book),
+            progress,
+            ticked: None,
+        })
     }
 
     async fn read(&self, record: &Record) -> Result<Reading, ServiceError> {
-        let unreadable = |cause: &dyn Display| Reading::Unreadable(Parked::new(ParkedBy::Log, &record.payload, cause));
+        let unreadable = |cause: &dyn Display| {
+            Reading::Unreadable(Parked::new(ParkedBy::Log, &record.payload, cause))
+        };
         let envelope = match bus::decode(&record.payload) {
             Ok(envelope) => envelope,
             Err(cause) => return Ok(unreadable(&cause)),
         };
-        if envelope.event.key().is_some_and(|key| bus::partition_of(key) != record.partition) {
+        if envelope
+            .event
+            .key()
+            .is_some_and(|key| bus::partition_of(key) != record.partition)
+        {
             return Ok(unreadable(&"it is in another key's partition"));
         }
         match self.rule_sets.input_for(envelope.event).await {
@@ -168,7 +177,11 @@ impl Service {
 
     fn ask_for_reread(&self, request: Reread) {
         let Some(queues) = &self.rereads else { return };
-        let queue = if request.standing { &queues.standing } else { &queues.live };
+        let queue = if request.standing {
+            &queues.standing
+        } else {
+            &queues.live
+        };
         let _ = queue.try_send(request);
     }
 
@@ -185,12 +198,23 @@ impl Service {
 impl Session<'_> {
     /// Waits for one thing to happen, and deals with it.
     async fn do_next(&mut self, stop: &CancellationToken) -> Result<(), ServiceError> {
-        let mut commit_due = if self.commits.is_empty() { self.pending.due() } else { None };
+        let mut commit_due = if self.commits.is_empty() {
+            self.pending.due()
+        } else {
+            None
+        };
         if commit_due.take_if(|due| *due <= Instant::now()).is_some() {
             self.start_commit();
         }
-        let tick_due = self.partitions.values().filter_map(Partition::wants_tick_at).min();
-        let until_tick = tick_due.map(time::until).unwrap_or_default().min(LONGEST_SLEEP);
+        let tick_due = self
+            .partitions
+            .values()
+            .filter_map(Partition::wants_tick_at)
+            .min();
+        let until_tick = tick_due
+            .map(time::until)
+            .unwrap_or_default()
+            .min(LONGEST_SLEEP);
         tokio::select! {
             biased;
             () = stop.cancelled(), if !stop.is_cancelled() => {}
@@ -220,12 +244,16 @@ impl Session<'_> {
             }
             BusMessage::Revoked(numbers) => {
                 self.flush().await?;
-                self.partitions.retain(|number, _| !numbers.contains(number));
+                self.partitions
+                    .retain(|number, _| !numbers.contains(number));
                 self.subscription.resume(&[])?;
             }
             BusMessage::Records(records) => self.process(records, Arrival::FromDisk).await?,
             BusMessage::Early(records, writes) => {
-                let earlier = self.log_writes.iter().filter(|write| write.outcome() != Some(true));
+                let earlier = self
+                    .log_writes
+                    .iter()
+                    .filter(|write| write.outcome() != Some(true));
                 self.log_writes = earlier.cloned().chain(writes).collect();
                 self.process(records, Arrival::Early).await?;
             }
@@ -234,7 +262,11 @@ impl Session<'_> {
         Ok(())
     }
 
-    async fn process(&mut self, records: Vec<Record>, arrival: Arrival) -> Result<(), ServiceError> {
+    async fn process(
+        &mut self,
+        records: Vec<Record>,
+        arrival: Arrival,
+    ) -> Result<(), ServiceError> {
         self.pending.add(records.len());
         let mut running_since = Instant::now();
         for record in records {
@@ -248,7 +280,9 @@ impl Session<'_> {
     }
 
     async fn process_one(&mut self, record: &Record, arrival: Arrival) -> Result<(), ServiceError> {
-        let Some(partition) = self.partitions.get_mut(&record.partition) else { return Ok(()) };
+        let Some(partition) = self.partitions.get_mut(&record.partition) else {
+            return Ok(());
+        };
         if record.offset < partition.progress.next_offset {
             return Ok(());
         }
@@ -266,13 +300,20 @@ impl Session<'_> {
         }
         for alert in output.alerts.drain(..) {
             let delay = time::between(alert.created_at, Timestamp::now());
-            METRICS.latency.with_label_values(&["matched"]).observe(delay.as_secs_f64());
+            METRICS
+                .latency
+                .with_label_values(&["matched"])
+                .observe(delay.as_secs_f64());
             // The engine says each listing alert once. Only the outbox knows whether one of another
             // kind is a repeat.
-            let is_new_deal = arrival == Arrival::Early && alert.kind == AlertKind::Listing && !alert.data.standing;
+            let is_new_deal = arrival == Arrival::Early
+                && alert.kind == AlertKind::Listing
+                && !alert.data.standing;
             let routed = self.service.route(alert, partition.engine.rules());
             let is_on_its_way = match &self.service.channels {
-                Some(channels) if is_new_deal => self.attempts.start(&**channels, &routed, &self.log_writes),
+                Some(channels) if is_new_deal => {
+                    self.attempts.start(&**channels, &routed, &self.log_writes)
+                }
                 _ => false,
             };
             self.pending.is_awaited |= !is_on_its_way;
@@ -303,11 +344,16 @@ impl Session<'_> {
         }
         self.attempts.add_to(&mut pending.batch);
         let Service { store, bus, .. } = self.service;
-        self.commits.spawn(pending.commit(store.clone(), bus.clone(), self.log_writes.clone()));
+        self.commits
+            .spawn(pending.commit(store.clone(), bus.clone(), self.log_writes.clone()));
     }
 
     fn note_stored(&mut self, batch: &Batch) {
-        let offsets: Vec<_> = batch.progress.iter().map(|(progress, _)| (progress.partition, progress.next_offset)).collect();
+        let offsets: Vec<_> = batch
+            .progress
+            .iter()
+            .map(|(progress, _)| (progress.partition, progress.next_offset))
+            .collect();
         self.subscription.committed(&offsets);
         self.attempts.note_stored(batch);
         self.pending.restart_quiet();
@@ -342,5 +388,7 @@ pub async fn catch_up(store: Store, routing: ChannelRouting) -> Result<(), Servi
     let rule_sets = RuleSetCache::new(store.clone());
     let at_once = CancellationToken::new();
     at_once.cancel();
-    Service::new(store, Arc::new(log), rule_sets, routing).run(&at_once).await
+    Service::new(store, Arc::new(log), rule_sets, routing)
+        .run(&at_once)
+        .await
 }

@@ -41,8 +41,8 @@ pub struct Inspected {
     pub operation: Operation,
     pub standard: Standard,
     pub parties: Parties,
-    /// Where the card is before and after: the asset itself for Core, and otherwise a token account
-    /// each.
+    /// Where the card is before and after: the asset itself for Core, and otherwise a token
+    /// account each.
     pub card_before: Address,
     pub card_after: Address,
     /// The program refuses any other.

@@ -16,9 +16,9 @@ use engine::{
     file::{Document, FileError, Spanned},
 };
 pub use files::{ConfigFiles, Loaded};
-pub use reloading::WatchedFiles;
 use net::{Secret, settings::duration};
 use notifier::ChannelSettings;
+pub use reloading::WatchedFiles;
 use serde::Deserialize;
 use store::Database;
 use venues::{collectorcrypt, grailswap, solana};

@@ -1,8 +1,9 @@
 //! The rule files as a running pipeline watches them.
 
-use engine::WrittenRules;
-use engine::file::FileError;
 use std::path::PathBuf;
+
+use engine::{WrittenRules, file::FileError};
+
 use super::ConfigFiles;
 
 pub struct WatchedFiles {
@@ -43,7 +44,9 @@ impl rules::RuleFiles for WatchedFiles {
 impl WatchedFiles {
     /// A fault may be in a file that has just been named, and mending it must be noticed.
     fn watch_named_files(&mut self) {
-        let Ok(config) = self.files.config() else { return };
+        let Ok(config) = self.files.config() else {
+            return;
+        };
         for path in config.rule_files {
             if !self.paths.contains(&path) {
                 self.paths.push(path);

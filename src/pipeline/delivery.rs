@@ -1,47 +1,40 @@
 //! The notifier role: a worker for each channel, the chats' buttons, the watch on health, and the
 //! trader.
 
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
 use async_trait::async_trait;
 use control::Control;
-use futures::FutureExt;
-use futures::future::BoxFuture;
-use market::Address;
-use market::Alert;
-use notifier::ButtonActions;
-use notifier::Buttons;
-use notifier::ChannelOutbox;
-use notifier::ChannelSettings;
-use notifier::Chat;
-use notifier::ChatWorker;
-use notifier::ConsoleStyle;
-use notifier::DeliveryWorker;
-use notifier::Destination;
-use notifier::DirectSender;
-use notifier::HealthWatch;
-use notifier::Relay;
+use futures::{FutureExt, future::BoxFuture};
+use market::{Address, Alert};
+use notifier::{
+    ButtonActions, Buttons, ChannelOutbox, ChannelSettings, Chat, ChatWorker, ConsoleStyle,
+    DeliveryWorker, Destination, DirectSender, HealthWatch, Relay,
+};
 use rules::FirstAttempt;
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
-use store::ChannelRouting;
-use store::Muted;
-use store::Outcome;
-use store::StoreError;
-use super::shared::Shared;
-use super::task_group::TaskGroup;
-use trader::GrailSwapRoute;
-use trader::Mode;
-use trader::TradeError;
-use trader::Trader;
+use store::{ChannelRouting, Muted, Outcome, StoreError};
+use trader::{GrailSwapRoute, Mode, TradeError, Trader};
 use venues::collectorcrypt::CollectorCrypt;
+
+use super::{shared::Shared, task_group::TaskGroup};
 
 /// The channels that can take a first attempt from the rules, by id.
 #[derive(Default)]
 struct DirectChannels(HashMap<String, Arc<DirectSender>>);
 
 impl FirstAttempt for DirectChannels {
-    fn start(&self, channel: &str, alert: &Alert, is_written: BoxFuture<'static, bool>) -> Option<BoxFuture<'static, Outcome>> {
-        Some(self.0.get(channel)?.first_attempt(alert, is_written)?.boxed())
+    fn start(
+        &self,
+        channel: &str,
+        alert: &Alert,
+        is_written: BoxFuture<'static, bool>,
+    ) -> Option<BoxFuture<'static, Outcome>> {
+        Some(
+            self.0
+                .get(channel)?
+                .first_attempt(alert, is_written)?
+                .boxed(),
+        )
     }
 }
 
@@ -51,7 +44,11 @@ struct ControlButtons(Control);
 #[async_trait]
 impl ButtonActions for ControlButtons {
     async fn claim(&self, mint: Address, who: &str) -> Result<String, String> {
-        let claim = self.0.claim_card(mint, who).await.map_err(|error| error.to_string())?;
+        let claim = self
+            .0
+            .claim_card(mint, who)
+            .await
+            .map_err(|error| error.to_string())?;
         Ok(claim.by)
     }
 
@@ -67,8 +64,14 @@ impl ButtonActions for ControlButtons {
 }
 
 /// Returns the way to the channels that take a first attempt.
-pub fn start(tasks: &mut TaskGroup, shared: &Arc<Shared>, console: ConsoleStyle) -> Arc<dyn FirstAttempt> {
-    let Shared { setup, store, http, .. } = &**shared;
+pub fn start(
+    tasks: &mut TaskGroup,
+    shared: &Arc<Shared>,
+    console: ConsoleStyle,
+) -> Arc<dyn FirstAttempt> {
+    let Shared {
+        setup, store, http, ..
+    } = &**shared;
     let leases = Some(&shared.leases);
     let mut direct = DirectChannels::default();
     for settings in &setup.channels {
@@ -83,7 +86,11 @@ pub fn start(tasks: &mut TaskGroup, shared: &Arc<Shared>, console: ConsoleStyle)
         }
         // With no lease, since leases are in the store too.
         let health = shared.installation.health.clone();
-        tasks.spawn(notifier::watch_store(health, settings.connect(http, console), shared.config.stale_after));
+        tasks.spawn(notifier::watch_store(
+            health,
+            settings.connect(http, console),
+            shared.config.stale_after,
+        ));
     }
     if let Some(id) = setup.routing().relay {
         let outbox = ChannelOutbox::new(&id, None, store.clone(), setup.routing());
@@ -100,7 +107,11 @@ pub fn start(tasks: &mut TaskGroup, shared: &Arc<Shared>, console: ConsoleStyle)
         });
     }
     tasks.keep("the watch", leases, shared.task(watch_health));
-    tasks.keep(&lease_of(ChannelRouting::TRADER), leases, shared.task(open_trades));
+    tasks.keep(
+        &lease_of(ChannelRouting::TRADER),
+        leases,
+        shared.task(open_trades),
+    );
     tasks.keep("the trader", leases, shared.task(trade));
     Arc::new(direct)
 }
@@ -110,7 +121,13 @@ fn lease_of(channel: &str) -> String {
     format!("channel {channel}")
 }
 
-fn start_chat(tasks: &mut TaskGroup, shared: &Shared, outbox: ChannelOutbox, chat: Arc<dyn Chat>, settings: ChannelSettings) {
+fn start_chat(
+    tasks: &mut TaskGroup,
+    shared: &Shared,
+    outbox: ChannelOutbox,
+    chat: Arc<dyn Chat>,
+    settings: ChannelSettings,
+) {
     let outbox = Arc::new(outbox);
     tasks.supervise(&lease_of(&settings.id), Some(&shared.leases), move |stop| {
         let worker = ChatWorker::new(outbox.clone(), chat.clone(), &settings);
@@ -118,7 +135,12 @@ fn start_chat(tasks: &mut TaskGroup, shared: &Shared, outbox: ChannelOutbox, cha
     });
 }
 
-fn start_direct(tasks: &mut TaskGroup, shared: &Shared, id: &str, sender: DirectSender) -> Arc<DirectSender> {
+fn start_direct(
+    tasks: &mut TaskGroup,
+    shared: &Shared,
+    id: &str,
+    sender: DirectSender,
+) -> Arc<DirectSender> {
     let sender = Arc::new(sender);
     let for_workers = sender.clone();
     let _on_fast_lane = shared.fast_lane.enter();
@@ -149,18 +171,30 @@ async fn open_trades(shared: Arc<Shared>) -> Result<(), TradeError> {
 
 /// It is stopped wherever it stands, which a crash could do too.
 async fn trade(shared: Arc<Shared>) -> Result<(), TradeError> {
-    let Shared { setup, store, http, .. } = &*shared;
+    let Shared {
+        setup, store, http, ..
+    } = &*shared;
     let mut route = None;
     if setup.trading.mode != Mode::Paper
         && let Some(socket) = setup.trading.signer_socket.clone()
         && let Some(grailswap) = setup.grailswap_client(http, store)
     {
-        route = Some(GrailSwapRoute { grailswap, signer: signer::Client(socket) });
+        route = Some(GrailSwapRoute {
+            grailswap,
+            signer: signer::Client(socket),
+        });
     }
     let mut catalogue = None;
     if setup.collectorcrypt.enabled {
         catalogue = Some(CollectorCrypt::new(http.clone(), &setup.collectorcrypt));
     }
-    let trader = Trader { service: setup.trade_service(store), node: shared.node.clone(), health: shared.installation.health.clone(), catalogue, route, holds_changed: Default::default() };
+    let trader = Trader {
+        service: setup.trade_service(store),
+        node: shared.node.clone(),
+        health: shared.installation.health.clone(),
+        catalogue,
+        route,
+        holds_changed: Default::default(),
+    };
     trader.run().await
 }

@@ -7,41 +7,34 @@ mod shared;
 mod sources;
 mod task_group;
 
-use anyhow::Context;
-use anyhow::anyhow;
-use anyhow::bail;
+use std::{
+    net::{SocketAddr, TcpListener},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow, bail};
 use bus::Bus;
 use control::Control;
-use crate::config::Config;
-use crate::config::ConfigFiles;
-use crate::config::Loaded;
-use crate::config::WatchedFiles;
-use crate::terminal::count;
-use engine::Output;
 use engine::WrittenRules;
 use health::Monitor;
-use ingest::Catalogue;
-use ingest::Comparables;
-use ingest::EventPublisher;
+use ingest::{Catalogue, Comparables, EventPublisher};
 use notifier::ConsoleStyle;
-use rules::RuleFileWatcher;
-use rules::RuleSetCache;
+use rules::{RuleFileWatcher, RuleSetCache};
 use shared::Shared;
-use std::net::SocketAddr;
-use std::net::TcpListener;
-use std::sync::Arc;
-use std::time::Duration;
-use store::Database;
-use store::ExclusiveRun;
-use store::Leases;
-use store::Store;
+use store::{Database, ExclusiveRun, Leases, Store};
 use task_group::TaskGroup;
-use tokio::runtime::Handle;
-use tokio::signal::unix::Signal;
-use tokio::signal::unix::SignalKind;
-use tokio::signal::unix::signal;
-use tokio::time::sleep;
+use tokio::{
+    runtime::Handle,
+    signal::unix::{Signal, SignalKind, signal},
+    time::sleep,
+};
 use venues::solana::Node;
+
+use crate::{
+    config::{Config, ConfigFiles, Loaded, WatchedFiles},
+    terminal::count,
+};
 
 /// Under the ten seconds that container runtimes allow before they kill.
 const DRAIN_LIMIT: Duration = Duration::from_secs(8);
@@ -88,36 +81,80 @@ struct Stages {
 
 impl Pipeline {
     /// Does everything that a mistake in the set-up can make fail.
-    pub async fn prepare(files: ConfigFiles, loaded: Loaded, http: reqwest::Client, roles: &[Role]) -> anyhow::Result<Self> {
-        let Loaded { config, rules, files: paths, is_starter } = loaded;
+    pub async fn prepare(
+        files: ConfigFiles,
+        loaded: Loaded,
+        http: reqwest::Client,
+        roles: &[Role],
+    ) -> anyhow::Result<Self> {
+        let Loaded {
+            config,
+            rules,
+            files: paths,
+            is_starter,
+        } = loaded;
         let setup = config.setup();
         let is_replica = config.kafka.is_some() && matches!(config.database, Database::Postgres(_));
         if !is_replica && !Role::ALL.iter().all(|role| roles.contains(role)) {
-            bail!("separate roles meet through Kafka and Postgres: set [kafka] and a postgres:// `database`, or leave out --role");
+            bail!(
+                "separate roles meet through Kafka and Postgres: set [kafka] and a postgres:// `database`, or leave out --role"
+            );
         }
         let has_config_file = files.config.is_some();
-        let watched = WatchedFiles { files, paths, channels: setup.channel_ids(), is_starter };
+        let watched = WatchedFiles {
+            files,
+            paths,
+            channels: setup.channel_ids(),
+            is_starter,
+        };
         let rule_watcher = RuleFileWatcher::new(Box::new(watched));
 
         let store = Store::open(&config.database).await?;
-        let exclusive = if is_replica { None } else { Some(store.run_exclusively().await?) };
+        let exclusive = if is_replica {
+            None
+        } else {
+            Some(store.run_exclusively().await?)
+        };
         let fast_lane = fast_lane::start()?;
         let bus = setup.open_bus_on(&store, &fast_lane).await?;
 
         let is_exposed = roles.contains(&Role::Api) && !config.listen.ip().is_loopback();
         if is_exposed && !config.api.has_token() {
-            bail!("the board and the API would be open to anyone who can reach {}: set `view_token` or `operate_token` under [api]", config.listen);
+            bail!(
+                "the board and the API would be open to anyone who can reach {}: set `view_token` or `operate_token` under [api]",
+                config.listen
+            );
         }
         let webhook_listener = match config.grailswap.webhook_listen {
-            Some(address) if roles.contains(&Role::Ingest) => Some(bind(address, "webhook_listen")?),
+            Some(address) if roles.contains(&Role::Ingest) => {
+                Some(bind(address, "webhook_listen")?)
+            }
             _ => None,
         };
         let api_listener = bind(config.listen, "listen")?;
-        Ok(Self { config, store, http, webhook_listener, roles: roles.to_vec(), bus, api_listener, rules, is_starter, rule_watcher, has_config_file, exclusive, fast_lane })
+        Ok(Self {
+            config,
+            store,
+            http,
+            webhook_listener,
+            roles: roles.to_vec(),
+            bus,
+            api_listener,
+            rules,
+            is_starter,
+            rule_watcher,
+            has_config_file,
+            exclusive,
+            fast_lane,
+        })
     }
 
     /// Runs until a signal or `until`, then drains.
-    pub async fn run(mut self, console: ConsoleStyle, until: impl Future<Output = ()>) -> anyhow::Result<()> {
+    pub async fn run(
+        mut self,
+        console: ConsoleStyle,
+        until: impl Future<Output = ()>,
+    ) -> anyhow::Result<()> {
         let mut signals = StopSignals::listen()?;
         let store = self.store.clone();
         let exclusive = self.exclusive.take();
@@ -156,7 +193,14 @@ impl Pipeline {
     }
 
     async fn start(self, console: ConsoleStyle, is_replica: bool) -> anyhow::Result<Stages> {
-        let Self { config, store, http, bus, roles, .. } = self;
+        let Self {
+            config,
+            store,
+            http,
+            bus,
+            roles,
+            ..
+        } = self;
         let setup = config.setup();
         let mut installation = setup.installation(&store);
         // A lone process takes over the reports of the one before it.
@@ -168,17 +212,37 @@ impl Pipeline {
         }
         let shared = Arc::new(Shared {
             node: Node::new(http.clone(), &config.solana),
-            publisher: EventPublisher { store: store.clone(), bus: bus.clone(), catalogue: Catalogue::new(store.clone()), comparables: Comparables::default(), has_chain: config.solana.enabled },
+            publisher: EventPublisher {
+                store: store.clone(),
+                bus: bus.clone(),
+                catalogue: Catalogue::new(store.clone()),
+                comparables: Comparables::default(),
+                has_chain: config.solana.enabled,
+            },
             rule_sets: RuleSetCache::new(store.clone()),
-            control: Control::in_pipeline(setup.clone(), installation.clone(), bus.clone(), http.clone(), self.has_config_file),
-            config, setup, store, bus, http, installation, leases,
+            control: Control::in_pipeline(
+                setup.clone(),
+                installation.clone(),
+                bus.clone(),
+                http.clone(),
+                self.has_config_file,
+            ),
+            config,
+            setup,
+            store,
+            bus,
+            http,
+            installation,
+            leases,
             fast_lane: self.fast_lane,
         });
 
         let mut stages = Stages::default();
         if roles.contains(&Role::Rules) {
             // Before any source can write, so that no new event meets the old rules.
-            matching::publish_rules(&shared, self.rules).await.context("cannot store the rules")?;
+            matching::publish_rules(&shared, self.rules)
+                .await
+                .context("cannot store the rules")?;
         }
         let mut channels = None;
         if roles.contains(&Role::Notifier) {
@@ -199,7 +263,13 @@ impl Pipeline {
     }
 }
 
-fn start_operator(stages: &mut Stages, shared: &Arc<Shared>, roles: &[Role], listener: TcpListener, is_replica: bool) -> std::io::Result<()> {
+fn start_operator(
+    stages: &mut Stages,
+    shared: &Arc<Shared>,
+    roles: &[Role],
+    listener: TcpListener,
+    is_replica: bool,
+) -> std::io::Result<()> {
     let stopping = stages.intake.stop.clone();
     let tasks = &mut stages.operator;
     if roles.contains(&Role::Notifier) || roles.contains(&Role::Api) {
@@ -216,10 +286,18 @@ fn start_operator(stages: &mut Stages, shared: &Arc<Shared>, roles: &[Role], lis
     };
     tasks.spawn(monitor.run());
 
-    let probes = api::Probes { installation: shared.installation.clone(), bus: shared.bus.clone(), stopping: stopping.clone() };
+    let probes = api::Probes {
+        installation: shared.installation.clone(),
+        bus: shared.bus.clone(),
+        stopping: stopping.clone(),
+    };
     let mut routes = probes.router();
     if roles.contains(&Role::Api) {
-        routes = routes.merge(api::router(shared.control.clone(), shared.config.api.clone(), stopping));
+        routes = routes.merge(api::router(
+            shared.control.clone(),
+            shared.config.api.clone(),
+            stopping,
+        ));
     }
     tasks.serve(listener, routes)
 }
@@ -249,7 +327,10 @@ struct StopSignals {
 
 impl StopSignals {
     fn listen() -> std::io::Result<Self> {
-        Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
     }
 
     async fn next(&mut self) {
@@ -261,5 +342,7 @@ impl StopSignals {
 }
 
 fn bind(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address).map_err(|cause| anyhow!("cannot listen on {address}: {cause}. Change `{key}` in the configuration"))
+    TcpListener::bind(address).map_err(|cause| {
+        anyhow!("cannot listen on {address}: {cause}. Change `{key}` in the configuration")
+    })
 }

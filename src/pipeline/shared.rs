@@ -1,17 +1,17 @@
 //! What the workers of one process have in common.
 
+use std::sync::Arc;
+
 use bus::Bus;
-use control::Control;
-use control::Setup;
-use crate::config::Config;
+use control::{Control, Setup};
 use health::Installation;
 use ingest::EventPublisher;
 use rules::RuleSetCache;
-use std::sync::Arc;
-use store::Leases;
-use store::Store;
+use store::{Leases, Store};
 use tokio::runtime::Handle;
 use venues::solana::Node;
+
+use crate::config::Config;
 
 pub struct Shared {
     pub config: Config,
@@ -30,7 +30,10 @@ pub struct Shared {
 
 impl Shared {
     /// A worker that can be started again and again.
-    pub fn task<Work, Start: Fn(Arc<Self>) -> Work>(self: &Arc<Self>, start: Start) -> impl Fn() -> Work + use<Work, Start> {
+    pub fn task<Work, Start: Fn(Arc<Self>) -> Work>(
+        self: &Arc<Self>,
+        start: Start,
+    ) -> impl Fn() -> Work + use<Work, Start> {
         let shared = self.clone();
         move || start(shared.clone())
     }

@@ -1,16 +1,16 @@
 //! Keeps tasks running, and stops them together.
 
+use std::{fmt::Display, time::Duration};
+
 use axum::Router;
-use engine::Output;
 use net::retry::Backoff;
-use std::fmt::Display;
-use std::time::Duration;
 use store::Leases;
 use telemetry::METRICS;
-use tokio::net::TcpListener;
-use tokio::task::JoinSet;
-use tokio::time::Instant;
-use tokio::time::sleep;
+use tokio::{
+    net::TcpListener,
+    task::JoinSet,
+    time::{Instant, sleep},
+};
 use tokio_util::sync::CancellationToken;
 
 /// After this long without an error, a worker's next one counts as its first.
@@ -36,8 +36,12 @@ impl TaskGroup {
 
     /// Runs a worker that watches `stop` itself, again after each error. Workers restore themselves
     /// from the store. With `leases`, it runs in one replica at a time.
-    pub fn supervise<Work, Error>(&mut self, name: &str, leases: Option<&Leases>, work: impl Fn(CancellationToken) -> Work + Send + 'static)
-    where
+    pub fn supervise<Work, Error>(
+        &mut self,
+        name: &str,
+        leases: Option<&Leases>,
+        work: impl Fn(CancellationToken) -> Work + Send + 'static,
+    ) where
         Work: Future<Output = Result<(), Error>> + Send,
         Error: Display,
     {
@@ -54,8 +58,12 @@ impl TaskGroup {
     }
 
     /// [`Self::supervise`], for a worker that has nothing to finish when told to stop.
-    pub fn keep<Work, Error>(&mut self, name: &str, leases: Option<&Leases>, work: impl Fn() -> Work + Send + 'static)
-    where
+    pub fn keep<Work, Error>(
+        &mut self,
+        name: &str,
+        leases: Option<&Leases>,
+        work: impl Fn() -> Work + Send + 'static,
+    ) where
         Work: Future<Output = Result<(), Error>> + Send,
         Error: Display,
     {
@@ -65,10 +73,15 @@ impl TaskGroup {
         });
     }
 
-    pub fn serve(&mut self, listener: std::net::TcpListener, routes: Router) -> std::io::Result<()> {
+    pub fn serve(
+        &mut self,
+        listener: std::net::TcpListener,
+        routes: Router,
+    ) -> std::io::Result<()> {
         listener.set_nonblocking(true)?;
         let listener = TcpListener::from_std(listener)?;
-        self.tasks.spawn(net::listener::serve(listener, routes, self.stop.clone()));
+        self.tasks
+            .spawn(net::listener::serve(listener, routes, self.stop.clone()));
         Ok(())
     }
 
@@ -99,13 +112,23 @@ struct Supervisor {
 
 impl Supervisor {
     fn new(name: &str, leases: Option<&Leases>) -> Self {
-        let supervisor = Self { name: name.to_owned(), leases: leases.cloned().unwrap_or_else(Leases::uncontested), has_lease_metric: leases.is_some(), backoff: Backoff::default(), last_error: None };
+        let supervisor = Self {
+            name: name.to_owned(),
+            leases: leases.cloned().unwrap_or_else(Leases::uncontested),
+            has_lease_metric: leases.is_some(),
+            backoff: Backoff::default(),
+            last_error: None,
+        };
         supervisor.show_lease_held(false);
         supervisor
     }
 
     /// Waits for the lease, and works for as long as it holds.
-    async fn run_once<Error: Display>(&self, work: impl Future<Output = Result<(), Error>>, stop: &CancellationToken) -> Result<(), String> {
+    async fn run_once<Error: Display>(
+        &self,
+        work: impl Future<Output = Result<(), Error>>,
+        stop: &CancellationToken,
+    ) -> Result<(), String> {
         let acquired = tokio::select! {
             biased;
             acquired = self.leases.acquire(&self.name) => acquired,
@@ -128,11 +151,16 @@ impl Supervisor {
 
     /// Logs an error unless it repeats the last. Returns how long to wait before the next start.
     fn note_error(&mut self, error: String) -> Duration {
-        self.last_error.take_if(|(at, _)| at.elapsed() >= CALM_AFTER);
+        self.last_error
+            .take_if(|(at, _)| at.elapsed() >= CALM_AFTER);
         if self.last_error.is_none() {
             self.backoff.reset();
         }
-        if self.last_error.as_ref().is_none_or(|(_, last)| *last != error) {
+        if self
+            .last_error
+            .as_ref()
+            .is_none_or(|(_, last)| *last != error)
+        {
             tracing::error!("{} stopped, and will resume by itself: {error}", self.name);
         }
         self.last_error = Some((Instant::now(), error));
@@ -141,7 +169,10 @@ impl Supervisor {
 
     fn show_lease_held(&self, is_held: bool) {
         if self.has_lease_metric {
-            METRICS.leases.with_label_values(&[&self.name]).set(is_held.into());
+            METRICS
+                .leases
+                .with_label_values(&[&self.name])
+                .set(is_held.into());
         }
     }
 }

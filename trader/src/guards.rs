@@ -44,7 +44,8 @@ pub struct Assessment {
     pub obstacles: Vec<String>,
     /// Why it waits for a person.
     pub approval_reason: Option<String>,
-    /// Whether a leg is above the mandate's threshold, so that the signer's admin must approve too.
+    /// Whether a leg is above the mandate's threshold, so that the signer's admin must approve
+    /// too.
     pub needs_signer_admin: bool,
 }
 

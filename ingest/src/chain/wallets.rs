@@ -46,7 +46,8 @@ struct Wallet {
     /// Counts the offers that wait for the rest of their snapshot too.
     offer_count: usize,
     committed: Usdc,
-    /// The offers that the rules know, by price. They know as funded those that `available` covers.
+    /// The offers that the rules know, by price. They know as funded those that `available`
+    /// covers.
     told: BTreeSet<(Usdc, Address)>,
     /// The offers that are told as soon as `held` is known.
     untold: HashSet<Address>,

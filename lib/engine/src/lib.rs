@@ -4,8 +4,8 @@
 //! on arrives as an event, so the same events always give the same alerts. Only [`file`] reads
 //! anything, and only the files that it is given.
 //!
-//! - [`Rule`] is one `[[rule]]` table, and a [`RuleSet`] indexes many of them. A new key goes
-//!   in `rule/keys.rs`.
+//! - [`Rule`] is one `[[rule]]` table, and a [`RuleSet`] indexes many of them. A new key goes in
+//!   `rule/keys.rs`.
 //! - [`Situation`] answers whether a rule matches a card. It is the only thing that does.
 //! - [`Engine::step`] folds one event into the book and raises the alerts. Start reading there.
 //! - [`OfflineRun`] drives engines for the commands, and [`Backtest`] keeps score on top of it. The

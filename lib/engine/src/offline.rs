@@ -4,33 +4,18 @@
 //! Live, other workers answer an engine's re-reads and draw its bands. Here the caller answers the
 //! re-reads, or has them assumed, and the bands are drawn by the same code as live.
 
-use crate::Engine;
-use crate::Input;
-use crate::Output;
-use crate::RuleSet;
-use crate::Situation;
-use crate::band_changes;
-use crate::draw_bands;
-use market::Address;
-use market::Alert;
-use market::AlertKind;
-use market::Ask;
-use market::Band;
-use market::Card;
-use market::CardState;
-use market::Change;
-use market::Event;
-use market::Observation;
-use market::Reread;
-use market::Source;
-use market::time;
-use market::time::Timestamp;
-use std::collections::BTreeMap;
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
+use market::{
+    Address, Alert, AlertKind, Ask, Band, Card, CardState, Change, Event, Observation, Reread,
+    Source, time, time::Timestamp,
+};
 
+use crate::{Engine, Input, Output, RuleSet, Situation, band_changes, draw_bands};
 
 /// Bands are drawn again no more often than this, as in a live run.
 const REDRAW_EVERY: Duration = Duration::from_secs(1);

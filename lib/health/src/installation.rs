@@ -1,17 +1,11 @@
 //! One process's view of all of them.
 
-use market::time;
-use market::time::Timestamp;
-use serde::Serialize;
 use std::time::Duration;
-use store::StatusReport;
-use store::Store;
-use store::StoreError;
-use telemetry::Health;
-use telemetry::Part;
-use telemetry::SourceState;
-use telemetry::SourceStatus;
-use telemetry::Statuses;
+
+use market::{time, time::Timestamp};
+use serde::Serialize;
+use store::{StatusReport, Store, StoreError};
+use telemetry::{Health, Part, SourceState, SourceStatus, Statuses};
 use tokio::time::timeout;
 
 /// Four missed reports of each kind.
@@ -47,9 +41,19 @@ impl Installation {
 
     /// With the store out of reach, it holds only what this process knows itself.
     pub async fn overview(&self) -> Overview {
-        let mut overview = Overview { sources: self.health.sources(), parts: self.health.parts() };
-        let reports = async { tokio::try_join!(self.store.source_reports(), self.store.others_part_reports(&self.process)) };
-        let Ok(Ok((sources, parts))) = timeout(READ_LIMIT, reports).await else { return overview };
+        let mut overview = Overview {
+            sources: self.health.sources(),
+            parts: self.health.parts(),
+        };
+        let reports = async {
+            tokio::try_join!(
+                self.store.source_reports(),
+                self.store.others_part_reports(&self.process)
+            )
+        };
+        let Ok(Ok((sources, parts))) = timeout(READ_LIMIT, reports).await else {
+            return overview;
+        };
         overview.add_sources(sources);
         overview.add_parts(parts);
 
@@ -71,17 +75,27 @@ impl Overview {
     }
 
     pub fn is_store_down(&self) -> bool {
-        self.parts.get(Part::STORE).is_some_and(|store| store.state == SourceState::Down)
+        self.parts
+            .get(Part::STORE)
+            .is_some_and(|store| store.state == SourceState::Down)
     }
 
     fn add_sources(&mut self, reports: Vec<StatusReport>) {
-        for StatusReport { name, mut status, reported_at } in reports {
+        for StatusReport {
+            name,
+            mut status,
+            reported_at,
+        } in reports
+        {
             if time::between(reported_at, Timestamp::now()) > SOURCES_OVERDUE {
                 status.state = SourceState::Down;
                 status.since = reported_at;
                 status.cause = Some("no ingest process is running".into());
             }
-            let is_read_here = self.sources.get(&name).is_some_and(|own| own.state != SourceState::Standby);
+            let is_read_here = self
+                .sources
+                .get(&name)
+                .is_some_and(|own| own.state != SourceState::Standby);
             if !is_read_here {
                 self.sources.insert(name, status);
             }
@@ -91,8 +105,14 @@ impl Overview {
     /// A part is down if any process says so.
     fn add_parts(&mut self, reports: Vec<StatusReport>) {
         let now = Timestamp::now();
-        for StatusReport { name, status, reported_at } in reports {
-            let is_recent = time::between(reported_at, now) <= PARTS_OVERDUE && !time::is_ahead(reported_at, now);
+        for StatusReport {
+            name,
+            status,
+            reported_at,
+        } in reports
+        {
+            let is_recent = time::between(reported_at, now) <= PARTS_OVERDUE
+                && !time::is_ahead(reported_at, now);
             if is_recent && (status.state == SourceState::Down || !self.parts.contains_key(&name)) {
                 self.parts.insert(name, status);
             }
@@ -101,11 +121,13 @@ impl Overview {
 
     /// Counts a part as down if no process has reported it.
     fn expect(&mut self, part: &str, role: &str) {
-        self.parts.entry(part.into()).or_insert_with(|| SourceStatus {
-            state: SourceState::Down,
-            since: time::before(Timestamp::now(), PARTS_OVERDUE),
-            last_success: None,
-            cause: Some(format!("no process with the {role} role is running")),
-        });
+        self.parts
+            .entry(part.into())
+            .or_insert_with(|| SourceStatus {
+                state: SourceState::Down,
+                since: time::before(Timestamp::now(), PARTS_OVERDUE),
+                last_success: None,
+                cause: Some(format!("no process with the {role} role is running")),
+            });
     }
 }

@@ -1,19 +1,14 @@
 //! Tests this process's parts again and again, and shares what it finds.
 
-use bus::Bus;
-use bus::Position;
-use crate::Installation;
-use std::convert::Infallible;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use bus::{Bus, Position};
 use store::StoreError;
-use telemetry::METRICS;
-use telemetry::Part;
-use telemetry::SourceState;
-use tokio::time::Instant;
-use tokio::time::sleep;
-use tokio::time::timeout;
+use telemetry::{METRICS, Part, SourceState};
+use tokio::time::{Instant, sleep, timeout};
 use venues::solana::Node;
+
+use crate::Installation;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const REPORT_PARTS_EVERY: Duration = Duration::from_secs(3);
@@ -35,11 +30,19 @@ impl Monitor {
     /// Each test has a loop of its own, so that one that hangs holds up no other.
     pub async fn run(self) {
         // It stays up for as long as this process keeps reporting.
-        let notifier = self.runs_notifier.then(|| self.installation.health.part(Part::NOTIFIER));
+        let notifier = self
+            .runs_notifier
+            .then(|| self.installation.health.part(Part::NOTIFIER));
         if let Some(notifier) = &notifier {
             notifier.succeeded();
         }
-        tokio::join!(self.check_rules(), self.check_kafka(), self.check_node_calls(), self.check_store(), self.export_metrics());
+        tokio::join!(
+            self.check_rules(),
+            self.check_kafka(),
+            self.check_node_calls(),
+            self.check_store(),
+            self.export_metrics()
+        );
     }
 
     async fn check_store(&self) -> Infallible {
@@ -47,7 +50,9 @@ impl Monitor {
         loop {
             match timeout(WRITE_LIMIT, self.installation.report_parts()).await {
                 Ok(written) => store.report(written.err()),
-                Err(_) => store.failed(&"the database has taken no write for 5 s. Another program may hold its lock"),
+                Err(_) => store.failed(
+                    &"the database has taken no write for 5 s. Another program may hold its lock",
+                ),
             }
             sleep(REPORT_PARTS_EVERY).await;
         }
@@ -78,8 +83,13 @@ impl Monitor {
         loop {
             sleep(REPORT_PARTS_EVERY).await;
             // The tests of the store and the log tell why this fails.
-            let Ok(positions) = bus::positions(&*self.bus, &self.installation.store).await else { continue };
-            let has_caught_up = positions.iter().zip(&goal).all(|(now, then)| now.read >= then.end.min(now.end));
+            let Ok(positions) = bus::positions(&*self.bus, &self.installation.store).await else {
+                continue;
+            };
+            let has_caught_up = positions
+                .iter()
+                .zip(&goal)
+                .all(|(now, then)| now.read >= then.end.min(now.end));
             if has_caught_up {
                 if goal_set_at.elapsed() <= RULES_LIMIT {
                     rules.succeeded();
@@ -93,12 +103,17 @@ impl Monitor {
     }
 
     async fn check_node_calls(&self) {
-        let Some(node) = &self.replicas_node else { return };
+        let Some(node) = &self.replicas_node else {
+            return;
+        };
         let health = &self.installation.health;
         let calls = health.part(Part::NODE_CALLS);
         loop {
             // Then the source itself tells of an outage.
-            let follows_chain = health.sources().get("solana").is_some_and(|chain| chain.state != SourceState::Standby);
+            let follows_chain = health
+                .sources()
+                .get("solana")
+                .is_some_and(|chain| chain.state != SourceState::Standby);
             calls.report(if follows_chain { None } else { node.outage() });
             sleep(LOOK_EVERY).await;
         }
@@ -108,7 +123,10 @@ impl Monitor {
         loop {
             for (name, status) in self.installation.overview().await.parts {
                 let is_up = status.state != SourceState::Down;
-                METRICS.part_up.with_label_values(&[&name]).set(is_up.into());
+                METRICS
+                    .part_up
+                    .with_label_values(&[&name])
+                    .set(is_up.into());
             }
             sleep(LOOK_EVERY).await;
         }

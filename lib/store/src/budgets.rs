@@ -1,16 +1,17 @@
 //! The request budgets that processes share.
 
 use async_trait::async_trait;
-use crate::Result;
-use crate::Store;
-use crate::handle::Durability;
-use crate::sql::from_json;
-use crate::sql::to_json;
-use net::NetError;
-use net::budget::BudgetLedger;
-use net::budget::Spending;
-use net::budget::SpendingChange;
+use net::{
+    NetError,
+    budget::{BudgetLedger, Spending, SpendingChange},
+};
 use sqlx::AnyConnection;
+
+use crate::{
+    Result, Store,
+    handle::Durability,
+    sql::{from_json, to_json},
+};
 
 #[async_trait]
 impl BudgetLedger for Store {
@@ -26,7 +27,9 @@ impl Store {
         // The idle update takes the row's lock.
         let lock = "INSERT INTO request_budgets (name, spending) VALUES ($1, $2)
             ON CONFLICT (name) DO UPDATE SET spending = request_budgets.spending RETURNING spending";
-        let lock = sqlx::query_scalar(lock).bind(name).bind(to_json(&Spending::default()));
+        let lock = sqlx::query_scalar(lock)
+            .bind(name)
+            .bind(to_json(&Spending::default()));
         let json: String = lock.fetch_one(&mut *transaction).await?;
         let mut spending = from_json(&json, "request budget")?;
         change(&mut spending);
@@ -35,9 +38,17 @@ impl Store {
     }
 }
 
-pub(crate) async fn write(connection: &mut AnyConnection, name: &str, spending: &Spending) -> Result<()> {
+pub(crate) async fn write(
+    connection: &mut AnyConnection,
+    name: &str,
+    spending: &Spending,
+) -> Result<()> {
     let upsert = "INSERT INTO request_budgets (name, spending) VALUES ($1, $2)
         ON CONFLICT (name) DO UPDATE SET spending = excluded.spending";
-    sqlx::query(upsert).bind(name).bind(to_json(spending)).execute(connection).await?;
+    sqlx::query(upsert)
+        .bind(name)
+        .bind(to_json(spending))
+        .execute(connection)
+        .await?;
     Ok(())
 }

@@ -1,12 +1,10 @@
 //! How each channel is doing.
 
-use crate::Result;
-use crate::Store;
-use crate::handle::Durability;
-use crate::sql::Query;
 use market::time::Timestamp;
 use serde::Deserialize;
 use sqlx::FromRow;
+
+use crate::{Result, Store, handle::Durability, sql::Query};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
@@ -20,10 +18,15 @@ pub struct ChannelStatus {
 }
 
 pub(crate) fn upsert(id: &str, status: &ChannelStatus) -> Query<'static> {
-    let upsert = "INSERT INTO channels (id, failure, keeps_failing, disabled) VALUES ($1, $2, $3, $4)
+    let upsert =
+        "INSERT INTO channels (id, failure, keeps_failing, disabled) VALUES ($1, $2, $3, $4)
         ON CONFLICT (id) DO UPDATE SET failure = excluded.failure,
             keeps_failing = excluded.keeps_failing, disabled = excluded.disabled";
-    sqlx::query(upsert).bind(id).bind(status.failure.clone()).bind(i64::from(status.keeps_failing)).bind(status.disabled.clone())
+    sqlx::query(upsert)
+        .bind(id)
+        .bind(status.failure.clone())
+        .bind(i64::from(status.keeps_failing))
+        .bind(status.disabled.clone())
 }
 
 impl Store {
@@ -35,9 +38,20 @@ impl Store {
             disabled: Option<String>,
         }
         let select = "SELECT failure, keeps_failing, disabled FROM channels WHERE id = $1";
-        let row: Option<Row> = sqlx::query_as(select).bind(id).fetch_optional(&self.reader).await?;
-        let Row { failure, keeps_failing, disabled } = row.unwrap_or_default();
-        Ok(ChannelStatus { failure, keeps_failing: keeps_failing == 1, disabled })
+        let row: Option<Row> = sqlx::query_as(select)
+            .bind(id)
+            .fetch_optional(&self.reader)
+            .await?;
+        let Row {
+            failure,
+            keeps_failing,
+            disabled,
+        } = row.unwrap_or_default();
+        Ok(ChannelStatus {
+            failure,
+            keeps_failing: keeps_failing == 1,
+            disabled,
+        })
     }
 
     pub async fn save_channel_status(&self, id: &str, status: &ChannelStatus) -> Result<()> {
@@ -49,10 +63,14 @@ impl Store {
     /// Returns how many now wait.
     pub async fn retry_channel(&self, id: &str) -> Result<u64> {
         let mut transaction = self.begin(Durability::Synced).await?;
-        upsert(id, &ChannelStatus::default()).execute(&mut *transaction).await?;
+        upsert(id, &ChannelStatus::default())
+            .execute(&mut *transaction)
+            .await?;
         let retry = "UPDATE deliveries SET state = 'pending', attempts = 0, due_at = $1
             WHERE channel = $2 AND state IN ('failed', 'pending')";
-        let retry = sqlx::query(retry).bind(Timestamp::now().as_microsecond()).bind(id);
+        let retry = sqlx::query(retry)
+            .bind(Timestamp::now().as_microsecond())
+            .bind(id);
         let waiting = retry.execute(&mut *transaction).await?.rows_affected();
         self.commit_and_wake(transaction).await?;
         Ok(waiting)

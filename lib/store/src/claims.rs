@@ -1,20 +1,17 @@
 //! Claims, by which a teammate says that a card is theirs to chase.
 
-use crate::Result;
-use crate::Store;
-use crate::handle::Durability;
-use crate::sql::Query;
-use crate::sql::corrupt;
-use crate::sql::timestamp;
-use market::Address;
-use market::text;
-use market::time;
-use market::time::Timestamp;
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
-use sqlx::FromRow;
 use std::time::Duration;
+
+use market::{Address, text, time, time::Timestamp};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sqlx::FromRow;
+
+use crate::{
+    Result, Store,
+    handle::Durability,
+    sql::{Query, corrupt, timestamp},
+};
 
 const CLAIM_LIFE: Duration = Duration::from_hours(1);
 /// Past it, the oldest ends early.
@@ -38,7 +35,11 @@ struct Row {
 impl Row {
     fn into_claim(self) -> Result<DealClaim> {
         let mint = self.mint.parse().map_err(|cause| corrupt("claim", cause))?;
-        Ok(DealClaim { mint, by: self.claimed_by, at: timestamp(self.claimed_at) })
+        Ok(DealClaim {
+            mint,
+            by: self.claimed_by,
+            at: timestamp(self.claimed_at),
+        })
     }
 }
 
@@ -51,13 +52,19 @@ fn oldest_in_force() -> i64 {
 pub(crate) fn insert(claim: &DealClaim) -> Query<'static> {
     let insert = "INSERT INTO claims (mint, claimed_by, claimed_at) VALUES ($1, $2, $3)
         ON CONFLICT DO NOTHING";
-    sqlx::query(insert).bind(claim.mint.to_string()).bind(claim.by.as_str()).bind(claim.at.as_microsecond())
+    sqlx::query(insert)
+        .bind(claim.mint.to_string())
+        .bind(claim.by.as_str())
+        .bind(claim.at.as_microsecond())
 }
 
 impl Store {
     pub async fn claims(&self) -> Result<Vec<DealClaim>> {
         let select = "SELECT mint, claimed_by, claimed_at FROM claims WHERE claimed_at > $1";
-        let rows: Vec<Row> = sqlx::query_as(select).bind(oldest_in_force()).fetch_all(&self.reader).await?;
+        let rows: Vec<Row> = sqlx::query_as(select)
+            .bind(oldest_in_force())
+            .fetch_all(&self.reader)
+            .await?;
         rows.into_iter().map(Row::into_claim).collect()
     }
 
@@ -66,12 +73,24 @@ impl Store {
         let mut transaction = self.begin(Durability::Synced).await?;
         let delete = "DELETE FROM claims WHERE claimed_at <= $1
             OR mint NOT IN (SELECT mint FROM claims ORDER BY claimed_at DESC LIMIT $2)";
-        sqlx::query(delete).bind(oldest_in_force()).bind(MOST_CLAIMS).execute(&mut *transaction).await?;
+        sqlx::query(delete)
+            .bind(oldest_in_force())
+            .bind(MOST_CLAIMS)
+            .execute(&mut *transaction)
+            .await?;
 
-        let claim = DealClaim { mint, by: text::excerpt(by, 60), at: Timestamp::now() };
+        let claim = DealClaim {
+            mint,
+            by: text::excerpt(by, 60),
+            at: Timestamp::now(),
+        };
         insert(&claim).execute(&mut *transaction).await?;
-        let select = sqlx::query_as("SELECT mint, claimed_by, claimed_at FROM claims WHERE mint = $1");
-        let holder: Row = select.bind(mint.to_string()).fetch_one(&mut *transaction).await?;
+        let select =
+            sqlx::query_as("SELECT mint, claimed_by, claimed_at FROM claims WHERE mint = $1");
+        let holder: Row = select
+            .bind(mint.to_string())
+            .fetch_one(&mut *transaction)
+            .await?;
         transaction.commit().await?;
         holder.into_claim()
     }

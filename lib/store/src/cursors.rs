@@ -1,13 +1,14 @@
 //! How far each source has been read.
 
-use crate::Result;
-use crate::Store;
-use crate::handle::Durability;
-use crate::sql::Query;
-use crate::sql::timestamp;
 use market::time::Timestamp;
 use serde::Deserialize;
 use sqlx::FromRow;
+
+use crate::{
+    Result, Store,
+    handle::Durability,
+    sql::{Query, timestamp},
+};
 
 pub enum CursorName {
     /// One of GrailSwap's feeds, under a name that changes with the key and the filters.
@@ -51,14 +52,19 @@ impl Store {
     /// An empty cursor, if the source has never been read.
     pub async fn cursor(&self, name: &CursorName) -> Result<Cursor> {
         let select = sqlx::query_as("SELECT position, read_at FROM source_cursors WHERE name = $1");
-        let row: Option<(Option<String>, Option<i64>)> = select.bind(name.key()).fetch_optional(&self.reader).await?;
+        let row: Option<(Option<String>, Option<i64>)> =
+            select.bind(name.key()).fetch_optional(&self.reader).await?;
         let (position, read_at) = row.unwrap_or_default();
-        Ok(Cursor { position, at: read_at.map(timestamp) })
+        Ok(Cursor {
+            position,
+            at: read_at.map(timestamp),
+        })
     }
 
     /// Returns once it is on disk.
     pub async fn save_cursor(&self, name: &CursorName, cursor: &Cursor) -> Result<()> {
-        self.write(Durability::Synced, upsert_cursor(name, cursor)).await?;
+        self.write(Durability::Synced, upsert_cursor(name, cursor))
+            .await?;
         Ok(())
     }
 
@@ -71,11 +77,16 @@ impl Store {
         }
         let select = sqlx::query_as("SELECT slot, asks, sales_slot FROM chain_progress");
         let row: Option<Row> = select.fetch_optional(&self.reader).await?;
-        Ok(row.map(|row| ChainProgress { slot: row.slot.cast_unsigned(), asks: row.asks.cast_unsigned(), sales_slot: row.sales_slot.map(i64::cast_unsigned) }))
+        Ok(row.map(|row| ChainProgress {
+            slot: row.slot.cast_unsigned(),
+            asks: row.asks.cast_unsigned(),
+            sales_slot: row.sales_slot.map(i64::cast_unsigned),
+        }))
     }
 
     pub async fn save_chain_progress(&self, progress: ChainProgress) -> Result<()> {
-        self.write(Durability::Derived, upsert_chain_progress(progress)).await?;
+        self.write(Durability::Derived, upsert_chain_progress(progress))
+            .await?;
         Ok(())
     }
 }
@@ -83,12 +94,18 @@ impl Store {
 pub(crate) fn upsert_cursor(name: &CursorName, cursor: &Cursor) -> Query<'static> {
     let upsert = "INSERT INTO source_cursors (name, position, read_at) VALUES ($1, $2, $3)
         ON CONFLICT (name) DO UPDATE SET position = excluded.position, read_at = excluded.read_at";
-    sqlx::query(upsert).bind(name.key()).bind(cursor.position.clone()).bind(cursor.at.map(Timestamp::as_microsecond))
+    sqlx::query(upsert)
+        .bind(name.key())
+        .bind(cursor.position.clone())
+        .bind(cursor.at.map(Timestamp::as_microsecond))
 }
 
 pub(crate) fn upsert_chain_progress(progress: ChainProgress) -> Query<'static> {
     let upsert = "INSERT INTO chain_progress (id, slot, asks, sales_slot) VALUES (1, $1, $2, $3)
         ON CONFLICT (id) DO UPDATE
         SET slot = excluded.slot, asks = excluded.asks, sales_slot = excluded.sales_slot";
-    sqlx::query(upsert).bind(progress.slot.cast_signed()).bind(progress.asks.cast_signed()).bind(progress.sales_slot.map(u64::cast_signed))
+    sqlx::query(upsert)
+        .bind(progress.slot.cast_signed())
+        .bind(progress.asks.cast_signed())
+        .bind(progress.sales_slot.map(u64::cast_signed))
 }

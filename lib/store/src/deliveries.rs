@@ -1,20 +1,17 @@
 //! Deliveries: one for each alert and channel, pending until it has an outcome.
 
-use crate::Result;
-use crate::Store;
-use crate::handle::Durability;
-use crate::sql::Query;
-use crate::sql::for_rows;
-use crate::sql::from_json;
-use crate::sql::timestamp;
-use crate::sql::to_json;
-use market::Alert;
-use market::time::Timestamp;
-use sqlx::AnyConnection;
-use sqlx::FromRow;
 use std::collections::HashMap;
+
+use market::{Alert, time::Timestamp};
+use sqlx::{AnyConnection, FromRow};
 use strum::IntoStaticStr;
 use telemetry::METRICS;
+
+use crate::{
+    Result, Store,
+    handle::Durability,
+    sql::{Query, for_rows, from_json, timestamp, to_json},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
@@ -56,16 +53,28 @@ pub enum Outcome {
     Posted(String),
     Digested,
     /// On purpose.
-    Dropped { cause: String },
-    Retry { at: Timestamp, cause: String },
-    Failed { cause: String },
+    Dropped {
+        cause: String,
+    },
+    Retry {
+        at: Timestamp,
+        cause: String,
+    },
+    Failed {
+        cause: String,
+    },
     /// It had no attempt after all, and is due.
     Untried,
 }
 
 impl Delivery {
     pub fn first_of(alert: &Alert) -> Self {
-        Self { alert_id: alert.id.clone(), attempts: 0, created_at: alert.created_at, body: to_json(alert) }
+        Self {
+            alert_id: alert.id.clone(),
+            attempts: 0,
+            created_at: alert.created_at,
+            body: to_json(alert),
+        }
     }
 }
 
@@ -99,7 +108,12 @@ impl Outcome {
             }
             Self::Untried => attempts = 0,
         }
-        query.bind(<&str>::from(self.state())).bind(attempts).bind(due_at).bind(last_error).bind(receipt)
+        query
+            .bind(<&str>::from(self.state()))
+            .bind(attempts)
+            .bind(due_at)
+            .bind(last_error)
+            .bind(receipt)
     }
 
     /// Counts it in the metrics, once it is stored.
@@ -109,7 +123,10 @@ impl Outcome {
             Self::Retry { .. } => "retried",
             _ => self.state().into(),
         };
-        METRICS.deliveries.with_label_values(&[channel, label]).inc();
+        METRICS
+            .deliveries
+            .with_label_values(&[channel, label])
+            .inc();
     }
 }
 
@@ -120,12 +137,19 @@ pub(crate) struct Settlement<'a> {
     pub outcome: &'a Outcome,
 }
 
-pub(crate) async fn settle(connection: &mut AnyConnection, settlements: &[Settlement<'_>]) -> Result<()> {
+pub(crate) async fn settle(
+    connection: &mut AnyConnection,
+    settlements: &[Settlement<'_>],
+) -> Result<()> {
     let update = "UPDATE deliveries SET state = column3, attempts = attempts + column4,
             due_at = column5, last_error = column6, receipt = column7
         FROM (VALUES {rows}) AS settled WHERE alert_id = column1 AND channel = column2";
     let now = Timestamp::now().as_microsecond();
-    for_rows(connection, update, 7, settlements, |query, row| row.outcome.bind(query.bind(row.alert_id).bind(row.channel), now)).await
+    for_rows(connection, update, 7, settlements, |query, row| {
+        row.outcome
+            .bind(query.bind(row.alert_id).bind(row.channel), now)
+    })
+    .await
 }
 
 #[derive(FromRow)]
@@ -138,7 +162,12 @@ struct DueRow {
 
 impl Store {
     /// The most urgent first. A first attempt is due even if the clock has been set back.
-    pub async fn due_deliveries(&self, channel: &str, now: Timestamp, limit: usize) -> Result<Vec<Delivery>> {
+    pub async fn due_deliveries(
+        &self,
+        channel: &str,
+        now: Timestamp,
+        limit: usize,
+    ) -> Result<Vec<Delivery>> {
         let select = "SELECT alert_id, attempts, created_at, body
             FROM deliveries JOIN alerts ON id = alert_id
             WHERE channel = $1 AND state = 'pending' AND (due_at <= $2 OR attempts = 0)
@@ -147,7 +176,12 @@ impl Store {
     }
 
     /// The same, with those that have been tried least first.
-    pub async fn least_tried_deliveries(&self, channel: &str, now: Timestamp, limit: usize) -> Result<Vec<Delivery>> {
+    pub async fn least_tried_deliveries(
+        &self,
+        channel: &str,
+        now: Timestamp,
+        limit: usize,
+    ) -> Result<Vec<Delivery>> {
         let select = "SELECT alert_id, attempts, created_at, body FROM alerts JOIN (
                 SELECT alert_id, attempts FROM deliveries
                 WHERE channel = $1 AND state = 'pending' AND (due_at <= $2 OR attempts = 0)
@@ -156,25 +190,56 @@ impl Store {
         self.select_due(select, channel, now, limit).await
     }
 
-    async fn select_due(&self, select: &'static str, channel: &str, now: Timestamp, limit: usize) -> Result<Vec<Delivery>> {
-        let select = sqlx::query_as(select).bind(channel).bind(now.as_microsecond()).bind(limit as i64);
+    async fn select_due(
+        &self,
+        select: &'static str,
+        channel: &str,
+        now: Timestamp,
+        limit: usize,
+    ) -> Result<Vec<Delivery>> {
+        let select = sqlx::query_as(select)
+            .bind(channel)
+            .bind(now.as_microsecond())
+            .bind(limit as i64);
         let rows: Vec<DueRow> = select.fetch_all(&self.reader).await?;
-        let delivery = |row: DueRow| Delivery { alert_id: row.alert_id, attempts: row.attempts as u32, created_at: timestamp(row.created_at), body: row.body };
+        let delivery = |row: DueRow| Delivery {
+            alert_id: row.alert_id,
+            attempts: row.attempts as u32,
+            created_at: timestamp(row.created_at),
+            body: row.body,
+        };
         Ok(rows.into_iter().map(delivery).collect())
     }
 
     /// When the first delivery that is not yet due at `now` will be.
-    pub async fn next_delivery_due(&self, channel: &str, now: Timestamp) -> Result<Option<Timestamp>> {
+    pub async fn next_delivery_due(
+        &self,
+        channel: &str,
+        now: Timestamp,
+    ) -> Result<Option<Timestamp>> {
         let select = "SELECT MIN(due_at) FROM deliveries
             WHERE channel = $1 AND state = 'pending' AND due_at > $2";
-        let select = sqlx::query_scalar(select).bind(channel).bind(now.as_microsecond());
+        let select = sqlx::query_scalar(select)
+            .bind(channel)
+            .bind(now.as_microsecond());
         let due: Option<i64> = select.fetch_one(&self.reader).await?;
         Ok(due.map(timestamp))
     }
 
     /// Stores the outcome of each alert, by its id.
-    pub async fn settle_deliveries(&self, channel: &str, outcomes: &[(String, Outcome)]) -> Result<()> {
-        let settlements: Vec<_> = outcomes.iter().map(|(alert_id, outcome)| Settlement { alert_id, channel, outcome }).collect();
+    pub async fn settle_deliveries(
+        &self,
+        channel: &str,
+        outcomes: &[(String, Outcome)],
+    ) -> Result<()> {
+        let settlements: Vec<_> = outcomes
+            .iter()
+            .map(|(alert_id, outcome)| Settlement {
+                alert_id,
+                channel,
+                outcome,
+            })
+            .collect();
         let mut transaction = self.begin(Durability::Derived).await?;
         settle(&mut transaction, &settlements).await?;
         transaction.commit().await?;
@@ -197,21 +262,33 @@ impl Store {
         let select = "SELECT receipt, body FROM deliveries JOIN alerts ON id = alert_id
             WHERE channel = $1 AND receipt IS NOT NULL AND due_at > $2
             ORDER BY due_at DESC LIMIT 200";
-        let select = sqlx::query_as(select).bind(channel).bind(since.as_microsecond());
+        let select = sqlx::query_as(select)
+            .bind(channel)
+            .bind(since.as_microsecond());
         let rows: Vec<(String, String)> = select.fetch_all(&self.reader).await?;
-        rows.into_iter().map(|(receipt, body)| Ok((receipt, from_json(&body, "alert")?))).collect()
+        rows.into_iter()
+            .map(|(receipt, body)| Ok((receipt, from_json(&body, "alert")?)))
+            .collect()
     }
 
     /// The message will not be edited again.
     pub async fn forget_receipt(&self, channel: &str, receipt: &str) -> Result<()> {
         let update = "UPDATE deliveries SET receipt = NULL
             WHERE channel = $1 AND receipt IS NOT NULL AND receipt = $2";
-        self.write(Durability::Derived, sqlx::query(update).bind(channel).bind(receipt)).await?;
+        self.write(
+            Durability::Derived,
+            sqlx::query(update).bind(channel).bind(receipt),
+        )
+        .await?;
         Ok(())
     }
 
     /// The latest deliveries in a state.
-    pub async fn ended_deliveries(&self, state: DeliveryState, limit: u32) -> Result<Vec<EndedDelivery>> {
+    pub async fn ended_deliveries(
+        &self,
+        state: DeliveryState,
+        limit: u32,
+    ) -> Result<Vec<EndedDelivery>> {
         #[derive(FromRow)]
         struct Row {
             channel: String,
@@ -220,28 +297,55 @@ impl Store {
         }
         let select = "SELECT channel, last_error, body FROM deliveries JOIN alerts ON id = alert_id
             WHERE state = $1 ORDER BY due_at DESC LIMIT $2";
-        let select = sqlx::query_as(select).bind(<&str>::from(state)).bind(i64::from(limit));
+        let select = sqlx::query_as(select)
+            .bind(<&str>::from(state))
+            .bind(i64::from(limit));
         let rows: Vec<Row> = select.fetch_all(&self.reader).await?;
         let mut ended = Vec::new();
-        for Row { channel, last_error, body } in rows {
-            ended.push(EndedDelivery { channel, cause: last_error, alert: from_json(&body, "alert")? });
+        for Row {
+            channel,
+            last_error,
+            body,
+        } in rows
+        {
+            ended.push(EndedDelivery {
+                channel,
+                cause: last_error,
+                alert: from_json(&body, "alert")?,
+            });
         }
         Ok(ended)
     }
 
     /// Fails the deliveries that have been due since before `due_before`. Returns how many.
-    pub async fn fail_overdue(&self, channel: &str, due_before: Timestamp, cause: &str) -> Result<u64> {
+    pub async fn fail_overdue(
+        &self,
+        channel: &str,
+        due_before: Timestamp,
+        cause: &str,
+    ) -> Result<u64> {
         let fail = "UPDATE deliveries SET state = 'failed', last_error = $1
             WHERE channel = $2 AND state = 'pending' AND due_at < $3";
-        let fail = sqlx::query(fail).bind(cause).bind(channel).bind(due_before.as_microsecond());
+        let fail = sqlx::query(fail)
+            .bind(cause)
+            .bind(channel)
+            .bind(due_before.as_microsecond());
         let count = self.write(Durability::Derived, fail).await?;
-        METRICS.deliveries.with_label_values(&[channel, "failed"]).inc_by(count);
+        METRICS
+            .deliveries
+            .with_label_values(&[channel, "failed"])
+            .inc_by(count);
         Ok(count)
     }
 
     /// How many deliveries wait, for each channel that has any.
     pub async fn count_pending(&self) -> Result<HashMap<String, i64>> {
-        let count = "SELECT channel, COUNT(*) FROM deliveries WHERE state = 'pending' GROUP BY channel";
-        Ok(sqlx::query_as(count).fetch_all(&self.reader).await?.into_iter().collect())
+        let count =
+            "SELECT channel, COUNT(*) FROM deliveries WHERE state = 'pending' GROUP BY channel";
+        Ok(sqlx::query_as(count)
+            .fetch_all(&self.reader)
+            .await?
+            .into_iter()
+            .collect())
     }
 }

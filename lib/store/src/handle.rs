@@ -1,25 +1,22 @@
 //! The handle that every query goes through: transactions, and waking whoever waits on the outbox.
 
-use crate::Database;
-use crate::Result;
-use crate::sql::Query;
-use sqlx::Any;
-use sqlx::AnyPool;
-use sqlx::AssertSqlSafe;
-use sqlx::Executor;
-use sqlx::Transaction;
-use sqlx::postgres::PgListener;
 use std::time::Duration;
-use tokio::sync::watch;
-use tokio::time::sleep;
-use tokio::time::timeout;
+
+use sqlx::{Any, AnyPool, AssertSqlSafe, Executor, Transaction, postgres::PgListener};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+
+use crate::{Database, Result, sql::Query};
 
 const OUTBOX_CHANNEL: &str = "slabscout_outbox";
 
 #[derive(Clone)]
 pub struct Store {
     pub(crate) database: Database,
-    /// SQLite has one writer. A pool of one queues ours fairly, where its busy handler would sleep.
+    /// SQLite has one writer. A pool of one queues ours fairly, where its busy handler would
+    /// sleep.
     pub(crate) writer: AnyPool,
     pub(crate) reader: AnyPool,
     pub(crate) outbox_changed: watch::Sender<()>,
@@ -58,8 +55,15 @@ impl Store {
 
     pub(crate) async fn begin(&self, durability: Durability) -> Result<Transaction<'static, Any>> {
         let setting = self.durability_setting(durability);
-        let begin = if self.is_sqlite() { "BEGIN IMMEDIATE" } else { "BEGIN" };
-        Ok(self.writer.begin_with(AssertSqlSafe(format!("{setting}{begin}"))).await?)
+        let begin = if self.is_sqlite() {
+            "BEGIN IMMEDIATE"
+        } else {
+            "BEGIN"
+        };
+        Ok(self
+            .writer
+            .begin_with(AssertSqlSafe(format!("{setting}{begin}")))
+            .await?)
     }
 
     /// Runs one statement by itself, and returns how many rows it changed.
@@ -71,9 +75,14 @@ impl Store {
     }
 
     /// Commits, and wakes whoever waits on the outbox, in this process or another.
-    pub(crate) async fn commit_and_wake(&self, mut transaction: Transaction<'static, Any>) -> Result<()> {
+    pub(crate) async fn commit_and_wake(
+        &self,
+        mut transaction: Transaction<'static, Any>,
+    ) -> Result<()> {
         if !self.is_sqlite() {
-            transaction.execute(AssertSqlSafe(format!("NOTIFY {OUTBOX_CHANNEL}"))).await?;
+            transaction
+                .execute(AssertSqlSafe(format!("NOTIFY {OUTBOX_CHANNEL}")))
+                .await?;
         }
         transaction.commit().await?;
         self.outbox_changed.send_replace(());

@@ -1,22 +1,17 @@
 //! What processes report of their sources and parts, for the others to read.
 
-use crate::Result;
-use crate::RoutedAlert;
-use crate::Store;
-use crate::handle::Durability;
-use crate::instance;
-use crate::outbox;
-use crate::sql::Query;
-use crate::sql::corrupt;
-use crate::sql::for_rows;
-use crate::sql::timestamp;
-use market::text;
-use market::time::Timestamp;
-use sqlx::AnyConnection;
-use sqlx::FromRow;
 use std::collections::BTreeSet;
-use telemetry::SourceStatus;
-use telemetry::Statuses;
+
+use market::{text, time::Timestamp};
+use sqlx::{AnyConnection, FromRow};
+use telemetry::{SourceStatus, Statuses};
+
+use crate::{
+    Result, RoutedAlert, Store,
+    handle::Durability,
+    instance, outbox,
+    sql::{Query, corrupt, for_rows, timestamp},
+};
 
 pub struct StatusReport {
     /// Of the source or the part.
@@ -38,16 +33,28 @@ struct Row {
 impl Row {
     fn into_report(self) -> Result<StatusReport> {
         let status = SourceStatus {
-            state: self.state.parse().map_err(|cause| corrupt("health report", cause))?,
+            state: self
+                .state
+                .parse()
+                .map_err(|cause| corrupt("health report", cause))?,
             since: timestamp(self.since),
             last_success: self.last_success.map(timestamp),
             cause: self.cause,
         };
-        Ok(StatusReport { name: self.name, status, reported_at: timestamp(self.reported_at) })
+        Ok(StatusReport {
+            name: self.name,
+            status,
+            reported_at: timestamp(self.reported_at),
+        })
     }
 }
 
-fn bind_status<'q>(query: Query<'q>, name: &str, status: &SourceStatus, now: Timestamp) -> Query<'q> {
+fn bind_status<'q>(
+    query: Query<'q>,
+    name: &str,
+    status: &SourceStatus,
+    now: Timestamp,
+) -> Query<'q> {
     query
         .bind(name)
         .bind(<&str>::from(status.state))
@@ -57,21 +64,32 @@ fn bind_status<'q>(query: Query<'q>, name: &str, status: &SourceStatus, now: Tim
         .bind(now.as_microsecond())
 }
 
-pub(crate) async fn replace_sources(connection: &mut AnyConnection, sources: &Statuses, now: Timestamp) -> Result<()> {
-    sqlx::query("DELETE FROM source_status").execute(&mut *connection).await?;
+pub(crate) async fn replace_sources(
+    connection: &mut AnyConnection,
+    sources: &Statuses,
+    now: Timestamp,
+) -> Result<()> {
+    sqlx::query("DELETE FROM source_status")
+        .execute(&mut *connection)
+        .await?;
     let insert = "INSERT INTO source_status (name, state, since, last_success, cause, reported_at)
         VALUES {rows} ON CONFLICT DO NOTHING";
     let rows: Vec<_> = sources.iter().collect();
-    for_rows(connection, insert, 6, &rows, |query, (name, status)| bind_status(query, name, status, now)).await
+    for_rows(connection, insert, 6, &rows, |query, (name, status)| {
+        bind_status(query, name, status, now)
+    })
+    .await
 }
 
 pub(crate) fn insert_outage(name: &str) -> Query<'static> {
-    sqlx::query("INSERT INTO announced_outages (name) VALUES ($1) ON CONFLICT DO NOTHING").bind(name)
+    sqlx::query("INSERT INTO announced_outages (name) VALUES ($1) ON CONFLICT DO NOTHING")
+        .bind(name)
 }
 
 impl Store {
     pub async fn source_reports(&self) -> Result<Vec<StatusReport>> {
-        let select = "SELECT name, state, since, last_success, cause, reported_at FROM source_status";
+        let select =
+            "SELECT name, state, since, last_success, cause, reported_at FROM source_status";
         let rows: Vec<Row> = sqlx::query_as(select).fetch_all(&self.reader).await?;
         rows.into_iter().map(Row::into_report).collect()
     }
@@ -86,23 +104,42 @@ impl Store {
     pub async fn others_part_reports(&self, process: &str) -> Result<Vec<StatusReport>> {
         let select = "SELECT name, state, since, last_success, cause, reported_at FROM part_status
             WHERE process <> $1";
-        let rows: Vec<Row> = sqlx::query_as(select).bind(process).fetch_all(&self.reader).await?;
+        let rows: Vec<Row> = sqlx::query_as(select)
+            .bind(process)
+            .fetch_all(&self.reader)
+            .await?;
         rows.into_iter().map(Row::into_report).collect()
     }
 
-    /// Replaces a process's report, and forgets those of others from before `oldest`. It writes even
-    /// if there are no parts, so it tests the database as [`Self::check`] does.
-    pub async fn report_parts(&self, process: &str, parts: &Statuses, oldest: Timestamp) -> Result<()> {
+    /// Replaces a process's report, and forgets those of others from before `oldest`. It writes
+    /// even if there are no parts, so it tests the database as [`Self::check`] does.
+    pub async fn report_parts(
+        &self,
+        process: &str,
+        parts: &Statuses,
+        oldest: Timestamp,
+    ) -> Result<()> {
         let mut transaction = self.begin(Durability::Derived).await?;
         instance::probe().execute(&mut *transaction).await?;
         let delete = sqlx::query("DELETE FROM part_status WHERE process = $1 OR reported_at < $2");
-        delete.bind(process).bind(oldest.as_microsecond()).execute(&mut *transaction).await?;
+        delete
+            .bind(process)
+            .bind(oldest.as_microsecond())
+            .execute(&mut *transaction)
+            .await?;
 
         let insert = "INSERT INTO part_status
             (process, name, state, since, last_success, cause, reported_at) VALUES {rows}";
         let now = Timestamp::now();
         let rows: Vec<_> = parts.iter().collect();
-        for_rows(&mut transaction, insert, 7, &rows, |query, (name, status)| bind_status(query.bind(process), name, status, now)).await?;
+        for_rows(
+            &mut transaction,
+            insert,
+            7,
+            &rows,
+            |query, (name, status)| bind_status(query.bind(process), name, status, now),
+        )
+        .await?;
         Ok(transaction.commit().await?)
     }
 

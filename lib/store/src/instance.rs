@@ -1,11 +1,12 @@
 //! The one row about the installation as a whole.
 
-use crate::Result;
-use crate::Store;
-use crate::handle::Durability;
-use crate::sql::Query;
-use crate::sql::timestamp;
 use market::time::Timestamp;
+
+use crate::{
+    Result, Store,
+    handle::Durability,
+    sql::{Query, timestamp},
+};
 
 impl Store {
     /// Succeeds if the database takes a write now. Only a real one shows a full disk.
@@ -22,7 +23,8 @@ impl Store {
     }
 
     pub async fn save_latest_time(&self, now: Timestamp) -> Result<()> {
-        self.write(Durability::Synced, upsert_latest_time(now)).await?;
+        self.write(Durability::Synced, upsert_latest_time(now))
+            .await?;
         Ok(())
     }
 
@@ -33,12 +35,14 @@ impl Store {
     }
 
     pub async fn set_recrawl_wanted(&self, is_wanted: bool) -> Result<()> {
-        self.write(Durability::Synced, upsert_recrawl_wanted(is_wanted)).await?;
+        self.write(Durability::Synced, upsert_recrawl_wanted(is_wanted))
+            .await?;
         Ok(())
     }
 }
 
-/// A write that means nothing. It also locks the row, so transactions that begin with it take turns.
+/// A write that means nothing. It also locks the row, so transactions that begin with it take
+/// turns.
 pub(crate) fn probe() -> Query<'static> {
     let upsert = "INSERT INTO instance (id, probed_at) VALUES (1, $1)
         ON CONFLICT (id) DO UPDATE SET probed_at = excluded.probed_at";

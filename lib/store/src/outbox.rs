@@ -1,19 +1,16 @@
 //! Adding alerts, each with a delivery to every channel that should get it.
 
-use crate::DeliveryKey;
-use crate::DeliveryState;
-use crate::Outcome;
-use crate::Result;
-use crate::Store;
-use crate::handle::Durability;
-use crate::sql::for_rows;
-use crate::sql::to_json;
-use market::Alert;
-use market::Priority;
-use market::time::Timestamp;
+use std::collections::HashMap;
+
+use market::{Alert, Priority, time::Timestamp};
 use parking_lot::Mutex;
 use sqlx::AnyConnection;
-use std::collections::HashMap;
+
+use crate::{
+    DeliveryKey, DeliveryState, Outcome, Result, Store,
+    handle::Durability,
+    sql::{for_rows, to_json},
+};
 
 pub struct RoutedAlert {
     pub alert: Alert,
@@ -36,7 +33,12 @@ impl ChannelRouting {
     /// with a backlog, it goes to every channel and not to none.
     pub fn to(&self, named: Option<&[String]>) -> Vec<String> {
         let named = named.unwrap_or_default();
-        let mut chosen: Vec<_> = self.channels.iter().filter(|channel| named.contains(channel)).cloned().collect();
+        let mut chosen: Vec<_> = self
+            .channels
+            .iter()
+            .filter(|channel| named.contains(channel))
+            .cloned()
+            .collect();
         if chosen.is_empty() {
             chosen.clone_from(&self.channels);
         }
@@ -55,7 +57,11 @@ fn queue_priority(alert: &Alert) -> i64 {
         Priority::Normal => 1,
         Priority::Low => 2,
     };
-    if alert.data.standing { by_rule + 3 } else { by_rule }
+    if alert.data.standing {
+        by_rule + 3
+    } else {
+        by_rule
+    }
 }
 
 /// The first of `count` times, about now, that no other alert of this process has. They give alerts
@@ -65,7 +71,11 @@ fn reserve_places(count: usize) -> i64 {
     let mut next = NEXT.lock();
     let now = Timestamp::now().as_microsecond();
     // More than a second ahead, the clock has been set back.
-    let first = if (now..now + 1_000_000).contains(&next) { *next } else { now };
+    let first = if (now..now + 1_000_000).contains(&next) {
+        *next
+    } else {
+        now
+    };
     *next = first + count as i64;
     first
 }
@@ -81,39 +91,66 @@ pub(crate) async fn enqueue(connection: &mut AnyConnection, alerts: &[RoutedAler
 }
 
 /// An alert that is there already is left as it is, with its deliveries.
-pub(crate) async fn enqueue_attempted(connection: &mut AnyConnection, alerts: &[RoutedAlert], attempts: &FirstAttempts) -> Result<()> {
+pub(crate) async fn enqueue_attempted(
+    connection: &mut AnyConnection,
+    alerts: &[RoutedAlert],
+    attempts: &FirstAttempts,
+) -> Result<()> {
     let placed: Vec<_> = (reserve_places(alerts.len())..).zip(alerts).collect();
     let insert = "INSERT INTO alerts (id, rule, mint, created_at, stored_at, body) VALUES {rows}
         ON CONFLICT DO NOTHING";
-    for_rows(connection, insert, 6, &placed, |query, (place, RoutedAlert { alert, .. })| {
-        query
-            .bind(alert.id.as_str())
-            .bind(alert.data.rule.as_str())
-            .bind(alert.data.mint.map(|mint| mint.to_string()))
-            .bind(alert.created_at.as_microsecond())
-            .bind(*place)
-            .bind(to_json(alert))
-    })
+    for_rows(
+        connection,
+        insert,
+        6,
+        &placed,
+        |query, (place, RoutedAlert { alert, .. })| {
+            query
+                .bind(alert.id.as_str())
+                .bind(alert.data.rule.as_str())
+                .bind(alert.data.mint.map(|mint| mint.to_string()))
+                .bind(alert.created_at.as_microsecond())
+                .bind(*place)
+                .bind(to_json(alert))
+        },
+    )
     .await?;
 
     let mut deliveries = Vec::new();
     for (place, RoutedAlert { alert, channels }) in placed {
         for channel in channels {
-            let key = DeliveryKey { alert_id: alert.id.clone(), channel: channel.clone() };
+            let key = DeliveryKey {
+                alert_id: alert.id.clone(),
+                channel: channel.clone(),
+            };
             deliveries.push(NewDelivery { key, alert, place });
         }
     }
     let insert = "INSERT INTO deliveries
         (alert_id, channel, priority, state, attempts, due_at, last_error, receipt) VALUES {rows}
         ON CONFLICT DO NOTHING";
-    for_rows(connection, insert, 8, &deliveries, |query, NewDelivery { key, alert, place }| {
-        let query = query.bind(key.alert_id.as_str()).bind(key.channel.as_str()).bind(queue_priority(alert));
-        match attempts.get(key) {
-            None => Outcome::Untried.bind(query, *place),
-            Some(Some(outcome)) => outcome.bind(query, *place),
-            Some(None) => query.bind(<&str>::from(DeliveryState::Sending)).bind(0_i64).bind(*place).bind(None::<String>).bind(None::<String>),
-        }
-    })
+    for_rows(
+        connection,
+        insert,
+        8,
+        &deliveries,
+        |query, NewDelivery { key, alert, place }| {
+            let query = query
+                .bind(key.alert_id.as_str())
+                .bind(key.channel.as_str())
+                .bind(queue_priority(alert));
+            match attempts.get(key) {
+                None => Outcome::Untried.bind(query, *place),
+                Some(Some(outcome)) => outcome.bind(query, *place),
+                Some(None) => query
+                    .bind(<&str>::from(DeliveryState::Sending))
+                    .bind(0_i64)
+                    .bind(*place)
+                    .bind(None::<String>)
+                    .bind(None::<String>),
+            }
+        },
+    )
     .await
 }
 

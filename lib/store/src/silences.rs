@@ -1,24 +1,18 @@
 //! Silences, each of which stops the alerts of one rule, card or seller for a while.
 
-use crate::Result;
-use crate::Store;
-use crate::StoreError;
-use crate::handle::Durability;
-use crate::sql::Query;
-use crate::sql::corrupt;
-use crate::sql::timestamp;
-use market::Address;
-use market::text;
-use market::time;
-use market::time::Timestamp;
+use std::{fmt, time::Duration};
+
+use market::{Address, text, time, time::Timestamp};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
-use sha2::Digest;
-use sha2::Sha256;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use sqlx::FromRow;
-use std::fmt;
-use std::time::Duration;
+
+use crate::{
+    Result, Store, StoreError,
+    handle::Durability,
+    sql::{Query, corrupt, timestamp},
+};
 
 const MOST_SILENCES: usize = 1_000;
 
@@ -79,17 +73,29 @@ struct Row {
 impl Row {
     fn into_silence(self) -> Result<Silence> {
         let target = Muted::from_parts(&self.kind, self.target);
-        let target = target.ok_or_else(|| corrupt("silence", "it names no rule, card or seller"))?;
-        Ok(Silence { id: self.id, target, until: timestamp(self.ends_at), by: self.set_by })
+        let target =
+            target.ok_or_else(|| corrupt("silence", "it names no rule, card or seller"))?;
+        Ok(Silence {
+            id: self.id,
+            target,
+            until: timestamp(self.ends_at),
+            by: self.set_by,
+        })
     }
 }
 
 pub(crate) fn upsert(silence: &Silence) -> Query<'static> {
-    let upsert = "INSERT INTO silences (id, kind, target, ends_at, set_by) VALUES ($1, $2, $3, $4, $5)
+    let upsert =
+        "INSERT INTO silences (id, kind, target, ends_at, set_by) VALUES ($1, $2, $3, $4, $5)
         ON CONFLICT (id) DO UPDATE SET kind = excluded.kind, target = excluded.target,
             ends_at = excluded.ends_at, set_by = excluded.set_by";
     let (kind, target) = silence.target.parts();
-    sqlx::query(upsert).bind(silence.id.as_str()).bind(kind).bind(target).bind(silence.until.as_microsecond()).bind(silence.by.as_str())
+    sqlx::query(upsert)
+        .bind(silence.id.as_str())
+        .bind(kind)
+        .bind(target)
+        .bind(silence.until.as_microsecond())
+        .bind(silence.by.as_str())
 }
 
 impl Store {
@@ -106,13 +112,23 @@ impl Store {
     pub async fn silence(&self, target: Muted, span: Duration, by: &str) -> Result<Silence> {
         let now = Timestamp::now();
         let id = hex::encode(&Sha256::digest(target.to_string())[..4]);
-        let silence = Silence { id, target, until: time::after(now, span), by: text::excerpt(by, 60) };
+        let silence = Silence {
+            id,
+            target,
+            until: time::after(now, span),
+            by: text::excerpt(by, 60),
+        };
 
         let mut transaction = self.begin(Durability::Synced).await?;
         let delete = sqlx::query("DELETE FROM silences WHERE ends_at <= $1");
-        delete.bind(now.as_microsecond()).execute(&mut *transaction).await?;
+        delete
+            .bind(now.as_microsecond())
+            .execute(&mut *transaction)
+            .await?;
         upsert(&silence).execute(&mut *transaction).await?;
-        let count: i64 = sqlx::query_scalar("SELECT COUNT(*) FROM silences").fetch_one(&mut *transaction).await?;
+        let count: i64 = sqlx::query_scalar("SELECT COUNT(*) FROM silences")
+            .fetch_one(&mut *transaction)
+            .await?;
         if count > MOST_SILENCES as i64 {
             return Err(StoreError::TooMany("silences", MOST_SILENCES));
         }

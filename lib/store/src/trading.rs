@@ -1,22 +1,17 @@
 //! What holds for all trading: the halt, the run of failures, and the caps that others keep.
 
-use crate::Result;
-use crate::RoutedAlert;
-use crate::Store;
-use crate::handle::Durability;
-use crate::outbox;
-use crate::sql::Query;
-use crate::sql::from_json;
-use crate::sql::timestamp;
-use crate::sql::to_json;
-use market::time;
-use market::time::Timestamp;
+use market::{time, time::Timestamp};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sqlx::AnyConnection;
 use strum::IntoStaticStr;
+
+use crate::{
+    Result, RoutedAlert, Store,
+    handle::Durability,
+    outbox,
+    sql::{Query, from_json, timestamp, to_json},
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Halt {
@@ -44,7 +39,9 @@ pub(crate) fn insert_halt(halt: &Halt) -> Query<'static> {
         ON CONFLICT (id) DO UPDATE
         SET halt_reason = excluded.halt_reason, halted_at = excluded.halted_at
         WHERE trading_state.halt_reason IS NULL";
-    sqlx::query(upsert).bind(halt.reason.as_str()).bind(halt.at.as_microsecond())
+    sqlx::query(upsert)
+        .bind(halt.reason.as_str())
+        .bind(halt.at.as_microsecond())
 }
 
 pub(crate) fn upsert_failures(count: u32) -> Query<'static> {
@@ -53,17 +50,27 @@ pub(crate) fn upsert_failures(count: u32) -> Query<'static> {
     sqlx::query(upsert).bind(i64::from(count))
 }
 
-pub(crate) fn upsert_limits(holder: LimitHolder, report: &impl Serialize, at: Timestamp) -> Query<'static> {
+pub(crate) fn upsert_limits(
+    holder: LimitHolder,
+    report: &impl Serialize,
+    at: Timestamp,
+) -> Query<'static> {
     let upsert = "INSERT INTO trading_limits (holder, report, reported_at) VALUES ($1, $2, $3)
         ON CONFLICT (holder) DO UPDATE
         SET report = excluded.report, reported_at = excluded.reported_at";
-    sqlx::query(upsert).bind(<&str>::from(holder)).bind(to_json(report)).bind(at.as_microsecond())
+    sqlx::query(upsert)
+        .bind(<&str>::from(holder))
+        .bind(to_json(report))
+        .bind(at.as_microsecond())
 }
 
 async fn read_halt(connection: &mut AnyConnection) -> Result<Option<Halt>> {
     let select = "SELECT halt_reason, halted_at FROM trading_state WHERE halt_reason IS NOT NULL";
     let row: Option<(String, i64)> = sqlx::query_as(select).fetch_optional(connection).await?;
-    Ok(row.map(|(reason, at)| Halt { reason, at: timestamp(at) }))
+    Ok(row.map(|(reason, at)| Halt {
+        reason,
+        at: timestamp(at),
+    }))
 }
 
 impl Store {
@@ -74,7 +81,11 @@ impl Store {
     /// Returns the halt in force. An earlier one stays, and the alerts are then not raised.
     pub async fn begin_halt(&self, halt: &Halt, alerts: &[RoutedAlert]) -> Result<Halt> {
         let mut transaction = self.begin(Durability::Synced).await?;
-        let is_new = insert_halt(halt).execute(&mut *transaction).await?.rows_affected() == 1;
+        let is_new = insert_halt(halt)
+            .execute(&mut *transaction)
+            .await?
+            .rows_affected()
+            == 1;
         if is_new {
             outbox::enqueue(&mut transaction, alerts).await?;
         }
@@ -85,7 +96,8 @@ impl Store {
 
     /// Ends the halt, and the run of failures.
     pub async fn resume(&self) -> Result<()> {
-        let update = "UPDATE trading_state SET halt_reason = NULL, halted_at = NULL, failures_in_a_row = 0";
+        let update =
+            "UPDATE trading_state SET halt_reason = NULL, halted_at = NULL, failures_in_a_row = 0";
         self.write(Durability::Synced, sqlx::query(update)).await?;
         Ok(())
     }
@@ -96,7 +108,9 @@ impl Store {
             ON CONFLICT (id) DO UPDATE SET failures_in_a_row = trading_state.failures_in_a_row + 1
             RETURNING failures_in_a_row";
         let mut transaction = self.begin(Durability::Derived).await?;
-        let count: i64 = sqlx::query_scalar(upsert).fetch_one(&mut *transaction).await?;
+        let count: i64 = sqlx::query_scalar(upsert)
+            .fetch_one(&mut *transaction)
+            .await?;
         transaction.commit().await?;
         Ok(count.try_into().unwrap_or(u32::MAX))
     }
@@ -107,18 +121,34 @@ impl Store {
     }
 
     /// What the holder last said, unless it has since failed to answer.
-    pub async fn trading_limits<T: DeserializeOwned>(&self, holder: LimitHolder) -> Result<Option<Reported<T>>> {
+    pub async fn trading_limits<T: DeserializeOwned>(
+        &self,
+        holder: LimitHolder,
+    ) -> Result<Option<Reported<T>>> {
         let select = "SELECT report, reported_at FROM trading_limits WHERE holder = $1";
         let select = sqlx::query_as(select).bind(<&str>::from(holder));
         let row: Option<(String, i64)> = select.fetch_optional(&self.reader).await?;
-        let Some((json, at)) = row else { return Ok(None) };
+        let Some((json, at)) = row else {
+            return Ok(None);
+        };
         let report: Option<T> = from_json(&json, "trading limits")?;
-        Ok(report.map(|report| Reported { report, at: timestamp(at) }))
+        Ok(report.map(|report| Reported {
+            report,
+            at: timestamp(at),
+        }))
     }
 
     /// `report` is nothing if the holder did not answer.
-    pub async fn save_trading_limits<T: Serialize>(&self, holder: LimitHolder, report: Option<&T>) -> Result<()> {
-        self.write(Durability::Derived, upsert_limits(holder, &report, Timestamp::now())).await?;
+    pub async fn save_trading_limits<T: Serialize>(
+        &self,
+        holder: LimitHolder,
+        report: Option<&T>,
+    ) -> Result<()> {
+        self.write(
+            Durability::Derived,
+            upsert_limits(holder, &report, Timestamp::now()),
+        )
+        .await?;
         Ok(())
     }
 }

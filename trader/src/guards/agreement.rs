@@ -59,7 +59,7 @@ fn change() -> impl Strategy<Value = Change> {
 fn trading_engine() -> Engine {
     let file = RULES.map(|rule| format!("[[rule]]\n{rule}\n")).concat();
     let rules = RuleSet::from_document(&Document::new("rules.toml", file.as_str())).unwrap();
-    let mut engine = Engine::new(Arc::new(rules));
+    let mut engine = Engine::new(rules);
     let mut output = Output::default();
     engine.step(later(0), Event::Wallets(vec![USER]), &mut output);
     engine.step(later(0), Event::Fee(Fee::USUAL), &mut output);

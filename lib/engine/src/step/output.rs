@@ -26,7 +26,8 @@ impl<T: Into<Event>> From<T> for Input {
 #[derive(Default)]
 pub struct Output {
     pub alerts: Vec<Alert>,
-    /// Each is answered, in time, by a [`market::Change::Reread`]. One that is lost is asked again.
+    /// Each is answered, in time, by a [`market::Change::Reread`]. One that is lost is asked
+    /// again.
     pub requests: Vec<Reread>,
     pub sales: Vec<(Address, Timestamp, Sale)>,
     pub prices: Vec<(Address, Timestamp, Usdc)>,

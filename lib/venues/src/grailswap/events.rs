@@ -115,7 +115,7 @@ fn change(event: &Wire<'_, MarketData<'_>>) -> Result<Change, PayloadError> {
             .and_then(|reason| reason.to_owned().try_into().ok())
             .unwrap_or_default();
         return Ok(Change::Removed(Removed {
- venue: market::Venue::CollectorCrypt,
+            venue: market::Venue::CollectorCrypt,
             seller,
             reason,
             previous_price,
