@@ -1,29 +1,43 @@
 //! Takes presses of the Claim, Mute and Approve buttons under Telegram messages.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use market::{Address, text};
 use net::retry::Backoff;
 use serde_json::{Value, json};
-use store::{Muted, Store, StoreError};
 
 use crate::{ChannelSettings, channels::telegram::Telegram};
 
 const MUTE_FOR: Duration = Duration::from_hours(24);
 /// Inside the HTTP client's own timeout.
 const POLL_SECONDS: u32 = 15;
+/// Telegram takes 200.
+const ANSWER_CHARS: usize = 190;
 
+/// What the buttons do. Each error is for the person who pressed.
 #[async_trait]
 pub trait ButtonActions: Send + Sync {
-    /// The error is for the person who pressed.
+    /// Returns who holds the claim, which is whoever asked first.
+    async fn claim(&self, mint: Address, who: &str) -> Result<String, String>;
+
+    async fn mute(&self, mint: Address, span: Duration, who: &str) -> Result<(), String>;
+
     async fn approve(&self, trade: &str, who: &str) -> Result<(), String>;
 }
 
 pub struct Buttons {
-    /// Every chat of one bot, since Telegram lets a bot have only one poller.
+    /// Every chat of one bot, since Telegram lets a bot have only one poller. Never empty.
     chats: Vec<Telegram>,
-    store: Store,
-    approver: Arc<dyn ButtonActions>,
+    actions: Arc<dyn ButtonActions>,
+}
+
+/// A press that had its effect.
+struct Done {
+    /// For the person who pressed.
+    answer: &'static str,
+    /// What the button says to everyone afterwards.
+    label: String,
 }
 
 impl Buttons {
@@ -31,33 +45,44 @@ impl Buttons {
     pub fn for_channels(
         channels: &[ChannelSettings],
         http: &reqwest::Client,
-        store: &Store,
-        approver: Arc<dyn ButtonActions>,
+        actions: Arc<dyn ButtonActions>,
     ) -> Vec<Self> {
-        let mut chats: Vec<_> = channels
-            .iter()
-            .filter_map(|channel| channel.telegram(http))
-            .filter(|chat| !chat.people.is_empty())
-            .collect();
-        chats.sort_by_key(|chat| chat.token.fingerprint());
-        let bots = chats.chunk_by(|a, b| a.token.expose() == b.token.expose());
-        bots.map(|chats| Self {
-            chats: chats.to_vec(),
-            store: store.clone(),
-            approver: approver.clone(),
-        })
-        .collect()
+        let mut chats_by_bot: BTreeMap<String, Vec<Telegram>> = BTreeMap::new();
+        for channel in channels {
+            if let Some(chat) = channel.telegram(http)
+                && !chat.people.is_empty()
+            {
+                let bot = chat.token.fingerprint();
+                chats_by_bot.entry(bot).or_default().push(chat);
+            }
+        }
+        let mut all = Vec::new();
+        for chats in chats_by_bot.into_values() {
+            let actions = actions.clone();
+            all.push(Self { chats, actions });
+        }
+        all
     }
 
     pub fn name(&self) -> String {
-        format!("the buttons of bot {}", self.chats[0].token.fingerprint())
+        format!("the buttons of bot {}", self.bot().token.fingerprint())
     }
 
-    pub async fn run(&self) -> Result<(), StoreError> {
-        let (bot, mut backoff, mut offset) = (&self.chats[0], Backoff::default(), 0);
+    fn bot(&self) -> &Telegram {
+        &self.chats[0]
+    }
+
+    pub async fn run(&self) -> Result<(), Infallible> {
+        let mut backoff = Backoff::default();
+        // Each action can be repeated safely, so a restart needs no stored offset.
+        let mut offset = 0;
         loop {
-            let poll = json!({"offset": offset, "timeout": POLL_SECONDS, "allowed_updates": ["callback_query"]});
-            let updates = match bot.call("getUpdates", &poll).await {
+            let poll = json!({
+                "offset": offset,
+                "timeout": POLL_SECONDS,
+                "allowed_updates": ["callback_query"],
+            });
+            let updates = match self.bot().call("getUpdates", &poll).await {
                 Ok(updates) => updates,
                 Err(error) => {
                     if backoff.failures() == 0 {
@@ -68,68 +93,86 @@ impl Buttons {
                 }
             };
             backoff.reset();
-            // Each action can be repeated safely, so a restart needs no stored offset.
             for update in updates.as_array().into_iter().flatten() {
-                offset = update["update_id"]
-                    .as_i64()
-                    .map_or(offset, |id| id.saturating_add(1));
+                if let Some(id) = update["update_id"].as_i64() {
+                    offset = id.saturating_add(1);
+                }
                 let press = &update["callback_query"];
-                let (answer, label) = self.press(press).await?;
-                let _ = bot
-                    .call(
-                        "answerCallbackQuery",
-                        &json!({"callback_query_id": press["id"], "text": market::text::excerpt(&answer, 190)}),
-                    )
-                    .await;
-                if let Some(label) = label {
-                    let keyboard = json!({"inline_keyboard": [[{"text": label, "callback_data": press["data"]}]]});
-                    let edit = json!({"chat_id": press["message"]["chat"]["id"], "message_id": press["message"]["message_id"], "reply_markup": keyboard});
-                    let _ = bot.call("editMessageReplyMarkup", &edit).await;
+                match self.act_on(press).await {
+                    Ok(done) => {
+                        self.answer(press, done.answer).await;
+                        self.relabel(press, &done.label).await;
+                    }
+                    Err(why) => self.answer(press, &why).await,
                 }
             }
         }
     }
 
-    /// Returns what to tell the person, and what the button should now say to everyone.
-    async fn press(&self, press: &Value) -> Result<(String, Option<String>), StoreError> {
-        let chat = &press["message"]["chat"];
-        let names = [
-            chat["id"].to_string(),
-            format!("@{}", chat["username"].as_str().unwrap_or_default()),
-        ];
-        let mut ours = self
-            .chats
-            .iter()
-            .filter(|ours| names.contains(&ours.chat_id));
-        let Some(who) = ours.find_map(|ours| ours.people.name_of(&press["from"]["id"].to_string()))
-        else {
-            return Ok(("You are not among this channel's people.".into(), None));
+    async fn act_on(&self, press: &Value) -> Result<Done, String> {
+        let Some(who) = self.who_pressed(press) else {
+            return Err("You are not among this channel's people.".into());
         };
-        let (action, subject) = press["data"]
-            .as_str()
-            .and_then(|data| data.split_once(' '))
-            .unwrap_or_default();
-        Ok(match (action, subject.parse()) {
-            ("claim", Ok(mint)) => match self.store.claim_deal(mint, who).await?.by {
-                first if first == who => ("It is yours.".into(), Some(format!("Claimed by {who}"))),
-                first => (format!("{first} has already claimed it."), None),
-            },
-            ("mute", Ok(mint)) => {
-                match self.store.silence(Muted::Card(mint), MUTE_FOR, who).await {
-                    Err(full @ StoreError::TooMany(..)) => (full.to_string(), None),
-                    muted => muted.map(|_| {
-                        (
-                            "This card is muted for a day.".into(),
-                            Some(format!("Muted by {who}")),
-                        )
-                    })?,
+        let data = press["data"].as_str().unwrap_or_default();
+        let (action, subject) = data.split_once(' ').unwrap_or_default();
+        match (action, subject.parse::<Address>()) {
+            ("claim", Ok(mint)) => {
+                let holder = self.actions.claim(mint, who).await?;
+                if holder != who {
+                    return Err(format!("{holder} has already claimed it."));
                 }
+                Ok(Done {
+                    answer: "It is yours.",
+                    label: format!("Claimed by {who}"),
+                })
             }
-            ("approve", _) => match self.approver.approve(subject, who).await {
-                Ok(()) => ("Approved.".into(), Some(format!("Approved by {who}"))),
-                Err(why) => (why, None),
-            },
-            _ => ("That button is unknown.".into(), None),
-        })
+            ("mute", Ok(mint)) => {
+                self.actions.mute(mint, MUTE_FOR, who).await?;
+                Ok(Done {
+                    answer: "This card is muted for a day.",
+                    label: format!("Muted by {who}"),
+                })
+            }
+            ("approve", _) => {
+                self.actions.approve(subject, who).await?;
+                Ok(Done {
+                    answer: "Approved.",
+                    label: format!("Approved by {who}"),
+                })
+            }
+            _ => Err("That button is unknown.".into()),
+        }
+    }
+
+    /// The person's name among the `people` of the chat that the button is in.
+    fn who_pressed(&self, press: &Value) -> Option<&str> {
+        let chat = &press["message"]["chat"];
+        let number = chat["id"].to_string();
+        let handle = format!("@{}", chat["username"].as_str().unwrap_or_default());
+        let user = press["from"]["id"].to_string();
+        self.chats
+            .iter()
+            .filter(|ours| ours.chat_id == number || ours.chat_id == handle)
+            .find_map(|ours| ours.people.name_of(&user))
+    }
+
+    async fn answer(&self, press: &Value, words: &str) {
+        let answer = json!({
+            "callback_query_id": press["id"],
+            "text": text::excerpt(words, ANSWER_CHARS),
+        });
+        // Telegram refuses a late answer, and the action stands in any case.
+        let _ = self.bot().call("answerCallbackQuery", &answer).await;
+    }
+
+    async fn relabel(&self, press: &Value, label: &str) {
+        let button = json!({"text": label, "callback_data": press["data"]});
+        let edit = json!({
+            "chat_id": press["message"]["chat"]["id"],
+            "message_id": press["message"]["message_id"],
+            "reply_markup": {"inline_keyboard": [[button]]},
+        });
+        // The message may have been deleted.
+        let _ = self.bot().call("editMessageReplyMarkup", &edit).await;
     }
 }
