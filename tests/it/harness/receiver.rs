@@ -1,5 +1,7 @@
+//! The webhook receiver that a site's alerts go to.
+
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
@@ -18,7 +20,8 @@ use super::{PATIENCE, SECRET_OUT};
 /// Long enough for an alert that should not come to have come.
 const SETTLE: Duration = Duration::from_millis(400);
 
-/// A Standard Webhooks receiver. It refuses what it cannot verify.
+/// A Standard Webhooks receiver. It refuses what it cannot verify, and fails the test if it has
+/// accepted one id twice.
 pub struct Receiver {
     pub url: String,
     inbox: Arc<Mutex<Inbox>>,
@@ -28,10 +31,39 @@ pub struct Receiver {
 pub struct Inbox {
     /// Answer with this in place of 204.
     pub refusal: Option<u16>,
+    /// The status to answer for one alert. Where it gives none, `refusal` decides.
+    pub refuses_if: Option<fn(&Value) -> Option<u16>>,
     pub delay: Duration,
     /// When each request came, and its `webhook-id`.
     pub attempts: Vec<(Instant, String)>,
     pub accepted: Vec<Value>,
+    accepted_ids: HashSet<String>,
+    repeated_ids: Vec<String>,
+    allows_repeats: bool,
+}
+
+impl Inbox {
+    /// Returns the status to answer with.
+    fn take(&mut self, id: &str, alert: Value) -> u16 {
+        self.attempts.push((Instant::now(), id.into()));
+        let own_refusal = self.refuses_if.and_then(|refuses| refuses(&alert));
+        if let Some(status) = own_refusal.or(self.refusal) {
+            return status;
+        }
+        let is_new = self.accepted_ids.insert(id.into());
+        if !is_new {
+            self.repeated_ids.push(id.into());
+        }
+        self.accepted.push(alert);
+        204
+    }
+
+    fn forbidden_repeats(&self) -> Vec<String> {
+        if self.allows_repeats {
+            return Vec::new();
+        }
+        self.repeated_ids.clone()
+    }
 }
 
 pub fn summary(alert: &Value) -> String {
@@ -41,11 +73,9 @@ pub fn summary(alert: &Value) -> String {
 
 impl Receiver {
     pub async fn start() -> Self {
-        let (listener, inbox) = (
-            TcpListener::bind("127.0.0.1:0").await.unwrap(),
-            Arc::default(),
-        );
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/hook/url-token", listener.local_addr().unwrap());
+        let inbox = Arc::default();
         let routes = Router::new()
             .route("/hook/url-token", post(receive))
             .with_state(Arc::clone(&inbox));
@@ -57,28 +87,44 @@ impl Receiver {
         self.inbox.lock().unwrap()
     }
 
-    /// The rules' alerts. A repeat under the same id counts once.
+    /// For a test that kills a process, or delays an answer past the timeout. The sender then
+    /// cannot know that an alert has arrived.
+    pub fn allow_repeats(&self) {
+        self.inbox().allows_repeats = true;
+    }
+
+    #[track_caller]
+    fn assert_no_repeats(&self) {
+        let repeats = self.inbox().forbidden_repeats();
+        assert!(
+            repeats.is_empty(),
+            "these alerts came twice: {repeats:?}. If the test kills a process or delays an \
+             answer past the timeout, call `allow_repeats`"
+        );
+    }
+
+    /// The rules' alerts, by id. Where repeats are allowed, each counts once.
+    #[track_caller]
     pub fn alerts(&self) -> Vec<Value> {
-        let inbox = self.inbox();
-        let of_rules = inbox
-            .accepted
-            .iter()
-            .filter(|alert| alert["type"].as_str().unwrap().starts_with("alert."));
-        let by_id: BTreeMap<_, _> = of_rules
-            .map(|alert| (alert["id"].to_string(), alert.clone()))
-            .collect();
+        self.assert_no_repeats();
+        let mut by_id = BTreeMap::new();
+        for alert in &self.inbox().accepted {
+            if alert["type"].as_str().unwrap().starts_with("alert.") {
+                by_id.insert(alert["id"].to_string(), alert.clone());
+            }
+        }
         by_id.into_values().collect()
     }
 
     /// The `data` of the latest alert with this `rule: card name`.
     #[track_caller]
     pub fn alert(&self, wanted: &str) -> Value {
-        self.inbox()
+        let inbox = self.inbox();
+        let latest = inbox
             .accepted
             .iter()
-            .rfind(|alert| summary(alert) == wanted)
-            .expect(wanted)["data"]
-            .clone()
+            .rfind(|alert| summary(alert) == wanted);
+        latest.expect(wanted)["data"].clone()
     }
 
     pub async fn expect(&self, alerts: &[impl AsRef<str>]) {
@@ -95,6 +141,15 @@ impl Receiver {
     }
 }
 
+/// Catches a repeat that came after the test's last look.
+impl Drop for Receiver {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            self.assert_no_repeats();
+        }
+    }
+}
+
 async fn receive(
     State(inbox): State<Arc<Mutex<Inbox>>>,
     headers: HeaderMap,
@@ -102,20 +157,12 @@ async fn receive(
 ) -> StatusCode {
     let alert: Value = serde_json::from_str(&body).unwrap();
     let id = headers["webhook-id"].to_str().unwrap();
-    let signed = standardwebhooks::Webhook::new(SECRET_OUT)
-        .unwrap()
-        .verify(body.as_bytes(), &headers);
-    if signed.is_err() || alert["id"] != id {
+    let verifier = standardwebhooks::Webhook::new(SECRET_OUT).unwrap();
+    if verifier.verify(body.as_bytes(), &headers).is_err() || alert["id"] != id {
         return StatusCode::UNAUTHORIZED;
     }
-    let (status, delay) = {
-        let mut inbox = inbox.lock().unwrap();
-        inbox.attempts.push((Instant::now(), id.into()));
-        if inbox.refusal.is_none() {
-            inbox.accepted.push(alert);
-        }
-        (inbox.refusal.unwrap_or(204), inbox.delay)
-    };
+    let delay = inbox.lock().unwrap().delay;
+    let status = inbox.lock().unwrap().take(id, alert);
     tokio::time::sleep(delay).await;
     StatusCode::from_u16(status).unwrap()
 }
