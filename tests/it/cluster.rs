@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use market::{Envelope, Event};
 use rdkafka::producer::{FutureProducer, FutureRecord};
+use sqlx::PgConnection;
 
 use crate::harness::{Broker, Cluster, DEAL, Site, eventually, free_port, listing_event};
 
@@ -31,28 +33,21 @@ async fn replicas_share_the_work_and_take_over_from_a_killed_one() {
     replicas.remove(2);
     for work in ["the sources", "channel team"] {
         for index in (0..replicas.len()).rev() {
-            if cluster
-                .metric(&replicas[index], &format!("lease_held{{work=\"{work}\"}}"))
-                .await
-                == 1.0
-            {
+            let series = format!("lease_held{{work=\"{work}\"}}");
+            if cluster.metric(&replicas[index], &series).await == 1.0 {
                 replicas.remove(index);
             }
         }
     }
     assert_eq!(replicas.len(), 4);
     let killed_at = std::time::Instant::now();
-    let names: Vec<_> = (0..16).map(|number| format!("After {number}")).collect();
-    names.iter().for_each(|name| _ = site.list(name, 70));
-    site.expect(
-        &names
-            .iter()
-            .map(String::as_str)
-            .chain(["Before"])
-            .map(|name| format!("deal: {name}"))
-            .collect::<Vec<_>>(),
-    )
-    .await;
+    let mut deals = vec!["deal: Before".to_owned()];
+    for number in 0..16 {
+        let name = format!("After {number}");
+        site.list(&name, 70);
+        deals.push(format!("deal: {name}"));
+    }
+    site.expect(&deals).await;
     eprintln!(
         "the standbys had delivered everything {:.1?} after the kills",
         killed_at.elapsed()
@@ -70,25 +65,16 @@ async fn replicas_share_the_work_and_take_over_from_a_killed_one() {
         "a backtest of the topic differs from the run"
     );
     for replica in replicas {
-        assert!(
-            !replica
-                .process
-                .terminate()
-                .await
-                .succeeded()
-                .stderr
-                .contains("db-password")
-        );
+        let log = replica.process.terminate().await.succeeded().stderr;
+        assert!(!log.contains("db-password"));
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_malformed_record_is_parked_and_stops_nothing() {
     let cluster = Cluster::around(Site::new(DEAL).await).await;
-    let (site, _replicas) = (
-        &cluster.site,
-        cluster.start(["ingest", "rules", "notifier"]).await,
-    );
+    let site = &cluster.site;
+    let _replicas = cluster.start(["ingest", "rules", "notifier"]).await;
     let producer: FutureProducer = cluster.broker.client().create().unwrap();
     for partition in 0..8 {
         let record = FutureRecord::<str, _>::to("slabscout.market-events")
@@ -105,6 +91,16 @@ async fn a_malformed_record_is_parked_and_stops_nothing() {
         .await
         .succeeded()
         .printed(&["not an event"]);
+}
+
+async fn wait_for_one_rule_set(database: &mut PgConnection) {
+    let count_agreeing = "SELECT COUNT(*) FROM partitions
+        WHERE context LIKE '%' || (SELECT id FROM rule_sets ORDER BY version DESC LIMIT 1) || '%'";
+    eventually("every partition to have the rules in force", async || {
+        let count = sqlx::query_scalar::<_, i64>(count_agreeing);
+        count.fetch_one(&mut *database).await.unwrap() == i64::from(bus::PARTITIONS)
+    })
+    .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -125,28 +121,30 @@ async fn replicas_with_different_rule_files_end_on_one_set() {
     ]);
     let _replicas = cluster.start(["rules"]).await;
     let mut database = cluster.postgres.connect().await;
-    let agreeing = "SELECT COUNT(*) FROM partitions, checkpoints WHERE name = 'rules:in_force' \
-                    AND context LIKE '%' || value || '%'";
-    eventually("agreement", async || {
-        sqlx::query_scalar::<_, i64>(agreeing)
-            .fetch_one(&mut database)
-            .await
-            .unwrap()
-            == 8
+    eventually("both sets to be saved", async || {
+        let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM rule_sets");
+        count.fetch_one(&mut database).await.unwrap() == 2
     })
     .await;
-    sqlx::query("UPDATE partitions SET context = '{}', epoch = epoch + 1 WHERE part = 5")
-        .execute(&mut database)
-        .await
-        .unwrap();
-    eventually("agreement again", async || {
-        sqlx::query_scalar::<_, i64>(agreeing)
-            .fetch_one(&mut database)
-            .await
-            .unwrap()
-            == 8
+    wait_for_one_rule_set(&mut database).await;
+
+    // The two announcements can cross on the log, so that a partition gets the older one last.
+    let older = "SELECT id, version FROM rule_sets ORDER BY version LIMIT 1";
+    let older = sqlx::query_as::<_, (String, i64)>(older);
+    let (id, version) = older.fetch_one(&mut database).await.unwrap();
+    let payload = serde_json::to_string(&Envelope::new(Event::Rules { id, version })).unwrap();
+    let record = FutureRecord::<str, _>::to("slabscout.market-events")
+        .partition(5)
+        .payload(&payload);
+    let producer: FutureProducer = cluster.broker.client().create().unwrap();
+    let sent = producer.send(record, Duration::ZERO).await.unwrap();
+    eventually("the older announcement to be read", async || {
+        let next = "SELECT next_offset FROM partitions WHERE part = 5";
+        let next = sqlx::query_scalar::<_, i64>(next);
+        next.fetch_one(&mut database).await.unwrap() > sent.offset
     })
     .await;
+    wait_for_one_rule_set(&mut database).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -206,14 +204,11 @@ async fn a_wrong_set_up_is_refused_with_its_cause() {
         "database = '{}'",
         cluster.postgres.url.replace("db-password", "wrong-secret")
     ));
-    assert!(
-        !site
-            .command(&["run"])
-            .await
-            .failed_with(&["password authentication failed"])
-            .stderr
-            .contains("wrong-secret")
-    );
+    let refused = site
+        .command(&["run"])
+        .await
+        .failed_with(&["password authentication failed"]);
+    assert!(!refused.stderr.contains("wrong-secret"));
     site.configure("kafka.options = { 'linger.msec' = '5' }");
     site.command(&["check"])
         .await
@@ -250,19 +245,8 @@ async fn it_works_over_tls_with_scram_and_says_why_a_login_fails() {
     site.push(&listing_event("Mew", "70")).await;
     site.expect(&["deal: Mew"]).await;
     assert!(broker.read("slabscout.alerts", 1).await[0].contains("Mew"));
-    assert_eq!(
-        site.command(&["backtest", "--json"])
-            .await
-            .succeeded()
-            .alerts(),
-        ["deal: Mew"]
-    );
-    assert!(
-        !process
-            .terminate()
-            .await
-            .succeeded()
-            .stderr
-            .contains(Broker::PASSWORD)
-    );
+    let replayed = site.command(&["backtest", "--json"]).await.succeeded();
+    assert_eq!(replayed.alerts(), ["deal: Mew"]);
+    let log = process.terminate().await.succeeded().stderr;
+    assert!(!log.contains(Broker::PASSWORD));
 }

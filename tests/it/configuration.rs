@@ -2,6 +2,37 @@
 
 use crate::harness::{DEAL, Site};
 
+/// Takes the `#` off each line that is a setting or a table's name.
+fn uncomment_examples(config: &str) -> String {
+    let mut lines = Vec::new();
+    for line in config.lines() {
+        let text = line.strip_prefix("# ").unwrap_or(line);
+        let is_setting = text.starts_with('[') || text.split(' ').nth(1) == Some("=");
+        lines.push(if is_setting { text } else { line });
+    }
+    lines.join("\n")
+}
+
+/// Puts `url` or a secret in place of each `${NAME}`.
+fn fill_variables(config: &str, url: &str) -> String {
+    let mut filled = String::new();
+    for part in config.split("${") {
+        if let Some((name, rest)) = part.split_once('}')
+            && !name.contains(' ')
+        {
+            filled += if name.ends_with("URL") {
+                url
+            } else {
+                "whsec_AAAA"
+            };
+            filled += rest;
+        } else {
+            filled += part;
+        }
+    }
+    filled
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn init_writes_a_file_whose_every_example_is_valid() {
     let site = Site::new(DEAL).await;
@@ -17,26 +48,9 @@ async fn init_writes_a_file_whose_every_example_is_valid() {
         .printed(&["channels: console"]);
 
     let written = std::fs::read_to_string(site.path("new.toml")).unwrap();
-    let is_setting = |line: &&str| line.starts_with('[') || line.split(' ').nth(1) == Some("=");
-    let lines = written
-        .lines()
-        .map(|line| line.strip_prefix("# ").filter(is_setting).unwrap_or(line));
-    let examples = lines.collect::<Vec<_>>().join("\n");
-    let value = |name: &str| match name {
-        _ if name.ends_with("URL") => site.sandbox.url.clone(),
-        _ => "whsec_AAAA".into(),
-    };
-    let filled = examples.split("${").map(|part| {
-        part.split_once('}')
-            .filter(|(name, _)| !name.contains(' '))
-            .map_or(part.into(), |(name, rest)| value(name) + rest)
-    });
-    site.write(
-        "new.toml",
-        filled
-            .collect::<String>()
-            .replace("YOUR_WALLET_ADDRESS", &site.world().wallet.to_string()),
-    );
+    let filled = fill_variables(&uncomment_examples(&written), &site.sandbox.url);
+    let wallet = site.world().wallet.to_string();
+    site.write("new.toml", filled.replace("YOUR_WALLET_ADDRESS", &wallet));
     site.command(&["check", "--config", "new.toml"])
         .await
         .succeeded()
@@ -89,10 +103,8 @@ async fn a_mistake_is_named_by_line_and_key_and_never_quoted() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_secret_key_in_place_of_an_address_is_not_shown() {
-    let (mut site, key) = (
-        Site::new(DEAL).await,
-        "5Kd3NBUAdUnhyzenEwVLy9pBKxSwXvE9FMPyR4UKZvpe".repeat(2),
-    );
+    let mut site = Site::new(DEAL).await;
+    let key = "5Kd3NBUAdUnhyzenEwVLy9pBKxSwXvE9FMPyR4UKZvpe".repeat(2);
     site.configure(&format!("wallets = ['{key}']"));
     let refusal = site
         .command(&["check"])

@@ -2,21 +2,30 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bus::{Bus, BusMessage, EmbeddedLog, Kafka, PARTITIONS};
+use bus::{Bus, BusMessage, EmbeddedLog, Kafka, PARTITIONS, Record};
+use futures::future::try_join_all;
 use market::{
-    Address, Alert, AlertData, AlertKind, Card, CardState, Change, Envelope, Event, Holding,
-    Observation, Sale, Source, Usdc,
+    Address, Card, CardState, Change, Context, Envelope, Event, Holding, Observation, Sale, Source,
+    Usdc,
     time::{self, Timestamp},
 };
-use store::{Batch, Database, Leases, Outcome, Parked, ParkedBy, RoutedAlert, Store, StoreError};
-use tokio::time::timeout;
+use store::{
+    Batch, Database, DeliveryKey, Halt, Leases, Muted, Outcome, Parked, ParkedBy, Progress, Store,
+    StoreError, WrittenRule,
+};
+use tokio::{
+    runtime::Handle,
+    time::{Instant, timeout},
+};
 
-use crate::harness::{Broker, Postgres};
+use crate::harness::{Broker, Postgres, blank_alert};
 
 const MINT: Address = Address([1; 32]);
+const WEEK: Duration = Duration::from_hours(7 * 24);
 
 async fn on_both_stores(contract: impl AsyncFn(Store)) {
-    let (folder, postgres) = (tempfile::tempdir().unwrap(), Postgres::start().await);
+    let folder = tempfile::tempdir().unwrap();
+    let postgres = Postgres::start().await;
     for database in [
         Database::Sqlite(folder.path().join("test.db")),
         postgres.url.parse().unwrap(),
@@ -26,110 +35,80 @@ async fn on_both_stores(contract: impl AsyncFn(Store)) {
     }
 }
 
-fn alert(id: &str) -> RoutedAlert {
-    let alert = Alert {
-        id: id.into(),
-        kind: AlertKind::Listing,
-        created_at: Timestamp::now(),
-        data: AlertData::default(),
+async fn embedded_log(store: Store) -> Arc<dyn Bus> {
+    let log = EmbeddedLog::open(store, &Handle::current()).await.unwrap();
+    Arc::new(log)
+}
+
+/// Postgres refuses a NUL in text.
+fn card_with_a_nul() -> CardState {
+    let card = Card {
+        name: Some("Nul\0 é".into()),
+        ..Card::default()
     };
-    RoutedAlert {
-        alert,
-        channels: vec!["team".into()],
+    let holding = Holding {
+        held: true,
+        wallet: None,
+        as_of: Timestamp::UNIX_EPOCH,
+    };
+    CardState {
+        card,
+        holding: Some(holding),
+        ..CardState::default()
+    }
+}
+
+/// One row of each kind, and one alert twice.
+fn full_batch(partition: u32) -> Batch {
+    let sale = Sale {
+        seller: None,
+        buyer: None,
+        price: Usdc::from_micro(5),
+        signature: "s\0".into(),
+        by_bid: true,
+        position: 0,
+    };
+    let mut batch = Batch::default();
+    batch.put_card(partition, MINT, Some(&card_with_a_nul()), &[]);
+    batch.alerts = vec![blank_alert("a"), blank_alert("a")];
+    batch.sales.push((MINT, Timestamp::UNIX_EPOCH, sale));
+    batch
+        .parked
+        .push(Parked::new(ParkedBy::Log, b"\0\xff", &"no JSON"));
+    batch
+}
+
+fn moved_to(next_offset: i64, progress: Progress) -> Progress {
+    Progress {
+        next_offset,
+        ..progress
     }
 }
 
 #[tokio::test]
 async fn a_batch_is_whole_or_nothing_and_a_lost_partition_commits_nothing() {
     on_both_stores(async |store| {
-        let (old, new) = (
-            store.claim("log", 3).await.unwrap().progress,
-            store.claim("log", 3).await.unwrap().progress,
-        );
-        let holding = Some(Holding {
-            held: true,
-            wallet: None,
-            as_of: Timestamp::UNIX_EPOCH,
-        });
-        let state = CardState {
-            card: Card {
-                name: Some("Nul\0 é".into()),
-                ..Card::default()
-            },
-            holding,
-            ..CardState::default()
-        };
-        let mut batch = Batch::default();
-        batch.put_card(3, MINT, Some(&state));
-        batch.alerts = vec![alert("a"), alert("a")];
-        batch.sales.push((
-            MINT,
-            Timestamp::UNIX_EPOCH,
-            Sale {
-                seller: None,
-                buyer: None,
-                price: Usdc::from_micro(5),
-                signature: "s\0".into(),
-                by_bid: true,
-                position: 0,
-            },
-        ));
-        batch
-            .parked
-            .push(Parked::new(ParkedBy::Log, b"\0\xff", &"no JSON"));
-        batch.progress = vec![(
-            store::Progress {
-                next_offset: 9,
-                ..old
-            },
-            None,
-        )];
-        assert!(matches!(
-            store.commit(&batch).await,
-            Err(StoreError::Fenced(3))
-        ));
-        assert_eq!(
-            (
-                store.card_state(MINT).await.unwrap(),
-                store.count_pending().await.unwrap().len()
-            ),
-            (None, 0)
-        );
+        let old_owner = store.claim("log", 3).await.unwrap().progress;
+        let new_owner = store.claim("log", 3).await.unwrap().progress;
+        let mut batch = full_batch(3);
+        batch.progress = vec![(moved_to(9, old_owner), None)];
+        let refused = store.commit(&batch).await;
+        assert!(matches!(refused, Err(StoreError::Fenced(3))));
+        assert_eq!(store.card_state(MINT).await.unwrap(), None);
+        assert!(store.count_pending().await.unwrap().is_empty());
 
-        batch.progress = vec![(
-            store::Progress {
-                next_offset: 9,
-                ..new
-            },
-            Some("{}".into()),
-        )];
+        batch.progress = vec![(moved_to(9, new_owner), Some(Context::default()))];
         store.commit(&batch).await.unwrap();
         store.commit(&batch).await.unwrap();
-        let claim = store.claim("log", 3).await.unwrap();
-        assert_eq!(
-            (claim.progress.next_offset, claim.book),
-            (9, vec![(MINT, state)])
-        );
-        assert_eq!(
-            store.count_pending().await.unwrap(),
-            [("team".to_owned(), 1)].into()
-        );
-        assert_eq!(
-            (
-                store.sales_of(MINT).await.unwrap().len(),
-                store.count_parked().await.unwrap()
-            ),
-            (1, 1)
-        );
-        assert_eq!(
-            store
-                .claim("another log", 3)
-                .await
-                .unwrap()
-                .progress
-                .next_offset,
-            0
-        );
+        let owned = store.claim("log", 3).await.unwrap();
+        assert_eq!(owned.progress.next_offset, 9);
+        assert_eq!(owned.book, [(MINT, card_with_a_nul())]);
+        assert_eq!(store.count_pending().await.unwrap()["team"], 1);
+        assert_eq!(store.sales_of(MINT).await.unwrap().len(), 1);
+        assert_eq!(store.count_parked().await.unwrap(), 1);
+
+        let elsewhere = store.claim("another log", 3).await.unwrap();
+        assert_eq!(elsewhere.progress.next_offset, 0);
     })
     .await;
 }
@@ -137,50 +116,31 @@ async fn a_batch_is_whole_or_nothing_and_a_lost_partition_commits_nothing() {
 #[tokio::test]
 async fn retention_spares_what_is_unread_or_undelivered() {
     on_both_stores(async |store| {
-        let log: Arc<dyn Bus> = Arc::new(
-            EmbeddedLog::open(store.clone(), &tokio::runtime::Handle::current())
-                .await
-                .unwrap(),
-        );
-        log.publish([Envelope::new(Event::Tick), Envelope::new(Event::Tick)])
-            .await
-            .unwrap();
+        let log = embedded_log(store.clone()).await;
+        let ticks = [Envelope::new(Event::Tick), Envelope::new(Event::Tick)];
+        log.publish(ticks).await.unwrap();
+        // Each partition has read the first tick.
         let mut batch = Batch::default();
         for partition in 0..PARTITIONS {
             let progress = store.claim(log.stream(), partition).await.unwrap().progress;
-            batch.progress.push((
-                store::Progress {
-                    next_offset: PARTITIONS.into(),
-                    ..progress
-                },
-                None,
-            ));
+            batch
+                .progress
+                .push((moved_to(PARTITIONS.into(), progress), None));
         }
-        batch.alerts = vec![alert("sent"), alert("waiting")];
+        batch.alerts = vec![blank_alert("sent"), blank_alert("waiting")];
         store.commit(&batch).await.unwrap();
-        store
-            .settle_deliveries("team", &[("sent".into(), Outcome::Delivered)])
-            .await
-            .unwrap();
-        let week = Duration::from_hours(7 * 24);
-        assert_eq!(
-            store.prune(Timestamp::now(), week, week * 4).await.unwrap(),
-            0
-        );
+        let outcomes = [("sent".to_owned(), Outcome::Delivered)];
+        store.settle_deliveries("team", &outcomes).await.unwrap();
+        let pruned = store.prune(Timestamp::now(), WEEK, WEEK * 4).await.unwrap();
+        assert_eq!(pruned, 0);
 
-        let much_later = time::after(Timestamp::now(), week * 10);
-        assert_eq!(
-            store.prune(much_later, week, week * 4).await.unwrap(),
-            u64::from(PARTITIONS) + 2
-        );
-        assert_eq!(
-            store.read_log(0, 100).await.unwrap().len(),
-            PARTITIONS as usize
-        );
-        assert_eq!(
-            store.due_deliveries("team", much_later, 10).await.unwrap()[0].alert_id,
-            "waiting"
-        );
+        let much_later = time::after(Timestamp::now(), WEEK * 10);
+        let pruned = store.prune(much_later, WEEK, WEEK * 4).await.unwrap();
+        assert_eq!(pruned, u64::from(PARTITIONS) + 2);
+        let unread = store.read_log(0, 100).await.unwrap();
+        assert_eq!(unread.len(), PARTITIONS as usize);
+        let due = store.due_deliveries("team", much_later, 10).await.unwrap();
+        assert_eq!(due[0].alert_id, "waiting");
     })
     .await;
 }
@@ -188,14 +148,18 @@ async fn retention_spares_what_is_unread_or_undelivered() {
 #[tokio::test]
 async fn a_lease_has_one_holder_and_moves_when_it_is_not_renewed() {
     on_both_stores(async |store| {
-        let [first, second] = ["first", "second"].map(|holder| Leases::shared(store.clone(), holder));
+        let first = Leases::shared(store.clone(), "first");
+        let second = Leases::shared(store, "second");
         let since = first.acquire("work").await.unwrap();
+        let contest = timeout(Duration::from_secs(7), second.acquire("work"));
         tokio::select! {
             lost = first.keep("work", since) => panic!("{lost}"),
-            taken = timeout(Duration::from_secs(7), second.acquire("work")) => assert!(taken.is_err()),
+            taken = contest => assert!(taken.is_err()),
         }
+
         second.acquire("work").await.unwrap();
-        assert!(matches!(first.keep("work", tokio::time::Instant::now()).await, StoreError::LeaseLost(_)));
+        let lost = first.keep("work", Instant::now()).await;
+        assert!(matches!(lost, StoreError::LeaseLost(_)));
         second.release("work").await.unwrap();
         first.acquire("work").await.unwrap();
     })
@@ -203,103 +167,140 @@ async fn a_lease_has_one_holder_and_moves_when_it_is_not_renewed() {
 }
 
 #[tokio::test]
-async fn concurrent_updates_of_a_checkpoint_all_count_and_one_run_is_exclusive() {
+async fn concurrent_failures_all_count_a_card_has_one_claimant_and_one_run_is_exclusive() {
     on_both_stores(async |store| {
-        let add = || store.update_checkpoint("count", |count: &mut u32| *count += 1);
-        futures::future::try_join_all((0..20).map(|_| add()))
-            .await
-            .unwrap();
-        assert_eq!(store.checkpoint("count").await.unwrap(), Some(20));
+        let failures = (0..20).map(|_| store.count_failed_trade());
+        try_join_all(failures).await.unwrap();
+        assert_eq!(store.count_failed_trade().await.unwrap(), 21);
+
+        let claims = ["ana", "ben", "cy", "dee"].map(|name| store.claim_deal(MINT, name));
+        let answers = try_join_all(claims).await.unwrap();
+        for answer in &answers {
+            assert_eq!(answer.by, answers[0].by);
+        }
+
         let _first = store.run_exclusively().await.unwrap();
-        assert!(matches!(
-            store.run_exclusively().await,
-            Err(StoreError::InUse(_))
-        ));
+        let second = store.run_exclusively().await;
+        assert!(matches!(second, Err(StoreError::InUse(_))));
     })
     .await;
 }
 
 #[tokio::test]
+async fn a_second_write_replaces_a_rule_and_a_silence_but_not_a_halt() {
+    on_both_stores(async |store| {
+        for word in ["first", "second"] {
+            let rule = WrittenRule {
+                id: "deal",
+                kind: "listing",
+                text: word,
+            };
+            store.save_file_rules(word, "[]", &[rule]).await.unwrap();
+            store.silence(Muted::Card(MINT), WEEK, word).await.unwrap();
+            let halt = Halt {
+                reason: word.into(),
+                at: Timestamp::now(),
+            };
+            store.begin_halt(&halt, &[]).await.unwrap();
+        }
+        assert_eq!(store.rule_text("deal").await.unwrap().unwrap(), "second");
+        assert_eq!(store.silences().await.unwrap()[0].by, "second");
+        assert_eq!(store.halt().await.unwrap().unwrap().reason, "first");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_unanswered_first_attempt_waits_until_it_is_requeued() {
+    on_both_stores(async |store| {
+        let key = DeliveryKey {
+            alert_id: "a".into(),
+            channel: "team".into(),
+        };
+        let mut batch = Batch::default();
+        batch.alerts.push(blank_alert("a"));
+        batch.first_attempts.insert(key, None);
+        store.commit(&batch).await.unwrap();
+        assert!(store.count_pending().await.unwrap().is_empty());
+
+        store.requeue_unanswered().await.unwrap();
+        assert_eq!(store.count_pending().await.unwrap()["team"], 1);
+    })
+    .await;
+}
+
+/// Reads `count` records in all, and returns those of [`MINT`]'s partition, which starts at `from`.
+async fn read(log: &dyn Bus, from: i64, count: usize) -> Vec<Record> {
+    let ours = bus::partition_of(MINT);
+    let mut subscription = log.subscribe().await.unwrap();
+    let mut records = Vec::new();
+    while records.len() < count {
+        let message = timeout(Duration::from_secs(60), subscription.next()).await;
+        match message.unwrap().unwrap() {
+            BusMessage::Assigned(partitions) => {
+                let mut starts = Vec::new();
+                for partition in partitions {
+                    let start = if partition == ours { from } else { 0 };
+                    starts.push((partition, start));
+                }
+                subscription.resume(&starts).unwrap();
+            }
+            BusMessage::Revoked(_) => subscription.resume(&[]).unwrap(),
+            BusMessage::Records(more) | BusMessage::Early(more, _) => records.extend(more),
+        }
+    }
+    subscription.leave().await;
+    records.retain(|record| record.partition == ours);
+    records
+}
+
+/// Of [`MINT`]'s partition.
+async fn read_history(log: &dyn Bus) -> Vec<Record> {
+    let mut history = log.history().await.unwrap();
+    let mut records = Vec::new();
+    while let Some(batch) = history.recv().await {
+        records.extend(batch.unwrap());
+    }
+    records.retain(|record| record.partition == bus::partition_of(MINT));
+    records
+}
+
+fn decoded(records: &[Record]) -> Vec<Event> {
+    let event_of = |record: &Record| bus::decode(&record.payload).unwrap().event;
+    records.iter().map(event_of).collect()
+}
+
+fn event_in_slot(slot: u64) -> Event {
+    let mut seen = Observation::new(MINT, Source::Chain, Timestamp::UNIX_EPOCH, Change::Facts);
+    seen.slot = slot;
+    seen.into()
+}
+
+#[tokio::test]
 async fn each_bus_keeps_a_mints_order_broadcasts_to_all_and_resumes_at_an_offset() {
-    let (folder, broker) = (tempfile::tempdir().unwrap(), Broker::start().await);
-    let store = Store::open(&Database::Sqlite(folder.path().join("test.db")))
+    let folder = tempfile::tempdir().unwrap();
+    let database = Database::Sqlite(folder.path().join("test.db"));
+    let store = Store::open(&database).await.unwrap();
+    let broker = Broker::start().await;
+    let settings = toml::from_str(&format!("brokers = '{}'", broker.address)).unwrap();
+    let kafka = Kafka::open(settings, Duration::from_hours(1))
         .await
         .unwrap();
-    let settings = toml::from_str(&format!("brokers = '{}'", broker.address)).unwrap();
-    let buses: [Arc<dyn Bus>; 2] = [
-        Arc::new(
-            EmbeddedLog::open(store, &tokio::runtime::Handle::current())
-                .await
-                .unwrap(),
-        ),
-        Arc::new(
-            Kafka::open(settings, Duration::from_hours(1))
-                .await
-                .unwrap(),
-        ),
-    ];
-    let ours = bus::partition_of(MINT);
-    let read = async |bus: &Arc<dyn Bus>, from: i64, count: usize| {
-        let (mut subscription, mut records) = (bus.subscribe().await.unwrap(), Vec::new());
-        while records.len() < count {
-            match timeout(Duration::from_secs(60), subscription.next())
-                .await
-                .unwrap()
-                .unwrap()
-            {
-                BusMessage::Assigned(all) => subscription
-                    .resume(
-                        &all.iter()
-                            .map(|number| (*number, if *number == ours { from } else { 0 }))
-                            .collect::<Vec<_>>(),
-                    )
-                    .unwrap(),
-                BusMessage::Revoked(_) => subscription.resume(&[]).unwrap(),
-                BusMessage::Records(more) | BusMessage::Early(more, _) => records.extend(more),
-            }
-        }
-        subscription.leave().await;
-        records.retain(|record| record.partition == ours);
-        records
-    };
-    for bus in &buses {
-        let numbered = |slot| {
-            Observation {
-                slot,
-                ..Observation::new(MINT, Source::Chain, Timestamp::UNIX_EPOCH, Change::Facts)
-            }
-            .into()
-        };
-        let events: Vec<Event> = (0..50)
-            .map(numbered)
-            .chain([Event::Tick])
-            .chain((50..100).map(numbered))
-            .collect();
-        bus.publish(events.iter().cloned().map(Envelope::new))
-            .await
-            .unwrap();
-        let decoded = |records: &[bus::Record]| {
-            records
-                .iter()
-                .map(|record| bus::decode(&record.payload).unwrap().event)
-                .collect::<Vec<_>>()
-        };
-        let all = read(bus, 0, 100 + PARTITIONS as usize).await;
+    let logs: [Arc<dyn Bus>; 2] = [embedded_log(store).await, Arc::new(kafka)];
+
+    let mut events: Vec<Event> = (0..100).map(event_in_slot).collect();
+    events.insert(50, Event::Tick);
+    let ticks = PARTITIONS as usize;
+    for log in &logs {
+        let envelopes = events.iter().cloned().map(Envelope::new);
+        log.publish(envelopes).await.unwrap();
+        let all = read(&**log, 0, 100 + ticks).await;
         assert_eq!(decoded(&all), events);
-        let (mut history, mut held) = (bus.history().await.unwrap(), Vec::new());
-        while let Some(records) = history.recv().await {
-            held.extend(
-                records
-                    .unwrap()
-                    .into_iter()
-                    .filter(|record| record.partition == ours),
-            );
-        }
-        assert_eq!(decoded(&held), events);
-        assert!(bus.end(ours).await.unwrap() > all[100].offset);
-        assert_eq!(
-            decoded(&read(bus, all[91].offset, 9 + PARTITIONS as usize).await),
-            events[91..]
-        );
+        assert_eq!(decoded(&read_history(&**log).await), events);
+        assert!(log.end(bus::partition_of(MINT)).await.unwrap() > all[100].offset);
+
+        // Our last ten, and the tick of each other partition.
+        let rest = read(&**log, all[91].offset, 10 + ticks - 1).await;
+        assert_eq!(decoded(&rest), events[91..]);
     }
 }

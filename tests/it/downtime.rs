@@ -7,20 +7,13 @@ use sandbox::address;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::harness::{DEAL, GONE, Site, eventually, listing_event};
+use crate::harness::{DEAL, GONE, Site, eventually, listing_event, removal_event};
 
 /// Removal rules wait five seconds.
 const REMOVAL_WAIT: Duration = Duration::from_secs(6);
 
 fn hours_ago(hours: i64, mut event: Value) -> Value {
     event["created_at"] = json!(Timestamp::now() - SignedDuration::from_hours(hours));
-    event
-}
-
-fn sale_event(label: &str) -> Value {
-    let mut event = listing_event(label, "70");
-    event["type"] = "market.listing.removed".into();
-    event["data"]["reason"] = "sold".into();
     event
 }
 
@@ -41,7 +34,8 @@ async fn a_backlog_is_read_past_its_short_pages_before_it_is_believed() {
     for _ in 0..1_200 {
         site.world().publish(json!({"type": "something.else"}));
     }
-    site.world().publish(hours_ago(5, sale_event("Sold")));
+    site.world()
+        .publish(hours_ago(5, removal_event("Sold", "sold")));
     let _process = site.run().await;
     site.expect(&["deal: Still listed"]).await;
 
@@ -74,10 +68,7 @@ async fn old_sales_are_recorded_and_only_a_recent_one_alerts() {
     site.wait_for_metric("inventory{item=\"cards\"}", 3).await;
     let store = site.store().await;
     eventually("a stored slot", async || {
-        ingest::chain::ChainProgress::stored(&store)
-            .await
-            .unwrap()
-            .is_some()
+        store.chain_progress().await.unwrap().is_some()
     })
     .await;
     process.terminate().await.succeeded();
@@ -89,12 +80,8 @@ async fn old_sales_are_recorded_and_only_a_recent_one_alerts() {
     site.world().faults.collectorcrypt_status = Some(503);
     let _process = site.run().await;
     eventually("both sales", async || {
-        store
-            .sales_since(Timestamp::UNIX_EPOCH)
-            .await
-            .unwrap()
-            .len()
-            == 2
+        let sales = store.sales_since(Timestamp::UNIX_EPOCH).await.unwrap();
+        sales.len() == 2
     })
     .await;
     site.wait_for_listings(0).await;

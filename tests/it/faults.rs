@@ -3,7 +3,7 @@
 //! `FAULT_EVENTS=20000 scripts/test faults` runs it at full length.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::atomic::{AtomicUsize, Ordering},
     time::{Duration, Instant},
 };
@@ -33,7 +33,8 @@ enum Fault {
 /// Asks and sales, a second apart. Delistings are left out: their alerts wait five seconds on the
 /// wall clock.
 fn recording(rng: &mut StdRng, count: usize) -> Vec<Vec<String>> {
-    let (mut lanes, mut listed) = (vec![Vec::new(); LANES], HashSet::new());
+    let mut lanes = vec![Vec::new(); LANES];
+    let mut listed = HashSet::new();
     let start = jiff::Timestamp::now().as_second() - count as i64;
     for number in 0..count {
         let card = rng.random_range(0..count / 8);
@@ -44,8 +45,8 @@ fn recording(rng: &mut StdRng, count: usize) -> Vec<Vec<String>> {
         event["created_at"] = json!(start + number as i64);
         if !listed.insert(card) && rng.random_ratio(1, 4) {
             listed.remove(&card);
-            (event["type"], event["data"]["reason"]) =
-                (json!("market.listing.removed"), json!("sold"));
+            event["type"] = json!("market.listing.removed");
+            event["data"]["reason"] = json!("sold");
         }
         lanes[card % LANES].push(event.to_string());
     }
@@ -75,11 +76,28 @@ fn ids(site: &Site) -> BTreeSet<String> {
         .collect()
 }
 
+/// Requires that each repeat follows an attempt that a kill may have cut short. Returns how many.
+fn count_explained_repeats(site: &Site, kills: &[Instant]) -> usize {
+    let attempts = site.receiver.inbox().attempts.clone();
+    let mut last_sent = HashMap::new();
+    let mut repeats = 0;
+    for (at, id) in attempts {
+        let Some(before) = last_sent.insert(id.clone(), at) else {
+            continue;
+        };
+        let is_near = |kill: &Instant| before.max(*kill) - before.min(*kill) < IN_FLIGHT;
+        assert!(kills.iter().any(is_near), "{id} was repeated with no kill");
+        repeats += 1;
+    }
+    repeats
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn no_alert_is_lost_and_none_is_new() {
     let count = std::env::var("FAULT_EVENTS").map_or(2_000, |count| count.parse().unwrap());
     let mut rng = StdRng::seed_from_u64(1);
-    let (lanes, rules) = (recording(&mut rng, count), [DEAL, GONE].concat());
+    let lanes = recording(&mut rng, count);
+    let rules = [DEAL, GONE].concat();
     let calm = Site::new(&rules).await;
     let process = calm.run().await;
     push_all(&calm, &lanes, &usize::MAX.into(), &0.into()).await;
@@ -103,16 +121,14 @@ async fn no_alert_is_lost_and_none_is_new() {
         mut postgres,
         mut broker,
     } = cluster;
+    site.receiver.allow_repeats();
     let spawn = |role| {
-        Replica::spawn(
-            &site,
-            role,
-            if role == "ingest" {
-                site.hook_port
-            } else {
-                free_port()
-            },
-        )
+        let hook_port = if role == "ingest" {
+            site.hook_port
+        } else {
+            free_port()
+        };
+        Replica::spawn(&site, role, hook_port)
     };
     let mut faults: Vec<_> = (0..5)
         .map(Fault::Kill)
@@ -125,7 +141,9 @@ async fn no_alert_is_lost_and_none_is_new() {
         .collect();
     faults = faults.repeat(1 + count / 10_000);
     faults.shuffle(&mut rng);
-    let (allowed, sent, mut kills) = (AtomicUsize::new(0), AtomicUsize::new(0), Vec::new());
+    let allowed = AtomicUsize::new(0);
+    let sent = AtomicUsize::new(0);
+    let mut kills = Vec::new();
     let disturb = async {
         let share = count / (faults.len() + 1);
         for (number, fault) in (1..).zip(&faults) {
@@ -139,7 +157,9 @@ async fn no_alert_is_lost_and_none_is_new() {
             match *fault {
                 Fault::Kill(index) => {
                     let role = replicas[index].take().unwrap().role;
-                    kills.extend((role == "notifier").then(Instant::now));
+                    if role == "notifier" {
+                        kills.push(Instant::now());
+                    }
                     replicas[index] = Some(spawn(role));
                 }
                 Fault::Broker => broker.restart().await,
@@ -166,12 +186,10 @@ async fn no_alert_is_lost_and_none_is_new() {
             // A process that starts while the broker or the store is away exits, and its supervisor
             // starts it again.
             sleep(Duration::from_secs(2)).await;
-            for replica in replicas
-                .iter_mut()
-                .flatten()
-                .filter_map(|replica| (!replica.process.is_running()).then_some(replica))
-            {
-                *replica = spawn(replica.role);
+            for replica in replicas.iter_mut().flatten() {
+                if !replica.process.is_running() {
+                    *replica = spawn(replica.role);
+                }
             }
         }
         allowed.store(usize::MAX, Ordering::Relaxed);
@@ -189,19 +207,7 @@ async fn no_alert_is_lost_and_none_is_new() {
     }
     sleep(Duration::from_secs(3)).await;
     assert_eq!(ids(&site), expected);
-    let (attempts, mut repeats) = (site.receiver.inbox().attempts.clone(), 0);
-    let mut last_sent = std::collections::HashMap::new();
-    for (at, id) in attempts {
-        if let Some(before) = last_sent.insert(id.clone(), at) {
-            assert!(
-                kills
-                    .iter()
-                    .any(|kill| (before.max(*kill) - before.min(*kill)) < IN_FLIGHT),
-                "{id} was repeated with no kill"
-            );
-            repeats += 1;
-        }
-    }
+    let repeats = count_explained_repeats(&site, &kills);
     eprintln!(
         "{count} events, {} faults, {} alerts, {repeats} repeated",
         faults.len(),

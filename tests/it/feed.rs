@@ -1,6 +1,9 @@
 //! Polling GrailSwap's event feed.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
+
+use store::CursorName;
+use venues::grailswap::{GrailSwap, Selection, Settings};
 
 use crate::harness::{DEAL, Process, Site, eventually};
 
@@ -19,13 +22,14 @@ async fn polling(site: &mut Site) -> Process {
 #[tokio::test(flavor = "multi_thread")]
 async fn polling_drains_full_pages_and_resumes_after_a_kill() {
     let mut site = Site::new(DEAL).await;
+    site.receiver.allow_repeats();
     let scout = polling(&mut site).await;
-    let mut deals: Vec<_> = (0..130)
-        .map(|number| format!("deal: card {number}"))
-        .collect();
-    deals
-        .iter()
-        .for_each(|deal| _ = site.list(&deal["deal: ".len()..], 70));
+    let mut deals = Vec::new();
+    for number in 0..130 {
+        let name = format!("card {number}");
+        site.list(&name, 70);
+        deals.push(format!("deal: {name}"));
+    }
     site.expect(&deals).await;
 
     drop(scout);
@@ -41,7 +45,9 @@ async fn filters_narrow_the_feed_and_empty_pages_move_the_cursor() {
     site.configure("grailswap.filters = { name_contains = 'wanted' }");
     let _scout = polling(&mut site).await;
     // More than one call scans.
-    (0..600).for_each(|_| _ = site.list("other", 70));
+    for _ in 0..600 {
+        site.list("other", 70);
+    }
     site.list("wanted", 70);
     site.expect(&["deal: wanted"]).await;
 }
@@ -89,11 +95,8 @@ async fn an_outage_is_reported_once_and_never_looks_quiet() {
     let scout = polling(&mut site).await;
     site.world().faults.grailswap_status = Some(503);
     eventually("three failed polls", async || {
-        site.requests(MARKET_POLLS)
-            .iter()
-            .filter(|r| r.1 == 503)
-            .count()
-            >= 3
+        let polls = site.requests(MARKET_POLLS);
+        polls.iter().filter(|(_, status)| *status == 503).count() >= 3
     })
     .await;
     assert_eq!(scout.log().matches("grailswap is down").count(), 1);
@@ -101,13 +104,8 @@ async fn an_outage_is_reported_once_and_never_looks_quiet() {
         site.metric(r#"source_up{source="grailswap"}"#).await,
         Some(0.0)
     );
-    assert!(
-        site.get("/readyz")
-            .await
-            .unwrap()
-            .1
-            .contains("503 Service Unavailable")
-    );
+    let (_, readiness) = site.get("/readyz").await.unwrap();
+    assert!(readiness.contains("503 Service Unavailable"));
 
     site.list("during the outage", 70);
     site.world().faults.grailswap_status = None;
@@ -119,23 +117,18 @@ async fn an_outage_is_reported_once_and_never_looks_quiet() {
 async fn an_outage_past_the_retention_rebuilds_from_the_catalogue() {
     let mut site = Site::new(DEAL).await;
     drop(polling(&mut site).await);
-    let store = store::Store::open(&store::Database::Sqlite(site.path("slabscout.db")))
-        .await
-        .unwrap();
+    let store = site.store().await;
     let key = net::Secret::try_from(sandbox::API_KEY.to_owned()).unwrap();
-    let settings = venues::grailswap::Settings {
+    let settings = Settings {
         url: site.sandbox.url.parse().unwrap(),
-        ..Default::default()
+        ..Settings::default()
     };
-    let client = venues::grailswap::GrailSwap::new(
-        site.http.clone(),
-        &settings,
-        key,
-        std::sync::Arc::new(store.clone()),
-    );
-    let cursor = client.cursor_name(&venues::grailswap::Selection::market(None));
-    let age = |cursor: &mut serde_json::Value| cursor["read_at"] = "2020-01-01T00:00:00Z".into();
-    store.update_checkpoint(&cursor, age).await.unwrap();
+    let client = GrailSwap::new(site.http.clone(), &settings, key, Arc::new(store.clone()));
+    let name = CursorName::Feed(client.cursor_name(&Selection::market(None)));
+    let mut cursor = store.cursor(&name).await.unwrap();
+    assert!(cursor.position.is_some());
+    cursor.at = Some("2020-01-01T00:00:00Z".parse().unwrap());
+    store.save_cursor(&name, &cursor).await.unwrap();
 
     site.world().faults.grailswap_blind = true;
     site.list("lost from the feed", 70);

@@ -121,12 +121,8 @@ async fn a_clock_that_jumps_a_year_ahead_and_back_loses_nothing() {
     process.wait_for_log("channel team is failing").await;
     let store = site.store().await;
     eventually("a round of pruning", async || {
-        store
-            .read_log(0, 1)
-            .await
-            .unwrap()
-            .first()
-            .is_none_or(|row| row.offset > 0)
+        let oldest = store.read_log(0, 1).await.unwrap();
+        oldest.first().is_none_or(|row| row.offset > 0)
     })
     .await;
 
@@ -138,18 +134,9 @@ async fn a_clock_that_jumps_a_year_ahead_and_back_loses_nothing() {
     site.expect(&["deal: Before", "deal: During", "deal: After"])
         .await;
     assert_eq!(site.receiver.alert("deal: After")["standing"], false);
-    let page: Value = site
-        .get("/api/alerts?rule=deal")
-        .await
-        .unwrap()
-        .1
-        .parse()
-        .unwrap();
-    let names: Vec<_> = page["alerts"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|alert| &alert["data"]["name"])
-        .collect();
-    assert_eq!((names.len(), names[0].as_str()), (3, Some("After")));
+    let (_, body) = site.get("/api/alerts?rule=deal").await.unwrap();
+    let page: Value = body.parse().unwrap();
+    let alerts = page["alerts"].as_array().unwrap();
+    assert_eq!(alerts.len(), 3);
+    assert_eq!(alerts[0]["data"]["name"], "After");
 }

@@ -93,7 +93,8 @@ def test_prometheus_scrapes_each_replica_and_runs_the_rules(stack: Stack) -> Non
 @pytest.mark.parametrize(
     "query",
     [
-        "SELECT value FROM checkpoints",
+        "SELECT position FROM source_cursors",
+        "SELECT report FROM trading_limits",
         "SELECT payload FROM parked",
         "SELECT attempt FROM trades",
         "SELECT payload FROM log",

@@ -17,17 +17,20 @@ pub struct Replica {
 impl Replica {
     pub fn spawn(site: &Site, role: &'static str, hook_port: u16) -> Self {
         let port = free_port();
-        let [listen, hook] = [port, hook_port].map(|port| format!("127.0.0.1:{port}"));
+        let listen = format!("127.0.0.1:{port}");
+        let hook = format!("127.0.0.1:{hook_port}");
+        let arguments = [
+            "run",
+            "--role",
+            role,
+            "--listen",
+            &listen,
+            "--webhook-listen",
+            &hook,
+        ];
+        let process = site.spawn(&arguments);
         Self {
-            process: site.spawn(&[
-                "run",
-                "--role",
-                role,
-                "--listen",
-                &listen,
-                "--webhook-listen",
-                &hook,
-            ]),
+            process,
             role,
             port,
         }
@@ -50,15 +53,13 @@ impl Cluster {
 
     /// Starts them all at once. The first ingest replica gets the site's own webhook port.
     pub async fn start<const N: usize>(&self, roles: [&'static str; N]) -> [Replica; N] {
-        let mut hook_port = Some(self.site.hook_port);
+        let mut has_ingest = false;
         let mut replicas = roles.map(|role| {
-            Replica::spawn(
-                &self.site,
-                role,
-                hook_port
-                    .take_if(|_| role == "ingest")
-                    .unwrap_or_else(free_port),
-            )
+            if role == "ingest" && !has_ingest {
+                has_ingest = true;
+                return Replica::spawn(&self.site, role, self.site.hook_port);
+            }
+            Replica::spawn(&self.site, role, free_port())
         });
         for replica in &mut replicas {
             eventually(replica.role, async || {

@@ -20,11 +20,13 @@ use std::{
 
 pub use broker::Broker;
 pub use cluster::{Cluster, Replica};
+use market::{Alert, AlertData, AlertKind};
 pub use postgres::Postgres;
 pub use process::{Finished, Process};
 pub use receiver::Receiver;
 use sandbox::{CardSpec, Pubkey, Sandbox, World, address};
 use serde_json::{Value, json};
+use store::RoutedAlert;
 use tempfile::TempDir;
 
 pub const SECRET_IN: &str = "whsec_aW5jb21pbmctd2ViaG9vay1rZXktMDAw";
@@ -49,18 +51,52 @@ pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
 pub fn free_port() -> u16 {
     static TAKEN: AtomicU16 = AtomicU16::new(0);
     let first = 10_000 + (std::process::id() % 20) as u16 * 1_000;
-    let mut ports = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed));
-    ports
-        .find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok())
-        .unwrap()
+    loop {
+        let port = first + TAKEN.fetch_add(1, Ordering::Relaxed);
+        if std::net::TcpListener::bind(("127.0.0.1", port)).is_ok() {
+            return port;
+        }
+    }
 }
 
 /// A GrailSwap event for a card that is insured at $100.
 pub fn listing_event(label: &str, price: &str) -> Value {
-    json!({"id": label, "type": "market.listing.created", "created_at": jiff::Timestamp::now(), "data": {
-        "mint": address(label).to_string(), "seller": address("seller").to_string(), "name": label,
-        "grader": "PSA", "grade": "GEM-MT 10", "price_usdc": price, "insured_value_usdc": "100",
-    }})
+    json!({
+        "id": label,
+        "type": "market.listing.created",
+        "created_at": jiff::Timestamp::now(),
+        "data": {
+            "mint": address(label).to_string(),
+            "seller": address("seller").to_string(),
+            "name": label,
+            "grader": "PSA",
+            "grade": "GEM-MT 10",
+            "price_usdc": price,
+            "insured_value_usdc": "100",
+        },
+    })
+}
+
+/// The end of that card's listing at $70.
+pub fn removal_event(label: &str, reason: &str) -> Value {
+    let mut event = listing_event(label, "70");
+    event["type"] = "market.listing.removed".into();
+    event["data"]["reason"] = reason.into();
+    event
+}
+
+/// An alert for the channel `team`, to put straight into a store.
+pub fn blank_alert(id: &str) -> RoutedAlert {
+    let alert = Alert {
+        id: id.into(),
+        kind: AlertKind::Listing,
+        created_at: jiff::Timestamp::now(),
+        data: AlertData::default(),
+    };
+    RoutedAlert {
+        alert,
+        channels: vec!["team".into()],
+    }
 }
 
 pub struct Site {
@@ -96,13 +132,10 @@ impl Site {
             config: toml::Table::new(),
             folder: TempDir::new().unwrap(),
         };
-        let Self {
-            sandbox: Sandbox { url, .. },
-            receiver,
-            api_port,
-            hook_port,
-            ..
-        } = &site;
+        let url = &site.sandbox.url;
+        let receiver = &site.receiver;
+        let api_port = site.api_port;
+        let hook_port = site.hook_port;
         let base = format!(
             "listen = '127.0.0.1:{api_port}'
              rule_files = ['rules.toml']
@@ -125,7 +158,9 @@ impl Site {
                 (Some(toml::Value::Table(section)), toml::Value::Table(more)) => {
                     section.extend(more)
                 }
-                (_, value) => drop(self.config.insert(key, value)),
+                (_, value) => {
+                    self.config.insert(key, value);
+                }
             }
         }
         self.write("slabscout.toml", self.config.to_string());
@@ -283,10 +318,8 @@ impl Site {
     }
 
     pub async fn metric_at(&self, port: u16, series: &str) -> Option<f64> {
-        let (prefix, (_, metrics)) = (
-            format!("slabscout_{series} "),
-            self.get_at(port, "/metrics").await?,
-        );
+        let prefix = format!("slabscout_{series} ");
+        let (_, metrics) = self.get_at(port, "/metrics").await?;
         metrics
             .lines()
             .find_map(|line| line.strip_prefix(&prefix)?.parse().ok())
@@ -314,14 +347,11 @@ impl Site {
             .unwrap()
             .sign("id", stamp, body.as_bytes())
             .unwrap();
-        let request = self.http.post(format!(
-            "http://127.0.0.1:{}/webhooks/grailswap",
-            self.hook_port
-        ));
-        let request = request
+        let url = format!("http://127.0.0.1:{}/webhooks/grailswap", self.hook_port);
+        self.http
+            .post(url)
             .header("webhook-id", "id")
-            .header("webhook-timestamp", stamp);
-        request
+            .header("webhook-timestamp", stamp)
             .header("webhook-signature", signature)
             .body(body.to_owned())
     }

@@ -24,7 +24,8 @@ pub struct Postgres {
 impl Postgres {
     /// It takes only TLS connections with a password.
     pub async fn start() -> Self {
-        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let folder = TempDir::new().unwrap();
+        let port = free_port();
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let url = format!("postgres://scout:db-password@127.0.0.1:{port}/postgres?sslmode=require");
         let mut postgres = Self {
@@ -71,9 +72,10 @@ impl Postgres {
 
     /// Postgres refuses to run as root.
     fn account() -> Option<User> {
-        Uid::effective()
-            .is_root()
-            .then(|| User::from_name("nobody").unwrap().unwrap())
+        if !Uid::effective().is_root() {
+            return None;
+        }
+        Some(User::from_name("nobody").unwrap().unwrap())
     }
 
     fn command(&self, program: &str) -> Command {
@@ -96,9 +98,10 @@ impl Postgres {
             .unwrap()
             .stdout;
         drop(process);
-        String::from_utf8_lossy(&children)
-            .lines()
-            .for_each(|child| _ = kill(Pid::from_raw(child.parse().unwrap()), Signal::SIGKILL));
+        for child in String::from_utf8_lossy(&children).lines() {
+            // It may have ended with its parent.
+            let _ = kill(Pid::from_raw(child.parse().unwrap()), Signal::SIGKILL);
+        }
     }
 
     pub async fn restart(&mut self) {

@@ -41,7 +41,8 @@ impl Process {
     }
 
     pub fn of(command: &mut Command) -> Self {
-        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        let stdout = NamedTempFile::new().unwrap();
+        let stderr = NamedTempFile::new().unwrap();
         let command = command
             .stdin(Stdio::null())
             .stdout(stdout.reopen().unwrap())
@@ -100,7 +101,8 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = (self.child.kill(), self.child.wait());
+        let _ = self.child.kill();
+        let _ = self.child.wait();
         if std::thread::panicking() {
             eprintln!("--- log of process {}\n{}", self.child.id(), self.log());
         }
@@ -118,25 +120,25 @@ impl Finished {
     #[track_caller]
     pub fn failed_with(self, parts: &[&str]) -> Self {
         assert_eq!(self.code, Some(1), "{}{}", self.stdout, self.stderr);
-        parts.iter().for_each(|part| {
+        for part in parts {
             assert!(
                 self.stderr.contains(part),
                 "no {part:?} in: {}",
                 self.stderr
-            )
-        });
+            );
+        }
         self
     }
 
     #[track_caller]
     pub fn printed(self, parts: &[&str]) -> Self {
-        parts.iter().for_each(|part| {
+        for part in parts {
             assert!(
                 self.stdout.contains(part),
                 "no {part:?} in:\n{}",
                 self.stdout
-            )
-        });
+            );
+        }
         self
     }
 

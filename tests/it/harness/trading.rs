@@ -10,9 +10,21 @@ use super::{Process, Site, eventually};
 
 pub const BUY: &str = "[[rule]]\nid = 'buy'\naction = 'buy'\nmax_price_to_insured_pct = 80\n";
 pub const FUNDS: u64 = 100_000 * USD;
-pub const MANDATE: &str = "actions = ['buy', 'accept_bid', 'unlist']\nmax_trade_usdc = \
-                           200\nmax_daily_usdc = 100000\nmax_daily_trades = 1000\nmin_sale_usdc = \
-                           10\nconfirm_above_usdc = 150\nexpires_at = 2100-01-01\n";
+pub const MANDATE: &str = "\
+actions = ['buy', 'accept_bid', 'unlist']
+max_trade_usdc = 200
+max_daily_usdc = 100000
+max_daily_trades = 1000
+min_sale_usdc = 10
+confirm_above_usdc = 150
+expires_at = 2100-01-01
+";
+
+/// Whether the trade has been over for a while, with nothing to follow it.
+fn is_long_over(trade: &Trade) -> bool {
+    let a_while_ago = jiff::Timestamp::now() - jiff::SignedDuration::from_secs(10);
+    !trade.state.is_open() && trade.then.is_none() && trade.updated_at < a_while_ago
+}
 
 impl Site {
     pub async fn trading(rules: &str, mode: &str) -> Self {
@@ -30,11 +42,9 @@ impl Site {
         if let Some(calls) = calls_per_10s {
             site.configure(&format!("solana.calls_per_10s = {calls}"));
         }
-        let (keypair, wallet) = {
-            let mut world = site.world();
-            world.set_caps(200 * USD, FUNDS);
-            (world.fund_wallet(FUNDS), world.wallet)
-        };
+        site.world().set_caps(200 * USD, FUNDS);
+        let keypair = site.world().fund_wallet(FUNDS);
+        let wallet = site.world().wallet;
         site.write("wallet.json", keypair);
         std::fs::set_permissions(
             site.path("wallet.json"),
@@ -93,25 +103,21 @@ impl Site {
 
     /// Waits until the card's latest trade is in `state`.
     pub async fn trade(&self, mint: Pubkey, state: TradeState) -> Trade {
-        let (store, mut latest) = (self.store().await, None);
+        let store = self.store().await;
+        let mut latest = None;
         eventually(&format!("a trade that is {state:?}"), async || {
-            latest = store
-                .trades(i64::MAX, 100)
-                .await
-                .unwrap()
-                .into_iter()
-                .find(|trade| trade.intent.mint.0 == mint.to_bytes());
-            let ended_otherwise = latest.as_ref().filter(|trade| {
-                trade.state != state
-                    && !trade.state.is_open()
-                    && trade.then.is_none()
-                    && trade.updated_at
-                        < jiff::Timestamp::now() - jiff::SignedDuration::from_secs(10)
-            });
-            assert!(ended_otherwise.is_none(), "wanted {state:?}: {latest:?}");
-            latest.as_ref().is_some_and(|trade| {
-                trade.state == state && (trade.then.is_none() || state != TradeState::Confirmed)
-            })
+            let trades = store.trades(i64::MAX, 100).await.unwrap();
+            let is_ours = |trade: &Trade| trade.intent.mint.0 == mint.to_bytes();
+            let Some(trade) = trades.into_iter().find(is_ours) else {
+                return false;
+            };
+            if trade.state != state {
+                assert!(!is_long_over(&trade), "wanted {state:?}: {trade:?}");
+                return false;
+            }
+            let is_followed = state == TradeState::Confirmed && trade.then.is_some();
+            latest = Some(trade);
+            !is_followed
         })
         .await;
         latest.unwrap()
