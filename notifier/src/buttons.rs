@@ -49,7 +49,7 @@ impl Buttons {
     ) -> Vec<Self> {
         let mut chats_by_bot: BTreeMap<String, Vec<Telegram>> = BTreeMap::new();
         for channel in channels {
-            if let Some(chat) = channel.telegram(http)
+            if let Some(chat) = Telegram::new(channel.keys(), http)
                 && !chat.people.is_empty()
             {
                 let bot = chat.token.fingerprint();

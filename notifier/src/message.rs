@@ -1,7 +1,9 @@
 //! A chat message as plain text. Every piece is cut to size here, and only then does a service
 //! escape it.
 
-use market::{Alert, TradeState, text};
+use std::collections::HashSet;
+
+use market::{Alert, AlertData, Priority, TradeState, text};
 
 use crate::render::{Summary, Tone};
 
@@ -12,6 +14,8 @@ const LINE_CHARS: usize = 300;
 const LINES: usize = 5;
 const ITEM_CHARS: usize = 110;
 const ITEMS: usize = 10;
+const RULES_BYTES: usize = 1_000;
+const OWNERS: usize = 20;
 
 pub struct Message {
     pub tone: Tone,
@@ -21,70 +25,64 @@ pub struct Message {
     pub title: String,
     pub url: Option<String>,
     pub lines: Vec<String>,
-    /// A digest's entries, each with its link.
-    pub items: Vec<(String, String)>,
+    pub items: Vec<DigestItem>,
     pub footer: String,
     pub image: Option<String>,
-    /// A name from the channel's `people`.
-    pub owner: Option<String>,
-    /// Each one's label, and what it sends back.
-    pub buttons: Vec<(&'static str, String)>,
+    /// Whom to mention, by their names among a channel's `people`.
+    pub owners: Vec<String>,
+    pub buttons: Vec<Button>,
 }
 
-fn headline(summary: &Summary) -> String {
-    text::excerpt(
-        format!("{} {}", summary.label, summary.figures.join(" · ")).trim(),
-        HEADLINE_CHARS,
-    )
+pub struct DigestItem {
+    pub text: String,
+    pub url: Option<String>,
+}
+
+pub struct Button {
+    pub label: &'static str,
+    /// What a press sends back.
+    pub data: String,
 }
 
 impl Message {
+    /// One message for the alerts of all the rules that matched one thing. There is at least one,
+    /// and the best is first.
     pub fn of(alerts: &[Alert]) -> Self {
-        let alert = &alerts[0];
-        let (summary, data) = (Summary::of(alert), &alert.data);
-        let grade = [&data.grader, &data.grade]
-            .into_iter()
-            .flatten()
-            .map(|part| part.as_str())
-            .collect::<Vec<_>>()
-            .join(" ");
-        let mut buttons = Vec::new();
-        match (&data.trade, data.mint) {
-            (Some(trade), _) => buttons.extend(
-                (trade.state == TradeState::Proposed)
-                    .then(|| ("Approve", format!("approve {}", trade.id))),
-            ),
-            (None, Some(mint)) => buttons.extend([
-                ("Claim", format!("claim {mint}")),
-                ("Mute", format!("mute {mint}")),
-            ]),
-            (None, None) => {}
-        }
+        let data = &alerts[0].data;
+        let summary = Summary::of(&alerts[0]);
+
+        let mut lines = Vec::new();
         // A notice is all text, and longer than a title.
-        let (title, notice) = if data.message.is_some() {
-            ("slabscout".into(), Some(&summary.title))
+        let title = if data.message.is_some() {
+            lines.push(summary.title.clone());
+            "slabscout".to_owned()
         } else {
-            (text::excerpt(&summary.title, TITLE_CHARS), None)
+            text::excerpt(&summary.title, TITLE_CHARS)
         };
-        let lines = notice
-            .into_iter()
-            .chain(Some(&grade).filter(|grade| !grade.is_empty()))
-            .chain(&summary.details);
+        lines.extend(grade(data));
+        lines.extend(other_headlines(alerts));
+        lines.extend(summary.details.iter().cloned());
+        lines.truncate(LINES);
+
+        let mut footer = rule_names(alerts);
+        footer.extend(summary.notes.iter().cloned());
         Self {
             tone: summary.tone,
-            is_urgent: data.priority == market::Priority::High,
+            is_urgent: alerts
+                .iter()
+                .any(|alert| alert.data.priority == Priority::High),
             headline: headline(&summary),
             title,
-            url: Some(data.url.clone()).filter(|url| !url.is_empty()),
+            url: link(data),
             lines: lines
-                .take(LINES)
+                .iter()
                 .map(|line| text::excerpt(line, LINE_CHARS))
                 .collect(),
             items: Vec::new(),
-            footer: text::excerpt(&summary.notes.join(" · "), LINE_CHARS),
+            footer: footer.join(" · "),
             image: data.image_url.as_deref().map(String::from),
-            owner: data.owner.as_deref().map(String::from),
-            buttons,
+            owners: owners(alerts),
+            buttons: buttons(data),
         }
     }
 
@@ -94,7 +92,7 @@ impl Message {
         Self {
             tone: Tone::Loss,
             headline: format!("SOLD, was: {}", message.headline),
-            owner: None,
+            owners: Vec::new(),
             buttons: Vec::new(),
             ..message
         }
@@ -102,27 +100,15 @@ impl Message {
 
     /// `alerts` are best first.
     pub fn digest(alerts: &[&Alert]) -> Self {
-        let item = |alert: &&Alert| {
-            let summary = Summary::of(alert);
-            let figures = summary
-                .figures
-                .iter()
-                .take(2)
-                .map(String::as_str)
-                .collect::<Vec<_>>()
-                .join(", ");
-            (
-                text::excerpt(
-                    &format!("{} {figures}: {}", summary.label, summary.title),
-                    ITEM_CHARS,
-                ),
-                alert.data.url.clone(),
-            )
-        };
-        let kind = if alerts.iter().all(|alert| alert.data.standing) {
+        let are_standing = alerts.iter().all(|alert| alert.data.standing);
+        let kind = if are_standing {
             "standing matches"
         } else {
             "more alerts"
+        };
+        let footer = match alerts.len().saturating_sub(ITEMS) {
+            0 => String::new(),
+            rest => format!("{rest} more are on the board"),
         };
         Self {
             tone: Tone::Offer,
@@ -131,15 +117,122 @@ impl Message {
             title: "The best of them".into(),
             url: None,
             lines: Vec::new(),
-            items: alerts.iter().take(ITEMS).map(item).collect(),
-            footer: alerts
-                .len()
-                .checked_sub(ITEMS + 1)
-                .map(|rest| format!("{} more are on the board", rest + 1))
-                .unwrap_or_default(),
+            items: alerts
+                .iter()
+                .copied()
+                .take(ITEMS)
+                .map(digest_item)
+                .collect(),
+            footer,
             image: None,
-            owner: None,
+            owners: Vec::new(),
             buttons: Vec::new(),
         }
+    }
+}
+
+fn headline(summary: &Summary) -> String {
+    let headline = format!("{} {}", summary.label, summary.figures.join(" · "));
+    text::excerpt(headline.trim(), HEADLINE_CHARS)
+}
+
+/// A headline for each kind of alert but the first's, as when a deal is also a flip.
+fn other_headlines(alerts: &[Alert]) -> Vec<String> {
+    let mut kinds = vec![alerts[0].kind];
+    let mut headlines = Vec::new();
+    for alert in alerts {
+        if !kinds.contains(&alert.kind) {
+            kinds.push(alert.kind);
+            headlines.push(headline(&Summary::of(alert)));
+        }
+    }
+    headlines
+}
+
+/// `PSA GEM-MT 10`
+fn grade(data: &AlertData) -> Option<String> {
+    let grader = data.grader.as_deref().unwrap_or_default();
+    let grade = data.grade.as_deref().unwrap_or_default();
+    match format!("{grader} {grade}").trim() {
+        "" => None,
+        both => Some(both.to_owned()),
+    }
+}
+
+fn link(data: &AlertData) -> Option<String> {
+    if data.url.is_empty() {
+        None
+    } else {
+        Some(data.url.clone())
+    }
+}
+
+/// Each rule once. Those that do not fit are counted.
+fn rule_names(alerts: &[Alert]) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let mut names = Vec::new();
+    let mut bytes = 0;
+    let mut left_out = 0;
+    for alert in alerts {
+        let rule = alert.data.rule.as_str();
+        if rule.is_empty() || !seen.insert(rule) {
+            continue;
+        }
+        bytes += rule.len() + " · ".len();
+        if bytes <= RULES_BYTES {
+            names.push(text::printable(rule));
+        } else {
+            left_out += 1;
+        }
+    }
+    if left_out > 0 {
+        names.push(format!("and {left_out} more"));
+    }
+    names
+}
+
+fn owners(alerts: &[Alert]) -> Vec<String> {
+    let mut owners: Vec<String> = Vec::new();
+    for alert in alerts {
+        if let Some(owner) = alert.data.owner.as_deref()
+            && owners.len() < OWNERS
+            && !owners.iter().any(|known| known == owner)
+        {
+            owners.push(owner.to_owned());
+        }
+    }
+    owners
+}
+
+fn buttons(data: &AlertData) -> Vec<Button> {
+    match (&data.trade, data.mint) {
+        (Some(trade), _) if trade.state == TradeState::Proposed => {
+            vec![Button {
+                label: "Approve",
+                data: format!("approve {}", trade.id),
+            }]
+        }
+        (None, Some(mint)) => vec![
+            Button {
+                label: "Claim",
+                data: format!("claim {mint}"),
+            },
+            Button {
+                label: "Mute",
+                data: format!("mute {mint}"),
+            },
+        ],
+        _ => Vec::new(),
+    }
+}
+
+fn digest_item(alert: &Alert) -> DigestItem {
+    let mut summary = Summary::of(alert);
+    summary.figures.truncate(2);
+    let figures = summary.figures.join(", ");
+    let line = format!("{} {figures}: {}", summary.label, summary.title);
+    DigestItem {
+        text: text::excerpt(&line, ITEM_CHARS),
+        url: link(&alert.data),
     }
 }

@@ -1,19 +1,84 @@
 //! A Slack incoming webhook. Rich text blocks hold their text literally, which Slack's own markup
 //! cannot.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use net::Endpoint;
-use serde_json::json;
+use net::{Endpoint, http};
+use serde_json::{Value, json};
 
-use super::{Chat, SendError, exchange};
-use crate::{message::Message, render::escape_markup, settings::People};
+use super::{
+    Chat, Destination, Fault, Kind, KindKeys, Probe, SendError,
+    exchange::{Refusal, Service},
+    kind::needs_url,
+};
+use crate::{message::Message, people::People, render::escape_markup};
 
-pub(crate) struct Slack {
-    pub http: reqwest::Client,
-    pub url: Endpoint,
-    pub people: People,
+pub(crate) const KIND: Kind = Kind {
+    name: "slack",
+    takes: &["url", "people"],
+    validate: needs_url,
+    connect,
+};
+const SERVICE: Service = Service {
+    name: "Slack",
+    interpret,
+};
+
+/// The whole of Slack's reply when a hook is gone.
+const GONE: &[&str] = &[
+    "action_prohibited",
+    "channel_is_archived",
+    "channel_not_found",
+    "invalid_token",
+    "no_active_hooks",
+    "no_service",
+    "no_team",
+    "team_disabled",
+];
+
+fn connect(keys: KindKeys, http: &reqwest::Client) -> Option<Destination> {
+    let slack = Slack {
+        http: http.clone(),
+        url: keys.url?.clone(),
+        people: keys.people.clone(),
+    };
+    Some(Destination::Chat(Arc::new(slack)))
+}
+
+fn interpret(refusal: &Refusal, error: &mut SendError) {
+    if GONE.contains(&refusal.reason().trim()) {
+        error.fault = Fault::Revoked;
+    }
+}
+
+struct Slack {
+    http: reqwest::Client,
+    url: Endpoint,
+    people: People,
+}
+
+impl Slack {
+    fn rich_text(&self, message: &Message) -> Value {
+        let mut first_row = vec![styled(&format!("{} ", message.headline), "bold")];
+        for owner in self.people.named(&message.owners) {
+            first_row.push(json!({"type": "user", "user_id": owner.id}));
+        }
+        let mut rows = vec![first_row];
+        rows.push(vec![linked(&message.title, message.url.as_deref())]);
+        for line in &message.lines {
+            rows.push(vec![linked(line, None)]);
+        }
+        for item in &message.items {
+            rows.push(vec![linked(&item.text, item.url.as_deref())]);
+        }
+        if !message.footer.is_empty() {
+            rows.push(vec![styled(&message.footer, "italic")]);
+        }
+        let section = |row: &Vec<Value>| json!({"type": "rich_text_section", "elements": row});
+        let sections: Vec<_> = rows.iter().map(section).collect();
+        json!({"type": "rich_text", "elements": sections})
+    }
 }
 
 #[async_trait]
@@ -23,53 +88,44 @@ impl Chat for Slack {
     }
 
     async fn post(&self, message: &Message, _: Option<&str>) -> Result<Option<String>, SendError> {
-        let linked = |text: &str, url: Option<&String>| match url.filter(|url| !url.is_empty()) {
-            Some(url) => json!({"type": "link", "url": url, "text": text}),
-            None => json!({"type": "text", "text": text}),
-        };
-        let mut first = vec![
-            json!({"type": "text", "text": format!("{} ", message.headline), "style": {"bold": true}}),
-        ];
-        first.extend(
-            self.people
-                .id_of(message.owner.as_deref())
-                .map(|id| json!({"type": "user", "user_id": id})),
-        );
-        let mut rest = vec![linked(&message.title, message.url.as_ref())];
-        rest.extend(message.lines.iter().map(|line| linked(line, None)));
-        rest.extend(
-            message
-                .items
-                .iter()
-                .map(|(text, url)| linked(text, Some(url))),
-        );
-        rest.extend(
-            (!message.footer.is_empty()).then(
-                || json!({"type": "text", "text": message.footer, "style": {"italic": true}}),
-            ),
-        );
-        let rows = [first]
-            .into_iter()
-            .chain(rest.into_iter().map(|element| vec![element]));
-        let sections: Vec<_> = rows
-            .map(|elements| json!({"type": "rich_text_section", "elements": elements}))
-            .collect();
-        let mut blocks = vec![json!({"type": "rich_text", "elements": sections})];
-        blocks.extend(
-            message
-                .image
-                .as_ref()
-                .map(|url| json!({"type": "image", "image_url": url, "alt_text": "The card"})),
-        );
-        let notification = escape_markup(&format!("{}: {}", message.headline, message.title));
-        let body =
-            json!({"text": notification, "mrkdwn": false, "unfurl_links": false, "blocks": blocks});
-        exchange(
-            "Slack",
-            &self.url,
-            self.http.post(self.url.expose().clone()).json(&body),
-        )
-        .await
-        .map(|_| None)
+        let mut blocks = vec![self.rich_text(message)];
+        if let Some(url) = &message.image {
+            blocks.push(json!({"type": "image", "image_url": url, "alt_text": "The card"}));
+        }
+        let notification = format!("{}: {}", message.headline, message.title);
+        let body = json!({
+            "text": escape_markup(&notification),
+            "mrkdwn": false,
+            "unfurl_links": false,
+            "blocks": blocks,
+        });
+        let request = self.http.post(self.url.expose().clone()).json(&body);
+        SERVICE.exchange(&self.url, request).await?;
+        Ok(None)
+    }
+
+    /// A hook takes only messages, but says in a word whether it still exists.
+    async fn probe(&self) -> Result<Probe, SendError> {
+        let request = self.http.get(self.url.expose().clone());
+        let reply = http::send(request, SERVICE.name, 1 << 20).await;
+        let reply = reply.map_err(SendError::passing)?;
+        let body = String::from_utf8_lossy(&reply.body);
+        let word = body.trim();
+        if GONE.contains(&word) {
+            let cause = format!("Slack answered {}: {word}", reply.status);
+            return Err(SendError::passing(cause));
+        }
+        Ok(Probe::Reachable)
+    }
+}
+
+fn styled(text: &str, style: &str) -> Value {
+    json!({"type": "text", "text": text, "style": {style: true}})
+}
+
+fn linked(text: &str, url: Option<&str>) -> Value {
+    match url {
+        Some(url) => json!({"type": "link", "url": url, "text": text}),
+        None => json!({"type": "text", "text": text}),
     }
 }
