@@ -2,12 +2,25 @@
 
 use std::time::Duration;
 
+use serde_json::json;
+
 use crate::harness::{
-    DEAL, Receiver, SECRET_IN, SECRET_OUT, Site, eventually, free_port, listing_event,
+    DEAL, Receiver, SECRET_IN, SECRET_OUT, Site, chats::Chats, eventually, free_port, listing_event,
 };
 
 fn webhook(id: &str, url: &str) -> String {
     format!("{{ id = '{id}', kind = 'webhook', url = '{url}', secret = '{SECRET_OUT}' }}")
+}
+
+/// Pushes `count` deals, and returns the alerts that they raise.
+async fn push_deals(site: &Site, label: &str, count: usize) -> Vec<String> {
+    let mut alerts = Vec::new();
+    for number in 0..count {
+        let name = format!("{label} {number}");
+        site.push(&listing_event(&name, "70")).await;
+        alerts.push(format!("deal: {name}"));
+    }
+    alerts
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -15,21 +28,12 @@ async fn acknowledged_events_survive_an_outage_and_a_kill() {
     let site = Site::new(DEAL).await;
     site.receiver.inbox().refusal = Some(503);
     let scout = site.run().await;
-    let labels: Vec<_> = (0..100).map(|number| format!("held {number}")).collect();
-    for label in &labels {
-        site.push(&listing_event(label, "70")).await;
-    }
+    let deals = push_deals(&site, "held", 100).await;
     drop(scout);
     site.receiver.inbox().refusal = None;
 
     let _scout = site.run().await;
-    site.expect(
-        &labels
-            .iter()
-            .map(|label| format!("deal: {label}"))
-            .collect::<Vec<_>>(),
-    )
-    .await;
+    site.expect(&deals).await;
     assert_eq!(site.receiver.inbox().accepted.len(), 100);
 }
 
@@ -51,7 +55,10 @@ async fn a_retry_keeps_its_id() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn dead_channels_hold_up_no_other_and_leak_no_secret() {
-    let (mut site, hanging) = (Site::new(DEAL).await, Receiver::start().await);
+    let mut site = Site::new(DEAL).await;
+    let hanging = Receiver::start().await;
+    // It never answers, so each alert comes again once the sender stops waiting.
+    hanging.allow_repeats();
     hanging.inbox().delay = Duration::from_hours(1);
     let closed = format!(
         "http://user:url-password@127.0.0.1:{}/url-token",
@@ -67,11 +74,7 @@ async fn dead_channels_hold_up_no_other_and_leak_no_secret() {
         channels.join(",")
     ));
     let scout = site.run().await;
-    let mut deals = Vec::new();
-    for number in 0..50 {
-        site.push(&listing_event(&number.to_string(), "70")).await;
-        deals.push(format!("deal: {number}"));
-    }
+    let deals = push_deals(&site, "card", 50).await;
     site.expect(&deals).await;
     assert!(
         hanging.inbox().attempts.len() < 50,
@@ -123,13 +126,11 @@ async fn an_urgent_alert_from_the_outbox_passes_a_slow_channels_backlog() {
     let site = Site::new(DEAL).await;
     site.receiver.inbox().delay = Duration::from_millis(700);
     let _process = site.run().await;
-    for number in 0..400 {
-        site.push(&listing_event(&number.to_string(), "70")).await;
-    }
+    push_deals(&site, "card", 400).await;
     let sent_before = site.receiver.inbox().accepted.len();
     site.http
         .post(format!("http://127.0.0.1:{}/api/halt", site.api_port))
-        .json(&serde_json::json!({}))
+        .json(&json!({}))
         .send()
         .await
         .unwrap();
@@ -159,20 +160,78 @@ async fn a_dead_channels_queue_does_not_outlast_its_patience() {
     ));
     let process = site.run().await;
     // At one try a second, these would take five minutes.
-    for number in 0..300 {
-        site.push(&listing_event(&number.to_string(), "70")).await;
-    }
+    push_deals(&site, "card", 300).await;
     process
         .wait_for_log("of its alerts: not delivered within 1 s")
         .await;
     let store = site.store().await;
     eventually("the queue to empty", async || {
-        store
-            .count_pending()
-            .await
-            .unwrap()
-            .get("dead")
-            .is_none_or(|waiting| *waiting < 10)
+        let pending = store.count_pending().await.unwrap();
+        pending.get("dead").is_none_or(|waiting| *waiting < 10)
     })
     .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn refused_alerts_hold_up_no_others() {
+    let site = Site::new(DEAL).await;
+    site.receiver.inbox().refuses_if = Some(|alert| {
+        let name = alert["data"]["name"].as_str()?;
+        name.starts_with("unwanted").then_some(400)
+    });
+    let _process = site.run().await;
+    push_deals(&site, "unwanted", 100).await;
+    eventually("the refused alerts to be tried again", async || {
+        site.receiver.inbox().attempts.len() >= 300
+    })
+    .await;
+    let mut welcome = Vec::new();
+    for round in 0..10 {
+        // At the one try a second of a channel that is down, these would outlast the test.
+        push_deals(&site, &format!("unwanted {round}"), 10).await;
+        welcome.extend(push_deals(&site, &format!("welcome {round}"), 1).await);
+    }
+    site.expect(&welcome).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_a_receivers_own_410_disables_its_webhook() {
+    let mut site = Site::new(DEAL).await;
+    let proxy = Chats::start().await;
+    proxy.log().refusal = Some((410, "<html><h1>410 Gone</h1></html>"));
+    site.add_channels(&[webhook("proxied", &proxy.webhook_url())]);
+    site.receiver.inbox().refusal = Some(410);
+    let process = site.run().await;
+    site.push(&listing_event("Patient", "70")).await;
+    process.wait_for_log("channel team is disabled").await;
+    process.wait_for_log("channel proxied is failing").await;
+
+    proxy.log().refusal = None;
+    eventually("the alert to pass the proxy", async || {
+        let alerts = proxy.bodies("webhook", "");
+        alerts
+            .iter()
+            .any(|alert| alert["data"]["name"] == "Patient")
+    })
+    .await;
+    assert!(!process.log().contains("channel proxied is disabled"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_console_that_nobody_reads_stops_nothing() {
+    let mut site = Site::new(DEAL).await;
+    site.add_channels(&["{ id = 'screen', kind = 'console' }".into()]);
+    // Opened for reading too, so that the pipe stays open and fills.
+    let process = site.spawn_after("mkfifo unread && exec 1<>unread", &["run"]);
+    let _process = site.await_ready(process).await;
+    let mut deals = push_deals(&site, "fills the pipe", 600).await;
+    site.expect(&deals).await;
+    deals.extend(push_deals(&site, "later", 20).await);
+    site.expect(&deals).await;
+
+    let pending = site.store().await.count_pending().await.unwrap();
+    assert!(
+        pending.get("screen").is_some_and(|waiting| *waiting >= 20),
+        "the pipe was meant to be full"
+    );
 }

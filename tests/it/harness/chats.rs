@@ -19,10 +19,17 @@ pub struct Chats {
     log: Arc<Mutex<Log>>,
 }
 
+pub struct Request {
+    pub service: &'static str,
+    pub at: Instant,
+    /// The method and the URI.
+    pub target: String,
+    pub body: Value,
+}
+
 #[derive(Default)]
 pub struct Log {
-    /// What was taken: its service, when, its method and target, and its body.
-    pub taken: Vec<(&'static str, Instant, String, Value)>,
+    pub taken: Vec<Request>,
     /// Each limit that a request broke.
     pub breaches: Vec<String>,
     /// The next message to each of these services gets a 429 for two seconds.
@@ -31,23 +38,18 @@ pub struct Log {
     pub revoked: bool,
     /// Every message gets this status and body.
     pub refusal: Option<(u16, &'static str)>,
+    /// The services that have been given that refusal.
+    pub refused: Vec<&'static str>,
     pub presses: Vec<Value>,
 }
 
 impl Chats {
     pub async fn start() -> Self {
-        let (listener, log) = (
-            tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(),
-            Arc::default(),
-        );
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        tokio::spawn(
-            axum::serve(
-                listener,
-                Router::new().fallback(receive).with_state(Arc::clone(&log)),
-            )
-            .into_future(),
-        );
+        let log = Arc::default();
+        let routes = Router::new().fallback(receive).with_state(Arc::clone(&log));
+        tokio::spawn(axum::serve(listener, routes).into_future());
         Self { url, log }
     }
 
@@ -68,13 +70,18 @@ impl Chats {
         format!("{{ id = '{kind}', kind = '{kind}', digest_wait = '2s', {place}{more} }}")
     }
 
+    /// Where a webhook's receiver takes anything, at any rate, as the service `webhook`.
+    pub fn webhook_url(&self) -> String {
+        format!("{}/webhook", self.url)
+    }
+
     /// The bodies that a service has taken at targets that hold `part`.
     pub fn bodies(&self, service: &str, part: &str) -> Vec<Value> {
         self.log()
             .taken
             .iter()
-            .filter(|(to, _, target, _)| *to == service && target.contains(part))
-            .map(|(.., body)| body.clone())
+            .filter(|request| request.service == service && request.target.contains(part))
+            .map(|request| request.body.clone())
             .collect()
     }
 
@@ -97,12 +104,11 @@ pub fn telegram_text(body: &Value) -> Option<String> {
     let mut parts = body["text"].as_str()?.split('<');
     let mut text = parts.next()?.to_owned();
     for part in parts {
-        let (tag, rest) = part
-            .split_once('>')
-            .filter(|(_, rest)| !rest.contains('>'))?;
-        ["b", "a", "code"]
-            .contains(&tag.trim_start_matches('/').split(' ').next()?)
-            .then_some(())?;
+        let (tag, rest) = part.split_once('>')?;
+        let name = tag.trim_start_matches('/').split(' ').next()?;
+        if rest.contains('>') || !["b", "a", "code"].contains(&name) {
+            return None;
+        }
         text += rest;
     }
     Some(
@@ -112,61 +118,163 @@ pub fn telegram_text(body: &Value) -> Option<String> {
     )
 }
 
-fn fits(service: &str, target: &str, body: &Value) -> bool {
-    let embed = &body["embeds"][0];
-    let [title, description, footer] = [
-        &embed["title"],
-        &embed["description"],
-        &embed["footer"]["text"],
-    ]
-    .map(units);
-    match service {
-        "discord" => {
-            let is_sized = units(&body["content"]) <= 2_000
-                && title <= 256
-                && description <= 4_096
-                && footer <= 2_048
-                && title + description + footer <= 6_000;
-            is_sized
-                && body["allowed_mentions"]["parse"] == json!([])
-                && (target.contains("wait=true") || target.starts_with("PATCH"))
+impl Request {
+    /// Webhooks and answers to buttons count against no limit.
+    fn is_message(&self) -> bool {
+        self.service != "webhook"
+            && !self.target.contains("Callback")
+            && !self.target.contains("Markup")
+    }
+
+    fn fits(&self) -> bool {
+        match self.service {
+            "discord" => self.fits_discord(),
+            "telegram" => self.fits_telegram(),
+            "slack" => self.fits_slack(),
+            _ => self.fits_ntfy(),
         }
-        "telegram" => {
-            let mut buttons = body["reply_markup"]["inline_keyboard"][0]
-                .as_array()
-                .into_iter()
-                .flatten();
-            telegram_text(body).is_some_and(|text| (1..=4_096).contains(&units(&text.into())))
-                && buttons.all(|button| units(&button["callback_data"]) <= 64)
-        }
-        "slack" => {
-            body["blocks"]
-                .as_array()
-                .is_some_and(|blocks| blocks.len() <= 50)
-                && !body["text"].to_string().contains('<')
-        }
-        _ => {
-            target.ends_with("/ntfy")
-                && body["topic"] == "secret-topic"
-                && body["message"]
-                    .as_str()
-                    .is_some_and(|text| text.len() <= 4_096)
-        }
+    }
+
+    fn fits_discord(&self) -> bool {
+        let embed = &self.body["embeds"][0];
+        let title = units(&embed["title"]);
+        let description = units(&embed["description"]);
+        let footer = units(&embed["footer"]["text"]);
+        let is_sized = units(&self.body["content"]) <= 2_000
+            && title <= 256
+            && description <= 4_096
+            && footer <= 2_048
+            && title + description + footer <= 6_000;
+        let reports_errors = self.target.contains("wait=true") || self.target.starts_with("PATCH");
+        is_sized && reports_errors && self.body["allowed_mentions"]["parse"] == json!([])
+    }
+
+    fn fits_telegram(&self) -> bool {
+        let Some(text) = telegram_text(&self.body) else {
+            return false;
+        };
+        let row = self.body["reply_markup"]["inline_keyboard"][0].as_array();
+        let mut buttons = row.into_iter().flatten();
+        (1..=4_096).contains(&text.encode_utf16().count())
+            && buttons.all(|button| units(&button["callback_data"]) <= 64)
+    }
+
+    fn fits_slack(&self) -> bool {
+        let blocks = self.body["blocks"].as_array();
+        blocks.is_some_and(|blocks| blocks.len() <= 50)
+            && !self.body["text"].to_string().contains('<')
+    }
+
+    fn fits_ntfy(&self) -> bool {
+        let text = self.body["message"].as_str();
+        self.target.ends_with("/ntfy")
+            && self.body["topic"] == "secret-topic"
+            && text.is_some_and(|text| text.len() <= 4_096)
     }
 }
 
-/// A request that only asks about the destination.
-fn describe(service: &str, is_revoked: bool) -> Response {
-    match (service, is_revoked) {
-        ("slack", false) => (StatusCode::BAD_REQUEST, "invalid_payload").into_response(),
-        ("slack", true) => (StatusCode::NOT_FOUND, "no_service").into_response(),
-        (_, false) => Json(json!({"id": "1", "ok": true, "result": {"id": -100}, "healthy": true}))
-            .into_response(),
-        (_, true) => (
-            StatusCode::NOT_FOUND,
-            Json(json!({"message": "Unknown Webhook", "code": 10015})),
+impl Log {
+    /// Whether one more message would break the service's rate.
+    fn is_full(&self, service: &str) -> bool {
+        let limits: &[(usize, u64)] = match service {
+            "discord" => &[(5, 2), (30, 60)],
+            "telegram" => &[(1, 1), (20, 60)],
+            "slack" => &[(1, 1)],
+            _ => &[(60, 300)],
+        };
+        limits.iter().any(|&(most, seconds)| {
+            let recent = self.taken.iter().filter(|taken| {
+                taken.service == service
+                    && taken.is_message()
+                    && taken.at.elapsed().as_secs() < seconds
+            });
+            recent.count() >= most
+        })
+    }
+
+    fn answer(&mut self, request: Request) -> Response {
+        let service = request.service;
+        let is_too_fast = self.is_full(service);
+        if request.is_message() && (is_too_fast || !request.fits()) {
+            let Request { target, body, .. } = request;
+            self.breaches
+                .push(format!("{target}, too fast: {is_too_fast}: {body}"));
+            return StatusCode::BAD_REQUEST.into_response();
+        }
+        if let Some((status, body)) = self.refusal {
+            self.refused.push(service);
+            return (StatusCode::from_u16(status).unwrap(), body).into_response();
+        }
+        if self.revoked {
+            return gone(service);
+        }
+        if self.throttle.contains(&service) {
+            self.throttle.retain(|throttled| *throttled != service);
+            self.throttled_at.get_or_insert_with(Instant::now);
+            return too_many(service);
+        }
+        self.taken.push(request);
+        if service == "slack" {
+            return "ok".into_response();
+        }
+        let id = self.taken.len();
+        reply(
+            200,
+            json!({"id": id.to_string(), "ok": true, "result": {"message_id": id}}),
         )
-            .into_response(),
+    }
+
+    fn updates_from(&self, offset: usize) -> Response {
+        let mut updates = Vec::new();
+        for (id, press) in self.presses.iter().enumerate().skip(offset) {
+            updates.push(json!({"update_id": id, "callback_query": press}));
+        }
+        reply(200, json!({"ok": true, "result": updates}))
+    }
+
+    /// For a request that only asks about the destination.
+    fn describe(&self, service: &str) -> Response {
+        if self.revoked {
+            return gone(service);
+        }
+        if service == "slack" {
+            return (StatusCode::BAD_REQUEST, "invalid_payload").into_response();
+        }
+        reply(
+            200,
+            json!({"id": "1", "ok": true, "result": {"id": -100}, "healthy": true}),
+        )
+    }
+}
+
+fn reply(status: u16, body: Value) -> Response {
+    (StatusCode::from_u16(status).unwrap(), Json(body)).into_response()
+}
+
+fn gone(service: &str) -> Response {
+    match service {
+        "discord" => reply(404, json!({"message": "Unknown Webhook", "code": 10015})),
+        "telegram" => reply(
+            403,
+            json!({"ok": false, "description": "Forbidden: kicked"}),
+        ),
+        "slack" => (StatusCode::NOT_FOUND, "no_service").into_response(),
+        _ => reply(
+            403,
+            json!({"code": 40301, "http": 403, "error": "forbidden"}),
+        ),
+    }
+}
+
+fn too_many(service: &str) -> Response {
+    match service {
+        "discord" => reply(429, json!({"retry_after": 2.01, "global": false})),
+        "telegram" => reply(429, json!({"ok": false, "parameters": {"retry_after": 2}})),
+        "slack" => {
+            let headers = [(header::RETRY_AFTER, "2")];
+            (StatusCode::TOO_MANY_REQUESTS, headers, "rate_limited").into_response()
+        }
+        _ => reply(429, json!({"code": 42901, "error": "limit reached"})),
     }
 }
 
@@ -177,104 +285,24 @@ async fn receive(
     body: String,
 ) -> Response {
     let target = format!("{method} {uri}");
-    let service = ["discord", "slack", "ntfy"]
+    let service = ["discord", "slack", "ntfy", "webhook"]
         .into_iter()
         .find(|service| target.contains(service))
         .unwrap_or("telegram");
     if method == Method::GET || target.ends_with("getChat") {
-        return describe(service, log.lock().unwrap().revoked);
+        return log.lock().unwrap().describe(service);
     }
     let body: Value = body.parse().unwrap();
     if target.ends_with("getUpdates") {
         tokio::time::sleep(Duration::from_millis(100)).await;
-        let updates = log
-            .lock()
-            .unwrap()
-            .presses
-            .iter()
-            .enumerate()
-            .map(|(id, press)| json!({"update_id": id, "callback_query": press}))
-            .collect::<Vec<_>>();
-        return Json(
-            json!({"ok": true, "result": updates[body["offset"].as_u64().unwrap() as usize..]}),
-        )
-        .into_response();
+        let offset = body["offset"].as_u64().unwrap() as usize;
+        return log.lock().unwrap().updates_from(offset);
     }
-    let mut log = log.lock().unwrap();
-    let is_message = !target.contains("Callback") && !target.contains("Markup");
-    let limits: &[(usize, u64)] = match service {
-        "discord" => &[(5, 2), (30, 60)],
-        "telegram" => &[(1, 1), (20, 60)],
-        "slack" => &[(1, 1)],
-        _ => &[(60, 300)],
+    let request = Request {
+        service,
+        at: Instant::now(),
+        target,
+        body,
     };
-    let within = |seconds| {
-        log.taken
-            .iter()
-            .filter(|(to, at, _, body)| {
-                *to == service
-                    && at.elapsed().as_secs() < seconds
-                    && body.get("callback_query_id").is_none()
-                    && (service != "telegram" || body["text"].is_string())
-            })
-            .count()
-    };
-    let is_too_fast = is_message
-        && limits
-            .iter()
-            .any(|(most, seconds)| within(*seconds) >= *most);
-    if is_too_fast || (is_message && !fits(service, &target, &body)) {
-        log.breaches
-            .push(format!("{target}, too fast: {is_too_fast}: {body}"));
-        return StatusCode::BAD_REQUEST.into_response();
-    }
-    if let Some((status, body)) = log.refusal {
-        return (StatusCode::from_u16(status).unwrap(), body).into_response();
-    }
-    if log.revoked {
-        return (
-            StatusCode::NOT_FOUND,
-            Json(json!({"message": "Unknown Webhook", "code": 10015})),
-        )
-            .into_response();
-    }
-    if log
-        .throttle
-        .extract_if(.., |throttled| *throttled == service)
-        .count()
-        > 0
-    {
-        log.throttled_at.get_or_insert_with(Instant::now);
-        return match service {
-            "discord" => (
-                StatusCode::TOO_MANY_REQUESTS,
-                Json(json!({"retry_after": 2.01, "global": false})),
-            )
-                .into_response(),
-            "telegram" => (
-                StatusCode::TOO_MANY_REQUESTS,
-                Json(json!({"ok": false, "parameters": {"retry_after": 2}})),
-            )
-                .into_response(),
-            "slack" => (
-                StatusCode::TOO_MANY_REQUESTS,
-                [(header::RETRY_AFTER, "2")],
-                "rate_limited",
-            )
-                .into_response(),
-            _ => (
-                StatusCode::TOO_MANY_REQUESTS,
-                Json(json!({"code": 42901, "error": "limit reached"})),
-            )
-                .into_response(),
-        };
-    }
-    log.taken.push((service, Instant::now(), target, body));
-    let id = log.taken.len();
-    if service == "slack" {
-        "ok".into_response()
-    } else {
-        Json(json!({"id": id.to_string(), "ok": true, "result": {"message_id": id}}))
-            .into_response()
-    }
+    log.lock().unwrap().answer(request)
 }
