@@ -1,6 +1,6 @@
 //! Input past each stated limit is refused, by a process that has too little memory to hold it.
 
-use std::{convert::Infallible, fs::File};
+use std::{convert::Infallible, fs::File, time::Duration};
 
 use axum::{
     Router,
@@ -10,6 +10,7 @@ use serde_json::json;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
+    time::{sleep, timeout},
 };
 
 use crate::harness::{DEAL, SECRET_IN, Site, listing_event};
@@ -95,13 +96,27 @@ async fn answer_to_endless(port: u16, head: &str) -> String {
     writing.write_all(head.as_bytes()).await.unwrap();
     let send = async {
         while writing.write_all(&[b'a'; 4_096]).await.is_ok() {
-            tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+            sleep(Duration::from_millis(1)).await;
         }
         std::future::pending().await
     };
     let mut answer = vec![0; 1_024];
-    let length = tokio::select! { biased; length = reading.read(&mut answer) => length.unwrap(), never = send => never };
+    let length = tokio::select! {
+        biased;
+        length = reading.read(&mut answer) => length.unwrap(),
+        never = send => never,
+    };
     String::from_utf8_lossy(&answer[..length]).into()
+}
+
+async fn answer_to_draft(site: &Site, body: String) -> String {
+    let url = format!("http://127.0.0.1:{}/api/rules/try", site.api_port);
+    let request = site
+        .http
+        .post(url)
+        .header("content-type", "application/json");
+    let reply = request.body(body).send().await.unwrap();
+    reply.text().await.unwrap()
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -132,38 +147,18 @@ async fn requests_past_a_limit_are_refused_and_the_run_goes_on() {
             "{head}: {answer}"
         );
     }
-    let (url, deep) = (
-        format!("http://127.0.0.1:{}/api/rules/try", site.api_port),
-        "[".repeat(200_000),
-    );
-    let refusal = site
-        .http
-        .post(&url)
-        .header("content-type", "application/json")
-        .body(deep.clone())
-        .send()
-        .await;
-    assert!(
-        refusal
-            .unwrap()
-            .text()
-            .await
-            .unwrap()
-            .contains("recursion limit")
-    );
-    let draft = json!({"toml": (0..21).map(|number| DEAL.replace("deal", &format!("r{number}"))).collect::<String>()});
-    assert!(
-        site.http
-            .post(&url)
-            .json(&draft)
-            .send()
-            .await
-            .unwrap()
-            .text()
-            .await
-            .unwrap()
-            .contains("at most 20 rules")
-    );
+
+    let deep = "[".repeat(200_000);
+    let refusal = answer_to_draft(&site, deep.clone()).await;
+    assert!(refusal.contains("recursion limit"), "{refusal}");
+
+    let mut rules = String::new();
+    for number in 0..21 {
+        rules += &DEAL.replace("deal", &format!("r{number}"));
+    }
+    let refusal = answer_to_draft(&site, json!({"toml": rules}).to_string()).await;
+    assert!(refusal.contains("at most 20 rules"), "{refusal}");
+
     assert_eq!(
         site.push_signed(&format!("{{\"data\": {deep}"), SECRET_IN, 0)
             .await,
@@ -195,4 +190,48 @@ async fn a_reply_that_never_ends_is_cut_off() {
         .await;
     site.push(&listing_event("Mew", "70")).await;
     site.expect(&["deal: Mew"]).await;
+}
+
+/// More callers than a listener keeps. Each stops before, within or after its headers.
+async fn stall_callers(port: u16, path: &str) -> Vec<TcpStream> {
+    let half_the_headers = format!("POST {path} HTTP/1.1\r\nhost: 127.0.0.1\r\n");
+    let half_the_body = format!(
+        "{half_the_headers}content-type: application/json\r\ncontent-length: 100\r\n\r\n{{"
+    );
+    let mut callers = Vec::new();
+    for _ in 0..100 {
+        for opening in ["", half_the_headers.as_str(), half_the_body.as_str()] {
+            let mut caller = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+            caller.write_all(opening.as_bytes()).await.unwrap();
+            callers.push(caller);
+        }
+    }
+    callers
+}
+
+/// Both listeners answer a new caller, sooner than a stalled one would time out.
+async fn expect_service(site: &mut Site, label: &str) {
+    site.http = net::http::loopback_client().unwrap();
+    let calls = async {
+        site.push(&listing_event(label, "70")).await;
+        assert_eq!(site.get("/readyz").await.unwrap().0, 200);
+    };
+    timeout(Duration::from_secs(15), calls)
+        .await
+        .expect("stalled callers kept it out");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn stalled_callers_stop_neither_alerts_nor_probes_nor_a_shutdown() {
+    let mut site = Site::new(DEAL).await;
+    let process = site.run().await;
+    // One listener at a time, since all the tests share this process's file handles.
+    let stalled = stall_callers(site.api_port, "/api/rules/try").await;
+    expect_service(&mut site, "First").await;
+    drop(stalled);
+
+    let _stalled = stall_callers(site.hook_port, "/webhooks/grailswap").await;
+    expect_service(&mut site, "Second").await;
+    site.expect(&["deal: First", "deal: Second"]).await;
+    process.terminate().await.succeeded();
 }

@@ -34,3 +34,4 @@ mod syncs;
 mod trade_faults;
 mod trading;
 mod webhooks;
+mod write_volume;

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::harness::{DEAL, SECRET_IN, SECRET_OUT, Site, eventually, listing_event};
+use crate::harness::{
+    DEAL, GONE, SECRET_IN, SECRET_OUT, Site, eventually, listing_event, removal_event,
+};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn only_signed_fresh_events_are_taken() {
@@ -59,17 +61,30 @@ async fn a_malformed_event_is_parked_and_the_rest_go_on() {
         .succeeded()
         .json_lines();
     assert_eq!(parked.len(), 1);
-    assert!(
-        parked[0]["cause"]
-            .as_str()
-            .unwrap()
-            .contains("data.price_usdc")
-    );
+    let cause = parked[0]["cause"].as_str().unwrap();
+    assert!(cause.contains("data.price_usdc"), "{cause}");
     site.command(&["parked", "replay"]).await.succeeded();
     scout.wait_for_log("still cannot be read").await;
     site.command(&["parked", "replay", "nothing"])
         .await
         .failed_with(&["no parked record"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_sale_after_a_relist_has_an_id_of_its_own() {
+    let site = Site::new(GONE).await;
+    let _scout = site.run().await;
+    site.push(&listing_event("Mew", "70")).await;
+    site.push(&removal_event("Mew", "delisted")).await;
+    site.expect(&["gone: Mew"]).await;
+    assert_eq!(site.receiver.alert("gone: Mew")["reason"], "delisted");
+
+    // The seller and the price are as before.
+    site.push(&listing_event("Mew", "70")).await;
+    site.wait_for_listings(1).await;
+    site.push(&removal_event("Mew", "sold")).await;
+    site.expect(&["gone: Mew", "gone: Mew"]).await;
+    assert_eq!(site.receiver.alert("gone: Mew")["reason"], "sold");
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -119,23 +134,13 @@ async fn a_subscription_is_registered_tested_rotated_enabled_and_deleted() {
         .printed(&["active"])
         .stdout;
 
-    assert_ne!(
-        site.command(&["webhook", "rotate"])
-            .await
-            .succeeded()
-            .stdout,
-        secret
-    );
+    let rotated = site.command(&["webhook", "rotate"]).await.succeeded();
+    assert_ne!(rotated.stdout, secret);
     site.command(&["webhook", "test"])
         .await
         .failed_with(&["401", "webhook_secrets"]);
-    let id = listed
-        .lines()
-        .nth(1)
-        .unwrap()
-        .split_whitespace()
-        .next()
-        .unwrap();
+    let first_row = listed.lines().nth(1).unwrap();
+    let id = first_row.split_whitespace().next().unwrap();
     site.command(&["webhook", "delete", id]).await.succeeded();
     site.command(&["webhook", "test"])
         .await
