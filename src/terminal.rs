@@ -53,7 +53,10 @@ pub fn count(number: usize, noun: &str) -> String {
 /// Like `println!`, but a closed pipe is an error and not a panic.
 macro_rules! say {
     ($($arguments:tt)*) => {
-        std::io::Write::write_fmt(&mut anstream::stdout(), format_args!("{}\n", format_args!($($arguments)*)))
+        std::io::Write::write_fmt(
+            &mut anstream::stdout(),
+            format_args!("{}\n", format_args!($($arguments)*)),
+        )
     };
 }
 pub(crate) use say;

@@ -193,7 +193,8 @@ impl ChannelOutbox {
     async fn announce_disabling(&self, error: &SendError) {
         let id = &self.id;
         let news = format!(
-            "channel {id} is disabled: {error}. Its alerts stay queued. Mend it, then run `slabscout channel retry {id}`"
+            "channel {id} is disabled: {error}. Its alerts stay queued. Mend it, then run \
+             `slabscout channel retry {id}`"
         );
         tracing::error!("{news}");
         let alert = Alert::notice(

@@ -89,7 +89,8 @@ impl BandPublisher {
             self.has_warned = true;
             let count = targets.len();
             tracing::warn!(
-                "trade_match rules have {count} targets, and only the first {MAX_TARGETS} are followed"
+                "trade_match rules have {count} targets, and only the first {MAX_TARGETS} are \
+                 followed"
             );
         }
         targets.truncate(MAX_TARGETS);

@@ -138,7 +138,8 @@ impl Service {
         } = self.store.claim(self.bus.stream(), partition).await?;
         if progress.next_offset > self.bus.end(partition).await? {
             tracing::warn!(
-                "partition {partition} is shorter than what was read of it, so it was made anew. Reading it from its start"
+                "partition {partition} is shorter than what was read of it, so it was made anew. \
+                 Reading it from its start"
             );
             progress.next_offset = 0;
         }

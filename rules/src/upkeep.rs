@@ -57,7 +57,8 @@ impl Upkeep {
         for (channel, waiting) in self.store.count_pending().await? {
             if !channels.contains(&channel) {
                 tracing::warn!(
-                    "{waiting} alerts wait for channel {channel}, which is not configured: add it back to deliver them"
+                    "{waiting} alerts wait for channel {channel}, which is not configured: add it \
+                     back to deliver them"
                 );
             }
         }

@@ -90,7 +90,7 @@ impl Traders {
     }
 
     pub async fn trade(mut self, world: Shared) {
-        for turn in 0_u64.. {
+        for turn in 0..=u64::MAX {
             tokio::time::sleep(PACE).await;
             self.act(&mut world.lock(), turn);
         }

@@ -97,7 +97,8 @@ impl Pipeline {
         let is_replica = config.kafka.is_some() && matches!(config.database, Database::Postgres(_));
         if !is_replica && !Role::ALL.iter().all(|role| roles.contains(role)) {
             bail!(
-                "separate roles meet through Kafka and Postgres: set [kafka] and a postgres:// `database`, or leave out --role"
+                "separate roles meet through Kafka and Postgres: set [kafka] and a postgres:// \
+                 `database`, or leave out --role"
             );
         }
         let has_config_file = files.config.is_some();
@@ -121,7 +122,8 @@ impl Pipeline {
         let is_exposed = roles.contains(&Role::Api) && !config.listen.ip().is_loopback();
         if is_exposed && !config.api.has_token() {
             bail!(
-                "the board and the API would be open to anyone who can reach {}: set `view_token` or `operate_token` under [api]",
+                "the board and the API would be open to anyone who can reach {}: set `view_token` \
+                 or `operate_token` under [api]",
                 config.listen
             );
         }

@@ -30,7 +30,8 @@ pub fn start(tasks: &mut TaskGroup, shared: &Arc<Shared>) {
         health.expect("grailswap_wallet");
     } else if config.grailswap.webhook_listen.is_some() {
         tracing::warn!(
-            "GrailSwap caps webhooks at 120 a minute: set `api_key`, so that polling finds what they miss"
+            "GrailSwap caps webhooks at 120 a minute: set `api_key`, so that polling finds what \
+             they miss"
         );
     }
     // One lease for all, since they share the catalogue in memory and its queue of cards to look

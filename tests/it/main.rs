@@ -1,7 +1,5 @@
 //! The product as a user runs it: the real binary, over sockets, against the sandbox.
 
-#![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
-
 mod api;
 mod backtest;
 mod bids;

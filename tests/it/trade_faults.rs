@@ -41,7 +41,9 @@ const BLOWS: [(&str, bool, Blow); 11] = [
 #[tokio::test(flavor = "multi_thread")]
 async fn no_double_buy_no_cap_exceeded_and_a_ledger_equal_to_the_chain() {
     let count: usize = std::env::var("FAULT_TRADES").map_or(33, |count| count.parse().unwrap());
-    let (mut rng, site) = (StdRng::seed_from_u64(1), Site::trading(BUY, "auto").await);
+    let mut rng = StdRng::seed_from_u64(1);
+    let site = Site::trading(BUY, "auto").await;
+    site.receiver.allow_repeats();
     let cards: Vec<_> = (0..count + 3)
         .map(|number| {
             (

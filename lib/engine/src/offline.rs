@@ -168,8 +168,16 @@ impl OfflineRun {
         let Some(card) = self.situation(mint, now) else {
             return false;
         };
-        let candidate = card.candidate(AlertKind::TradeMatch, card.state.best_ask(), None);
-        card.state.is_held() || !candidate.matching_rules(&self.rules).is_empty()
+        // A card that only ties with a band's last may still take its place.
+        let may_enter = |band: &Band| {
+            let Some(rule) = self.rules.get(&band.target.rule) else {
+                return false;
+            };
+            let wallets = &card.context.wallets;
+            let closeness = rule.closeness(&band.target, band.value, mint, card.state, wallets);
+            closeness.is_some_and(|closeness| band.cutoff.is_none_or(|last| closeness <= last))
+        };
+        card.state.is_held() || self.bands.iter().any(may_enter)
     }
 
     pub fn engine(&self, partition: u32) -> Option<&Engine> {

@@ -194,7 +194,7 @@ pub struct AlertData {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BidData {
     pub bid_usdc: Usdc,
-    /// What a seller keeps after the crate's fee.
+    /// What a seller keeps after the market's fee.
     pub net_usdc: Option<Usdc>,
     pub bid_to_insured_pct: Option<Percent>,
     pub bidder: Address,
@@ -210,7 +210,7 @@ pub struct BidData {
 pub struct MatchData {
     pub availability: Availability,
     pub value_usdc: Usdc,
-    /// The card has no insured value, so `value_usdc` is its crate value.
+    /// The card has no insured value, so `value_usdc` is its market value.
     pub by_market_value: bool,
     pub target_mint: Option<Address>,
     pub target_value_usdc: Usdc,

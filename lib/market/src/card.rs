@@ -146,7 +146,7 @@ impl Card {
         })
     }
 
-    /// What GrailSwap's trades go by: the insured value, and the crate value only where there is
+    /// What GrailSwap's trades go by: the insured value, and the market value only where there is
     /// none.
     pub fn trade_value(&self) -> Option<Usdc> {
         if self.insured_usdc.is_some() {

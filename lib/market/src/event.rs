@@ -1,4 +1,4 @@
-//! The records of the `crate-events` topic.
+//! The records of the `market-events` topic.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -26,7 +26,8 @@ impl Store {
         let mut transaction = self.begin(Durability::Derived).await?;
         // The idle update takes the row's lock.
         let lock = "INSERT INTO request_budgets (name, spending) VALUES ($1, $2)
-            ON CONFLICT (name) DO UPDATE SET spending = request_budgets.spending RETURNING spending";
+            ON CONFLICT (name) DO UPDATE SET spending = request_budgets.spending
+            RETURNING spending";
         let lock = sqlx::query_scalar(lock)
             .bind(name)
             .bind(to_json(&Spending::default()));

@@ -35,10 +35,10 @@ const DELETE_PRICES: &str = "DELETE FROM prices
     )";
 
 const DELETE_DELIVERIES: &str = "DELETE FROM deliveries
-    WHERE state <> 'pending' AND alert_id IN (
+    WHERE state NOT IN ('pending', 'sending') AND alert_id IN (
         SELECT id FROM alerts
         JOIN deliveries ON id = alert_id
-        WHERE created_at < $1 AND state <> 'pending'
+        WHERE created_at < $1 AND state NOT IN ('pending', 'sending')
         LIMIT 1000
     )";
 

@@ -97,7 +97,8 @@ impl Store {
         let version = now.max(highest + 1);
 
         let upsert = "INSERT INTO rule_sets (id, saved_at, body, version) VALUES ($1, $2, $3, $4)
-            ON CONFLICT (id) DO UPDATE SET saved_at = excluded.saved_at, version = excluded.version";
+            ON CONFLICT (id)
+            DO UPDATE SET saved_at = excluded.saved_at, version = excluded.version";
         sqlx::query(upsert)
             .bind(id)
             .bind(now)

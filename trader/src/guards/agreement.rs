@@ -1,6 +1,5 @@
 //! The guards and the engine agree: what the engine alerts on, the rule guard lets pass.
 
-
 use engine::{Engine, Output, Rule, RuleSet, file::Document};
 use market::{Action, Address, Alert, Ask, Change, Event, Fee, Observation, Source, Usdc};
 use proptest::{prelude::*, test_runner::RngSeed};

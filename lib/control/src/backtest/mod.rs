@@ -136,15 +136,9 @@ fn replay_chunks(
             each(alert);
         }
     };
-    let mut latest = Timestamp::UNIX_EPOCH;
     for seen in chunks.into_iter().flatten() {
-        let now = seen.observed_at;
-        latest = latest.max(now);
-        announce(backtest.step(PARTITION, now, Event::Observation(seen)));
+        announce(backtest.step(PARTITION, seen.observed_at, Event::Observation(seen)));
     }
-    // A delisting at the very end is still waiting to see whether the seller lists again.
-    let after_hold = time::after(latest, engine::DELIST_HOLD);
-    announce(backtest.step(PARTITION, after_hold, Event::Tick));
     announce(backtest.end_events());
 }
 
