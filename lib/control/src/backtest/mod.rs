@@ -11,7 +11,7 @@ use std::{
 
 use engine::{Backtest, BacktestOptions, RuleSet, RuleStats};
 pub use events::LineCounts;
-use market::{Address, Alert, AlertKind, Event, time, time::Timestamp};
+use market::{Address, Alert, AlertKind, Event, time::Timestamp};
 
 use crate::{ControlError, Setup};
 
