@@ -7,7 +7,10 @@ use market::{Alert, time, time::Timestamp};
 use net::retry;
 use parking_lot::Mutex;
 use store::{Delivery, Outcome};
-use tokio::{sync::Semaphore, time::Instant};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout},
+};
 
 use crate::{Channel, ChannelOutbox, SendError, channels::Fault};
 
@@ -17,6 +20,9 @@ const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 /// First attempts may queue for this many rounds of sending. Later ones go through the outbox,
 /// where priority counts.
 const QUEUED_ROUNDS: usize = 4;
+/// So do those that find no place in this time, or a slow receiver would keep urgent alerts
+/// waiting.
+const LONGEST_QUEUEING: Duration = Duration::from_millis(100);
 
 pub struct DirectSender {
     pub(crate) outbox: ChannelOutbox,
@@ -33,6 +39,7 @@ struct Pace {
     /// Failures in a row, where attempts that were on their way together count as one.
     failed_rounds: u32,
     last_failure: Instant,
+    last_success: Option<Timestamp>,
     paused_until: Instant,
 }
 
@@ -43,6 +50,7 @@ impl DirectSender {
             is_served: false,
             failed_rounds: 0,
             last_failure: now,
+            last_success: None,
             paused_until: now,
         };
         Self {
@@ -77,12 +85,19 @@ impl DirectSender {
             if !is_written {
                 return Outcome::Untried;
             }
-            sender.attempt(&delivery).await
+            let Ok(_sending) = timeout(LONGEST_QUEUEING, sender.places.acquire()).await else {
+                return Outcome::Untried;
+            };
+            sender.send(&delivery).await
         })
     }
 
     pub(crate) async fn attempt(&self, delivery: &Delivery) -> Outcome {
         let _place = self.places.acquire().await;
+        self.send(delivery).await
+    }
+
+    async fn send(&self, delivery: &Delivery) -> Outcome {
         let Ok(screen) = self.outbox.screen().await else {
             return Outcome::Untried;
         };
@@ -96,14 +111,16 @@ impl DirectSender {
         let started = Instant::now();
         match self.channel.send(delivery).await {
             Ok(()) => {
-                self.pace.lock().failed_rounds = 0;
+                self.speed_up();
                 self.outbox.time_delivery(delivery);
                 self.outbox.note_success().await;
                 Outcome::Delivered
             }
             Err(error) => {
                 self.slow_down(started, &error);
-                self.outbox.note_failure(&error).await;
+                if !self.is_about_one_alert(delivery, &error) {
+                    self.outbox.note_failure(&error).await;
+                }
                 let wait = retry::delay(delivery.attempts + 1, error.retry_after);
                 Outcome::Retry {
                     at: time::after(Timestamp::now(), wait),
@@ -111,6 +128,18 @@ impl DirectSender {
                 }
             }
         }
+    }
+
+    /// Whether the receiver refuses an alert again though it has taken a later one.
+    fn is_about_one_alert(&self, delivery: &Delivery, error: &SendError) -> bool {
+        let has_taken_later = self.pace.lock().last_success > Some(delivery.created_at);
+        error.fault == Fault::Rejected && has_taken_later
+    }
+
+    fn speed_up(&self) {
+        let mut pace = self.pace.lock();
+        pace.failed_rounds = 0;
+        pace.last_success = Some(Timestamp::now());
     }
 
     fn slow_down(&self, started: Instant, error: &SendError) {

@@ -26,8 +26,9 @@ pub struct ChannelOutbox {
     settings: Option<ChannelSettings>,
     routing: ChannelRouting,
     status: Mutex<ChannelStatus>,
-    /// Held while the status is written, so that the last write is the latest status.
-    saving_status: tokio::sync::Mutex<()>,
+    /// Held from a change of the status until it is stored, so that no read brings the old one
+    /// back.
+    changing_status: tokio::sync::Mutex<()>,
     /// With when they were read.
     silences: tokio::sync::Mutex<Option<(Instant, Arc<[Silence]>)>>,
     sweep_due: Mutex<Instant>,
@@ -67,7 +68,7 @@ impl ChannelOutbox {
             settings,
             routing,
             status: Mutex::default(),
-            saving_status: Default::default(),
+            changing_status: Default::default(),
             silences: Default::default(),
             sweep_due: Mutex::new(Instant::now()),
         }
@@ -80,15 +81,21 @@ impl ChannelOutbox {
     /// Waits while the channel is disabled. Its alerts stay queued until they are overdue.
     pub(crate) async fn wait_until_enabled(&self) -> Result<(), StoreError> {
         loop {
-            let status = self.store.channel_status(&self.id).await?;
-            self.show_as_up(status.failure.is_none());
-            *self.status.lock() = status;
+            self.load_status().await?;
             if !self.is_disabled() {
                 return Ok(());
             }
             self.give_up_on_overdue().await;
             sleep(LOOK_EVERY).await;
         }
+    }
+
+    async fn load_status(&self) -> Result<(), StoreError> {
+        let _turn = self.changing_status.lock().await;
+        let status = self.store.channel_status(&self.id).await?;
+        self.show_as_up(status.failure.is_none());
+        *self.status.lock() = status;
+        Ok(())
     }
 
     pub(crate) fn is_disabled(&self) -> bool {
@@ -145,6 +152,10 @@ impl ChannelOutbox {
     }
 
     pub(crate) async fn note_success(&self) {
+        if self.status.lock().failure.is_none() {
+            return;
+        }
+        let _turn = self.changing_status.lock().await;
         if self.is_disabled() {
             return;
         }
@@ -156,6 +167,7 @@ impl ChannelOutbox {
     }
 
     pub(crate) async fn note_failure(&self, error: &SendError) {
+        let turn = self.changing_status.lock().await;
         if self.is_disabled() {
             return;
         }
@@ -178,15 +190,17 @@ impl ChannelOutbox {
             )
         };
 
+        if is_revoked || !before.keeps_failing {
+            self.save_status().await;
+        }
+        drop(turn);
+
         if is_revoked {
             self.announce_disabling(error).await;
         } else if before.failure.is_none() {
             tracing::error!("channel {} is failing: {error}", self.id);
-        } else {
+        } else if error.fault == Fault::Passing {
             self.give_up_on_overdue().await;
-        }
-        if is_revoked || !before.keeps_failing {
-            self.save_status().await;
         }
     }
 
@@ -209,7 +223,6 @@ impl ChannelOutbox {
     }
 
     async fn save_status(&self) {
-        let _turn = self.saving_status.lock().await;
         let status = self.status.lock().clone();
         self.show_as_up(status.failure.is_none());
         // It only informs, and a store that is away must not cost us the attempt's outcome.

@@ -132,13 +132,15 @@ impl FirstAttempts {
     }
 
     /// At a start, or after a fault: stores the outcomes that are in, and leaves each delivery that
-    /// is still `sending` to its channel's worker.
+    /// is `sending`, but not by this process, to its channel's worker.
     pub async fn recover(&mut self, store: &Store) -> Result<(), StoreError> {
         let mut batch = Batch::default();
         self.add_to(&mut batch);
         store.commit(&batch).await?;
-        self.tracked.retain(|_, tracked| !tracked.is_stored);
-        store.requeue_unanswered().await
+        self.note_stored(&batch);
+        let still_running = self.tracked.iter().filter(|(_, tracked)| tracked.is_stored);
+        let still_running: Vec<_> = still_running.map(|(key, _)| key).collect();
+        store.requeue_unanswered(&still_running).await
     }
 }
 

@@ -1,6 +1,6 @@
 //! Rule sets travel as an id on the log and a body in the store. This turns one into the other.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bus::Bus;
 use engine::{Input, RuleSet, StoredRules, WrittenRules};
@@ -10,6 +10,8 @@ use store::{Store, WrittenRule};
 use telemetry::METRICS;
 
 use crate::ServiceError;
+
+const LOOK_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct RuleSetCache {
@@ -54,10 +56,27 @@ impl RuleSetCache {
             .await?)
     }
 
+    /// Publishes the latest set again if the engines lack it, as when a replica died between saving
+    /// it and publishing it. An engine that has it already ignores that.
+    pub async fn keep_published(&self, bus: &(dyn Bus + 'static)) -> Result<(), ServiceError> {
+        let mut published = 0;
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            if let Some((id, version)) = self.store.rule_set_in_force().await?
+                && version > published
+                && version > self.store.context().await?.rules_version
+            {
+                bus.publish([Envelope::new(Event::Rules { id, version })])
+                    .await?;
+                published = version;
+            }
+        }
+    }
+
     /// The set that was published last, by any replica.
     pub async fn in_force(&self) -> Result<Arc<RuleSet>, ServiceError> {
         match self.store.rule_set_in_force().await? {
-            Some(id) => self.get(&id).await,
+            Some((id, _)) => self.get(&id).await,
             None => Ok(Arc::default()),
         }
     }

@@ -1,10 +1,10 @@
 //! Feeds a backtest from the log.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
-use bus::{Bus, Record};
+use bus::{Bus, PARTITIONS, Record};
 use engine::{Backtest, Input};
-use market::{Alert, Envelope, Event};
+use market::{Alert, Envelope, time::Timestamp};
 use store::Store;
 
 use crate::{RuleSetCache, ServiceError};
@@ -24,8 +24,18 @@ pub async fn replay(
         backtest.know_targets(store.cards(&rules.target_mints()).await?);
     }
 
+    // All of them first, since bands are drawn over the whole book.
+    for (partition, first_event_at) in pruned_partitions(bus).await? {
+        let rules = match &draft {
+            Some(rules) => rules.clone(),
+            None => rule_sets.in_force().await?,
+        };
+        let context = store.context().await?;
+        let book = store.partition_book(partition).await?;
+        backtest.start_after_pruning(partition, rules, context, book, first_event_at);
+    }
+
     let mut history = bus.history().await?;
-    let mut started = HashSet::new();
     while let Some(records) = history.recv().await {
         for Record {
             partition, payload, ..
@@ -37,16 +47,6 @@ pub async fn replay(
             else {
                 continue;
             };
-            // A whole history begins with its rules.
-            if started.insert(partition) && !matches!(event, Event::Rules { .. }) {
-                let rules = match &draft {
-                    Some(rules) => rules.clone(),
-                    None => rule_sets.in_force().await?,
-                };
-                let context = store.context().await?;
-                let book = store.partition_book(partition).await?;
-                backtest.start_after_pruning(partition, rules, context, book, received_at);
-            }
             let input = match draft {
                 Some(_) => Input::Event(event),
                 None => rule_sets.input_for(event).await?,
@@ -61,4 +61,30 @@ pub async fn replay(
         each(&alert);
     }
     Ok(())
+}
+
+/// The partitions whose first records have gone, each with the time of the first that remains.
+async fn pruned_partitions(bus: &dyn Bus) -> Result<Vec<(u32, Timestamp)>, ServiceError> {
+    let mut first_offsets = BTreeMap::new();
+    let mut first_times = BTreeMap::new();
+    let mut history = bus.history().await?;
+    while first_times.len() < PARTITIONS as usize
+        && let Some(records) = history.recv().await
+    {
+        for record in records? {
+            first_offsets
+                .entry(record.partition)
+                .or_insert(record.offset);
+            if !first_times.contains_key(&record.partition)
+                && let Ok(envelope) = bus::decode(&record.payload)
+            {
+                first_times.insert(record.partition, envelope.received_at);
+            }
+        }
+    }
+    if bus.has_one_run_of_offsets() && first_offsets.values().any(|offset| *offset == 0) {
+        return Ok(Vec::new());
+    }
+    first_times.retain(|partition, _| first_offsets[partition] > 0);
+    Ok(first_times.into_iter().collect())
 }

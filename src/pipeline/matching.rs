@@ -16,13 +16,11 @@ use super::{shared::Shared, task_group::TaskGroup};
 
 const QUEUED_REREADS: usize = 4_096;
 
-/// The user's wallets go with the rules, so that their own bids never count, even at first.
+/// The user's wallets go before the rules, so that their own bids never count, even at first.
 pub async fn publish_rules(shared: &Shared, rules: WrittenRules) -> anyhow::Result<()> {
+    let wallets = Event::Wallets(shared.config.wallets.clone());
+    shared.publisher.deliver(wallets).await?;
     shared.rule_sets.publish(&*shared.bus, &rules).await?;
-    shared
-        .publisher
-        .deliver(Event::Wallets(shared.config.wallets.clone()))
-        .await?;
     Ok(())
 }
 
@@ -35,6 +33,11 @@ pub fn start_helpers(
     let leases = Some(&shared.leases);
     tasks.spawn(watcher.run(shared.rule_sets.clone(), shared.bus.clone()));
     tasks.keep("the broadcasts", leases, shared.task(publish_bands));
+    tasks.keep(
+        "the rules' agreement",
+        leases,
+        shared.task(keep_rules_published),
+    );
     tasks.keep("the clock's watch", leases, shared.task(watch_clock));
     let steady_clock = SteadyClock::start();
     tasks.keep(
@@ -82,6 +85,10 @@ async fn publish_bands(shared: Arc<Shared>) -> Result<(), ServiceError> {
     )
     .run()
     .await
+}
+
+async fn keep_rules_published(shared: Arc<Shared>) -> Result<(), ServiceError> {
+    shared.rule_sets.keep_published(&*shared.bus).await
 }
 
 async fn watch_clock(shared: Arc<Shared>) -> Result<(), ServiceError> {

@@ -146,3 +146,32 @@ async fn a_flip_is_found_after_the_start_of_the_history_has_been_pruned() {
     assert_eq!(replayed[0]["data"]["mint"], mint.to_string());
     assert_eq!(replayed[0]["data"]["profit_usdc"], "17.60");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_old_bid_counts_when_the_pruned_history_begins_at_a_restart() {
+    let site = Site::on_chain(FLIP).await;
+    let mint = site.mint("Mew");
+    site.bid(mint, "bidder", 120);
+    let process = site.run().await;
+    site.wait_for_metric("inventory{item=\"bids\"}", 1).await;
+    process.terminate().await.succeeded();
+    let path = site.path("slabscout.db");
+    let mut database = SqliteConnection::connect(path.to_str().unwrap())
+        .await
+        .unwrap();
+    sqlx::query("DELETE FROM log")
+        .execute(&mut database)
+        .await
+        .unwrap();
+    database.close().await.unwrap();
+
+    let process = site.run().await;
+    site.world().list(mint, 100 * USD);
+    site.expect(&["flip: Mew"]).await;
+    process.terminate().await.succeeded();
+
+    let backtest = site
+        .command(&["backtest", "--rules", "rules.toml", "--json"])
+        .await;
+    assert_eq!(backtest.succeeded().json_lines().len(), 1);
+}

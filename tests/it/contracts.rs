@@ -223,7 +223,7 @@ async fn an_unanswered_first_attempt_waits_until_it_is_requeued() {
         store.commit(&batch).await.unwrap();
         assert!(store.count_pending().await.unwrap().is_empty());
 
-        store.requeue_unanswered().await.unwrap();
+        store.requeue_unanswered(&[]).await.unwrap();
         assert_eq!(store.count_pending().await.unwrap()["team"], 1);
     })
     .await;

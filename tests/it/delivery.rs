@@ -195,6 +195,25 @@ async fn refused_alerts_hold_up_no_others() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_refused_alert_does_not_keep_failing_a_channel_that_takes_others() {
+    let site = Site::new(DEAL).await;
+    site.receiver.inbox().refuses_if = Some(|alert| {
+        let name = alert["data"]["name"].as_str()?;
+        name.starts_with("unwanted").then_some(400)
+    });
+    let process = site.run().await;
+    push_deals(&site, "unwanted", 1).await;
+    process.wait_for_log("channel team is failing").await;
+    site.expect(&push_deals(&site, "welcome", 1).await).await;
+    let tried = site.receiver.inbox().attempts.len();
+    eventually("two more refusals", async || {
+        site.receiver.inbox().attempts.len() >= tried + 2
+    })
+    .await;
+    assert_eq!(process.log().matches("channel team is failing").count(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn only_a_receivers_own_410_disables_its_webhook() {
     let mut site = Site::new(DEAL).await;
     let proxy = Chats::start().await;

@@ -55,6 +55,22 @@ async fn format_1_keeps_its_checkpoints_in_sqlite() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn format_1_is_not_migrated_under_a_running_process() {
+    let site = Site::new(RULES).await;
+    site.write("slabscout.db", SQLITE);
+    let lock = std::fs::File::create(site.path("slabscout.db.lock")).unwrap();
+    lock.lock().unwrap();
+    let database = store::Database::Sqlite(site.path("slabscout.db"));
+    let refusal = Store::open(&database).await.err().unwrap();
+    assert!(
+        refusal.to_string().contains("Stop that one first"),
+        "{refusal}"
+    );
+    drop(lock);
+    assert_checkpoints(&site.store().await).await;
+}
+
 async fn postgres_with_the_fixture() -> Postgres {
     let postgres = Postgres::start().await;
     let mut connection = postgres.connect().await;
@@ -136,7 +152,7 @@ async fn assert_checkpoints(store: &Store) {
     let latest_time = store.latest_time().await.unwrap();
     assert_eq!(latest_time, at("2027-01-05T18:58:16.163075Z"));
 
-    let in_force = store.rule_set_in_force().await.unwrap();
+    let in_force = store.rule_set_in_force().await.unwrap().map(|(id, _)| id);
     assert_eq!(in_force.unwrap(), "668d9747c07c53649e60046d5dbf7188");
     for id in ["deal", "snap"] {
         let text = store.rule_text(id).await.unwrap().expect(id);

@@ -240,6 +240,7 @@ async fn failures_halt_trading_lost_races_do_not_and_a_halt_outlives_a_restart()
         }
     }
     site.world().faults.build_error = None;
+    site.receiver.allow_repeats();
     drop(process);
     let _process = site.run().await;
     let mint = site.list("Halted", 70);

@@ -217,6 +217,10 @@ impl Bus for EmbeddedLog {
         }))
     }
 
+    fn has_one_run_of_offsets(&self) -> bool {
+        true
+    }
+
     async fn history(&self) -> Result<History> {
         let end = self.tail.borrow().end;
         let (batches, history) = mpsc::channel(2);

@@ -32,6 +32,11 @@ pub trait Bus: Send + Sync {
     /// Names the log that offsets belong to.
     fn stream(&self) -> &str;
 
+    /// Whether its partitions share their offsets. Otherwise each counts from zero.
+    fn has_one_run_of_offsets(&self) -> bool {
+        false
+    }
+
     /// Returns once every record is durable.
     async fn append(&self, records: Vec<Outgoing>) -> Result<()>;
 

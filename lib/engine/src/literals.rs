@@ -108,10 +108,8 @@ fn normalise_pattern(node: &mut IdedExpr, form: Option<Form>) -> Result<(), Stri
     let Expr::Literal(LiteralValue::String(pattern)) = &mut node.expr else {
         return normalise(node);
     };
-    if form == Some(Form::Key) && pattern.contains(' ') {
-        return Err(
-            "a franchise or a grader has no spaces here, so write the pattern without".into(),
-        );
+    if form == Some(Form::Key) {
+        check_pattern_for_key(pattern)?;
     }
     let mut plain = String::from("(?i)");
     for character in pattern.chars() {
@@ -122,5 +120,33 @@ fn normalise_pattern(node: &mut IdedExpr, form: Option<Form>) -> Result<(), Stri
         }
     }
     *pattern = plain.into();
+    Ok(())
+}
+
+/// A franchise or a grader has only letters and digits here, and one spelling.
+fn check_pattern_for_key(pattern: &str) -> Result<(), String> {
+    let mut is_in_class = false;
+    for character in pattern.chars() {
+        match character {
+            '[' => is_in_class = true,
+            ']' => is_in_class = false,
+            ' ' | '-' | '!' | '/' | '&' | '\'' if !is_in_class => {
+                return Err(
+                    "a franchise or a grader has no spaces or punctuation here: write the \
+                            pattern without, or use `in [...]`"
+                        .into(),
+                );
+            }
+            _ => {}
+        }
+    }
+    for word in pattern.split(|character: char| !character.is_alphanumeric()) {
+        let key = text::key(word);
+        if key != text::fold(word) {
+            return Err(format!(
+                "{word:?} is spelt {key:?} here: write that, or use `in [...]`"
+            ));
+        }
+    }
     Ok(())
 }

@@ -51,7 +51,7 @@ impl OfflineRun {
         self.catalogue = cards;
     }
 
-    /// Starts a partition from something other than an empty book.
+    /// Starts a partition from something other than an empty book, before the first step.
     pub fn start_partition(&mut self, partition: u32, engine: Engine) {
         self.engines.insert(partition, engine);
         self.are_bands_outdated = true;

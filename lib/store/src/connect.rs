@@ -8,7 +8,9 @@ use std::{
 };
 
 use sqlx::{
-    AnyConnection, Connection, Executor, PgConnection, any::AnyPoolOptions, migrate::MigrateError,
+    AnyConnection, Connection, Executor, PgConnection,
+    any::AnyPoolOptions,
+    migrate::{Migrate, MigrateError},
 };
 use tokio::sync::watch;
 
@@ -67,13 +69,16 @@ impl Store {
 
     /// Fails if another process runs the pipeline on this database.
     pub async fn run_exclusively(&self) -> Result<ExclusiveRun> {
-        let lock = match &self.database {
-            Database::Sqlite(path) => {
-                try_lock_file(path).map_err(|cause| cannot_open(&self.database, cause))?
-            }
-            Database::Postgres(url) => try_lock_session(url).await?,
-        };
+        let lock = try_lock(&self.database).await?;
         lock.ok_or_else(|| StoreError::InUse(self.database.to_string()))
+    }
+}
+
+/// Nothing if another process runs the pipeline on this database.
+async fn try_lock(database: &Database) -> Result<Option<ExclusiveRun>> {
+    match database {
+        Database::Sqlite(path) => try_lock_file(path).map_err(|cause| cannot_open(database, cause)),
+        Database::Postgres(url) => try_lock_session(url).await,
     }
 }
 
@@ -105,6 +110,28 @@ async fn connect_once(database: &Database, url: &str) -> Result<AnyConnection> {
 }
 
 async fn migrate(database: &Database, connection: &mut AnyConnection) -> Result<()> {
+    // On Postgres, replicas that start together take turns.
+    connection
+        .lock()
+        .await
+        .map_err(|cause| cannot_open(database, cause))?;
+    let mut exclusive = None;
+    if upgrade::is_behind(connection).await {
+        // An earlier release that is still running would lose its tables.
+        let lock = try_lock(database).await?;
+        exclusive = Some(lock.ok_or_else(|| StoreError::UpgradeBlocked(database.to_string()))?);
+    }
+    apply_migrations(database, connection).await?;
+    if let Some(ExclusiveRun::Session(mut session)) = exclusive {
+        session.execute("SELECT pg_advisory_unlock_all()").await?;
+    }
+    connection
+        .unlock()
+        .await
+        .map_err(|cause| cannot_open(database, cause))
+}
+
+async fn apply_migrations(database: &Database, connection: &mut AnyConnection) -> Result<()> {
     match upgrade::migrate(connection).await {
         Ok(()) => Ok(()),
         Err(UpgradeError::Schema(MigrateError::VersionMissing(version))) => {

@@ -250,10 +250,17 @@ impl Store {
     }
 
     /// Hands the first attempts that never got their answer, as after a crash, to the workers.
-    pub async fn requeue_unanswered(&self) -> Result<()> {
+    /// Those in `still_running` stay as they are.
+    pub async fn requeue_unanswered(&self, still_running: &[&DeliveryKey]) -> Result<()> {
         let mut transaction = self.begin(Durability::Derived).await?;
         let update = sqlx::query("UPDATE deliveries SET state = 'pending' WHERE state = 'sending'");
         update.execute(&mut *transaction).await?;
+        for key in still_running {
+            let keep = "UPDATE deliveries SET state = 'sending'
+                WHERE alert_id = $1 AND channel = $2 AND state = 'pending'";
+            let keep = sqlx::query(keep).bind(&key.alert_id).bind(&key.channel);
+            keep.execute(&mut *transaction).await?;
+        }
         self.commit_and_wake(transaction).await
     }
 
@@ -317,7 +324,8 @@ impl Store {
         Ok(ended)
     }
 
-    /// Fails the deliveries that have been due since before `due_before`. Returns how many.
+    /// Fails the deliveries that have been due since before `due_before`, and those that were
+    /// raised before then and have been tried. Returns how many.
     pub async fn fail_overdue(
         &self,
         channel: &str,
@@ -325,7 +333,8 @@ impl Store {
         cause: &str,
     ) -> Result<u64> {
         let fail = "UPDATE deliveries SET state = 'failed', last_error = $1
-            WHERE channel = $2 AND state = 'pending' AND due_at < $3";
+            WHERE channel = $2 AND state = 'pending' AND (due_at < $3 OR (attempts > 0
+                AND (SELECT created_at FROM alerts WHERE id = alert_id) < $3))";
         let fail = sqlx::query(fail)
             .bind(cause)
             .bind(channel)

@@ -19,6 +19,11 @@ pub enum StoreError {
     Emptied { place: String, trace: String },
     #[error("another slabscout is running on {0}. Stop it, or give this one its own `database`")]
     InUse(String),
+    #[error(
+        "the database at {0} must be upgraded, and another slabscout is running on it. Stop \
+         that one first"
+    )]
+    UpgradeBlocked(String),
     #[error("the lease on {0} could not be renewed, so another replica may take it over")]
     LeaseLost(String),
     #[error(

@@ -111,12 +111,11 @@ impl Store {
         Ok(version)
     }
 
-    /// The id of the set that was saved last, by any replica.
-    pub async fn rule_set_in_force(&self) -> Result<Option<String>> {
-        let select = "SELECT id FROM rule_sets WHERE version > 0 ORDER BY version DESC LIMIT 1";
-        Ok(sqlx::query_scalar(select)
-            .fetch_optional(&self.reader)
-            .await?)
+    /// The id and the version of the set that was saved last, by any replica.
+    pub async fn rule_set_in_force(&self) -> Result<Option<(String, i64)>> {
+        let select = "SELECT id, version FROM rule_sets WHERE version > 0
+            ORDER BY version DESC LIMIT 1";
+        Ok(sqlx::query_as(select).fetch_optional(&self.reader).await?)
     }
 
     pub async fn rule_set(&self, id: &str) -> Result<Option<String>> {

@@ -6,10 +6,7 @@
 use market::{MatchQuery, Trade, time::Timestamp};
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use sqlx::{
-    AnyConnection, Connection,
-    migrate::{Migrate, MigrateError},
-};
+use sqlx::{AnyConnection, Connection, migrate::MigrateError};
 use telemetry::Statuses;
 
 use crate::{
@@ -30,12 +27,22 @@ pub(crate) enum UpgradeError {
     Data(#[from] StoreError),
 }
 
+/// Whether an earlier release wrote the database. A new one has no table of migrations to ask.
+pub(crate) async fn is_behind(connection: &mut AnyConnection) -> bool {
+    let latest = sqlx::migrate!()
+        .iter()
+        .map(|migration| migration.version)
+        .max();
+    let applied = sqlx::query_scalar("SELECT MAX(version) FROM _sqlx_migrations");
+    let applied: Option<i64> = applied.fetch_one(connection).await.unwrap_or_default();
+    applied.is_some() && applied < latest
+}
+
 pub(crate) async fn migrate(
     connection: &mut AnyConnection,
 ) -> std::result::Result<(), UpgradeError> {
     let migrator = sqlx::migrate!();
-    // On Postgres, replicas that start together take turns.
-    connection.lock().await?;
+
     migrator
         .run_direct(Some(NEW_TABLES), connection, false)
         .await?;
@@ -43,7 +50,7 @@ pub(crate) async fn migrate(
         carry_over(connection).await?;
     }
     migrator.run_direct(None, connection, false).await?;
-    connection.unlock().await?;
+
     Ok(())
 }
 

@@ -5,6 +5,7 @@
 //! in, through [`listings`] and [`bids`], and runs the rules, through [`asks`] and [`crossings`].
 
 mod asks;
+mod bidders;
 mod bids;
 mod crossings;
 mod listings;
@@ -15,9 +16,12 @@ mod update;
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use bidders::BidderIndex;
 use foldhash::HashMap;
 pub use listings::DELIST_HOLD;
-use market::{Address, Band, BandUpdate, CardState, Context, Escrow, Event, time::Timestamp};
+use market::{
+    Address, Band, BandUpdate, CardState, Change, Context, Escrow, Event, time::Timestamp,
+};
 pub use output::{Input, Output};
 use update::{CardUpdate, Scope};
 
@@ -31,6 +35,7 @@ pub struct Engine {
     book: HashMap<Address, Box<CardState>>,
     /// When each card next needs the clock. It follows from the book, so it is not stored.
     timers: BTreeSet<(Timestamp, Address)>,
+    bidders: BidderIndex,
 }
 
 impl Engine {
@@ -54,6 +59,7 @@ impl Engine {
             }
             engine.book.insert(mint, Box::new(state));
         }
+        engine.bidders = BidderIndex::of(engine.cards());
         engine
     }
 
@@ -75,6 +81,10 @@ impl Engine {
     fn take_event(&mut self, now: Timestamp, event: Event, output: &mut Output) {
         match event {
             Event::Observation(seen) => {
+                if self.bidders.needs_rebuilding() {
+                    self.bidders = BidderIndex::of(self.cards());
+                }
+                self.index_bids(seen.mint, &seen.change);
                 self.update_card(now, seen.mint, output, |update| update.observe(*seen))
             }
             Event::Escrow(escrow) => self.take_escrow(now, *escrow, output),
@@ -195,11 +205,28 @@ impl Engine {
         }
     }
 
+    fn index_bids(&mut self, mint: Address, change: &Change) {
+        match change {
+            Change::Bid(offer) => self.bidders.add(offer.bidder, mint),
+            Change::Reread(changes) => {
+                for change in changes {
+                    self.index_bids(mint, change);
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn take_escrow(&mut self, now: Timestamp, escrow: Escrow, output: &mut Output) {
         self.context.note_escrow(escrow);
         output.context_changed = true;
-        for mint in self.sorted_mints(|state| bids::is_affected_by(state, escrow)) {
-            self.update_card(now, mint, output, |update| update.take_escrow(escrow));
+        for mint in self.bidders.cards_of(escrow.bidder) {
+            if self
+                .card(mint)
+                .is_some_and(|state| bids::is_affected_by(state, escrow))
+            {
+                self.update_card(now, mint, output, |update| update.take_escrow(escrow));
+            }
         }
     }
 
@@ -230,14 +257,14 @@ impl Engine {
     fn rewind(&mut self, now: Timestamp, output: &mut Output) {
         self.context.rewind(now);
         output.context_changed = true;
-        for mint in self.sorted_mints(|_| true) {
+        for mint in self.sorted_mints() {
             self.update_card(now, mint, output, |update| update.state.rewind(now));
         }
     }
 
     /// Runs the rules over every card.
     fn review_book(&mut self, now: Timestamp, output: &mut Output) {
-        for mint in self.sorted_mints(|_| true) {
+        for mint in self.sorted_mints() {
             let alerts_before = output.alerts.len();
             let reread_changed = self.update_card(now, mint, output, |update| {
                 let due_before = update.state.reread_due;
@@ -252,9 +279,8 @@ impl Engine {
     }
 
     /// In an order that a replay repeats.
-    fn sorted_mints(&self, is_wanted: impl Fn(&CardState) -> bool) -> Vec<Address> {
-        let wanted = self.cards().filter(|(_, state)| is_wanted(state));
-        let mut mints: Vec<_> = wanted.map(|(mint, _)| mint).collect();
+    fn sorted_mints(&self) -> Vec<Address> {
+        let mut mints: Vec<_> = self.book.keys().copied().collect();
         mints.sort_unstable();
         mints
     }

@@ -177,16 +177,28 @@ impl<'a> CardUpdate<'a> {
             }
         }
         if self.rules.has(AlertKind::Bid) {
-            let bidders = match scope {
-                Scope::AllBids => self.state.bids.live().map(|bid| bid.offer.bidder).collect(),
-                Scope::OneBid(bidder) => vec![bidder],
-                Scope::NoBids => Vec::new(),
-            };
-            for bidder in bidders {
-                self.evaluate_bid(bidder);
+            match scope {
+                Scope::AllBids => self.evaluate_all_bids(),
+                Scope::OneBid(bidder) => self.evaluate_bid(bidder),
+                Scope::NoBids => {}
             }
         }
         self.ask_for_reread(scope);
+    }
+
+    /// A re-read's answer goes on from its own bids, and stops once the next re-read is full.
+    /// Otherwise a card with many aged bids would have them all judged for each answer.
+    fn evaluate_all_bids(&mut self) {
+        let mut bidders: Vec<_> = self.state.bids.live().map(|bid| bid.offer.bidder).collect();
+        let answered = self.answered.bidders.clone();
+        let first_answered = bidders.iter().position(|bidder| answered.contains(bidder));
+        bidders.rotate_left(first_answered.unwrap_or(0));
+        for bidder in bidders {
+            let is_next_reread_full = self.wanted.bidders.len() >= BIDS_PER_REREAD;
+            if first_answered.is_none() || !is_next_reread_full || answered.contains(&bidder) {
+                self.evaluate_bid(bidder);
+            }
+        }
     }
 
     /// Notes how far ahead the first source was, if this is a new ask that another has shown

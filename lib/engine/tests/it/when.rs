@@ -58,6 +58,8 @@ fn text_that_can_never_match_is_refused() {
             r#"write "mew""#,
         ),
         (r#"card.franchise.matches("one piece")"#, "has no spaces"),
+        (r#"card.franchise.matches("yu-gi-oh")"#, "or punctuation"),
+        (r#"!card.grader.matches("psa|BGS")"#, r#"spelt "beckett""#),
     ] {
         let message = refusal(&rule_file(expression));
         assert!(message.contains("line 3, `when`"), "{message}");

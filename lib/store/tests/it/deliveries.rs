@@ -178,7 +178,7 @@ async fn no_worker_takes_a_first_attempt_until_it_is_given_up() {
         .late_outcomes
         .push((key("late"), Outcome::Delivered));
     store.commit(&next_batch).await.unwrap();
-    store.requeue_unanswered().await.unwrap();
+    store.requeue_unanswered(&[]).await.unwrap();
     assert_eq!(
         ids_in(&store, DeliveryState::Delivered).await,
         ["late", "prompt"]
@@ -211,13 +211,16 @@ async fn only_a_delivery_that_is_pending_and_overdue_is_failed() {
             .fail_overdue(CHANNEL, cut_off, "too old")
             .await
             .unwrap(),
-        1
+        2
     );
     let failed = store
         .ended_deliveries(DeliveryState::Failed, 10)
         .await
         .unwrap();
-    assert_eq!(failed[0].alert.id, "overdue");
+    // A retry does not make an alert younger.
+    let mut ids: Vec<_> = failed.iter().map(|ended| ended.alert.id.as_str()).collect();
+    ids.sort_unstable();
+    assert_eq!(ids, ["later", "overdue"]);
     assert_eq!(failed[0].cause.as_deref(), Some("too old"));
 }
 

@@ -88,14 +88,17 @@ async fn the_set_saved_last_is_in_force_even_after_the_clock_is_set_back() {
     assert_eq!(store.rule_set_in_force().await.unwrap(), None);
     save(&store, "first", &[]).await;
     save(&store, "second", &[]).await;
-    assert_eq!(store.rule_set_in_force().await.unwrap().unwrap(), "second");
+    assert_eq!(
+        store.rule_set_in_force().await.unwrap().unwrap().0,
+        "second"
+    );
 
     // Versions are times, so this puts both sets decades ahead.
     database
         .execute("UPDATE rule_sets SET version = version * 2")
         .await;
     save(&store, "first", &[]).await;
-    assert_eq!(store.rule_set_in_force().await.unwrap().unwrap(), "first");
+    assert_eq!(store.rule_set_in_force().await.unwrap().unwrap().0, "first");
     assert_eq!(
         store.rule_set("second").await.unwrap().unwrap(),
         "body of second"
