@@ -1,0 +1,89 @@
+//! What a phrase of a label or of a search can mean.
+
+use compact_str::CompactString;
+use market::{GradeTier, Language};
+use serde::Deserialize;
+
+use crate::game::Game;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sense {
+    Franchise(CompactString),
+    /// A maker of sports cards.
+    Brand,
+    Language(Language),
+    SimplifiedChinese,
+    /// It says nothing of which card this is: `TCG`, `Gem Mint`, `High Class Pack`.
+    Filler,
+    Tier(GradeTier),
+    /// In a search, it asks for a card with no variant.
+    Plain,
+    Unlimited,
+    Rookie,
+    /// It makes a different printing: `1st Edition`, `Reverse`, `Master Ball`.
+    Variant(CompactString),
+    Promo,
+    /// The mark of the English promos.
+    BlackStar,
+    /// An era of sets, such as `Sword & Shield`.
+    Series(CompactString),
+    /// A part of a set whose numbers have this prefix, such as the Trainer Gallery's `TG`.
+    Gallery(CompactString),
+    /// It comes and goes on one printing.
+    Holo,
+    /// `Full Art`, `Secret` and their kind. They come and go too, since the number says as much.
+    SpecialArt,
+    Species(CompactString),
+    /// A part of a name that labels often drop: `ex`, `VMAX`, `Mega`.
+    NamePart(CompactString),
+    /// It stands before a Pokemon in its name: `Dark`, `Galarian`.
+    Qualifier,
+}
+
+/// A line of `data/words.csv`.
+#[derive(Deserialize)]
+pub struct SenseRow {
+    /// Nothing if it holds in every game.
+    pub game: Option<Game>,
+    sense: String,
+    value: String,
+    /// With `|` between them.
+    pub phrases: String,
+}
+
+impl SenseRow {
+    pub fn sense(&self) -> Result<Sense, String> {
+        let value = CompactString::from(&self.value);
+        Ok(match self.sense.as_str() {
+            "franchise" => Sense::Franchise(value),
+            "brand" => Sense::Brand,
+            "language" => Sense::Language(self.value.clone().try_into()?),
+            "simplified_chinese" => Sense::SimplifiedChinese,
+            "filler" => Sense::Filler,
+            "tier" => Sense::Tier(self.value.clone().try_into()?),
+            "plain" => Sense::Plain,
+            "unlimited" => Sense::Unlimited,
+            "rookie" => Sense::Rookie,
+            "variant" => Sense::Variant(value),
+            "promo" => Sense::Promo,
+            "black_star" => Sense::BlackStar,
+            "series" => Sense::Series(value),
+            "gallery" => Sense::Gallery(value.to_lowercase()),
+            "holo" => Sense::Holo,
+            "special_art" => Sense::SpecialArt,
+            "name_part" => Sense::NamePart(value),
+            "qualifier" => Sense::Qualifier,
+            other => return Err(format!("{other:?} is not a sense")),
+        })
+    }
+}
+
+// The variants that the code itself reasons about.
+pub const FIRST_EDITION: &str = "1st Edition";
+pub const SHADOWLESS: &str = "Shadowless";
+pub const REVERSE: &str = "Reverse";
+pub const NON_HOLO: &str = "Non-Holo";
+pub const AUTOGRAPH: &str = "Autograph";
+pub const POKEMON_CENTER: &str = "Pokemon Center";
+/// Each is a kind of reverse holo, which its label may or may not say.
+pub const BALL_PATTERNS: [&str; 2] = ["Master Ball", "Poke Ball"];
