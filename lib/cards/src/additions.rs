@@ -35,7 +35,9 @@ pub(crate) struct AddedSet {
 pub enum LexiconError {
     #[error("there is no set {name:?}: {hint}give it a `year` to add it")]
     UnknownSet { name: String, hint: String },
-    #[error("the set {0:?} is of neither Pokemon nor One Piece: remove it, since others need no table")]
+    #[error(
+        "the set {0:?} is of neither Pokemon nor One Piece: remove it, since others need no table"
+    )]
     OtherFranchise(String),
     #[error("{0:?} has no letter or digit: fix it or remove it")]
     Blank(String),

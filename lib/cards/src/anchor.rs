@@ -33,7 +33,10 @@ impl Slab {
     pub fn anchors(&self) -> Vec<Anchor> {
         let printing = &self.printing;
         let set = printing.set.as_ref().map(|set| Fact::Set(&set.id));
-        let number = printing.number.as_ref().map(|number| Fact::Digits(&number.digits));
+        let number = printing
+            .number
+            .as_ref()
+            .map(|number| Fact::Digits(&number.digits));
         let own_words = printing.words.iter().map(|word| Fact::Word(word));
         let set_words = printing.set_words().iter().map(|word| Fact::SetWord(word));
 

@@ -58,11 +58,11 @@ pub fn certificate_url(grader: &str, number: &str) -> Option<String> {
     }
     Some(match text::key(grader).as_str() {
         "psa" | "psadna" => format!("https://www.psacard.com/cert/{number}"),
-        "cgc" | "csg" => format!("https://www.cgccards.com/certlookup/{number}/"),
+        "cgc" => format!("https://www.cgccards.com/certlookup/{number}/"),
         "beckett" => {
             format!("https://www.beckett.com/grading/card-lookup?item_type=BGS&item_id={number}")
         }
-        "sgc" => format!("https://gosgc.com/cert-code-lookup/{number}"),
+        "sgc" => format!("https://www.gosgc.com/cert-code-lookup?cert_code={number}"),
         "tag" => format!("https://my.taggrading.com/card/{number}"),
         _ => return None,
     })

@@ -48,7 +48,11 @@ impl Phrase {
 
     pub fn opens(&self, words: &[Word]) -> bool {
         self.words.len() <= words.len()
-            && self.words.iter().zip(words).all(|(own, word)| *own == word.text)
+            && self
+                .words
+                .iter()
+                .zip(words)
+                .all(|(own, word)| *own == word.text)
     }
 }
 
@@ -105,7 +109,9 @@ impl Lexicon {
             let entry = (some_words(&nickname)?, some_words(&means)?);
             lexicon.nicknames.push(entry);
         }
-        lexicon.nicknames.sort_by_key(|(words, _)| Reverse(words.len()));
+        lexicon
+            .nicknames
+            .sort_by_key(|(words, _)| Reverse(words.len()));
         Ok(lexicon)
     }
 
@@ -125,10 +131,11 @@ impl Lexicon {
 
     /// The franchises that a title can name.
     pub fn franchises(&self) -> impl Iterator<Item = &str> {
-        self.all_phrases().filter_map(|phrase| match phrase.sense(Game::Other) {
-            Some(Sense::Franchise(name)) => Some(name.as_str()),
-            _ => None,
-        })
+        self.all_phrases()
+            .filter_map(|phrase| match phrase.sense(Game::Other) {
+                Some(Sense::Franchise(name)) => Some(name.as_str()),
+                _ => None,
+            })
     }
 
     fn add_set(&mut self, set: Arc<Set>) -> Result<(), LexiconError> {
@@ -171,7 +178,10 @@ impl Lexicon {
     }
 
     fn phrase_mut(&mut self, text: &str) -> Result<&mut Phrase, LexiconError> {
-        let words: Vec<_> = some_words(text)?.into_iter().map(|word| word.text).collect();
+        let words: Vec<_> = some_words(text)?
+            .into_iter()
+            .map(|word| word.text)
+            .collect();
         let phrases = self.phrases.entry(words[0].clone()).or_default();
         let known = phrases.iter().position(|phrase| phrase.words == words);
         let index = known.unwrap_or(phrases.len());

@@ -63,7 +63,9 @@ impl CardNumber {
 fn letters_and_digits(written: &str) -> CompactString {
     if written.is_ascii() {
         let kept = written.chars().filter(char::is_ascii_alphanumeric);
-        return kept.map(|character| character.to_ascii_lowercase()).collect();
+        return kept
+            .map(|character| character.to_ascii_lowercase())
+            .collect();
     }
     let folded = text::fold(written);
     folded.chars().filter(|c| c.is_alphanumeric()).collect()

@@ -106,7 +106,10 @@ impl Printing {
         let Some(own) = &self.number else {
             return false;
         };
-        let is_sets_own = self.set.as_ref().is_some_and(|set| set.number_prefix == own.prefix);
+        let is_sets_own = self
+            .set
+            .as_ref()
+            .is_some_and(|set| set.number_prefix == own.prefix);
         let prefix_fits = wanted.prefix == own.prefix || (wanted.prefix.is_empty() && is_sets_own);
         wanted.digits == own.digits && prefix_fits
     }

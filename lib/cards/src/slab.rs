@@ -39,8 +39,20 @@ pub struct Slab {
 impl Slab {
     /// Reads a card once, however many events tell of it.
     pub fn of(card: &Card) -> Arc<Self> {
-        let label = (&card.name, &card.set, &card.franchise, &card.number, &card.parallel);
-        let marks = (card.year, card.language, card.autographed, &card.grader, &card.grade);
+        let label = (
+            &card.name,
+            &card.set,
+            &card.franchise,
+            &card.number,
+            &card.parallel,
+        );
+        let marks = (
+            card.year,
+            card.language,
+            card.autographed,
+            &card.grader,
+            &card.grade,
+        );
         let hash = READINGS.hasher.hash_one((label, marks));
         if let Some(slab) = READINGS.slabs.get(&hash) {
             return slab;
@@ -56,7 +68,11 @@ impl Slab {
         let grade = card.grade_number().or(label.grade);
         let mut tier = None;
         if grade == Some(Grade::TEN) {
-            tier = card.grade.as_deref().and_then(GradeTier::named_in).or(label.tier);
+            tier = card
+                .grade
+                .as_deref()
+                .and_then(GradeTier::named_in)
+                .or(label.tier);
         }
         let grader = card.grader.as_deref().or(label.grader);
         Self {

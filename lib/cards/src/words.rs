@@ -147,7 +147,8 @@ mod tests {
 
     #[test]
     fn punctuation_splits_all_but_numbers_and_grades() {
-        let words = split("Full Art/Lance’s Ho-Oh & Co. #020/M-P (OP05-060) BGS 9.5|psa 9+ Sv2a-151");
+        let words =
+            split("Full Art/Lance’s Ho-Oh & Co. #020/M-P (OP05-060) BGS 9.5|psa 9+ Sv2a-151");
         let texts: Vec<_> = words.iter().map(|word| word.text.as_str()).collect();
         assert_eq!(
             texts.join(" "),

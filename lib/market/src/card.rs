@@ -1,11 +1,11 @@
-//! What is known about a card, and the facts that its title implies.
+//! What the sources say of a card. The `cards` crate reads its title.
 
 use compact_str::CompactString;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Comps, Grade, GradeTier, Usdc, text, time};
+use crate::{Address, Comps, Grade, Usdc, text, time};
 
 /// The grader of goods that are known to have none.
 pub const UNGRADED: &str = "Not graded";
@@ -24,6 +24,14 @@ pub struct Card {
     pub year: Option<u16>,
     pub number: Option<CompactString>,
     pub language: Option<Language>,
+    /// The source's name for its variant, such as `Reverse Holo`.
+    pub parallel: Option<CompactString>,
+    pub autographed: Option<bool>,
+    /// The number on the grader's label.
+    pub certificate: Option<CompactString>,
+    pub population: Option<Population>,
+    /// Who keeps the slab.
+    pub vault: Option<CompactString>,
     /// An `https` address of its front.
     pub image: Option<Box<str>>,
     /// Who had it at `checked_at`.
@@ -40,7 +48,18 @@ pub struct Card {
     pub checked_at: Option<Timestamp>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+/// How many cards of a printing its grader has graded.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Population {
+    /// At this card's grade.
+    pub same_grade: Option<u32>,
+    pub higher: Option<u32>,
+    pub total: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub enum Language {
     Japanese,
@@ -95,15 +114,12 @@ impl Language {
 }
 
 impl Edition {
-    /// How many of the phrases, from the first, count in a title.
-    const PHRASES_IN_TITLES: usize = 5;
     const PHRASES: [(Self, &str); 7] = [
         (Self::First, "1st edition"),
         (Self::First, "first edition"),
         (Self::First, "1st ed"),
         (Self::Shadowless, "shadowless"),
         (Self::Unlimited, "unlimited"),
-        // Names for rules only: a title's bare `1st` may be `1st Place`.
         (Self::First, "1st"),
         (Self::First, "first"),
     ];
@@ -160,80 +176,6 @@ impl Card {
         Grade::from_label(self.grade.as_deref()?)
     }
 
-    pub fn grade_tier(&self) -> Option<GradeTier> {
-        if self.grade_number()? != Grade::TEN {
-            return None;
-        }
-        // In a title, only what follows the grade counts: `Perfect Order` is a set.
-        let label = text::fold(self.grade.as_deref()?);
-        let title = text::fold(self.name.as_deref().unwrap_or_default());
-        let found = GradeTier::PHRASES.into_iter().find(|(tier, phrase)| {
-            text::has_words(&label, phrase)
-                || match tier {
-                    GradeTier::BlackLabel => text::has_words(&title, phrase),
-                    GradeTier::Pristine => {
-                        text::has_words(&title, "10 pristine")
-                            || text::has_words(&title, "pristine 10")
-                    }
-                    GradeTier::Perfect => text::has_words(&title, "perfect 10"),
-                }
-        });
-        found.map(|(tier, _)| tier)
-    }
-
-    /// The stated year, or the one that opens the title.
-    pub fn year(&self) -> Option<u16> {
-        if self.year.is_some() {
-            return self.year;
-        }
-        let title = self.name.as_deref()?.trim_start();
-        let first_word = title.split(|c: char| !c.is_alphanumeric()).next()?;
-        let year: u16 = first_word.parse().ok()?;
-        (1850..2200).contains(&year).then_some(year)
-    }
-
-    /// The stated card number, or the title's `#…`, in the form that [`Card::number_key`] gives.
-    pub fn number(&self) -> Option<CompactString> {
-        if let Some(stated) = self.number.as_deref().and_then(Self::number_key) {
-            return Some(stated);
-        }
-        let mut words = self.name.as_deref()?.split_whitespace();
-        Self::number_key(words.find(|word| word.starts_with('#'))?)
-    }
-
-    /// One form for `#046`, `46` and `046/060`. `NA` is no number.
-    pub fn number_key(number: &str) -> Option<CompactString> {
-        let key = text::key(number.split('/').next()?);
-        let trimmed = key.trim_start_matches('0');
-        match key.as_str() {
-            "" | "na" | "n" => None,
-            _ if trimmed.is_empty() => Some("0".into()),
-            _ => Some(trimmed.into()),
-        }
-    }
-
-    pub fn language(&self) -> Option<Language> {
-        self.language
-            .or_else(|| Language::named_in(&self.title_and_set()))
-    }
-
-    /// A card can be both a first edition and shadowless.
-    pub fn editions(&self) -> Vec<Edition> {
-        let folded = text::fold(&self.title_and_set());
-        let phrases = &Edition::PHRASES[..Edition::PHRASES_IN_TITLES];
-        let mut editions: Vec<_> = named(phrases, &folded).collect();
-        editions.dedup();
-        editions
-    }
-
-    fn title_and_set(&self) -> String {
-        format!(
-            "{} | {}",
-            self.name.as_deref().unwrap_or_default(),
-            self.set.as_deref().unwrap_or_default()
-        )
-    }
-
     /// Forgets when facts were checked if that is in the future, where they would outrank every new
     /// report.
     pub fn rewind(&mut self, now: Timestamp) {
@@ -269,6 +211,12 @@ impl Card {
         changed |= merge_fact(&mut self.year, report.year, is_newer);
         changed |= merge_fact(&mut self.number, report.number, is_newer);
         changed |= merge_fact(&mut self.language, report.language, is_newer);
+        changed |= merge_fact(&mut self.parallel, report.parallel, is_newer);
+        changed |= merge_fact(&mut self.autographed, report.autographed, is_newer);
+        changed |= merge_fact(&mut self.certificate, report.certificate, is_newer);
+        changed |= merge_fact(&mut self.population, report.population, is_newer);
+        changed |= merge_fact(&mut self.vault, report.vault, is_newer);
+
         changed
     }
 
@@ -328,48 +276,6 @@ mod tests {
             checked_at,
             ..Card::default()
         }
-    }
-
-    #[test]
-    fn a_title_gives_year_number_language_and_edition() {
-        let card = titled(
-            "2001 #042 Ampharos-Holo 1st Edition PSA 9 Japanese Web Pokemon",
-            "MINT 9",
-        );
-        assert_eq!(
-            (card.year(), card.number().as_deref()),
-            (Some(2001), Some("42"))
-        );
-        assert_eq!(
-            (card.language(), card.editions()),
-            (Some(Language::Japanese), vec![Edition::First])
-        );
-
-        let bare = titled("Trophy #NA Pikachu 1st Place Energy", "MINT 9");
-        assert_eq!(
-            (bare.year(), bare.number(), bare.language(), bare.editions()),
-            (None, None, None, vec![])
-        );
-        assert_eq!(
-            titled("2023 #1 Sprigatito PSA 9 Pal EN-Paldea", "MINT 9").language(),
-            Some(Language::English)
-        );
-    }
-
-    #[test]
-    fn tiers_come_from_the_label_or_the_title() {
-        assert_eq!(
-            titled("Mew BGS 10", "10-Pristine Black Label").grade_tier(),
-            Some(GradeTier::BlackLabel)
-        );
-        assert_eq!(
-            titled("Mew CGC 10 Pristine", "10").grade_tier(),
-            Some(GradeTier::Pristine)
-        );
-        assert_eq!(
-            titled("Mew PSA 10 Perfect Order", "GEM-MT 10").grade_tier(),
-            None
-        );
     }
 
     #[test]

@@ -63,11 +63,18 @@ decimal_serde!(Grade);
 
 impl GradeTier {
     /// Best first, since a Black Label's label also says Pristine.
-    pub(crate) const PHRASES: [(Self, &str); 3] = [
+    const PHRASES: [(Self, &str); 3] = [
         (Self::BlackLabel, "black label"),
         (Self::Perfect, "perfect"),
         (Self::Pristine, "pristine"),
     ];
+
+    pub fn named_in(label: &str) -> Option<Self> {
+        let label = text::fold(label);
+        let mut tiers = Self::PHRASES.into_iter();
+        let (tier, _) = tiers.find(|(_, phrase)| text::has_words(&label, phrase))?;
+        Some(tier)
+    }
 }
 
 impl TryFrom<String> for GradeTier {

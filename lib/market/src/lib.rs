@@ -21,7 +21,6 @@ mod decimal;
 mod discard;
 mod event;
 mod grade;
-mod identity;
 mod memory;
 mod money;
 mod observation;
@@ -40,7 +39,7 @@ pub use alert::{
 };
 pub use bids::{Bid, Bids};
 pub use book::{BidObstacle, CardState, Holding, Listing, Ownership, Removal, Versions};
-pub use card::{Card, Edition, Language, UNGRADED};
+pub use card::{Card, Edition, Language, Population, UNGRADED};
 pub use comps::{Comps, FEWEST_COMPS};
 pub use context::Context;
 pub use deal::{AskTerms, BidTerms, Deal, Gone};

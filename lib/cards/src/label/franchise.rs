@@ -60,7 +60,9 @@ pub fn find(
     };
 
     let language = match (card.language, signs.language) {
-        (Some(Language::Chinese), Some(simplified @ StatedLanguage::SimplifiedChinese)) => simplified,
+        (Some(Language::Chinese), Some(simplified @ StatedLanguage::SimplifiedChinese)) => {
+            simplified
+        }
         (Some(language), _) => StatedLanguage::Is(language),
         (None, named) => named.unwrap_or(StatedLanguage::Unstated),
     };
@@ -74,7 +76,10 @@ pub fn find(
 /// Whether a category could hold any game.
 fn is_vague(category: &str) -> bool {
     let key = market::text::key(category);
-    matches!(key.as_str(), "collectiblecardgames" | "tcg" | "tcgcards" | "other")
+    matches!(
+        key.as_str(),
+        "collectiblecardgames" | "tcg" | "tcgcards" | "other"
+    )
 }
 
 impl<'a> Signs<'a> {
@@ -99,7 +104,10 @@ impl<'a> Signs<'a> {
 
     /// Any other language outranks English, since `EN` is also part of sets' codes.
     fn hear(&mut self, language: StatedLanguage) {
-        if matches!(self.language, None | Some(StatedLanguage::Is(Language::English))) {
+        if matches!(
+            self.language,
+            None | Some(StatedLanguage::Is(Language::English))
+        ) {
             self.language = Some(language);
         }
     }

@@ -54,7 +54,10 @@ fn names_a_set(printing: &Printing, naming: &Naming<'_>) -> bool {
     if naming.set.iter().any(|piece| !is_promo_word(piece)) {
         return true;
     }
-    let has_prefix = printing.number.as_ref().is_some_and(|number| !number.prefix.is_empty());
+    let has_prefix = printing
+        .number
+        .as_ref()
+        .is_some_and(|number| !number.prefix.is_empty());
     match printing.game {
         _ if naming.set.is_empty() => false,
         Game::Pokemon => printing.year >= Some(FIRST_YEAR_OF_NUMBERED_PROMOS),

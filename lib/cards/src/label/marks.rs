@@ -41,14 +41,21 @@ impl<'a> Marks<'a> {
                 _ => {}
             }
         }
-        if marks.variants.iter().any(|name| BALL_PATTERNS.contains(&name.as_str())) {
+        if marks
+            .variants
+            .iter()
+            .any(|name| BALL_PATTERNS.contains(&name.as_str()))
+        {
             marks.remove_variant(REVERSE);
         }
         marks
     }
 
     pub fn add_variant(&mut self, name: &str) {
-        if let Err(place) = self.variants.binary_search_by(|known| known.as_str().cmp(name)) {
+        if let Err(place) = self
+            .variants
+            .binary_search_by(|known| known.as_str().cmp(name))
+        {
             self.variants.insert(place, name.into());
         }
     }

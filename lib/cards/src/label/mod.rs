@@ -62,7 +62,11 @@ pub fn read(card: &Card, lexicon: &Lexicon) -> Label {
         year,
     };
     let mut pieces = finder.scan(&layout, &set_field);
-    pieces.remarks.extend(lexicon.scan(&parallel, game, no_sets).filter(says_something));
+    pieces.remarks.extend(
+        lexicon
+            .scan(&parallel, game, no_sets)
+            .filter(says_something),
+    );
     let mut marks = Marks::of(&pieces);
     let set = finder.choose(&pieces, &marks, number.as_ref());
     let language = language_of(origin.language, set.as_deref());
@@ -85,7 +89,10 @@ pub fn read(card: &Card, lexicon: &Lexicon) -> Label {
         variants: marks.variants,
         is_rookie: marks.is_rookie,
         game,
-        series: set.as_ref().and_then(|set| set.series.clone()).or(marks.series.cloned()),
+        series: set
+            .as_ref()
+            .and_then(|set| set.series.clone())
+            .or(marks.series.cloned()),
         is_promo: marks.is_promo || set.as_ref().is_some_and(|set| set.is_promos()),
         says_unlimited: marks.says_unlimited,
         says_special_art: marks.says_special_art,
@@ -154,7 +161,8 @@ fn language_of(stated: StatedLanguage, set: Option<&Set>) -> Option<Language> {
 fn may_be_cut(title: &str) -> bool {
     let title = title.trim();
     let ends_whole = title.to_ascii_lowercase().ends_with(" pokemon");
-    (CUT_LENGTHS.contains(&title.len()) && !ends_whole) || title.ends_with(['…', '|'])
+    (CUT_LENGTHS.contains(&title.len()) && !ends_whole)
+        || title.ends_with(['…', '|'])
         || title.ends_with("...")
 }
 

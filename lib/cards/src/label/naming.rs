@@ -62,7 +62,9 @@ impl<'a> Naming<'a> {
             Some(_) => {
                 naming.variant.append(&mut rest);
                 // The `EX` of `EX Deoxys` is its era.
-                naming.variant.retain(|piece| !matches!(piece.sense, Some(Sense::NamePart(_))));
+                naming
+                    .variant
+                    .retain(|piece| !matches!(piece.sense, Some(Sense::NamePart(_))));
             }
         }
         naming
@@ -168,7 +170,11 @@ impl<'a> Sorter<'_, 'a> {
         for (index, piece) in run.iter().enumerate() {
             if names_set(piece) {
                 if self.is_other_product(piece) {
-                    kept.extend(self.finder.scan_without_sets(piece.words).filter(is_wording));
+                    kept.extend(
+                        self.finder
+                            .scan_without_sets(piece.words)
+                            .filter(is_wording),
+                    );
                 }
             } else if piece.sense == Some(&Sense::Promo) {
                 if !self.set.is_some_and(Set::is_promos) {
@@ -187,7 +193,11 @@ impl<'a> Sorter<'_, 'a> {
         let Some(set) = self.set else {
             return true;
         };
-        !names(piece, set) && piece.sets.iter().any(|other| self.finder.is_in_years(other))
+        !names(piece, set)
+            && piece
+                .sets
+                .iter()
+                .any(|other| self.finder.is_in_years(other))
     }
 
     /// A set's code, such as `sv2a` or the `pal` of `PAL EN`. Labels of one set give or omit it.
@@ -215,7 +225,10 @@ fn is_pokemon_code(word: &str) -> bool {
         return false;
     };
     let (era, rest) = word.split_at(digits_at);
-    let is_era = matches!(era, "m" | "me" | "s" | "sv" | "sm" | "swsh" | "xy" | "cs" | "csm" | "csv");
+    let is_era = matches!(
+        era,
+        "m" | "me" | "s" | "sv" | "sm" | "swsh" | "xy" | "cs" | "csm" | "csv"
+    );
     is_era && rest.len() <= 4
 }
 

@@ -28,7 +28,10 @@ pub struct Pieces<'a> {
 
 impl<'a> Pieces<'a> {
     pub fn in_title(&self) -> impl Iterator<Item = &Piece<'a>> + Clone {
-        self.subject.iter().chain(&self.context).chain(&self.remarks)
+        self.subject
+            .iter()
+            .chain(&self.context)
+            .chain(&self.remarks)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Piece<'a>> {
@@ -60,13 +63,16 @@ impl<'a> SetFinder<'a> {
             let context_says_nothing = !pieces.context.iter().any(Piece::is_unknown);
             pieces.is_set_in_subject = context_says_nothing || pieces.subject.iter().any(tells_set);
         } else {
-            pieces.subject.extend(self.scan_without_sets(layout.subject));
+            pieces
+                .subject
+                .extend(self.scan_without_sets(layout.subject));
         }
         pieces
     }
 
     fn scan_with_sets(&self, words: &'a [Word]) -> impl Iterator<Item = Piece<'a>> {
-        self.lexicon.scan(words, self.game, |phrase| self.may_be_set(phrase))
+        self.lexicon
+            .scan(words, self.game, |phrase| self.may_be_set(phrase))
     }
 
     pub fn scan_without_sets(&self, words: &'a [Word]) -> impl Iterator<Item = Piece<'a>> {
@@ -133,7 +139,12 @@ impl<'a> SetFinder<'a> {
                 continue;
             };
             let mentions = naming.clone().filter(|piece| names(piece, set)).count();
-            let rank = (!set.is_promos(), Reverse(mentions), !self.is_in_years(set), language_rank);
+            let rank = (
+                !set.is_promos(),
+                Reverse(mentions),
+                !self.is_in_years(set),
+                language_rank,
+            );
             if best.is_none_or(|(best_rank, _)| rank < best_rank) {
                 best = Some((rank, set));
             }
@@ -183,12 +194,18 @@ impl<'a> SetFinder<'a> {
         if number.prefix.is_empty() || pieces.context.iter().any(Piece::is_unknown) {
             return None;
         }
-        self.lexicon.sets.iter().find(|set| set.number_prefix == number.prefix)
+        self.lexicon
+            .sets
+            .iter()
+            .find(|set| set.number_prefix == number.prefix)
     }
 
     /// `Sword & Shield` is a set too, if the label names nothing else.
     fn first_of_series(&self, pieces: &Pieces<'a>) -> Option<&'a Arc<Set>> {
-        let before_name = pieces.subject.iter().take_while(|piece| !piece.is_species());
+        let before_name = pieces
+            .subject
+            .iter()
+            .take_while(|piece| !piece.is_species());
         let has_species = pieces.subject.iter().any(Piece::is_species);
         let subject_names_more =
             pieces.is_set_in_subject && has_species && before_name.clone().any(is_loose_word);
@@ -213,7 +230,10 @@ pub fn names(piece: &Piece<'_>, set: &Set) -> bool {
 
 fn tells_set(piece: &Piece<'_>) -> bool {
     !piece.sets.is_empty()
-        || matches!(piece.sense, Some(Sense::Promo | Sense::BlackStar | Sense::Series(_)))
+        || matches!(
+            piece.sense,
+            Some(Sense::Promo | Sense::BlackStar | Sense::Series(_))
+        )
 }
 
 fn is_loose_word(piece: &Piece<'_>) -> bool {

@@ -18,7 +18,9 @@ const LOWEST_LOOSE_GRADE: u8 = 7;
 pub fn take(words: &mut Vec<Word>, lexicon: &Lexicon) -> Vec<Term> {
     split_glued(words);
     let mut terms = Vec::new();
-    if let Some(at) = words.iter().position(|word| matches!(&*word.text, "grade" | "graded"))
+    if let Some(at) = words
+        .iter()
+        .position(|word| matches!(&*word.text, "grade" | "graded"))
         && let Some(grade) = words.get(at + 1).and_then(grade_term)
     {
         words.drain(at..at + 2);
@@ -57,7 +59,10 @@ fn split_glued(words: &mut Vec<Word>) {
 
 fn take_grader(words: &mut Vec<Word>, lexicon: &Lexicon, terms: &mut Vec<Term>) {
     // In `ace psa 10` the grader is PSA, and `ace 10` alone is Portgas D. Ace's number.
-    let graders = words.iter().enumerate().filter(|(_, word)| word.text != "ace");
+    let graders = words
+        .iter()
+        .enumerate()
+        .filter(|(_, word)| word.text != "ace");
     let graders = graders.filter_map(|(at, word)| Some((at, GraderWord::of(&word.text)?)));
     let Some((at, grader)) = graders.min_by_key(|(_, grader)| grader.needs_grade) else {
         return;
@@ -67,14 +72,19 @@ fn take_grader(words: &mut Vec<Word>, lexicon: &Lexicon, terms: &mut Vec<Term>) 
         if grader.needs_grade {
             return;
         }
-        let has_grade = words.iter().any(|word| !word.is_digits() && grade_term(word).is_some());
+        let has_grade = words
+            .iter()
+            .any(|word| !word.is_digits() && grade_term(word).is_some());
         if terms.is_empty() && !has_grade {
             grade_at = words.iter().position(is_loose_grade);
         }
     }
     terms.push(Term::Grader(grader.key));
     terms.extend(grade_at.and_then(|grade_at| grade_term(&words[grade_at])));
-    for taken in [grade_at.max(Some(at)), grade_at.min(Some(at))].into_iter().flatten() {
+    for taken in [grade_at.max(Some(at)), grade_at.min(Some(at))]
+        .into_iter()
+        .flatten()
+    {
         words.remove(taken);
     }
 }

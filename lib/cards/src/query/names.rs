@@ -67,5 +67,7 @@ impl VariantName {
 
 fn whole_phrase<'a>(words: &[Word], lexicon: &'a Lexicon) -> Option<&'a Phrase> {
     let phrases = lexicon.phrases_from(words.first()?);
-    phrases.iter().find(|phrase| phrase.words.len() == words.len() && phrase.opens(words))
+    phrases
+        .iter()
+        .find(|phrase| phrase.words.len() == words.len() && phrase.opens(words))
 }

@@ -23,9 +23,10 @@ pub fn expand_nicknames(mut words: &[Word], lexicon: &Lexicon) -> Vec<Word> {
         let phrases = lexicon.phrases_from(first);
         let phrase = phrases.iter().find(|phrase| phrase.opens(words));
         let phrase_length = phrase.map_or(0, |phrase| phrase.words.len());
-        let nickname = lexicon.nicknames.iter().find(|(nickname, _)| {
-            nickname.len() >= phrase_length && opens(nickname, words)
-        });
+        let nickname = lexicon
+            .nicknames
+            .iter()
+            .find(|(nickname, _)| nickname.len() >= phrase_length && opens(nickname, words));
         match nickname {
             Some((nickname, means)) => {
                 expanded.extend_from_slice(means);
@@ -96,7 +97,9 @@ fn long_phrases<'a>(
 /// The longest phrase whose words are all there, though not together.
 fn scattered_phrase<'a>(loose: &[Word], game: Game, lexicon: &'a Lexicon) -> Option<&'a Phrase> {
     let is_there = |wanted: &CompactString| loose.iter().any(|word| word.text == *wanted);
-    let phrases = loose.iter().flat_map(|word| long_phrases(word, game, lexicon));
+    let phrases = loose
+        .iter()
+        .flat_map(|word| long_phrases(word, game, lexicon));
     phrases
         .filter(|phrase| phrase.words.iter().all(is_there) && may_scatter(phrase, game, lexicon))
         .max_by_key(|phrase| phrase.words.len())
@@ -109,7 +112,10 @@ fn may_scatter(phrase: &Phrase, game: Game, lexicon: &Lexicon) -> bool {
             text: text.clone(),
             form: Form::Plain,
         };
-        let alone = lexicon.phrases_from(&word).iter().find(|own| own.words.len() == 1);
+        let alone = lexicon
+            .phrases_from(&word)
+            .iter()
+            .find(|own| own.words.len() == 1);
         let sense = alone.and_then(|own| own.sense(game));
         if word.is_digits() || matches!(sense, Some(Sense::Species(_) | Sense::NamePart(_))) {
             return false;

@@ -68,7 +68,9 @@ impl Reading {
         };
         for &word in &words {
             match place {
-                Term::Number(number) | Term::Digits(number) => add(word, Fact::Digits(&number.digits)),
+                Term::Number(number) | Term::Digits(number) => {
+                    add(word, Fact::Digits(&number.digits))
+                }
                 Term::Set { sets, .. } => {
                     for set in sets {
                         add(word, Fact::Set(&set.id));
@@ -82,7 +84,10 @@ impl Reading {
             Term::Digits(number) => add(Fact::Word(&number.digits), Fact::Any),
             Term::Set { words, .. } => {
                 let longest = words.iter().max_by_key(|word| word.len());
-                add(longest.map_or(Fact::Any, |word| Fact::Word(word)), Fact::Any);
+                add(
+                    longest.map_or(Fact::Any, |word| Fact::Word(word)),
+                    Fact::Any,
+                );
             }
             _ => {}
         }
@@ -136,7 +141,9 @@ impl Builder<'_> {
         let sets = phrase.sets(self.game).to_vec();
         let term = match phrase.sense(self.game) {
             // `rayquaza deoxys` may mean the set, but `deoxys` alone is the Pokemon.
-            Some(Sense::Species(_)) if !sets.is_empty() && self.species > 1 => Term::Set { sets, words },
+            Some(Sense::Species(_)) if !sets.is_empty() && self.species > 1 => {
+                Term::Set { sets, words }
+            }
             Some(Sense::Species(name) | Sense::NamePart(name)) => Term::Name {
                 word: text::key(name),
                 shown: name.clone(),
@@ -174,7 +181,9 @@ impl Builder<'_> {
 
     fn add_word(&mut self, word: &Word) {
         let sets = self.sets_where(|set| {
-            set.abbreviation.as_ref().is_some_and(|short| short.eq_ignore_ascii_case(&word.text))
+            set.abbreviation
+                .as_ref()
+                .is_some_and(|short| short.eq_ignore_ascii_case(&word.text))
         });
         if let Some(year) = word.as_year() {
             self.terms.push(Term::Year(year));
@@ -195,7 +204,8 @@ impl Builder<'_> {
                 must_be_known: true,
             });
         }
-        let runs = self.sets_where(|set| set.is_promos() && text::key(&set.code) == number.set_code);
+        let runs =
+            self.sets_where(|set| set.is_promos() && text::key(&set.code) == number.set_code);
         if !runs.is_empty() {
             let words = vec![number.set_code.clone()];
             self.terms.push(Term::Set { sets: runs, words });
@@ -209,20 +219,26 @@ impl Builder<'_> {
 
     fn sets_where(&self, is_wanted: impl Fn(&Set) -> bool) -> Vec<Arc<Set>> {
         let sets = self.lexicon.sets.iter();
-        sets.filter(|set| is_wanted(set) && set.game() == self.game).cloned().collect()
+        sets.filter(|set| is_wanted(set) && set.game() == self.game)
+            .cloned()
+            .collect()
     }
 }
 
 /// `4`, `#4`, `4/102` and `tg23` are numbers. `25th` and a new set's `m7` are words.
 fn as_number(word: &Word) -> Option<CardNumber> {
-    const PREFIXES: [&str; 12] =
-        ["tg", "gg", "rc", "h", "sh", "sl", "svp", "swsh", "hgss", "sv", "sm", "xy"];
+    const PREFIXES: [&str; 12] = [
+        "tg", "gg", "rc", "h", "sh", "sl", "svp", "swsh", "hgss", "sv", "sm", "xy",
+    ];
     let number = CardNumber::parse(&word.text)?;
-    let ends_in_digit = word.text.ends_with(|character: char| character.is_ascii_digit());
+    let ends_in_digit = word
+        .text
+        .ends_with(|character: char| character.is_ascii_digit());
     let has_known_prefix = PREFIXES.contains(&number.prefix.as_str())
         || matches!(number.prefix.as_str(), "bw" | "dp" | "mep")
         || (number.prefix.len() > 3 && crate::words::is_one_piece_code(&number.prefix));
-    let is_number = word.form == Form::Number || word.is_digits() || (has_known_prefix && ends_in_digit);
+    let is_number =
+        word.form == Form::Number || word.is_digits() || (has_known_prefix && ends_in_digit);
     is_number.then_some(number)
 }
 

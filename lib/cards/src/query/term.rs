@@ -13,18 +13,30 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub enum Term {
     /// A word of the card's own, such as a Pokemon. `Mew` is not found in `Mew EN-151`.
-    Name { word: CompactString, shown: CompactString },
+    Name {
+        word: CompactString,
+        shown: CompactString,
+    },
     /// A word of the card or of its set.
     Word(CompactString),
     /// One of these sets, or else a card with these words: `Team Rocket's Mewtwo`.
-    Set { sets: Vec<Arc<Set>>, words: Vec<CompactString> },
+    Set {
+        sets: Vec<Arc<Set>>,
+        words: Vec<CompactString>,
+    },
     /// This variant, or else a card with these words: the trainer card `Master Ball`.
-    Variant { name: CompactString, words: Vec<CompactString> },
+    Variant {
+        name: CompactString,
+        words: Vec<CompactString>,
+    },
     Number(CardNumber),
     /// Digits with no `#`: a card's number, or a word of its name.
     Digits(CardNumber),
     /// The `102` of `4/102`. Where it is all that names the set, the card's must be known.
-    Total { total: u16, must_be_known: bool },
+    Total {
+        total: u16,
+        must_be_known: bool,
+    },
     Gallery(CompactString),
     Series(CompactString),
     Franchise(CompactString),
@@ -49,18 +61,29 @@ impl Term {
             Self::Name { word, .. } => printing.has_word(word),
             Self::Word(word) => printing.has_word(word) || printing.set_words().contains(word),
             Self::Set { sets, words } => is_in_any(printing, sets) || has_words(printing, words),
-            Self::Variant { name, words } => printing.has_variant(name) || has_words(printing, words),
+            Self::Variant { name, words } => {
+                printing.has_variant(name) || has_words(printing, words)
+            }
             Self::Number(number) => printing.has_number(number),
-            Self::Digits(number) => printing.has_number(number) || printing.has_word(&number.digits),
-            Self::Total { total, must_be_known } => match printing.total() {
+            Self::Digits(number) => {
+                printing.has_number(number) || printing.has_word(&number.digits)
+            }
+            Self::Total {
+                total,
+                must_be_known,
+            } => match printing.total() {
                 Some(own) => own == *total,
                 None => !must_be_known,
             },
-            Self::Gallery(prefix) => printing.number.as_ref().is_some_and(|n| n.prefix == *prefix),
+            Self::Gallery(prefix) => printing
+                .number
+                .as_ref()
+                .is_some_and(|n| n.prefix == *prefix),
             Self::Series(series) => printing.series.as_ref() == Some(series),
-            Self::Franchise(name) => printing.franchise.as_ref().is_some_and(|own| {
-                own == name || text::key(own) == text::key(name)
-            }),
+            Self::Franchise(name) => printing
+                .franchise
+                .as_ref()
+                .is_some_and(|own| own == name || text::key(own) == text::key(name)),
             Self::Language(language) => printing.language.unwrap_or(Language::English) == *language,
             Self::Year(year) => printing.year == Some(*year),
             Self::Promo => printing.is_promo || printing.set_words().iter().any(|w| w == "promo"),
