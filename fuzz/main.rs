@@ -198,12 +198,12 @@ fn grade(bytes: &[u8]) {
 }
 
 fn read_facts(card: &Card) {
-    black_box(card.identity());
-    black_box(card.grade_tier());
-    black_box(card.year());
-    black_box(card.number());
-    black_box(card.language());
-    black_box(card.editions());
+    let slab = cards::Slab::read(card, cards::Lexicon::in_use());
+    let title = card.name.as_deref().unwrap_or_default();
+    let query = cards::Query::parse(title, cards::Lexicon::in_use());
+    black_box(query.matches(&slab));
+    black_box(query.to_string());
+    black_box(slab.printing.to_string());
     black_box(card.value());
 }
 

@@ -1,7 +1,9 @@
-//! The sales that we have seen, grouped by card identity.
+//! The sales that we have seen, grouped into copies. An *identity* here is a [`Slab::copy_key`].
+//! None is stored, so each start reads every card anew.
 
 use std::{cmp::Reverse, sync::Arc, time::Duration};
 
+use cards::Slab;
 use foldhash::{HashMap, HashSet};
 use market::{
     Address, Card, Comps, Observation, Sale,
@@ -55,7 +57,7 @@ struct History {
 
 impl Table {
     fn history(&self, card: &Card) -> Option<&History> {
-        self.by_identity.get(&card.identity()?)
+        self.by_identity.get(&Slab::of(card).copy_key()?)
     }
 
     /// The time from which to read the store's sales.
@@ -139,7 +141,7 @@ impl Comparables {
         let mut table = self.0.write();
         let mut changed = HashSet::default();
         for (sold_at, mint, sale) in sales {
-            if let Some(identity) = cards.get(&mint).and_then(Card::identity)
+            if let Some(identity) = cards.get(&mint).and_then(|card| Slab::of(card).copy_key())
                 && table.add(&identity, (sold_at, mint, sale))
             {
                 changed.insert(identity);

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use cards::Slab;
 use foldhash::HashSet;
 use market::{Change, Observation, Source, time::Timestamp};
 use tokio::time::sleep;
@@ -29,7 +30,7 @@ pub async fn keep_comparables(publisher: &EventPublisher) -> Result<()> {
 async fn resend_listed(publisher: &EventPublisher, identities: &HashSet<String>) -> Result<()> {
     let mut facts = Vec::new();
     for (mint, state) in publisher.store.listed_cards().await? {
-        if let Some(identity) = state.card.identity()
+        if let Some(identity) = Slab::of(&state.card).copy_key()
             && identities.contains(&identity)
         {
             let mut seen = Observation::new(

@@ -20,6 +20,7 @@ static IN_USE: OnceLock<Lexicon> = OnceLock::new();
 
 pub struct Lexicon {
     pub(crate) sets: Vec<Arc<Set>>,
+    franchises: Vec<CompactString>,
     /// By first word, and the longest first.
     phrases: HashMap<CompactString, Vec<Phrase>>,
     /// Each nickname's words, and those that it stands for. The longest first.
@@ -92,6 +93,7 @@ impl Lexicon {
         }
         let mut lexicon = Self {
             sets: Vec::new(),
+            franchises: Vec::new(),
             phrases: HashMap::default(),
             nicknames: Vec::new(),
         };
@@ -130,12 +132,8 @@ impl Lexicon {
     }
 
     /// The franchises that a title can name.
-    pub fn franchises(&self) -> impl Iterator<Item = &str> {
-        self.all_phrases()
-            .filter_map(|phrase| match phrase.sense(Game::Other) {
-                Some(Sense::Franchise(name)) => Some(name.as_str()),
-                _ => None,
-            })
+    pub fn franchises(&self) -> &[CompactString] {
+        &self.franchises
     }
 
     fn add_set(&mut self, set: Arc<Set>) -> Result<(), LexiconError> {
@@ -165,6 +163,9 @@ impl Lexicon {
         }
         for row in rows::<SenseRow>(include_str!("../data/words.csv")) {
             let sense = row.sense().expect("the built-in senses are valid");
+            if let Sense::Franchise(name) | Sense::Sport(name) = &sense {
+                self.franchises.push(name.clone());
+            }
             for text in row.phrases.split('|') {
                 let phrase = self.phrase_mut(text)?;
                 for game in Game::ALL {

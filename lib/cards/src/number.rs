@@ -4,6 +4,7 @@ use std::fmt;
 
 use compact_str::CompactString;
 use market::text;
+use serde::{Serialize, Serializer};
 
 use crate::words::is_one_piece_code;
 
@@ -46,6 +47,15 @@ impl CardNumber {
     /// The number without its prefix. Two numbers that can be the same card's agree in this.
     pub fn digits(&self) -> &str {
         &self.digits
+    }
+
+    /// Without what follows its slash.
+    pub fn alone(self) -> Self {
+        Self {
+            prefix: self.prefix,
+            digits: self.digits,
+            ..Self::default()
+        }
     }
 
     /// Fills in what this form of a number has dropped, from a fuller one.
@@ -102,6 +112,12 @@ impl fmt::Display for CardNumber {
         } else {
             write!(f, "{prefix}{}", self.digits)
         }
+    }
+}
+
+impl Serialize for CardNumber {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

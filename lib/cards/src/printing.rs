@@ -1,11 +1,11 @@
 //! What a card is, whoever graded it and however its title is worded.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use compact_str::CompactString;
 use market::{Edition, Language, text};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::{
     CardNumber, Set,
@@ -76,6 +76,15 @@ impl Printing {
         }
     }
 
+    /// Its set's name, after that of its series.
+    pub fn series_and_set(&self) -> Option<String> {
+        let set = self.set_name()?;
+        match &self.series {
+            Some(series) => Some(format!("{series} {set}")),
+            None => Some(set.to_owned()),
+        }
+    }
+
     /// The franchise in the form of [`text::key`].
     pub fn franchise_key(&self) -> Option<CompactString> {
         self.franchise.as_deref().map(text::key)
@@ -141,5 +150,28 @@ impl Printing {
         let position: Option<u16> = number.digits.parse().ok();
         let is_past_total = self.total().is_some() && position > self.total();
         self.says_special_art || is_in_gallery || is_past_total
+    }
+}
+
+/// As one line: `1999 Base Set #4 Charizard (English; 1st Edition)`.
+impl fmt::Display for Printing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut parts = Vec::new();
+        parts.extend(self.year.map(|year| year.to_string()));
+        parts.extend(self.set_name().map(String::from));
+        parts.extend(self.number.as_ref().map(|number| format!("#{number}")));
+        parts.push(self.name.to_string());
+        let mut marks = Vec::from_iter(self.language.map(|language| format!("{language:?}")));
+        marks.extend(self.variants.iter().map(|variant| variant.to_string()));
+        if !marks.is_empty() {
+            parts.push(format!("({})", marks.join("; ")));
+        }
+        f.write_str(&parts.join(" "))
+    }
+}
+
+impl Serialize for Printing {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }

@@ -9,6 +9,7 @@ use crate::game::Game;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sense {
     Franchise(CompactString),
+    Sport(CompactString),
     /// A maker of sports cards.
     Brand,
     Language(Language),
@@ -56,6 +57,7 @@ impl SenseRow {
         let value = CompactString::from(&self.value);
         Ok(match self.sense.as_str() {
             "franchise" => Sense::Franchise(value),
+            "sport" => Sense::Sport(value),
             "brand" => Sense::Brand,
             "language" => Sense::Language(self.value.clone().try_into()?),
             "simplified_chinese" => Sense::SimplifiedChinese,

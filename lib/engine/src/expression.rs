@@ -75,15 +75,19 @@ impl Field {
 
 /// The fields of one object stand together.
 const FIELDS: &[Field] = &[
-    Field::text("card", "name", |subject| subject.name().map(text)),
-    Field::text("card", "set", |subject| subject.set().map(text)),
-    Field::text("card", "franchise", |subject| subject.franchise().map(text)),
+    Field::text("card", "name", |subject| {
+        Some(text(&subject.name()?.folded))
+    }),
+    Field::text("card", "set", |subject| Some(text(subject.set()?.name()))),
+    Field::text("card", "franchise", |subject| {
+        Some(text(&subject.franchises()?[0]))
+    }),
     Field::text("card", "grader", |subject| subject.grader().map(text)),
     Field::number("card", "grade", |subject| {
         subject.grade()?.to_string().parse().ok().map(Value::Float)
     }),
     Field::number("card", "year", |subject| {
-        Some(Value::Float(subject.card.year()?.into()))
+        Some(Value::Float(subject.printing().year?.into()))
     }),
     Field::number("card", "insured", |subject| subject.value.map(amount)),
     Field::number("ask", "price", |subject| subject.price.map(amount)),

@@ -14,6 +14,8 @@
 mod backtest;
 mod bands;
 mod builder;
+mod card_values;
+mod census;
 mod expression;
 pub mod file;
 mod index;
@@ -32,6 +34,7 @@ pub mod watchlist;
 pub use backtest::{Backtest, BacktestOptions, MAX_CARDS, RuleStats};
 pub use bands::{MAX_TARGETS, band_changes, draw_bands, listed_closeness, value_gap};
 pub use builder::{RuleSetBuilder, RuleTables, WrittenRules};
+pub use census::CardCensus;
 pub use offline::OfflineRun;
 pub use rule::{Finding, Rule};
 pub use set::{RuleSet, StoredRules};

@@ -64,14 +64,21 @@ impl RuleSet {
     /// The rules of one kind that the index cannot rule out, in the order in which they were
     /// written.
     pub fn likely_matches(&self, kind: AlertKind, subject: &Subject<'_>) -> Vec<&Rule> {
-        let Some(index) = self.index(kind) else {
-            return Vec::new();
-        };
-        let numbers = index.candidates(subject);
-        numbers
+        let places = self.likely_places(kind, subject);
+        places.map(|place| &self.rules[place]).collect()
+    }
+
+    /// Where those rules are in [`Self::rules`].
+    pub(crate) fn likely_places(
+        &self,
+        kind: AlertKind,
+        subject: &Subject<'_>,
+    ) -> impl Iterator<Item = usize> + use<> {
+        let candidates = self.index(kind).map(|index| index.candidates(subject));
+        candidates
+            .unwrap_or_default()
             .into_iter()
-            .map(|number| &self.rules[number as usize])
-            .collect()
+            .map(|place| place as usize)
     }
 
     /// Whether one bid can make another match.

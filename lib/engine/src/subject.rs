@@ -1,14 +1,14 @@
 //! What rules are tested against: one card with its ask, a bid or a proposal, in comparing form.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, sync::Arc};
 
+use cards::{Printing, Slab};
 use compact_str::CompactString;
 use market::{
-    Address, Bid, Card, Edition, Grade, GradeTier, Language, Listing, Percent, Proposal,
-    RemovalReason, Usdc, text,
+    Address, Bid, Card, Edition, Grade, Listing, Percent, Proposal, RemovalReason, Usdc, text,
 };
 
-use crate::Situation;
+use crate::{Situation, card_values::CardSet, values::Searched};
 
 /// Most asks are too dear for any rule, so facts that take work are derived only when a rule asks
 /// for them.
@@ -33,14 +33,12 @@ pub struct Subject<'a> {
 
 #[derive(Default)]
 struct Derived {
-    name: OnceCell<Option<String>>,
-    set: OnceCell<Option<String>>,
-    franchise: OnceCell<Option<CompactString>>,
+    slab: OnceCell<Arc<Slab>>,
+    name: OnceCell<Option<Searched>>,
+    set: OnceCell<CardSet>,
+    franchises: OnceCell<Vec<CompactString>>,
     grader: OnceCell<Option<CompactString>>,
-    number: OnceCell<Option<CompactString>>,
     grade: OnceCell<Option<Grade>>,
-    tier: OnceCell<Option<GradeTier>>,
-    language: OnceCell<Option<Language>>,
     editions: OnceCell<Vec<Edition>>,
 }
 
@@ -51,6 +49,12 @@ impl<'a> Subject<'a> {
             price,
             ..Self::bare(card)
         }
+    }
+
+    /// For a card that has been read already.
+    pub(crate) fn read_as(mut self, slab: Arc<Slab>) -> Self {
+        self.derived.slab = OnceCell::from(slab);
+        self
     }
 
     fn bare(card: &'a Card) -> Self {
@@ -139,25 +143,50 @@ impl<'a> Subject<'a> {
             .percent_of(self.card.comps.as_ref()?.median_usdc?)
     }
 
-    pub(crate) fn name(&self) -> Option<&str> {
-        self.derived
-            .name
-            .get_or_init(|| self.card.name.as_deref().map(text::fold))
-            .as_deref()
+    pub(crate) fn slab(&self) -> &Slab {
+        self.derived.slab.get_or_init(|| Slab::of(self.card))
     }
 
-    pub(crate) fn set(&self) -> Option<&str> {
-        self.derived
-            .set
-            .get_or_init(|| self.card.set.as_deref().map(text::fold))
-            .as_deref()
+    pub(crate) fn printing(&self) -> &Printing {
+        &self.slab().printing
     }
 
-    pub(crate) fn franchise(&self) -> Option<&str> {
-        self.derived
-            .franchise
-            .get_or_init(|| self.card.franchise.as_deref().map(text::key))
-            .as_deref()
+    pub(crate) fn name(&self) -> Option<&Searched> {
+        let search = || self.card.name.as_deref().map(Searched::new);
+        self.derived.name.get_or_init(search).as_ref()
+    }
+
+    pub(crate) fn set(&self) -> Option<&CardSet> {
+        let set = self.derived.set.get_or_init(|| CardSet {
+            stated: self.card.set.as_deref().map(Searched::new),
+            read: self
+                .printing()
+                .series_and_set()
+                .as_deref()
+                .map(Searched::new),
+        });
+        if set.stated.is_none() && set.read.is_none() {
+            return None;
+        }
+        Some(set)
+    }
+
+    /// The one that its label names, and then its category, unless the label contradicts that.
+    pub(crate) fn franchises(&self) -> Option<&[CompactString]> {
+        let franchises = self.derived.franchises.get_or_init(|| {
+            let mut franchises = Vec::from_iter(self.printing().franchise_key());
+            if let Some(category) = self.card.franchise.as_deref().map(text::key)
+                && !matches!(category.as_str(), "pokemon" | "onepiece")
+                && !franchises.contains(&category)
+            {
+                franchises.push(category);
+            }
+            franchises
+        });
+        if franchises.is_empty() {
+            return None;
+        }
+        Some(franchises)
     }
 
     pub(crate) fn grader(&self) -> Option<&str> {
@@ -167,27 +196,15 @@ impl<'a> Subject<'a> {
             .as_deref()
     }
 
-    pub(crate) fn number(&self) -> Option<&str> {
-        self.derived
-            .number
-            .get_or_init(|| self.card.number())
-            .as_deref()
-    }
-
     pub(crate) fn grade(&self) -> Option<Grade> {
         *self.derived.grade.get_or_init(|| self.card.grade_number())
     }
 
-    pub(crate) fn tier(&self) -> Option<GradeTier> {
-        *self.derived.tier.get_or_init(|| self.card.grade_tier())
-    }
-
-    pub(crate) fn language(&self) -> Option<Language> {
-        *self.derived.language.get_or_init(|| self.card.language())
-    }
-
     pub(crate) fn editions(&self) -> Option<&[Edition]> {
-        let editions = self.derived.editions.get_or_init(|| self.card.editions());
+        let editions = self
+            .derived
+            .editions
+            .get_or_init(|| self.printing().editions());
         if editions.is_empty() {
             None
         } else {

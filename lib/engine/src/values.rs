@@ -3,7 +3,7 @@
 use std::{fmt, marker::PhantomData, ops::Deref};
 
 use compact_str::CompactString;
-use market::{AlertKind, Card, text};
+use market::{AlertKind, text};
 use serde::{
     Deserialize, Deserializer, Serialize,
     de::{self, IntoDeserializer},
@@ -63,7 +63,7 @@ impl<'de, T: Deserialize<'de>> de::Visitor<'de> for OneOrMany<T> {
 }
 
 /// `value` is the comparing form of `typed`.
-fn check_text(typed: &str, value: &str) -> Result<(), String> {
+pub fn check_text(typed: &str, value: &str) -> Result<(), String> {
     if value.chars().count() > MAX_TEXT {
         return Err(format!("it is longer than {MAX_TEXT} characters"));
     }
@@ -75,39 +75,151 @@ fn check_text(typed: &str, value: &str) -> Result<(), String> {
     Ok(())
 }
 
-macro_rules! text_values {
-    ($($(#[$doc:meta])* $name:ident = $normalise:expr;)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-        #[serde(try_from = "CompactString")]
-        pub struct $name(CompactString);
-
-        impl TryFrom<CompactString> for $name {
-            type Error = String;
-
-            fn try_from(text: CompactString) -> Result<Self, String> {
-                let value = CompactString::from($normalise(text.as_str()));
-                check_text(&text, &value)?;
-                Ok(Self(value))
-            }
-        }
-
-        impl Deref for $name {
-            type Target = str;
-
-            fn deref(&self) -> &str {
-                &self.0
-            }
-        }
-    )*};
+/// A title, or a set's name, in the two forms in which phrases are looked for in it.
+#[derive(Serialize)]
+#[serde(transparent)]
+pub struct Searched {
+    pub folded: String,
+    #[serde(skip)]
+    pub unpunctuated: String,
 }
 
-text_values! {
-    /// Looked for inside a title.
-    Phrase = text::fold;
-    /// Compared whole, such as a grader.
-    Name = text::key;
-    CardNumber = |number| Card::number_key(number).unwrap_or_default();
+impl Searched {
+    pub fn new(written: &str) -> Self {
+        let folded = text::fold(written);
+        Self {
+            unpunctuated: text::unpunctuated(&folded),
+            folded,
+        }
+    }
+}
+
+/// Looked for inside a title, as it is or with the punctuation of both ignored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "CompactString", into = "CompactString")]
+pub struct Phrase {
+    folded: CompactString,
+    unpunctuated: CompactString,
+}
+
+impl Phrase {
+    fn of_folded(folded: &str) -> Self {
+        Self {
+            folded: folded.into(),
+            unpunctuated: text::unpunctuated(folded).into(),
+        }
+    }
+
+    pub fn folded(&self) -> &str {
+        &self.folded
+    }
+
+    /// What the unpunctuated form of any text with this phrase holds. It is empty for a phrase that
+    /// is all punctuation.
+    pub fn core(&self) -> &str {
+        self.unpunctuated.trim()
+    }
+
+    pub fn is_in(&self, text: &Searched) -> bool {
+        text.folded.contains(self.folded())
+            || (!self.core().is_empty() && text.unpunctuated.contains(self.unpunctuated.as_str()))
+    }
+
+    /// `sabrina` is a word of `Sabrina's Gengar`, and so is `sabrinas`.
+    fn is_word_of(&self, text: &Searched) -> bool {
+        text::has_words(&text.folded, &self.folded)
+            || (!self.core().is_empty() && text::has_words(&text.unpunctuated, self.core()))
+    }
+}
+
+impl TryFrom<CompactString> for Phrase {
+    type Error = String;
+
+    fn try_from(typed: CompactString) -> Result<Self, String> {
+        let folded = text::fold(&typed);
+        check_text(&typed, &folded)?;
+        Ok(Self::of_folded(&folded))
+    }
+}
+
+impl From<Phrase> for CompactString {
+    fn from(phrase: Phrase) -> Self {
+        phrase.folded
+    }
+}
+
+/// Words that a title must all have, in any order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Phrase", into = "String")]
+pub struct Words(pub Box<[Phrase]>);
+
+impl Words {
+    pub fn are_in(&self, text: &Searched) -> bool {
+        self.0.iter().all(|word| word.is_word_of(text))
+    }
+}
+
+impl From<Phrase> for Words {
+    fn from(phrase: Phrase) -> Self {
+        Self(
+            phrase
+                .folded
+                .split_whitespace()
+                .map(Phrase::of_folded)
+                .collect(),
+        )
+    }
+}
+
+impl From<Words> for String {
+    fn from(words: Words) -> Self {
+        let words: Vec<_> = words.0.iter().map(Phrase::folded).collect();
+        words.join(" ")
+    }
+}
+
+/// Compared whole, such as a grader. It derefs to the form of [`text::key`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "CompactString", into = "CompactString")]
+pub struct Name {
+    key: CompactString,
+    typed: CompactString,
+}
+
+impl Name {
+    pub fn typed(&self) -> &str {
+        &self.typed
+    }
+}
+
+impl TryFrom<CompactString> for Name {
+    type Error = String;
+
+    fn try_from(typed: CompactString) -> Result<Self, String> {
+        let key = text::key(&typed);
+        check_text(&typed, &key)?;
+        Ok(Self { key, typed })
+    }
+}
+
+impl From<Name> for CompactString {
+    fn from(name: Name) -> Self {
+        name.key
+    }
+}
+
+impl PartialEq for Name {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl Deref for Name {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.key
+    }
 }
 
 /// What a rule's `on` says.

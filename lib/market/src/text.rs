@@ -41,6 +41,26 @@ pub fn key(name: &str) -> CompactString {
     }
 }
 
+/// Folded text with no apostrophes, and one space for each run of the marks that part words:
+/// `monkey.d.luffy` and `monkey d. luffy` are the same. `#4` and `/99` keep their meaning.
+pub fn unpunctuated(folded: &str) -> String {
+    let mut plain = String::with_capacity(folded.len());
+    for (at, character) in folded.char_indices() {
+        let parts_words = match character {
+            '\'' => continue,
+            ' ' | '-' | '.' | ',' | ':' | '_' => true,
+            '/' => !folded[at + 1..].starts_with(|next: char| next.is_ascii_digit()),
+            _ => false,
+        };
+        if !parts_words {
+            plain.push(character);
+        } else if !plain.ends_with(' ') {
+            plain.push(' ');
+        }
+    }
+    plain
+}
+
 /// Whether folded `text` holds folded `phrase` as whole words: `mew` is in `mew ex` but not in
 /// `mewtwo`.
 pub fn has_words(text: &str, phrase: &str) -> bool {

@@ -23,6 +23,7 @@ pub struct Origin {
 struct Signs<'a> {
     says_pokemon: bool,
     other_franchise: Option<&'a CompactString>,
+    sport: Option<&'a CompactString>,
     has_sports_brand: bool,
     language: Option<StatedLanguage>,
 }
@@ -49,8 +50,9 @@ pub fn find(
         Some(named.clone())
     } else if has_one_piece_number {
         Some("One Piece".into())
-    } else if signs.has_sports_brand && !has_species() {
-        stated.filter(|name| Game::of_franchise(name) == Game::Other)
+    } else if (signs.has_sports_brand || signs.sport.is_some()) && !has_species() {
+        let stated = stated.filter(|name| Game::of_franchise(name) == Game::Other);
+        stated.or(signs.sport.cloned())
     } else if signs.says_pokemon && (stated_game != Some(Game::OnePiece) || has_species()) {
         Some("Pokemon".into())
     } else if stated.as_deref().is_none_or(is_vague) && has_species() {
@@ -92,6 +94,7 @@ impl<'a> Signs<'a> {
                     Some(Sense::Franchise(name)) => {
                         signs.other_franchise.get_or_insert(name);
                     }
+                    Some(Sense::Sport(name)) => signs.sport = Some(name),
                     Some(Sense::Brand) => signs.has_sports_brand = true,
                     Some(Sense::Language(language)) => signs.hear(StatedLanguage::Is(*language)),
                     Some(Sense::SimplifiedChinese) => signs.hear(StatedLanguage::SimplifiedChinese),

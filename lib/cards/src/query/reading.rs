@@ -154,7 +154,7 @@ impl Builder<'_> {
                 name: name.clone(),
                 words,
             },
-            Some(Sense::Franchise(name)) => Term::Franchise(name.clone()),
+            Some(Sense::Franchise(name) | Sense::Sport(name)) => Term::Franchise(name.clone()),
             Some(Sense::Language(language)) => Term::Language(*language),
             Some(Sense::SimplifiedChinese) => Term::Language(Language::Chinese),
             Some(Sense::Series(name)) => Term::Series(name.clone()),

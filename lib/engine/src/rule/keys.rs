@@ -1,24 +1,27 @@
 //! Every key of a rule: its type, what it means, and which kinds of rule take it.
 //!
 //! To add a key, give [`Rule`] a field and `conditions!` an entry. If only some kinds of rule have
-//! a use for it, add it to `only_for!` too.
+//! a use for it, add it to `only_for!` too. If it is about the card itself, add it to
+//! [`Rule::about_the_card`].
 
+use cards::{Query, VariantName};
 use compact_str::CompactString;
 use market::{
     Action, Address, AlertKind, Availability, Edition, Grade, GradeTier, Language, Percent,
-    Priority, RemovalReason, Usdc, text,
+    Priority, RemovalReason, Usdc,
 };
 use serde::{Deserialize, Serialize};
 
 use super::Judge;
 use crate::{
     Subject,
+    card_values::{Number, SetPhrase, Understood},
     expression::Expression,
-    values::{CardNumber, List, Name, Phrase, Trigger},
+    values::{List, Name, Phrase, Trigger, Words},
 };
 
 #[serde_with::skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[rule]] table")]
 pub struct Rule {
     pub id: CompactString,
@@ -59,16 +62,21 @@ pub struct Rule {
 
     /// In a `trade_match` rule, the cards to find a match for. Elsewhere, a condition.
     pub(crate) mint: Option<List<Address>>,
+    /// A collector's words.
+    pub(crate) card: Option<List<Understood<Query>>>,
+    pub(crate) variant: Option<List<Understood<VariantName>>>,
+    pub(crate) autograph: Option<bool>,
+    pub(crate) rookie: Option<bool>,
     pub(crate) name_contains: Option<List<Phrase>>,
     pub(crate) name_excludes: Option<List<Phrase>>,
-    pub(crate) name_words: Option<List<Phrase>>,
-    pub(crate) set_contains: Option<List<Phrase>>,
+    pub(crate) name_words: Option<List<Words>>,
+    pub(crate) set_contains: Option<List<SetPhrase>>,
     pub(crate) franchise: Option<List<Name>>,
     pub(crate) grader: Option<List<Name>>,
     pub min_grade: Option<Grade>,
     pub(crate) max_grade: Option<Grade>,
     pub(crate) grade_tier: Option<List<GradeTier>>,
-    pub(crate) card_number: Option<List<CardNumber>>,
+    pub(crate) card_number: Option<List<Number>>,
     pub(crate) language: Option<List<Language>>,
     pub(crate) edition: Option<List<Edition>>,
     pub(crate) min_year: Option<u16>,
@@ -130,22 +138,28 @@ impl Rule {
             max_grade: subject.grade(), |max, grade| grade <= *max;
             grader: subject.grader(),
                 |graders, grader| graders.iter().any(|wanted| **wanted == *grader);
-            franchise: subject.franchise(),
-                |names, franchise| names.iter().any(|wanted| **wanted == *franchise);
+            franchise: subject.franchises(),
+                |names, own| names.iter().any(|wanted| own.iter().any(|own| **wanted == **own));
+            card: Some(subject.printing()),
+                |searches, _| searches.iter().any(|words| words.query().matches(subject.slab()));
+            variant: Some(&subject.printing().variants),
+                |variants, _| variants.iter().any(|variant| variant.fits(subject.printing()));
+            autograph: Some(subject.printing().is_autographed()), |wanted, is| is == *wanted;
+            rookie: Some(subject.printing().is_rookie), |wanted, is| is == *wanted;
             name_contains: subject.name(),
-                |phrases, name| phrases.iter().any(|phrase| name.contains(&**phrase));
+                |phrases, name| phrases.iter().any(|phrase| phrase.is_in(name));
             name_excludes: subject.name(),
-                |phrases, name| !phrases.iter().any(|phrase| name.contains(&**phrase));
-            name_words: subject.name(),
-                |_words, name| self.words().all(|word| text::has_words(name, word));
+                |phrases, name| !phrases.iter().any(|phrase| phrase.is_in(name));
+            name_words: subject.name(), |lists, name| lists.iter().all(|words| words.are_in(name));
             set_contains: subject.set(),
-                |phrases, set| phrases.iter().any(|phrase| set.contains(&**phrase));
-            card_number: subject.number(),
-                |numbers, number| numbers.iter().any(|wanted| **wanted == *number);
-            min_year: subject.card.year(), |min, year| year >= *min;
-            max_year: subject.card.year(), |max, year| year <= *max;
-            grade_tier: subject.tier(), |tiers, tier| tiers.contains(&tier);
-            language: subject.language(), |languages, language| languages.contains(&language);
+                |phrases, set| phrases.iter().any(|phrase| phrase.fits(set, subject.printing()));
+            card_number: subject.printing().number.as_ref(),
+                |numbers, _| numbers.iter().any(|wanted| subject.printing().has_number(&wanted.0));
+            min_year: subject.printing().year, |min, year| year >= *min;
+            max_year: subject.printing().year, |max, year| year <= *max;
+            grade_tier: subject.slab().tier, |tiers, tier| tiers.contains(&tier);
+            language: subject.printing().language,
+                |languages, language| languages.contains(&language);
             edition: subject.editions(),
                 |wanted, editions| editions.iter().any(|edition| wanted.contains(edition));
             // Last, so that it runs only on what everything else has let through.
@@ -153,6 +167,35 @@ impl Rule {
                 |_expression, holds| holds;
         }
         true
+    }
+
+    /// A rule with only the keys that are about the card itself, and not its market.
+    pub(crate) fn about_the_card(&self) -> Self {
+        Self {
+            id: self.id.clone(),
+            mint: self.only_mints().cloned(),
+            card: self.card.clone(),
+            variant: self.variant.clone(),
+            autograph: self.autograph,
+            rookie: self.rookie,
+            name_contains: self.name_contains.clone(),
+            name_excludes: self.name_excludes.clone(),
+            name_words: self.name_words.clone(),
+            set_contains: self.set_contains.clone(),
+            franchise: self.franchise.clone(),
+            grader: self.grader.clone(),
+            min_grade: self.min_grade,
+            max_grade: self.max_grade,
+            grade_tier: self.grade_tier.clone(),
+            card_number: self.card_number.clone(),
+            language: self.language.clone(),
+            edition: self.edition.clone(),
+            min_year: self.min_year,
+            max_year: self.max_year,
+            min_insured_usdc: self.min_insured_usdc,
+            max_insured_usdc: self.max_insured_usdc,
+            ..Self::default()
+        }
     }
 
     /// The first key that this kind of rule has no use for, and the kinds that have. It would

@@ -4,14 +4,20 @@
 
 mod keys;
 mod validation;
+mod warnings;
 
+use cards::Query;
 pub use keys::Rule;
 use market::{Address, AlertData, AlertKind, Card, Percent, Source, Usdc};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Subject, expression::Expression, values::List};
+use crate::{
+    Subject,
+    expression::Expression,
+    values::{List, Phrase},
+};
 
 const DEFAULT_REALERT_DROP: Percent = Percent::whole(5);
 
@@ -150,9 +156,15 @@ impl Rule {
         self.mint.as_ref()
     }
 
+    /// Each value of `card`, as it was typed and as it is understood.
+    pub fn searches(&self) -> impl Iterator<Item = (&str, &Query)> {
+        let searches = self.card.as_deref().unwrap_or_default();
+        searches.iter().map(|words| (words.typed(), words.query()))
+    }
+
     /// Each word of `name_words`.
-    pub(crate) fn words(&self) -> impl Iterator<Item = &str> {
-        let phrases = self.name_words.as_deref().unwrap_or_default();
-        phrases.iter().flat_map(|phrase| phrase.split_whitespace())
+    pub(crate) fn words(&self) -> impl Iterator<Item = &Phrase> {
+        let lists = self.name_words.as_deref().unwrap_or_default();
+        lists.iter().flat_map(|words| &words.0)
     }
 }

@@ -49,6 +49,12 @@ impl Rule {
         {
             return refuse("when", why);
         }
+        if self.searches().any(|(_, query)| query.is_empty()) {
+            return refuse(
+                "card",
+                "its words say nothing of which card: add a name or a set",
+            );
+        }
         self.check_keys_fit_kind()?;
         self.check_action()?;
         if self.min_comps.is_some_and(|least| least < FEWEST_COMPS) {

@@ -18,10 +18,40 @@ fn rule() -> impl Strategy<Value = String> {
         ),
         (
             "name_contains",
-            &["'mew'", "'Mewtwo'", "['two', 'eevee']", "'w e'"],
+            &[
+                "'mew'",
+                "'Mewtwo'",
+                "['two', 'eevee']",
+                "'w e'",
+                "'ho oh'",
+                "'.'",
+                "'art/'",
+                "'/9'",
+                "'1/'",
+            ],
         ),
-        ("name_words", &["'mew'", "'ex mew'"]),
-        ("set_contains", &["'base'", "['set', 'neo']"]),
+        (
+            "name_words",
+            &["'mew'", "'ex mew'", "'ho.oh'", "'lance'", "'-'"],
+        ),
+        (
+            "card",
+            &[
+                "'mew'",
+                "'mew 1'",
+                "'base set mewtwo psa 9+'",
+                "['neo genesis', 'bgs #3']",
+                "'151'",
+                "'skies'",
+                "'team rocket mew'",
+                "'grade 10'",
+                "'op05 luffy'",
+            ],
+        ),
+        (
+            "set_contains",
+            &["'base'", "['set', 'neo']", "'Game'", "'sv2a'", "'skies'"],
+        ),
         ("card_number", &["1", "[2, 3]"]),
         ("franchise", &["'pokemon'", "['one piece', 'Pokémon']"]),
         ("grader", &["'psa'", "'BGS'", "['cgc', 'asp']"]),
@@ -51,7 +81,16 @@ fn dollars() -> impl Strategy<Value = Option<Usdc>> {
 fn card() -> impl Strategy<Value = Card> {
     let text = |values: &'static [&str]| option::weighted(0.9, select(values).prop_map_into());
     let facts = (
-        text(&["#1 Mew ex", "#02 MEWTWO", "#3 Éevee & Mew", "Pikachu"]),
+        text(&[
+            "#1 Mew ex",
+            "#02 MEWTWO",
+            "#3 Éevee & Mew",
+            "Pikachu",
+            "2001 #7 Lance's Ho-Oh 1/99 PSA 9.5 Neo Genesis",
+            "2023 #151 Mew ex CGC 10 Japanese 151",
+            "2021 #1 Full Art/Team Rocket's Mew BGS 10 Evolving Skies",
+            "2023 #003 Monkey D. Luffy PSA 10 One Piece OP05",
+        ]),
         text(&["Base Set", "Neo"]),
         text(&["Pokemon", "One Piece"]),
         text(&["PSA", "Beckett", "CGC"]),
