@@ -18,11 +18,13 @@ pub mod doctor;
 mod error;
 pub mod explain;
 pub mod export;
+pub mod fits;
 pub mod operations;
 pub mod scan;
 mod setup;
 pub mod snapshot;
 pub mod views;
+pub mod words;
 
 pub use control::Control;
 pub use error::{ControlError, ErrorCode, Result};

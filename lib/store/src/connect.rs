@@ -82,6 +82,22 @@ async fn try_lock(database: &Database) -> Result<Option<ExclusiveRun>> {
     }
 }
 
+/// Neither creates nor migrates the database. Nothing if its file is missing or empty.
+pub(crate) async fn connect_to_existing(database: &Database) -> Result<Option<AnyConnection>> {
+    sqlx::any::install_default_drivers();
+    let url = match database {
+        Database::Sqlite(path) => {
+            // SQLite would clear away the traces by which a lost database is noticed.
+            if !path.exists() || files::is_empty(path) {
+                return Ok(None);
+            }
+            sqlite_url(path).map_err(|cause| cannot_open(database, cause))?
+        }
+        Database::Postgres(url) => url.to_string(),
+    };
+    Ok(Some(connect_once(database, &url).await?))
+}
+
 fn cannot_open(database: &Database, cause: impl fmt::Display) -> StoreError {
     StoreError::Open {
         place: database.to_string(),

@@ -29,11 +29,15 @@ pub(crate) fn private() -> std::fs::OpenOptions {
     options
 }
 
+/// SQLite takes a file of one byte for an empty one too.
+pub(crate) fn is_empty(database: &Path) -> bool {
+    database.metadata().is_ok_and(|about| about.len() <= 1)
+}
+
 /// A file that an earlier database has left beside one that is now empty, as after a failed copy or
 /// a full disk.
 pub(crate) fn trace_of_lost_database(database: &Path) -> Option<PathBuf> {
-    // SQLite takes a file of one byte for an empty one too.
-    if !database.metadata().is_ok_and(|about| about.len() <= 1) {
+    if !is_empty(database) {
         return None;
     }
     let [log, index] = log_paths(database);

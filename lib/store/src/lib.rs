@@ -41,6 +41,7 @@ mod transfer;
 mod upgrade;
 
 pub use book::BookTotals;
+pub use cards::CatalogueReader;
 pub use channels::ChannelStatus;
 pub use claims::DealClaim;
 pub use connect::ExclusiveRun;
