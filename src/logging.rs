@@ -13,10 +13,11 @@ use tracing_subscriber::{
 };
 
 /// Libraries stay silent at every level, because theirs are the lines that would show a URL.
-const OUR_CRATES: [&str; 15] = [
+const OUR_CRATES: [&str; 16] = [
     "slabscout",
     "api",
     "bus",
+    "cards",
     "control",
     "engine",
     "health",

@@ -46,12 +46,16 @@ enum Command {
     Demo(commands::demo::Demo),
     /// List the deals in the current book, best first
     Scan(commands::scan::Scan),
+    /// List the listings that fit a collector's words, cheapest first
+    Search(commands::search::Search),
+    /// Say which printing each card of a saved page is
+    Identify(commands::identify::Identify),
     /// Replay the stored history, or a file of GrailSwap events, through rules. Sends nothing
     Backtest(commands::backtest::Backtest),
     /// Write a commented configuration with the starter rules
     Init,
-    /// Validate the configuration and the rules
-    Check(RuleFiles),
+    /// Validate the configuration and the rules, and count the stored cards that fit each rule
+    Check(commands::check::Check),
     /// Say why each rule does or does not match a card
     Explain(commands::explain::Explain),
     /// Show a card's ask, each bid with its funding, and the spread
@@ -151,9 +155,11 @@ fn execute(cli: Cli) -> anyhow::Result<()> {
             Command::Run(run) => run.execute(sources(&run.rules)).await,
             Command::Demo(demo) => demo.execute().await,
             Command::Scan(scan) => scan.execute(sources(&scan.rules)).await,
+            Command::Search(search) => search.execute(&config_only).await,
+            Command::Identify(identify) => identify.execute(&config_only),
             Command::Backtest(backtest) => backtest.execute(&sources(&backtest.rules)).await,
             Command::Init => commands::init::init(config.as_deref()),
-            Command::Check(rules) => commands::init::check(&sources(&rules)),
+            Command::Check(check) => check.execute(&sources(&check.rules)).await,
             Command::Explain(explain) => explain.execute(sources(&explain.rules)).await,
             Command::Book(book) => book.execute(config_only.config()?).await,
             Command::MoveData(moving) => moving.execute(config_only.config()?).await,
@@ -163,7 +169,9 @@ fn execute(cli: Cli) -> anyhow::Result<()> {
             Command::Trades(trades) => trades.execute(config_only.config()?).await,
             Command::Buy(buy) => buy.execute(config_only.config()?).await,
             Command::Sell(sell) => sell.execute(config_only.config()?).await,
-            Command::Halt { reason } => commands::trades::halt(config_only.config()?, reason).await,
+            Command::Halt { reason } => {
+                commands::trades::halt(config_only.config_without_card_words()?, reason).await
+            }
             Command::Resume => commands::trades::resume(config_only.config()?).await,
             Command::Signer(signer) => signer.execute().await,
             Command::Key(key) => key.execute(config_only.config()?).await,

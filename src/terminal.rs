@@ -4,7 +4,8 @@
 use std::io::Write;
 
 use comfy_table::{Cell, CellAlignment, ContentArrangement, Table, presets};
-use market::{Alert, text};
+use market::text;
+use serde::Serialize;
 
 /// Prints a table. A heading that starts with `>` aligns its column to the right.
 pub fn print_table(
@@ -37,11 +38,11 @@ pub fn print_table(
     writeln!(std::io::stdout(), "{}", table.trim_fmt())
 }
 
-pub fn write_json_line(out: &mut impl Write, alert: &Alert) -> std::io::Result<()> {
+pub fn write_json_line(out: &mut impl Write, value: &impl Serialize) -> std::io::Result<()> {
     writeln!(
         out,
         "{}",
-        notifier::render::json_line(&serde_json::to_string(alert)?)
+        notifier::render::json_line(&serde_json::to_string(value)?)
     )
 }
 

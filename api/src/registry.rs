@@ -132,7 +132,7 @@ fn market_operations() -> Vec<Operation> {
         Operation::new(
             "search_deals",
             Get("/book"),
-            "Listed cards, the deepest discount first.",
+            "Listed cards, the deepest discount first. `text` takes a collector's words.",
             |control, _, input| async move { control.search_deals(input).await },
         ),
         Operation::new(

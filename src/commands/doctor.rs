@@ -23,7 +23,7 @@ pub struct Doctor {
 
 impl Doctor {
     pub async fn execute(&self, sources: &ConfigFiles) -> anyhow::Result<()> {
-        let loaded = super::init::load_for_running(sources)?;
+        let loaded = super::check::load_for_running(sources)?;
         if let Some(path) = &self.report {
             check_replaceable(path)?;
         }

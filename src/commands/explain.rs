@@ -8,7 +8,7 @@ use engine::Verdict;
 use market::{Address, text};
 use serde_json::Value;
 
-use super::{book, note};
+use super::{book, check, identify, note};
 use crate::{RuleFiles, config::ConfigFiles, terminal::say};
 
 #[derive(Args)]
@@ -33,8 +33,13 @@ impl Explain {
             None => explain::on_market(&setup, self.mint, rules, note).await?,
         };
         book::describe(&explanation.state)?;
+        let printing = identify::describe(&explanation.printing);
+        say!("read as {}", text::printable(&printing))?;
         for verdict in &explanation.verdicts {
             print_verdict(verdict)?;
+            if let Some(rule) = rules.get(&verdict.rule) {
+                check::print_meanings(rule)?;
+            }
         }
         Ok(())
     }

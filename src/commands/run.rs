@@ -37,7 +37,7 @@ pub struct Run {
 
 impl Run {
     pub async fn execute(&self, files: ConfigFiles) -> anyhow::Result<()> {
-        let mut loaded = super::init::load_for_running(&files)?;
+        let mut loaded = super::check::load_for_running(&files)?;
         let config = &mut loaded.config;
         if let Some(address) = self.listen {
             config.listen = address;
@@ -85,7 +85,7 @@ impl Instance {
     fn address(&self, files: &ConfigFiles) -> anyhow::Result<SocketAddr> {
         let mut address = match self.listen {
             Some(address) => address,
-            None => files.config()?.listen,
+            None => files.config_without_card_words()?.listen,
         };
         if address.ip().is_unspecified() {
             address.set_ip([127, 0, 0, 1].into());
@@ -94,7 +94,7 @@ impl Instance {
     }
 
     pub fn print_board_link(&self, files: &ConfigFiles) -> anyhow::Result<()> {
-        let config = files.config()?;
+        let config = files.config_without_card_words()?;
         let token = match token::path(&config, files) {
             Some(path) => Some(token::read_or_make(&path)?),
             None => config.api.best_token().cloned(),

@@ -54,10 +54,7 @@ impl Scan {
             None => {
                 let loaded = sources.load()?;
                 let setup = loaded.config.setup();
-                let style = ProgressStyle::with_template(CRAWL_BAR)?;
-                let mut bar = ProgressBar::hidden();
-                let show = |progress| show_progress(&mut bar, &style, progress);
-                scan::of_market(&setup, loaded.rules.set, show).await?
+                scan::of_market(&setup, loaded.rules.set, show_progress()?).await?
             }
         };
         // The deals of a scan that broke off are still deals, so they are shown before the error.
@@ -92,7 +89,14 @@ impl Scan {
     }
 }
 
-fn show_progress(bar: &mut ProgressBar, style: &ProgressStyle, progress: Progress) {
+/// Makes the function that shows how far the reading of the market has come.
+pub fn show_progress() -> anyhow::Result<impl FnMut(Progress)> {
+    let style = ProgressStyle::with_template(CRAWL_BAR)?;
+    let mut bar = ProgressBar::hidden();
+    Ok(move |progress| update_bar(&mut bar, &style, progress))
+}
+
+fn update_bar(bar: &mut ProgressBar, style: &ProgressStyle, progress: Progress) {
     match progress {
         Progress::CrawlStarted => {
             *bar = ProgressBar::no_length()

@@ -9,8 +9,9 @@ use engine::{
     RuleSet, RuleSetBuilder, WrittenRules,
     file::{Document, FileError},
 };
+use serde::Deserialize;
 
-use super::{Config, DEFAULT_PATH};
+use super::{Config, DEFAULT_PATH, card_words};
 
 /// Where the configuration and the rules are read from.
 #[derive(Clone)]
@@ -37,6 +38,12 @@ struct ConfigFile {
     rule_texts: Vec<String>,
 }
 
+/// The one key that a command on saved data needs. The others are not looked at.
+#[derive(Deserialize)]
+struct CardWordsKey {
+    card_words: Option<PathBuf>,
+}
+
 impl ConfigFiles {
     pub fn new(mut config: Option<PathBuf>, rule_files: Vec<PathBuf>) -> Self {
         if config.is_none() && Path::new(DEFAULT_PATH).exists() {
@@ -52,10 +59,36 @@ impl ConfigFiles {
         }
     }
 
+    /// Also puts the user's card words in use.
     pub fn config(&self) -> Result<Config, FileError> {
+        let config = self.config_without_card_words()?;
+        card_words::put_in_use(config.card_words.as_deref())?;
+        Ok(config)
+    }
+
+    /// For a command that reads no card, and that a slip in the card words must not stop.
+    pub fn config_without_card_words(&self) -> Result<Config, FileError> {
         match self.read_config()? {
             Some(file) => Ok(file.config),
             None => Ok(Config::default()),
+        }
+    }
+
+    /// For a command that needs no other setting, and so works even if the configuration is broken.
+    pub fn load_card_words(&self) -> Result<(), FileError> {
+        let Some(path) = &self.config else {
+            return Ok(());
+        };
+        let key = Document::read(path).and_then(|document| document.parse::<CardWordsKey>());
+        match key {
+            Ok(key) => {
+                let words = key.card_words.map(|words| folder_of(path).join(words));
+                card_words::put_in_use(words.as_deref())
+            }
+            Err(error) => {
+                tracing::warn!("any `card_words` of yours are left out: {error}");
+                Ok(())
+            }
         }
     }
 
@@ -64,12 +97,13 @@ impl ConfigFiles {
         self.load_checking(|_| None)
     }
 
-    /// For a command that reads a saved file, and so needs no setting. Given rule files, it does
-    /// not read the configuration at all.
+    /// For a command that reads a saved file, and so needs no setting. Given rule files, it takes
+    /// only the card words from the configuration.
     pub fn load_for_saved_data(&self) -> Result<Loaded, FileError> {
         if self.rule_files.is_empty() {
             self.load()
         } else {
+            self.load_card_words()?;
             Self::without_config(self.rule_files.clone()).load()
         }
     }
@@ -89,6 +123,7 @@ impl ConfigFiles {
             config = file.config;
             inline = Some((file.document, file.rule_texts));
         }
+        card_words::put_in_use(config.card_words.as_deref())?;
         let inline_rules = std::mem::take(&mut config.rule);
         let channels = channels(&config);
         let mut builder = RuleSetBuilder::new(channels.as_deref());
@@ -109,13 +144,18 @@ impl ConfigFiles {
             builder.add_file(&Document::starter())?;
         }
 
+        let rules = builder.finish()?;
+        for warning in control::words::warnings(&rules.set) {
+            tracing::warn!("{warning}");
+        }
+
         let mut files = rule_files;
         if let Some(path) = &self.config {
             files.insert(0, path.clone());
         }
         Ok(Loaded {
             config,
-            rules: builder.finish()?,
+            rules,
             files,
             is_starter,
         })
@@ -128,11 +168,15 @@ impl ConfigFiles {
         let document = Document::read(path)?;
         let (mut config, rule_texts) = document.parse_with_rules::<Config>()?;
         config.validate(&document)?;
-        config.anchor_paths(path.parent().unwrap_or(Path::new("")));
+        config.anchor_paths(folder_of(path));
         Ok(Some(ConfigFile {
             config,
             document,
             rule_texts,
         }))
     }
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(Path::new(""))
 }

@@ -1,5 +1,6 @@
 //! `slabscout.toml`: its keys, their defaults and their checks.
 
+mod card_words;
 mod files;
 mod reloading;
 pub mod token;
@@ -44,6 +45,8 @@ pub struct Config {
     pub heartbeat_interval: Duration,
     pub kafka: Option<bus::KafkaSettings>,
     pub rule_files: Vec<PathBuf>,
+    /// The file with the user's own sets and nicknames.
+    card_words: Option<PathBuf>,
     /// The user's own wallets.
     pub wallets: Vec<market::Address>,
     pub api: api::Settings,
@@ -63,6 +66,7 @@ impl Default for Config {
             log_retention: Duration::from_hours(7 * 24),
             history_retention: store::LONGEST_HISTORY,
             rule_files: Vec::new(),
+            card_words: None,
             stale_after: Duration::from_secs(60),
             heartbeat_url: None,
             heartbeat_interval: Duration::from_secs(60),
@@ -173,6 +177,9 @@ impl Config {
     /// Paths in the file mean the same from whichever folder the command runs.
     fn anchor_paths(&mut self, folder: &Path) {
         for path in &mut self.rule_files {
+            *path = folder.join(&*path);
+        }
+        if let Some(path) = &mut self.card_words {
             *path = folder.join(&*path);
         }
         if let Database::Sqlite(path) = &mut self.database {

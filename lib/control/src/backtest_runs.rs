@@ -18,7 +18,7 @@ use tokio::{
     sync::{OwnedSemaphorePermit, watch},
 };
 
-use crate::{ControlError, Result};
+use crate::{ControlError, Result, words::DraftNotes};
 
 /// A result that nobody has fetched by then is out of date.
 const RESULT_LIFE: Duration = Duration::from_secs(60);
@@ -32,6 +32,8 @@ pub struct BacktestReport {
     pub events: usize,
     /// Empty until it is done.
     pub rules: Vec<RuleStats>,
+    #[serde(flatten)]
+    pub notes: DraftNotes,
 }
 
 /// Requests that ask the same share one run.
@@ -80,7 +82,12 @@ impl BacktestRuns {
     }
 
     /// Waits up to `wait` for the run's end. A result is handed out once.
-    pub async fn report(&self, mut run: Run, wait: Duration) -> Result<BacktestReport> {
+    pub async fn report(
+        &self,
+        mut run: Run,
+        wait: Duration,
+        notes: DraftNotes,
+    ) -> Result<BacktestReport> {
         let ended = run.wait_for(|progress| progress.end.is_some());
         let has_died = matches!(tokio::time::timeout(wait, ended).await, Ok(Err(_)));
         let Progress { events, end } = run.borrow().clone();
@@ -92,6 +99,7 @@ impl BacktestRuns {
                     done: false,
                     events,
                     rules: Vec::new(),
+                    notes,
                 });
             }
         };
@@ -100,6 +108,7 @@ impl BacktestRuns {
             done: true,
             events,
             rules: result?,
+            notes,
         })
     }
 }

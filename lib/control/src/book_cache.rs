@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use cards::Slab;
 use market::{
     Address, CardState, Percent,
     time::{self, Timestamp},
@@ -21,6 +22,8 @@ const USABLE: Duration = Duration::from_secs(30);
 pub(crate) struct BookSnapshot {
     /// Listed, bid on or held. The listed ones come first, the deepest discount at their head.
     pub on_market: Vec<(Address, CardState)>,
+    /// What each listed card was read as, in the same order, so that no search reads a title.
+    listed_slabs: Vec<Arc<Slab>>,
     /// Each rule's alerts in the last 24 hours.
     pub alerts_by_rule: HashMap<String, i64>,
 }
@@ -33,20 +36,29 @@ impl BookSnapshot {
             let ratio = price_to_value(state).unwrap_or(Percent::MAX);
             (is_unlisted, ratio, *mint)
         });
+        let mut listed_slabs = Vec::new();
+        for (_, state) in &on_market {
+            if state.ask_price().is_some() {
+                listed_slabs.push(Slab::of(&state.card));
+            }
+        }
         let yesterday = time::before(Timestamp::now(), Duration::from_hours(24));
         let counts = store.count_alerts_by_rule(yesterday).await?;
         Ok(Arc::new(Self {
             on_market,
+            listed_slabs,
             alerts_by_rule: counts.into_iter().collect(),
         }))
     }
 
     /// The deepest discount first.
     pub fn listed(&self) -> &[(Address, CardState)] {
-        let count = self
-            .on_market
-            .partition_point(|(_, state)| state.ask_price().is_some());
-        &self.on_market[..count]
+        &self.on_market[..self.listed_slabs.len()]
+    }
+
+    /// The listed cards, each with what it was read as.
+    pub fn listed_with_slabs(&self) -> impl Iterator<Item = (&(Address, CardState), &Arc<Slab>)> {
+        self.on_market.iter().zip(&self.listed_slabs)
     }
 }
 

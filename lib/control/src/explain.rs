@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, path::Path};
 
+use cards::{PrintingView, Slab};
 use engine::{RuleSet, Situation, Verdict};
 use market::{Address, AlertKind, Card, CardState, time::Timestamp};
 
@@ -12,6 +13,8 @@ use crate::{
 
 pub struct Explanation {
     pub state: CardState,
+    /// What the card was read as.
+    pub printing: PrintingView,
     /// One for each rule that is about cards, in the order in which they were written.
     pub verdicts: Vec<Verdict>,
 }
@@ -118,6 +121,7 @@ fn judge(mut card: CardReport, others: &OtherCards, rules: &RuleSet) -> Explanat
         }
     }
     Explanation {
+        printing: Slab::of(&card.state.card).printing.view(),
         state: card.state,
         verdicts,
     }

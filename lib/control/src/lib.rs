@@ -7,8 +7,10 @@
 //! - [`Setup`] is the part of the configuration that the work needs.
 //! - [`Control`] works on an installation's store. Its methods are in [`operations`], each beside
 //!   its input and its reply. Start reading at [`operations::cards`].
-//! - [`scan`], [`explain`], [`backtest`], [`export`] and [`doctor`] do the work of the commands
-//!   with those names. [`snapshot`] reads the market for them when no pipeline runs.
+//! - [`scan`], [`search`], [`identify`], [`explain`], [`backtest`], [`export`] and [`doctor`] do
+//!   the work of the commands with those names. [`snapshot`] reads the market for them when no
+//!   pipeline runs.
+//! - [`words`] says what was made of a collector's words, and [`fits`] how many cards fit a rule.
 
 pub mod backtest;
 mod backtest_runs;
@@ -19,8 +21,10 @@ mod error;
 pub mod explain;
 pub mod export;
 pub mod fits;
+pub mod identify;
 pub mod operations;
 pub mod scan;
+pub mod search;
 mod setup;
 pub mod snapshot;
 pub mod views;

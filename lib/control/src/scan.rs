@@ -41,6 +41,13 @@ pub enum Progress {
     Note(String),
 }
 
+/// The book, once the rules have run over it.
+pub(crate) struct ScannedBook {
+    pub snapshot: MarketSnapshot,
+    /// Why it is partial.
+    pub failure: Option<ControlError>,
+}
+
 /// Scans a saved page. `note` hears of each card that is skipped.
 pub async fn of_page(
     path: &Path,
@@ -48,18 +55,38 @@ pub async fn of_page(
     wallets: &[Address],
     note: impl Fn(String),
 ) -> Result<ScanReport, ControlError> {
+    Ok(report(run_on_page(path, rules, wallets, note).await?))
+}
+
+pub(crate) async fn run_on_page(
+    path: &Path,
+    rules: Arc<RuleSet>,
+    wallets: &[Address],
+    note: impl Fn(String),
+) -> Result<ScannedBook, ControlError> {
     let mut snapshot = MarketSnapshot::new(wallets);
     snapshot.take_in(read_page(path, note)?);
     snapshot.apply(rules, None).await?;
-    Ok(report(snapshot, None))
+    Ok(ScannedBook {
+        snapshot,
+        failure: None,
+    })
 }
 
 /// Scans Collector Crypt's listings and the chain, as far as each is switched on.
 pub async fn of_market(
     setup: &Setup,
     rules: Arc<RuleSet>,
-    mut progress: impl FnMut(Progress),
+    progress: impl FnMut(Progress),
 ) -> Result<ScanReport, ControlError> {
+    Ok(report(run_on_market(setup, rules, progress).await?))
+}
+
+pub(crate) async fn run_on_market(
+    setup: &Setup,
+    rules: Arc<RuleSet>,
+    mut progress: impl FnMut(Progress),
+) -> Result<ScannedBook, ControlError> {
     if !setup.collectorcrypt.enabled && !setup.solana.enabled {
         return Err(ControlError::invalid(
             "a scan reads [collectorcrypt] and [solana], and both are off: enable one, or give a \
@@ -100,10 +127,8 @@ pub async fn of_market(
             "some matches could not be checked on chain, and are left out: {error}"
         ));
     }
-    Ok(report(
-        snapshot,
-        failures.first().map(ControlError::unavailable),
-    ))
+    let failure = failures.first().map(ControlError::unavailable);
+    Ok(ScannedBook { snapshot, failure })
 }
 
 /// The error says why some listings are missing.
@@ -150,17 +175,12 @@ async fn read_listings(
     Ok(())
 }
 
-fn report(mut snapshot: MarketSnapshot, failure: Option<ControlError>) -> ScanReport {
-    let deals = group_by_card(snapshot.take_alerts());
-    let listings = snapshot
-        .cards()
-        .filter(|(_, state)| state.best_ask().is_some())
-        .count();
+fn report(mut book: ScannedBook) -> ScanReport {
     ScanReport {
-        deals,
-        listings,
-        skipped: snapshot.skipped,
-        failure,
+        deals: group_by_card(book.snapshot.take_alerts()),
+        listings: book.snapshot.count_listings(),
+        skipped: book.snapshot.skipped,
+        failure: book.failure,
     }
 }
 

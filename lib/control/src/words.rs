@@ -81,7 +81,7 @@ pub fn warnings(rules: &RuleSet) -> Vec<String> {
 }
 
 /// What the writer of a draft should read before relying on it.
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 pub struct DraftNotes {
     /// How each `card` value was understood.
     pub understood: Vec<CardMeaning>,

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use cards::Query;
 use engine::{RuleSet, Situation, Verdict};
 use market::{
-    Address, Card, CardState, Listing, Percent, Source, Usdc, text,
+    Address, Card, CardState, Listing, Percent, Source, Usdc,
     time::{Rfc3339, Timestamp},
 };
 use schemars::JsonSchema;
@@ -14,9 +15,9 @@ use super::page_size;
 use crate::{
     Control, Result,
     views::{BidView, ListingView},
+    words::parse_search,
 };
 
-const LONGEST_SEARCH_TEXT: usize = 200;
 const MOST_MATCHING_VERDICTS: usize = 200;
 const MOST_OTHER_VERDICTS: usize = 50;
 const MOST_COMPARABLES: usize = 20;
@@ -24,7 +25,8 @@ const MOST_COMPARABLES: usize = 20;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Search {
-    /// Words that the title holds.
+    /// A card as a collector names it, such as `base set zard psa 9+`: whole words, in any order.
+    /// At most 200 characters.
     pub text: Option<String>,
     pub max_price_usdc: Option<Usdc>,
     pub max_price_to_insured_pct: Option<Percent>,
@@ -38,6 +40,8 @@ pub struct SearchReply {
     pub listings: Vec<ListingView>,
     /// How many listings match, over all pages.
     pub total: usize,
+    /// All that a card must be to fit `text`. Null without one.
+    pub understood: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -97,19 +101,19 @@ pub struct ComparableSale {
 
 impl Control {
     pub async fn search_deals(&self, search: Search) -> Result<SearchReply> {
+        let query = search.query()?;
         let snapshot = self.book.snapshot(&self.store).await?;
         let context = self.context().await?;
         let now = Timestamp::now();
 
-        let typed = search.text.as_deref().unwrap_or_default();
-        let words = text::fold(&text::excerpt(typed, LONGEST_SEARCH_TEXT));
         let offset = search.offset.unwrap_or(0);
         let limit = page_size(search.limit) as usize;
 
         let mut listings = Vec::new();
         let mut total = 0;
-        for (mint, state) in snapshot.listed() {
-            if !search.allows_price(state) || !title_has_words(&state.card, &words) {
+        for ((mint, state), slab) in snapshot.listed_with_slabs() {
+            let fits_words = query.as_ref().is_none_or(|query| query.matches(slab));
+            if !fits_words || !search.allows_price(state) {
                 continue;
             }
             if total >= offset && listings.len() < limit {
@@ -123,7 +127,11 @@ impl Control {
             }
             total += 1;
         }
-        Ok(SearchReply { listings, total })
+        Ok(SearchReply {
+            listings,
+            total,
+            understood: query.as_ref().map(Query::to_string),
+        })
     }
 
     pub async fn get_card(&self, query: CardQuery) -> Result<CardPage> {
@@ -189,6 +197,13 @@ impl Control {
 }
 
 impl Search {
+    fn query(&self) -> Result<Option<Query>> {
+        match self.text.as_deref().map(str::trim) {
+            None | Some("") => Ok(None),
+            Some(words) => parse_search(words).map(Some),
+        }
+    }
+
     fn allows_price(&self, state: &CardState) -> bool {
         let Some(price) = state.ask_price() else {
             return false;
@@ -215,18 +230,6 @@ impl AskView {
             source: listing.source,
         }
     }
-}
-
-/// `words` are folded already.
-fn title_has_words(card: &Card, words: &str) -> bool {
-    if words.is_empty() {
-        return true;
-    }
-    let Some(name) = &card.name else {
-        return false;
-    };
-    let title = text::fold(name);
-    words.split_whitespace().all(|word| title.contains(word))
 }
 
 /// On the rules that match, and then on the first of the others.

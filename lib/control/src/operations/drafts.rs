@@ -19,6 +19,7 @@ use crate::{
     backtest_runs::{self, Question},
     book_cache::BookSnapshot,
     views::ListingView,
+    words::DraftNotes,
 };
 
 const USUAL_RULES_PAGE: u32 = 100;
@@ -67,6 +68,8 @@ pub struct DraftMatches {
     pub total: usize,
     /// The first of those cards, the deepest discount first.
     pub matches: Vec<ListingView>,
+    #[serde(flatten)]
+    pub notes: DraftNotes,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -117,6 +120,7 @@ impl Control {
     /// Starts a backtest of a draft, or reports on the one that the same request started.
     pub async fn backtest_rule(&self, request: DraftBacktest) -> Result<BacktestReport> {
         let rules = parse_draft(request.toml.clone()).await?;
+        let notes = DraftNotes::of(&rules);
         let mut options = BacktestOptions::default();
         if let Some(hours) = request.hours {
             options.from = time::before(Timestamp::now(), Duration::from_hours(hours.into()));
@@ -139,7 +143,7 @@ impl Control {
 
         let wait_seconds = request.wait_seconds.unwrap_or(0).min(LONGEST_WAIT_SECONDS);
         self.backtests
-            .report(run, Duration::from_secs(wait_seconds.into()))
+            .report(run, Duration::from_secs(wait_seconds.into()), notes)
             .await
     }
 }
@@ -189,6 +193,7 @@ fn match_draft(
         rules: ids,
         total,
         matches,
+        notes: DraftNotes::of(rules),
     }
 }
 

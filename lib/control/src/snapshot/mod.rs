@@ -111,6 +111,12 @@ impl MarketSnapshot {
         self.run.cards()
     }
 
+    pub fn count_listings(&self) -> usize {
+        self.cards()
+            .filter(|(_, state)| state.best_ask().is_some())
+            .count()
+    }
+
     pub fn card(&self, mint: Address) -> Option<&CardState> {
         self.run.engine(PARTITION)?.card(mint)
     }
