@@ -25,7 +25,7 @@ def stand_in(variable: str) -> str:
 @pytest.mark.parametrize(("text", "is_mandate"), EXAMPLES)
 def test_example_is_valid(text: str, is_mandate: bool, tmp_path: Path) -> None:
     (tmp_path / "example.toml").write_text(text)
-    command = ["signer", "check"] if is_mandate else ["check", "--config"]
+    command = ["signer", "check"] if is_mandate else ["check", "--offline", "--config"]
     environment = {variable: stand_in(variable) for variable in re.findall(r"\$\{(\w+)\}", text)}
     checked = slabscout(*command, "example.toml", folder=tmp_path, environment=environment)
     assert checked.returncode == 0, checked.stderr

@@ -3,6 +3,7 @@
 mod api;
 mod backtest;
 mod bids;
+mod cards;
 mod chain;
 mod chat;
 mod cluster;

@@ -24,7 +24,7 @@ pub fn in_page(path: &Path, note: impl Fn(String)) -> Result<Vec<IdentifiedCard>
     let batch = read_page(path, &note)?;
     if batch.foreign_rows > 0 {
         note(format!(
-            "rows that are left out, as not on Solana: {}",
+            "rows that are skipped for having no address on Solana: {}",
             batch.foreign_rows
         ));
     }
