@@ -5,10 +5,10 @@ import { get, inOrder } from "./client.js";
 import { claimButton, silenceButton, spanSelect } from "./controls.js";
 import { h, show, showEach } from "./dom.js";
 import { counted, money, plain, short } from "./format.js";
-import { discount, marketLink, picture } from "./listing.js";
+import { discount, marketLink, outsideLink, picture } from "./listing.js";
 import { cardLink, field, figure, note, panel, remarked, table, tag, wallet, when } from "./parts.js";
 
-/** @import { Bid, CardPage, Verdict } from "./client.js" */
+/** @import { Bid, CardPage, Population, Verdict } from "./client.js" */
 /** @import { View } from "./frame.js" */
 
 /** @param {Bid | undefined} bid */
@@ -54,8 +54,39 @@ function verdictItem({ rule, matches, reason, findings }, length) {
   return h("li", {}, head, reason && note(reason), h("ul", "findings", ...lines));
 }
 
+/** @param {Population} population */
+function populationText({ same_grade, higher, total }) {
+  const counts = [
+    same_grade !== undefined && `${same_grade} at this grade`,
+    higher !== undefined && `${higher} higher`,
+    total !== undefined && `${total} in all`,
+  ];
+  return counts.filter(Boolean).join(", ");
+}
+
+/** What is known of the printing and the slab. @param {CardPage} page */
+function factsTable({ card, printing }) {
+  const facts = [
+    ["Name", printing.name],
+    ["Set", printing.set],
+    ["Number", printing.number],
+    ["Year", printing.year?.toString()],
+    ["Language", printing.language],
+    ["Variant", printing.variant.join(", ")],
+    ["Autograph", card.autographed === undefined ? undefined : card.autographed ? "Yes" : "No"],
+    ["Certificate", card.certificate],
+    ["Population", card.population && populationText(card.population)],
+    ["Vault", card.vault],
+  ];
+  const known = facts.filter(([, value]) => value);
+  return [
+    table(["Fact", "Value"], known, "Nothing is known of this card yet."),
+    !printing.card && note("The title does not say which printing this is, so it has no comparable sales."),
+  ];
+}
+
 /** @param {CardPage} page */
-function hero({ mint, card, ask, bids, url, insured_value_usdc: insured }) {
+function hero({ mint, card, ask, bids, url, certificate_url, insured_value_usdc: insured }) {
   const best = bids.find((bid) => bid.funded);
   const share = ask?.price_usdc && insured ? (100 * Number(ask.price_usdc)) / Number(insured) : undefined;
   const figures = [
@@ -72,7 +103,8 @@ function hero({ mint, card, ask, bids, url, insured_value_usdc: insured }) {
     [card.grader, card.grade].join(" ").trim(),
     ask && `seller ${short(ask.seller)}, seen on ${ask.source}`,
   ];
-  const buttons = h("div", "controls", ask && claimButton(mint), marketLink(url));
+  const links = [marketLink(url), outsideLink("Certificate", certificate_url)];
+  const buttons = h("div", "controls", ask && claimButton(mint), ...links);
   const title = h(
     "div",
     {},
@@ -94,12 +126,14 @@ export function cardView(mint) {
     h("div", "controls"),
   ];
   const [verdicts, length] = [h("ul", "items verdicts"), spanSelect()];
+  const facts = h("div");
   const market = h(
     "div",
     "columns",
     panel("Price history", history),
     panel("Bids", ladder),
     panel("Comparable sales", comparables),
+    panel("Printing and slab", facts),
     panel(
       "Silence alerts",
       note("A silence stops alerts. It does not stop trading."),
@@ -120,6 +154,8 @@ export function cardView(mint) {
     show(head, [{ ...card, comps: [card.comps?.median_usdc, card.comps?.count] }, ask, bids, insured], () =>
       hero(page),
     );
+    const slab = [card.autographed, card.certificate, card.population, card.vault];
+    show(facts, [page.printing, slab], () => factsTable(page));
     const width = Math.max(history.clientWidth, 240);
     show(history, [prices, sales, ask, insured, width, Math.floor(Date.now() / 60_000)], () => chart(page, width));
     show(ladder, bids, () => [

@@ -29,10 +29,14 @@ import { shared } from "./state.js";
  *   escrow_other_bids_usdc: Maybe, expires_at: Maybe}} Bid
  * @typedef {{rule: string, matches: boolean, reason: Maybe,
  *   findings: {key: string, holds: boolean, wanted: unknown, found: unknown}[]}} Verdict
+ * @typedef {{card: Maybe, franchise: Maybe, year: number | null, set: Maybe, number: Maybe, name: Maybe,
+ *   language: Maybe, variant: string[]}} Printing
+ * @typedef {{same_grade?: number, higher?: number, total?: number}} Population
  * @typedef {{mint: string, url: string, insured_value_usdc: Maybe, bids: Bid[], prices: Point[], sales: Point[],
- *   comparables: (Point & {mint: string})[], rules: Verdict[],
+ *   comparables: (Point & {mint: string})[], rules: Verdict[], printing: Printing, certificate_url: Maybe,
  *   ask: {seller: Maybe, price_usdc: Maybe, listed_at: string, source: string} | null,
  *   card: {name?: string, set?: string, franchise?: string, grader?: string, grade?: string, image?: string,
+ *     certificate?: string, population?: Population, autographed?: boolean, vault?: string,
  *     checked_at?: string, comps?: {median_usdc: Maybe, count: number}}}} CardPage
  * @typedef {{id: string, on: string, hits_24h: number, definition: Record<string, unknown>}} Rule
  * @typedef {{rule: string, alerts: number, median_life_seconds: number | null, caught: number, bought: number,

@@ -10,11 +10,14 @@ import { cardLink, note, tag, when } from "./parts.js";
 /** @param {Maybe} url */
 const httpsOnly = (url) => (url?.startsWith("https://") ? url : undefined);
 
-/** @param {Maybe} url */
-export function marketLink(url) {
+/** @param {string} label @param {Maybe} url */
+export function outsideLink(label, url) {
   const href = httpsOnly(url);
-  return href && h("a", { class: "button", href, target: "_blank", rel: "noopener noreferrer" }, "Market ↗");
+  return href && h("a", { class: "button", href, target: "_blank", rel: "noopener noreferrer" }, `${label} ↗`);
 }
+
+/** @param {Maybe} url */
+export const marketLink = (url) => outsideLink("Market", url);
 
 /** The card's front, over a drawn slab that stays if there is no picture. @param {Listing} card */
 export function picture({ image_url, grader, grade }) {

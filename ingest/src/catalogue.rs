@@ -213,11 +213,14 @@ impl Catalogue {
     pub(crate) async fn learn(&self, cards: Vec<(Address, Card)>) -> Result<Vec<Observation>> {
         let mut cards: HashMap<_, _> = cards.into_iter().collect();
         let mints: Vec<_> = cards.keys().copied().collect();
-        let known = self.get(mints.iter().copied()).await?;
+        let mut known = self.get(mints.iter().copied()).await?;
         let mut changed = Vec::new();
         for (mint, card) in &mut cards {
-            if known.get(mint).is_none_or(|known| is_fresher(known, card)) {
-                card.merge(known.get(mint).cloned().unwrap_or_default());
+            let stored = known.remove(mint);
+            let is_news = stored.as_ref().is_none_or(|stored| is_fresher(stored, card));
+            // A page's row has no parallel or population, and the rules need those of a lookup too.
+            card.merge(stored.unwrap_or_default());
+            if is_news {
                 self.cache.insert(*mint, card.clone());
                 changed.push((*mint, card.clone()));
             }

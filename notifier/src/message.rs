@@ -25,12 +25,18 @@ pub struct Message {
     pub title: String,
     pub url: Option<String>,
     pub lines: Vec<String>,
+    pub certificate: Option<Link>,
     pub items: Vec<DigestItem>,
     pub footer: String,
     pub image: Option<String>,
     /// Whom to mention, by their names among a channel's `people`.
     pub owners: Vec<String>,
     pub buttons: Vec<Button>,
+}
+
+pub struct Link {
+    pub text: String,
+    pub url: String,
 }
 
 pub struct DigestItem {
@@ -78,6 +84,7 @@ impl Message {
                 .iter()
                 .map(|line| text::excerpt(line, LINE_CHARS))
                 .collect(),
+            certificate: certificate(data),
             items: Vec::new(),
             footer: footer.join(" · "),
             image: data.image_url.as_deref().map(String::from),
@@ -117,6 +124,7 @@ impl Message {
             title: "The best of them".into(),
             url: None,
             lines: Vec::new(),
+            certificate: None,
             items: alerts
                 .iter()
                 .copied()
@@ -165,6 +173,14 @@ fn link(data: &AlertData) -> Option<String> {
     } else {
         Some(data.url.clone())
     }
+}
+
+fn certificate(data: &AlertData) -> Option<Link> {
+    let number = data.certificate.as_deref()?;
+    Some(Link {
+        text: text::excerpt(&format!("Certificate {number}"), ITEM_CHARS),
+        url: data.certificate_url.clone()?,
+    })
 }
 
 /// Each rule once. Those that do not fit are counted.

@@ -114,6 +114,17 @@ scenario("the book is paged and searched", {}, async (page) => {
   });
 });
 
+scenario("a card shows its printing, and links to its certificate", {}, async (page) => {
+  const { listings } = await api("book?limit=200");
+  const { mint } = listings.find((listing) => listing.grader === "PSA" && /charizard/i.test(listing.name));
+  await page.goto(`/#/card/${mint}`);
+  const link = page.getByRole("link", { name: "Certificate" });
+  const certificate = (await link.getAttribute("href")).match(/\/cert\/(\d+)$/)[1];
+  const facts = panel(page, "Printing and slab");
+  await facts.getByText(certificate).waitFor();
+  await facts.getByText(/charizard/i).waitFor();
+});
+
 scenario("a card named with HTML stays text", { viewport: SIZES.phone }, async (page) => {
   const name = MARKUP + "W".repeat(80);
   const [url, image] = ["javascript:void 0", "x"];
@@ -128,7 +139,9 @@ scenario("a card named with HTML stays text", { viewport: SIZES.phone }, async (
   await rewrite(page, "card", (answer) => ({
     ...answer,
     url,
-    card: { ...answer.card, name, image, set: name, grader: name },
+    certificate_url: url,
+    printing: { ...answer.printing, name, set: name, variant: [name] },
+    card: { ...answer.card, name, image, set: name, grader: name, certificate: name, vault: name },
   }));
   await rewrite(page, "trades", (answer) => ({
     ...answer,

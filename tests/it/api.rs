@@ -137,9 +137,15 @@ async fn comps_and_expressions_alert_and_a_backtest_of_the_run_gives_its_very_al
         when = 'bids.best >= ask.price * 0.9 && card.name.contains("eevee")'
     "#;
     let site = Site::on_chain(&[rules, FLIP, GONE].concat()).await;
-    let early = site.list("Mew", 130);
+    let title = "1999 #10 Mewtwo-Holo PSA 10 Base Set Pokemon";
+    let early = site.list(title, 130);
     let eevee = site.mint("=Eevee");
-    let copies = ["Mew"; 3].map(|name| site.mint(name));
+    let copies = [
+        "1999 #10 MEWTWO-HOLO PSA 10 POKEMON GAME",
+        "1999 #10 BASE SET HOLO MEWTWO PSA 10 POKEMON",
+        "1999 Mewtwo #10 PSA 10 Pokemon Base Set",
+    ]
+    .map(|name| site.mint(name));
     let process = site.run().await;
     site.wait_for_metric("inventory{item=\"cards\"}", 5).await;
     for (number, mint) in copies.into_iter().enumerate() {
@@ -161,7 +167,7 @@ async fn comps_and_expressions_alert_and_a_backtest_of_the_run_gives_its_very_al
         .await;
     }
     assert_eq!(
-        site.receiver.alert("comps: Mew")["comps"]["median_usdc"],
+        site.receiver.alert(&format!("comps: {title}"))["comps"]["median_usdc"],
         "200.00"
     );
     let card = card_page(&site, early).await;

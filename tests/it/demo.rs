@@ -21,9 +21,12 @@ async fn the_demo_shows_every_kind_of_alert_as_simulated_and_leaves_nothing_behi
         eventually(label, async || demo.output().contains(label)).await;
     }
     let finished = demo.terminate().await.succeeded();
+    let links = finished.stdout.matches("https://").count();
+    let certificates = finished.stdout.matches("certificate https://").count();
+    assert!(certificates > 0);
     assert_eq!(
         finished.stdout.matches("SIMULATED").count(),
-        finished.stdout.matches("https://").count()
+        links - certificates
     );
     assert!(
         !finished.stdout.contains("FAILED") && !finished.stdout.contains("HALTED"),

@@ -4,6 +4,7 @@ mod api;
 mod backtest;
 mod bids;
 mod cards;
+mod card_facts;
 mod chain;
 mod chat;
 mod cluster;

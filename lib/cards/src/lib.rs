@@ -30,7 +30,7 @@ mod words;
 
 pub use additions::{Additions, LexiconError};
 pub use anchor::Anchor;
-pub use grader::{GRADERS, certificate_url};
+pub use grader::GRADERS;
 pub use lexicon::Lexicon;
 pub use number::CardNumber;
 pub use printing::{Printing, PrintingView};

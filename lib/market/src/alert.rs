@@ -152,6 +152,10 @@ pub struct AlertData {
     pub franchise: Option<CompactString>,
     pub grader: Option<CompactString>,
     pub grade: Option<CompactString>,
+    /// The number on the grader's label.
+    pub certificate: Option<CompactString>,
+    /// The grader's page for the certificate.
+    pub certificate_url: Option<String>,
     pub image_url: Option<Box<str>>,
     /// Where it is listed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -352,6 +356,8 @@ impl AlertData {
             franchise: card.franchise.clone(),
             grader: card.grader.clone(),
             grade: card.grade.clone(),
+            certificate: card.certificate.clone(),
+            certificate_url: card.certificate_url(),
             comps: card.comps.clone(),
             image_url: card.image.clone(),
             insured_value_usdc: card.value(),

@@ -10,6 +10,9 @@ use crate::{Address, Comps, Grade, Usdc, text, time};
 /// The grader of goods that are known to have none.
 pub const UNGRADED: &str = "Not graded";
 
+/// In characters, with room to spare: CGC's have up to 13.
+const LONGEST_CERTIFICATE: usize = 24;
+
 /// A card's facts as a source gave them. Any of them may be missing.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -176,6 +179,27 @@ impl Card {
         Grade::from_label(self.grade.as_deref()?)
     }
 
+    /// The grader's own page for the certificate. Nothing for a grader that has none, or a number
+    /// that could change where the link leads.
+    pub fn certificate_url(&self) -> Option<String> {
+        let number = self.certificate.as_deref()?;
+        let is_plain = |character: char| character.is_ascii_alphanumeric() || character == '-';
+        if number.is_empty() || number.len() > LONGEST_CERTIFICATE || !number.chars().all(is_plain) {
+            return None;
+        }
+        let page = match text::key(self.grader.as_deref()?).as_str() {
+            "psa" | "psadna" => format!("https://www.psacard.com/cert/{number}"),
+            "cgc" => format!("https://www.cgccards.com/certlookup/{number}/"),
+            "beckett" => {
+                format!("https://www.beckett.com/grading/card-lookup?item_type=BGS&item_id={number}")
+            }
+            "sgc" => format!("https://www.gosgc.com/cert-code-lookup?cert_code={number}"),
+            "tag" => format!("https://my.taggrading.com/card/{number}"),
+            _ => return None,
+        };
+        Some(page)
+    }
+
     /// Forgets when facts were checked if that is in the future, where they would outrank every new
     /// report.
     pub fn rewind(&mut self, now: Timestamp) {
@@ -275,6 +299,24 @@ mod tests {
             insured_usdc: usdc.map(|usdc| usdc.parse().unwrap()),
             checked_at,
             ..Card::default()
+        }
+    }
+
+    #[test]
+    fn only_a_plain_certificate_of_a_known_grader_has_a_page() {
+        let page = |grader: &str, number: &str| {
+            let card = Card {
+                grader: Some(grader.into()),
+                certificate: Some(number.into()),
+                ..Card::default()
+            };
+            card.certificate_url()
+        };
+        assert!(page("PSA", "00123").unwrap().ends_with("/cert/00123"));
+        assert!(page("BGS", "00123").unwrap().ends_with("item_id=00123"));
+        assert_eq!(page("Steiner", "00123"), None);
+        for odd in ["", "../1", "1?a=b", "1)", "1 2", &"1".repeat(25)] {
+            assert_eq!(page("PSA", odd), None, "{odd}");
         }
     }
 

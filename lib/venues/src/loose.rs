@@ -165,6 +165,15 @@ pub(crate) fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     Ok(serde_json::from_str(json).ok())
 }
 
+/// For `deserialize_with`: any value that reads as a `T`, and otherwise the default. This also gets
+/// past half a surrogate pair, and a number that is out of range.
+pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    let json = <&RawValue>::deserialize(deserializer)?.get();
+    Ok(serde_json::from_str(json).unwrap_or_default())
+}
+
 pub(crate) fn loose(value: &serde_json::Value) -> Loose<'_> {
     Loose::deserialize(value).unwrap_or_default()
 }

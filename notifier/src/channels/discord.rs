@@ -112,6 +112,9 @@ impl Chat for Discord {
 
 fn embed(message: &Message) -> Value {
     let mut lines: Vec<_> = message.lines.iter().map(|line| escape_line(line)).collect();
+    if let Some(link) = &message.certificate {
+        lines.push(format!("[{}]({})", escape_line(&link.text), link.url));
+    }
     for item in &message.items {
         let text = escape_line(&item.text);
         match &item.url {

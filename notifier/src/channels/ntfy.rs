@@ -104,6 +104,9 @@ impl Chat for Ntfy {
         if let Some(url) = &message.url {
             actions.push(json!({"action": "view", "label": "Open", "url": url}));
         }
+        if let Some(link) = &message.certificate {
+            actions.push(json!({"action": "view", "label": link.text, "url": link.url}));
+        }
         let priority = if message.is_urgent {
             HIGH_PRIORITY
         } else {

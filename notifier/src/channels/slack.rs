@@ -69,6 +69,9 @@ impl Slack {
         for line in &message.lines {
             rows.push(vec![linked(line, None)]);
         }
+        if let Some(link) = &message.certificate {
+            rows.push(vec![linked(&link.text, Some(link.url.as_str()))]);
+        }
         for item in &message.items {
             rows.push(vec![linked(&item.text, item.url.as_deref())]);
         }

@@ -110,6 +110,9 @@ impl Telegram {
         for line in &message.lines {
             lines.push(literal(line, None));
         }
+        if let Some(link) = &message.certificate {
+            lines.push(literal(&link.text, Some(link.url.as_str())));
+        }
         for item in &message.items {
             lines.push(literal(&item.text, item.url.as_deref()));
         }

@@ -10,12 +10,15 @@ const STRONG: Style = Style::new().bold();
 const FAINT: Style = Style::new().dimmed();
 const INDENT: &str = "\n          ";
 
-/// The figures, the card, any details, and the link, each on a line.
+/// The figures, the card, any details, and the links, each on a line.
 pub fn block(alert: &Alert, simulated: bool) -> String {
     let summary = Summary::of(alert);
     let mut lines = vec![first_line(alert, &summary, simulated)];
     lines.push(summary.title);
     lines.extend(summary.details);
+    if let Some(url) = &alert.data.certificate_url {
+        lines.push(format!("{FAINT}certificate {url}{FAINT:#}"));
+    }
     let url = &alert.data.url;
     if !url.is_empty() {
         lines.push(format!("{FAINT}{url}{FAINT:#}"));

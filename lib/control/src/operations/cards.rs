@@ -56,6 +56,10 @@ pub struct CardPage {
     /// The card's page on Collector Crypt.
     pub url: String,
     pub card: Card,
+    /// Which card it is, as read from its title.
+    pub printing: cards::PrintingView,
+    /// The grader's page for the card's certificate.
+    pub certificate_url: Option<String>,
     /// Null if the card has none, or only a placeholder.
     pub insured_value_usdc: Option<Usdc>,
     /// The listing that a buyer would take.
@@ -166,6 +170,8 @@ impl Control {
         Ok(CardPage {
             mint,
             url: mint.card_page(),
+            printing: cards::Slab::of(&state.card).printing.view(),
+            certificate_url: state.card.certificate_url(),
             insured_value_usdc: state.card.value(),
             ask: state.best_ask().map(AskView::of),
             bids: BidView::all(&state, context.fee),

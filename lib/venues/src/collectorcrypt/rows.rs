@@ -1,11 +1,14 @@
 //! The rows of `GET /marketplace`.
 
 use compact_str::CompactString;
-use market::{Address, Ask, Card, Discard, Grade, Language, UNGRADED, time::Timestamp};
+use market::{Address, Ask, Card, Discard, Grade, Language, Population, UNGRADED, time::Timestamp};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::{PayloadError, loose, loose::Loose};
+
+/// In bytes.
+const LONGEST_CERTIFICATE: usize = 64;
 
 /// Rows stay raw here, so that one bad row does not spoil its page.
 #[derive(Deserialize)]
@@ -52,6 +55,17 @@ struct Wire<'a> {
     grade_num: Loose<'a>,
     insured_value: Loose<'a>,
     language: Loose<'a>,
+    #[serde(deserialize_with = "loose::or_default")]
+    autographed: Option<bool>,
+    #[serde(rename = "gradingID", deserialize_with = "loose::or_default")]
+    certificate: Loose<'a>,
+    #[serde(deserialize_with = "loose::or_default")]
+    vault: Loose<'a>,
+    /// Only the reply about one card has this and `population`.
+    #[serde(deserialize_with = "loose::or_default")]
+    parallel: Loose<'a>,
+    #[serde(deserialize_with = "loose::object")]
+    population: Option<WirePopulation<'a>>,
     front_image: Loose<'a>,
     #[serde(borrow)]
     images: Option<&'a RawValue>,
@@ -77,6 +91,14 @@ struct Listing<'a> {
     /// A CC user, not a wallet.
     seller_id: Loose<'a>,
     updated_at: Loose<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct WirePopulation<'a> {
+    grade_population: Loose<'a>,
+    population_higher: Loose<'a>,
+    total_population: Loose<'a>,
 }
 
 impl Wire<'_> {
@@ -124,6 +146,11 @@ fn card(row: &Wire<'_>, as_of: Timestamp) -> Card {
         year: row.year.parse().filter(|year| *year != 0),
         number: row.serial.fact(),
         language: row.language.text().and_then(Language::named_in),
+        parallel: row.parallel.fact(),
+        autographed: row.autographed,
+        certificate: certificate(row),
+        population: population(row),
+        vault: row.vault.fact(),
         insured_usdc: row.insured_value.usdc(),
         owner: row.owner(),
         market_usdc: None,
@@ -151,6 +178,31 @@ fn grade(row: &Wire<'_>) -> Option<CompactString> {
         Some(label) => Some(format!("{label} {number}").into()),
         None => Some(number.into()),
     }
+}
+
+/// One that is too long is dropped, since its start may be another slab's number. So is a
+/// placeholder such as `N/A` or `0`.
+fn certificate(row: &Wire<'_>) -> Option<CompactString> {
+    let number = row.certificate.fact()?;
+    let is_placeholder = !number.contains(|character: char| matches!(character, '1'..='9'));
+    if is_placeholder || number.len() > LONGEST_CERTIFICATE {
+        return None;
+    }
+    Some(number)
+}
+
+fn population(row: &Wire<'_>) -> Option<Population> {
+    let counts = row.population.as_ref()?;
+    let population = Population {
+        same_grade: counts.grade_population.parse(),
+        higher: counts.population_higher.parse(),
+        total: counts.total_population.parse(),
+    };
+    // An empty report must not replace the counts that are known.
+    if population == Population::default() {
+        return None;
+    }
+    Some(population)
 }
 
 /// The small picture where there is one. Other readers of this API use both keys, and neither is
@@ -247,13 +299,44 @@ mod tests {
                 page.find_total,
                 (odd == json!(3) || odd == json!("3")).then_some(3)
             );
-            for key in ["owner", "images", "year", "listedAt", "offers", "language"] {
+            for key in ["owner", "images", "year", "listedAt", "offers", "language", "parallel", "autographed", "gradingID", "population", "vault"] {
                 assert!(
                     row(|row| row[key] = odd.clone()).ask.unwrap().is_ok(),
                     "{key} as {odd}"
                 );
             }
         }
+    }
+
+    #[test]
+    fn a_certificate_is_kept_whole_or_not_at_all() {
+        let certificate = |given: Value| row(|row| row["gradingID"] = given).card.certificate;
+        assert_eq!(certificate(json!(" 0012 ")).as_deref(), Some("0012"));
+        assert_eq!(certificate(json!(12)).as_deref(), Some("12"));
+        for odd in ["", "N/A", "000", &"1".repeat(65)] {
+            assert_eq!(certificate(json!(odd)), None, "{odd}");
+        }
+    }
+
+    #[test]
+    fn a_population_keeps_the_counts_that_can_be_read() {
+        let population = |given: Value| row(|row| row["population"] = given).card.population;
+        let given = json!({"gradePopulation": "12", "populationHigher": -1, "totalPopulation": 90});
+        let expected = Population {
+            same_grade: Some(12),
+            higher: None,
+            total: Some(90),
+        };
+        assert_eq!(population(given), Some(expected));
+        assert_eq!(population(json!({"gradePopulation": null})), None);
+    }
+
+    #[test]
+    fn a_minor_value_that_json_cannot_decode_leaves_the_row_readable() {
+        let mint = Address([1; 32]);
+        let json = format!(r#"{{"nftAddress": "{mint}", "vault": "\ud800", "gradingID": 1e999}}"#);
+        let row = decode_row(&json, Timestamp::UNIX_EPOCH).unwrap().unwrap();
+        assert_eq!(row.card.vault, None);
     }
 
     #[test]
