@@ -14,6 +14,7 @@ mod idle;
 mod market_stock;
 mod matcher;
 mod measure;
+mod printings;
 mod reload;
 mod soak;
 mod start;
@@ -21,8 +22,9 @@ mod usage;
 mod webhook;
 mod workload;
 
-const USUAL: [&str; 10] = [
-    "webhook", "chain", "start", "trade", "cluster", "matcher", "reload", "backtest", "api", "idle",
+const USUAL: [&str; 11] = [
+    "webhook", "chain", "start", "trade", "cluster", "matcher", "cards", "reload", "backtest",
+    "api", "idle",
 ];
 
 #[tokio::main]
@@ -44,6 +46,7 @@ async fn main() -> anyhow::Result<()> {
             "trade" => chain::trade().await?,
             "cluster" => cluster::run().await?,
             "matcher" => matcher::run()?,
+            "cards" => printings::run()?,
             "reload" => reload::run().await?,
             "backtest" => backtest::run().await?,
             "api" => api::run().await?,

@@ -24,9 +24,14 @@ pub fn roomy_node() -> Options {
 /// The card as a crawl would have stored it.
 pub fn catalogued(mint: Pubkey, spec: CardSpec) -> (Address, Card) {
     let card = Card {
+        set: spec.stated_set().map(Into::into),
         name: Some(spec.name.into()),
-        set: Some(spec.set.into()),
         franchise: Some(spec.franchise.into()),
+        year: spec.year,
+        number: spec.number.map(Into::into),
+        autographed: Some(spec.is_autographed),
+        certificate: spec.certificate.map(Into::into),
+        vault: spec.vault.map(Into::into),
         grader: spec.grader.map(Into::into),
         grade: spec.grade.map(Into::into),
         image: spec.image.map(Into::into),

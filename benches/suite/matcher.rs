@@ -11,14 +11,14 @@ use serde_json::Value;
 use crate::workload::Workload;
 
 /// The slow contenders get this many events.
-const SAMPLE: usize = 300;
+pub const SAMPLE: usize = 300;
 const PASSES: usize = 5;
 
 /// One pass over the events.
 #[derive(Clone, Copy)]
-struct Pass {
+pub struct Pass {
     micros_an_event: f64,
-    matches: usize,
+    pub matches: usize,
 }
 
 pub fn run() -> anyhow::Result<()> {
@@ -65,7 +65,7 @@ fn compare(rules: &str, events: &[Observation]) -> anyhow::Result<()> {
 }
 
 /// The index only rules out, so what it leaves is still tested.
-fn matches_by_index(set: &RuleSet, seen: &Observation) -> usize {
+pub fn matches_by_index(set: &RuleSet, seen: &Observation) -> usize {
     let subject = subject(seen);
     let candidates = set.likely_matches(AlertKind::Listing, &subject);
     candidates
@@ -74,7 +74,7 @@ fn matches_by_index(set: &RuleSet, seen: &Observation) -> usize {
         .count()
 }
 
-fn matches_by_scan(set: &RuleSet, seen: &Observation) -> usize {
+pub fn matches_by_scan(set: &RuleSet, seen: &Observation) -> usize {
     let subject = subject(seen);
     set.rules()
         .iter()
@@ -88,7 +88,7 @@ fn subject(seen: &Observation) -> Subject<'_> {
 }
 
 /// Prints and returns the median pass.
-fn time<T>(name: &str, events: &[T], count_matches: impl Fn(&T) -> usize) -> Pass {
+pub fn time<T>(name: &str, events: &[T], count_matches: impl Fn(&T) -> usize) -> Pass {
     let mut passes = Vec::new();
     for _ in 0..PASSES {
         let started = Instant::now();

@@ -58,7 +58,7 @@ impl Workload {
         let url = format!("https://example.com/assets/solana/{}", address(&label));
         let data = &mut event["data"];
         data["name"] = json!(card.name);
-        data["set"] = json!(card.set);
+        data["set"] = json!(card.stated_set());
         data["franchise"] = json!(card.franchise);
         data["grader"] = json!(card.grader);
         data["grade"] = json!(card.grade);

@@ -217,7 +217,9 @@ impl Catalogue {
         let mut changed = Vec::new();
         for (mint, card) in &mut cards {
             let stored = known.remove(mint);
-            let is_news = stored.as_ref().is_none_or(|stored| is_fresher(stored, card));
+            let is_news = stored
+                .as_ref()
+                .is_none_or(|stored| is_fresher(stored, card));
             // A page's row has no parallel or population, and the rules need those of a lookup too.
             card.merge(stored.unwrap_or_default());
             if is_news {

@@ -78,11 +78,8 @@ impl Traders {
     }
 
     fn stock_wallet(&mut self, world: &mut World) {
-        for (name, dollars) in [
-            ("2000 #9 Lugia-Holo PSA 10 Neo Genesis Pokemon", 240),
-            ("2019 #68 Mewtwo PSA 10 Hidden Fates Pokemon", 90),
-        ] {
-            let mint = world.mint(CardSpec::insured(name, dollars));
+        for (name, dollars) in [("Lugia", 240), ("Mewtwo GX", 90)] {
+            let mint = world.mint(CardSpec::copy_of(&mut self.rng, name, dollars));
             world.transfer(mint, world.wallet);
             self.own.push(mint);
         }
@@ -137,7 +134,7 @@ impl Traders {
     /// A new card that can be bought and sold into a bid at once.
     fn list_below_a_bid(&mut self, world: &mut World, standard: Standard) {
         let dollars = self.rng.random_range(330..450);
-        let spec = CardSpec::insured("1999 #4 Charizard-Holo PSA 10 Base Set Pokemon", dollars);
+        let spec = CardSpec::copy_of(&mut self.rng, "Charizard", dollars);
         let mint = world.mint(spec.of(standard));
         let bid = share_of_insured(world, mint, 0.86);
         world.bid(mint, bidder(0), bid, Some(3_600));
@@ -166,7 +163,7 @@ impl Traders {
         let insured = Some(share_of_insured(world, wanted, share));
         let offered = world.mint(CardSpec {
             insured,
-            ..CardSpec::insured("2021 #215 Umbreon VMAX PSA 10 Evolving Skies Pokemon", 0)
+            ..CardSpec::copy_of(&mut self.rng, "Umbreon VMAX", 0)
         });
         world.propose(&[offered], 10 * USD, &[wanted]);
     }

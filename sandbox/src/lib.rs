@@ -28,7 +28,7 @@ mod world;
 use std::{sync::MutexGuard, time::Duration};
 
 use axum::serve::ListenerExt;
-pub use cards::{CardSpec, Standard, address};
+pub use cards::{CardSpec, Population, Standard, address};
 pub use chain::{Mischief, program::CO_SIGNER};
 pub use faults::{Faults, Trap};
 pub use options::Options;

@@ -184,14 +184,17 @@ impl Card {
     pub fn certificate_url(&self) -> Option<String> {
         let number = self.certificate.as_deref()?;
         let is_plain = |character: char| character.is_ascii_alphanumeric() || character == '-';
-        if number.is_empty() || number.len() > LONGEST_CERTIFICATE || !number.chars().all(is_plain) {
+        if number.is_empty() || number.len() > LONGEST_CERTIFICATE || !number.chars().all(is_plain)
+        {
             return None;
         }
         let page = match text::key(self.grader.as_deref()?).as_str() {
             "psa" | "psadna" => format!("https://www.psacard.com/cert/{number}"),
             "cgc" => format!("https://www.cgccards.com/certlookup/{number}/"),
             "beckett" => {
-                format!("https://www.beckett.com/grading/card-lookup?item_type=BGS&item_id={number}")
+                format!(
+                    "https://www.beckett.com/grading/card-lookup?item_type=BGS&item_id={number}"
+                )
             }
             "sgc" => format!("https://www.gosgc.com/cert-code-lookup?cert_code={number}"),
             "tag" => format!("https://my.taggrading.com/card/{number}"),

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use solana_pubkey::Pubkey;
 
 use crate::{
-    USD, World,
+    Population, USD, World,
     cdn::CachedPage,
     world::{Card, Shared, decimal},
 };
@@ -230,7 +230,12 @@ fn row(mint: Pubkey, card: &Card) -> Value {
         "blockchain": "Solana",
         "itemName": spec.name,
         "category": spec.franchise,
-        "set": spec.set,
+        "set": spec.stated_set(),
+        "year": spec.year,
+        "serial": spec.number,
+        "autographed": spec.is_autographed,
+        "gradingID": spec.certificate,
+        "vault": spec.vault,
         "gradingCompany": spec.grader,
         "grade": spec.grade,
         "gradeNum": null,
@@ -241,6 +246,14 @@ fn row(mint: Pubkey, card: &Card) -> Value {
         "listedAt": card.listing.as_ref().map(|listing| listing.updated_at),
         "owner": {"id": user(card.owner), "name": null, "wallet": card.owner.to_string()},
         "listing": listing,
+    })
+}
+
+fn population(counts: Population) -> Value {
+    json!({
+        "gradePopulation": counts.same_grade,
+        "populationHigher": counts.higher,
+        "totalPopulation": counts.total,
     })
 }
 
@@ -262,11 +275,15 @@ fn card_part(world: &World, mint: &str, part: CardPart) -> Option<Response> {
     if world.faults.uncatalogued.contains(&mint) {
         return None;
     }
-    let mut row = row(mint, world.cards.get(&mint)?);
+    let card = world.cards.get(&mint)?;
+    let mut row = row(mint, card);
     let fields = row.as_object_mut()?;
     let age = match part {
         CardPart::Facts => {
             fields.retain(|key, _| !MARKET_KEYS.contains(&key.as_str()));
+            fields.insert("parallel".into(), json!(card.spec.parallel));
+            let counts = card.spec.population.map(population);
+            fields.insert("population".into(), json!(counts));
             world.faults.card_age
         }
         CardPart::Market => {

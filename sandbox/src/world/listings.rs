@@ -196,7 +196,7 @@ impl World {
             "mint": mint.to_string(),
             "seller": owner.to_string(),
             "name": spec.name,
-            "set": spec.set,
+            "set": spec.stated_set(),
             "franchise": spec.franchise,
             "grade": spec.grade,
             "grader": spec.grader,

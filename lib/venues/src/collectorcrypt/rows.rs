@@ -299,7 +299,19 @@ mod tests {
                 page.find_total,
                 (odd == json!(3) || odd == json!("3")).then_some(3)
             );
-            for key in ["owner", "images", "year", "listedAt", "offers", "language", "parallel", "autographed", "gradingID", "population", "vault"] {
+            for key in [
+                "owner",
+                "images",
+                "year",
+                "listedAt",
+                "offers",
+                "language",
+                "parallel",
+                "autographed",
+                "gradingID",
+                "population",
+                "vault",
+            ] {
                 assert!(
                     row(|row| row[key] = odd.clone()).ask.unwrap().is_ok(),
                     "{key} as {odd}"
