@@ -95,13 +95,8 @@ enum Command {
     Parked(commands::parked::Parked),
     /// Write listings, bids, sales, alerts or trades as CSV, JSON Lines or Parquet
     Export(commands::export::Export),
-    /// Print a rule file for a watchlist in CSV
-    Import {
-        file: PathBuf,
-        /// Begins each rule's id
-        #[arg(long, default_value = "watch")]
-        prefix: String,
-    },
+    /// Print a rule file for a watchlist or a collection app's export
+    Import(commands::import::Import),
     /// Serve MCP on standard input and output, for an agent
     Mcp(commands::mcp::Mcp),
     /// Print shell completions
@@ -181,7 +176,7 @@ fn execute(cli: Cli) -> anyhow::Result<()> {
                 commands::backup::execute(config_only.config()?, &file).await
             }
             Command::Export(export) => export.execute(config_only.config()?).await,
-            Command::Import { file, prefix } => commands::import::execute(&file, &prefix),
+            Command::Import(import) => import.execute(config_only.config()?).await,
             Command::Mcp(mcp) => mcp.execute(config_only).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();

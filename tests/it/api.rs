@@ -336,30 +336,31 @@ async fn a_bad_expression_is_refused_at_load() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_watchlist_imports_as_people_save_it() {
+async fn a_watchlist_imports_as_rules_that_load() {
     let site = Site::new(DEAL).await;
-    let import = async |csv: &str| {
-        site.write("list.csv", csv);
-        site.command(&["import", "list.csv"]).await
-    };
-    let clean = import("name,max price,grade\nCharizard,1250.50,9.5\n")
+    site.write("list.csv", "Card,Grade,Value,Paid\nCharizard,PSA 9,500,1\n");
+    let imported = site
+        .command(&["import", "list.csv", "--pct", "80", "--prefix", "mine"])
         .await
         .succeeded()
-        .printed(&["\"1250.50\"", "Charizard"])
-        .stdout;
-    for saved in [
-        "\u{feff}My list;;\r\n\r\nGRADE;Card Name;Max_Price\r\n9,5;Charizard;1.250,50\r\n;;\r\n",
-        "Name\tPrice\tGrade\n Charizard \t$1,250.50\t9.5",
+        .printed(&["card = \"Charizard\"", "max_price_usdc = \"400.00\""]);
+    for said in [
+        "line 2, mine-1: name Charizard, grader PSA, grade 9 or better, up to $400.00",
+        "1 column not used: Paid",
+        "not checked",
     ] {
-        assert_eq!(import(saved).await.succeeded().stdout, clean);
+        assert!(imported.stderr.contains(said), "{}", imported.stderr);
     }
-    import("name;price\nMew;1,250")
+    site.write("mine.toml", imported.stdout);
+    site.command(&["check", "--rules", "mine.toml"])
         .await
-        .failed_with(&["line 2", "thousands"]);
-    import("name,price\nMew,1,250")
-        .await
-        .failed_with(&["line 2", "more cells"]);
-    import("a,b\n1,2")
-        .await
-        .failed_with(&["`name` or a `mint`"]);
+        .succeeded();
+
+    site.write("list.csv", "name;price\nMew;1,250");
+    site.command(&["import", "list.csv"]).await.failed_with(&[
+        "list.csv",
+        "line 2",
+        "1,250",
+        "thousands",
+    ]);
 }

@@ -22,6 +22,7 @@ pub mod explain;
 pub mod export;
 pub mod fits;
 pub mod identify;
+pub mod import;
 pub mod operations;
 pub mod scan;
 pub mod search;

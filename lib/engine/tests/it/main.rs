@@ -13,4 +13,5 @@ mod matcher;
 mod proposals;
 mod rule_changes;
 mod sources;
+mod watchlists;
 mod when;

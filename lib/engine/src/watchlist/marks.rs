@@ -1,0 +1,80 @@
+//! Picks the variants and languages out of text whose other words a card need not have.
+
+use cards::{Lexicon, Query};
+use market::text;
+
+/// Later words are not read, which bounds the work on any cell.
+const MOST_WORDS: usize = 16;
+const LONGEST_MARK: usize = 4;
+/// What a language's column may hold, beyond the words that a search knows.
+const LANGUAGES: [(&str, &str); 8] = [
+    ("english", "englisch anglais ingles inglese engels"),
+    (
+        "japanese",
+        "ja japan japanisch japonais japones giapponese japans",
+    ),
+    ("chinese", "cn zh chs cht"),
+    ("korean", "ko kor"),
+    ("german", "de deutsch allemand aleman tedesco duits"),
+    ("french", "fr francais franzosisch frances francese frans"),
+    ("spanish", "es espanol spanisch espagnol spagnolo spaans"),
+    ("italian", "it italiano italienisch italien italiaans"),
+];
+
+/// The words of a cell. What may be inside a name or a code, as in `sv03.5`, does not split them.
+pub fn words_of(cell: &str) -> Vec<&str> {
+    cell.split(|c: char| !c.is_alphanumeric() && !"&'’.".contains(c))
+        .filter(|word| !word.is_empty())
+        .take(MOST_WORDS)
+        .collect()
+}
+
+/// Whether a search knows each word as a name, a set or a mark.
+pub fn is_understood(words: &str) -> bool {
+    Query::parse(words, Lexicon::in_use())
+        .loose_words()
+        .is_empty()
+}
+
+pub fn names_a_pokemon(name: &str) -> bool {
+    is_understood(name) && terms(name).iter().any(|term| term.starts_with("name "))
+}
+
+pub fn variants_in(words: &str) -> Vec<String> {
+    phrases_in(words, "variant ")
+}
+
+pub fn languages_in(words: &str) -> Vec<String> {
+    let key = text::key(words);
+    for (language, spellings) in LANGUAGES {
+        if spellings.split(' ').any(|spelling| key == spelling) {
+            return vec![language.into()];
+        }
+    }
+    phrases_in(words, "language ")
+}
+
+/// The phrases that a search reads as one term of a kind, in lower case.
+fn phrases_in(words: &str, kind: &str) -> Vec<String> {
+    let words = words_of(words);
+    let mut phrases = Vec::new();
+    let mut rest = words.as_slice();
+    while !rest.is_empty() {
+        let is_phrase = |length: &usize| {
+            let terms = terms(&rest[..*length].join(" "));
+            matches!(terms.as_slice(), [only] if only.starts_with(kind))
+        };
+        let length = (1..=rest.len().min(LONGEST_MARK)).rev().find(is_phrase);
+        if let Some(length) = length {
+            phrases.push(rest[..length].join(" ").to_lowercase());
+        }
+        rest = &rest[length.unwrap_or(1)..];
+    }
+    phrases
+}
+
+/// A search's terms as it describes them: `variant Reverse`, `language Japanese`.
+fn terms(words: &str) -> Vec<String> {
+    let described = Query::parse(words, Lexicon::in_use()).to_string();
+    described.split(", ").map(String::from).collect()
+}
