@@ -48,7 +48,8 @@ pub fn read_dollars(cell: &str, notation: Notation) -> Result<Usdc, Problem> {
         return Err(Problem::NotAnAmount(cell.into()));
     }
     let plain = plain_number(&written.number, notation, cell)?;
-    plain.parse().map_err(|_| Problem::NotAnAmount(cell.into()))
+    // An app's figure may carry the noise of its float arithmetic.
+    Usdc::rounded(&plain).map_err(|_| Problem::NotAnAmount(cell.into()))
 }
 
 pub fn read_percent(cell: &str, notation: Notation) -> Result<Percent, Problem> {

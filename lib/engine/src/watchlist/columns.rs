@@ -114,6 +114,15 @@ const LIMIT_GROUPS: [&[Column]; 4] = [
     &[Column::OwnValue, Column::Estimate, Column::EstimateInCents],
 ];
 
+/// A second such column is reported as unused, where any other is refused.
+const FIRST_WILL_DO: [Column; 5] = [
+    Column::Game,
+    Column::Finish,
+    Column::Variety,
+    Column::Condition,
+    Column::Estimate,
+];
+
 /// Who wrote the file.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
@@ -154,7 +163,7 @@ pub struct Columns {
 
 impl Columns {
     pub fn new(header: &[String]) -> Result<Self, WatchlistError> {
-        let keys: Vec<String> = header.iter().map(|heading| heading_key(heading)).collect();
+        let keys = keys_of(header);
         let mut columns = Self {
             source: Source::of(header),
             places: Vec::new(),
@@ -168,19 +177,14 @@ impl Columns {
             let Some(place) = places.next() else {
                 continue;
             };
-            if let Some(second) = places.next() {
+            if let Some(second) = places.next()
+                && !FIRST_WILL_DO.contains(&column)
+            {
                 let first = header[place].clone();
-                return Err(WatchlistError::RepeatedColumn(
-                    first,
-                    header[second].clone(),
-                ));
+                let second = header[second].clone();
+                return Err(WatchlistError::RepeatedColumn(first, second));
             }
-            // A leading `#` numbers the rows, and in an English header a `Note` is a remark.
-            let numbers_rows = place == 0 && header[place] == "#";
-            let is_remark = keys[place] == "note" && !has_foreign_heading(&keys);
-            if !numbers_rows && !is_remark {
-                columns.places.push((column, place));
-            }
+            columns.places.push((column, place));
         }
         columns.choose_limits();
         Ok(columns)
@@ -232,6 +236,20 @@ pub fn column_of(heading: &str) -> Option<Column> {
 
 fn is_among(key: &str, headings: &str) -> bool {
     headings.split(' ').any(|heading| heading == key)
+}
+
+/// Each heading's key, which is empty if the rest of the header shows that it means something else.
+fn keys_of(header: &[String]) -> Vec<String> {
+    let mut keys: Vec<String> = header.iter().map(|heading| heading_key(heading)).collect();
+    let is_foreign = has_foreign_heading(&keys);
+    for (place, key) in keys.iter_mut().enumerate() {
+        let numbers_rows = place == 0 && header[place] == "#";
+        let is_remark = key == "note" && !is_foreign;
+        if numbers_rows || is_remark {
+            key.clear();
+        }
+    }
+    keys
 }
 
 /// Whether the card or its price is headed in German or French, where a grade is a `Note`.

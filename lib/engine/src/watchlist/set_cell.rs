@@ -1,7 +1,7 @@
 //! Finds the set in a cell that says more: `SV08: Surging Sparks`, `POKEMON JUNGLE 1ST EDITION`.
 
 use cards::{Lexicon, SetName};
-use market::Language;
+use market::{Language, text};
 
 use super::marks;
 
@@ -28,8 +28,7 @@ impl SetCell {
                 let rest = [&words[..start], &words[start + length..]]
                     .concat()
                     .join(" ");
-                // Otherwise it is some other set, whose name has this one's in it.
-                if marks::is_understood(&rest) {
+                if !splits_a_pair(&words, start, start + length) && adds_nothing(&rest) {
                     return Self {
                         name,
                         rest,
@@ -63,6 +62,18 @@ impl SetCell {
             .sets()
             .any(|set| matches!(set.language, None | Some(Language::English)))
     }
+}
+
+/// `Shield` is a set, but not in `Sword & Shield`.
+fn splits_a_pair(words: &[&str], start: usize, end: usize) -> bool {
+    let joins = |word: &&str| *word == "&" || word.eq_ignore_ascii_case("and");
+    let joins_at = |cut: usize| words[cut.saturating_sub(1)..].iter().take(2).any(joins);
+    (start > 0 && joins_at(start)) || (end < words.len() && joins_at(end))
+}
+
+/// Whether the words around a known set's name leave it that set.
+fn adds_nothing(rest: &str) -> bool {
+    marks::is_understood(rest) && !text::fold(rest).contains("promo")
 }
 
 /// Without the `SV08: ` or `SM - ` that TCGplayer puts first, and that no label has.

@@ -122,6 +122,14 @@ fn pricecharting_gives_cents_and_a_row_with_no_worth_is_left_out() {
 }
 
 #[test]
+fn half_of_a_series_name_is_no_set() {
+    assert_eq!(
+        rows("Card,Set\nZacian V,Sword & Shield"),
+        ["Sword & Shield Zacian V | - | - | -"]
+    );
+}
+
+#[test]
 fn an_own_sheet_reads_the_same_however_it_was_saved() {
     for saved in [
         "Card,Set,No,Grade,Max price\nCharizard,Base Set,4/102,9.5,\"$1,250.50\"",
