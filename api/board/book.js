@@ -14,12 +14,12 @@ import { field, numberInput, titleBar } from "./parts.js";
 /** @returns {View} */
 export function bookView() {
   const [text, most, share] = [
-    h("input", { type: "search", placeholder: "Words in the title" }),
+    h("input", { type: "search", placeholder: "base set zard psa 9+" }),
     numberInput(),
     numberInput(),
   ];
   const [list, summary, pages] = [h("ul", "tiles"), h("div", "note", "Loading…"), pager()];
-  /** @returns {Promise<{listings: Listing[], total: number}>} */
+  /** @returns {Promise<{listings: Listing[], total: number, understood: string | null}>} */
   const read = () =>
     get("book", {
       text: text.value,
@@ -28,12 +28,13 @@ export function bookView() {
       limit: PAGE,
       offset: pages.offset,
     });
-  const load = inOrder(read, ({ listings, total }) => {
+  const load = inOrder(read, ({ listings, total, understood }) => {
     showEach(list, listings, (listing) => listing.mint ?? "", listingTile);
     const range = total > PAGE && listings.length ? `${pages.offset + 1}–${pages.offset + listings.length} of ` : "";
     summary.textContent = total
       ? `${range}${counted(total, "listing")}, deepest discount first`
-      : "No listing passes these filters.";
+      : "No listing passes these filters";
+    if (understood) summary.textContent += ` (${understood})`;
     pages.draw(total);
   });
   let typing = 0;

@@ -132,7 +132,7 @@ async fn time_reads(site: &Site, mint: &str) -> anyhow::Result<()> {
         "/api/alerts?limit=200",
         "/api/alerts?rule=r7",
         "/api/book?limit=200",
-        "/api/book?text=charizard+99",
+        "/api/book?text=charizard+psa+9",
         &card,
         "/api/rules",
         "/api/silences",

@@ -105,7 +105,7 @@ def test_the_notifier_shares_only_the_socket_with_the_signer(services: Json) -> 
 
 def test_the_real_configuration_is_valid_and_wired_like_the_demo(services: Json) -> None:
     paths = [DEPLOY / "config/slabscout.toml", DEPLOY / "config/demo.toml"]
-    run([BINARY, "check", "--config", paths[0]], services["api"]["environment"])
+    run([BINARY, "check", "--offline", "--config", paths[0]], services["api"]["environment"])
     real, demo = (tomllib.loads(path.read_text()) for path in paths)
     for key in ("database", "kafka", "api"):
         assert real[key] == demo[key]

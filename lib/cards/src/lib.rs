@@ -34,7 +34,7 @@ pub use grader::GRADERS;
 pub use lexicon::Lexicon;
 pub use number::CardNumber;
 pub use printing::{Printing, PrintingView};
-pub use query::{Query, SetName, VariantName};
+pub use query::{Aspect, Query, SetName, VariantName};
 pub use set::Set;
 pub use slab::Slab;
 pub use spelling::{Vocabulary, nearest};

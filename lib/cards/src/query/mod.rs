@@ -21,6 +21,15 @@ pub struct Query {
     readings: [Reading; Game::ALL.len()],
 }
 
+/// What one term of a search is about.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Aspect {
+Name,
+Variant,
+Language,
+Other,
+}
+
 impl Query {
     /// Any text is a search. One with no word that says anything [is empty](Self::is_empty).
     pub fn parse(text: &str, lexicon: &Lexicon) -> Self {
@@ -70,7 +79,18 @@ impl Query {
         loose_words(self.likeliest())
     }
 
-    /// The reading of the game that understands most of it.
+    /// What each of its terms is about.
+pub fn aspects(&self) -> Vec<Aspect> {
+let aspects = self.likeliest().terms.iter().map(|term| match term {
+Term::Name { .. } => Aspect::Name,
+Term::Variant { .. } => Aspect::Variant,
+Term::Language(_) => Aspect::Language,
+_ => Aspect::Other,
+});
+aspects.collect()
+}
+
+/// The reading of the game that understands most of it.
     fn likeliest(&self) -> &Reading {
         let mut likeliest = &self.readings[0];
         for reading in &self.readings {

@@ -1,6 +1,6 @@
 //! Picks the variants and languages out of text whose other words a card need not have.
 
-use cards::{Lexicon, Query};
+use cards::{Aspect, Lexicon, Query};
 use market::text;
 
 /// Later words are not read, which bounds the work on any cell.
@@ -37,11 +37,11 @@ pub fn is_understood(words: &str) -> bool {
 }
 
 pub fn names_a_pokemon(name: &str) -> bool {
-    is_understood(name) && terms(name).iter().any(|term| term.starts_with("name "))
+    is_understood(name) && aspects(name).contains(&Aspect::Name)
 }
 
 pub fn variants_in(words: &str) -> Vec<String> {
-    phrases_in(words, "variant ")
+    phrases_in(words, Aspect::Variant)
 }
 
 pub fn languages_in(words: &str) -> Vec<String> {
@@ -51,19 +51,16 @@ pub fn languages_in(words: &str) -> Vec<String> {
             return vec![language.into()];
         }
     }
-    phrases_in(words, "language ")
+    phrases_in(words, Aspect::Language)
 }
 
 /// The phrases that a search reads as one term of a kind, in lower case.
-fn phrases_in(words: &str, kind: &str) -> Vec<String> {
+fn phrases_in(words: &str, kind: Aspect) -> Vec<String> {
     let words = words_of(words);
     let mut phrases = Vec::new();
     let mut rest = words.as_slice();
     while !rest.is_empty() {
-        let is_phrase = |length: &usize| {
-            let terms = terms(&rest[..*length].join(" "));
-            matches!(terms.as_slice(), [only] if only.starts_with(kind))
-        };
+let is_phrase = |length: &usize| aspects(&rest[..*length].join(" ")) == [kind];
         let length = (1..=rest.len().min(LONGEST_MARK)).rev().find(is_phrase);
         if let Some(length) = length {
             phrases.push(rest[..length].join(" ").to_lowercase());
@@ -73,8 +70,6 @@ fn phrases_in(words: &str, kind: &str) -> Vec<String> {
     phrases
 }
 
-/// A search's terms as it describes them: `variant Reverse`, `language Japanese`.
-fn terms(words: &str) -> Vec<String> {
-    let described = Query::parse(words, Lexicon::in_use()).to_string();
-    described.split(", ").map(String::from).collect()
+fn aspects(words: &str) -> Vec<Aspect> {
+Query::parse(words, Lexicon::in_use()).aspects()
 }
