@@ -37,7 +37,9 @@ pub enum Sense {
     Species(CompactString),
     /// A part of a name that labels often drop: `ex`, `VMAX`, `Mega`.
     NamePart(CompactString),
-    /// It stands before a Pokemon in its name: `Dark`, `Galarian`.
+    /// An ordinary word that labels spell in several ways: `ETB`, `Elite Trainer Box`.
+Spelling(CompactString),
+/// It stands before a Pokemon in its name: `Dark`, `Galarian`.
     Qualifier,
 }
 
@@ -74,7 +76,8 @@ impl SenseRow {
             "holo" => Sense::Holo,
             "special_art" => Sense::SpecialArt,
             "name_part" => Sense::NamePart(value),
-            "qualifier" => Sense::Qualifier,
+            "spelling" => Sense::Spelling(value),
+"qualifier" => Sense::Qualifier,
             other => return Err(format!("{other:?} is not a sense")),
         })
     }
@@ -87,5 +90,6 @@ pub const REVERSE: &str = "Reverse";
 pub const NON_HOLO: &str = "Non-Holo";
 pub const AUTOGRAPH: &str = "Autograph";
 pub const POKEMON_CENTER: &str = "Pokemon Center";
+pub const POKE_BALL: &str = "Poke Ball";
 /// Each is a kind of reverse holo, which its label may or may not say.
-pub const BALL_PATTERNS: [&str; 2] = ["Master Ball", "Poke Ball"];
+pub const BALL_PATTERNS: [&str; 2] = ["Master Ball", POKE_BALL];

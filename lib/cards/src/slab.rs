@@ -10,7 +10,7 @@ use foldhash::quality::RandomState;
 use market::{Card, Grade, GradeTier, text};
 use quick_cache::sync::Cache;
 
-use crate::{Lexicon, Printing, anchor::WordBits, label};
+use crate::{Lexicon, Printing, anchor::WordBits, game::Game, label};
 
 /// Several times the cards that are listed or bid on.
 const REMEMBERED: usize = 65_536;
@@ -26,14 +26,18 @@ static READINGS: LazyLock<Readings> = LazyLock::new(|| Readings {
     slabs: Cache::new(REMEMBERED),
 });
 
+/// A search looks at the first fields of every card, so they are kept together.
 #[derive(Clone, Debug, PartialEq)]
+#[repr(C)]
 pub struct Slab {
-    pub printing: Printing,
+    /// For its words, and its set's id and words.
+    pub(crate) word_bits: WordBits,
+    pub(crate) game: Game,
+    pub tier: Option<GradeTier>,
+    pub grade: Option<Grade>,
     /// In the form of [`text::key`].
     pub grader: Option<CompactString>,
-    pub grade: Option<Grade>,
-    pub tier: Option<GradeTier>,
-    pub(crate) word_bits: WordBits,
+    pub printing: Printing,
 }
 
 impl Slab {
@@ -75,8 +79,11 @@ impl Slab {
                 .or(label.tier);
         }
         let grader = card.grader.as_deref().or(label.grader);
-        Self {
-            word_bits: WordBits::of(&label.printing.words),
+        let mut word_bits = WordBits::of(&label.printing.words);
+if let Some(set) = &label.printing.set {
+word_bits = word_bits.with(set.word_bits);
+}
+Self { word_bits, game: label.printing.game,
             printing: label.printing,
             grader: grader.map(text::key),
             grade,

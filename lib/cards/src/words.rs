@@ -41,16 +41,12 @@ impl Word {
 pub fn split(text: &str) -> Vec<Word> {
     let folded = text::fold(text);
     let mut words = Vec::with_capacity(16);
-    for chunk in folded.split_whitespace() {
-        let bare = chunk.trim_matches(['(', ')', '[', ']', ',', ';', '"']);
-        if is_card_number(bare) {
-            words.push(Word {
-                text: bare.into(),
-                form: Form::Number,
-            });
-        } else {
-            split_chunk(chunk, &mut words);
-        }
+    for chunk in folded.split_ascii_whitespace() {
+if chunk.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+push_word(chunk, Form::Plain, &mut words);
+} else {
+split_chunk(chunk, &mut words);
+}
         if words.len() >= MOST_WORDS {
             words.truncate(MOST_WORDS);
             break;
@@ -61,21 +57,22 @@ pub fn split(text: &str) -> Vec<Word> {
 
 /// Splits text with no spaces at its punctuation.
 fn split_chunk(chunk: &str, words: &mut Vec<Word>) {
-    let mut start = 0;
+    let bare = chunk.trim_matches(['(', ')', '[', ']', ',', ';', '"']);
+if is_card_number(bare) {
+return push_word(bare, Form::Number, words);
+}
+let mut start = 0;
     for (at, character) in chunk.char_indices() {
         if character.is_alphanumeric() || character == '\'' || is_part_of_grade(chunk, at) {
             continue;
         }
-        push_word(&chunk[start..at], words);
+        push_without_apostrophes(&chunk[start..at], words);
         start = at + character.len_utf8();
         if character == '|' {
-            words.push(Word {
-                text: "|".into(),
-                form: Form::Bar,
-            });
+            push_word("|", Form::Bar, words);
         }
     }
-    push_word(&chunk[start..], words);
+    push_without_apostrophes(&chunk[start..], words);
 }
 
 /// Whether the mark at `at` is the point of `9.5` or the plus of `9+`.
@@ -89,20 +86,20 @@ fn is_part_of_grade(chunk: &str, at: usize) -> bool {
     }
 }
 
-fn push_word(typed: &str, words: &mut Vec<Word>) {
-    let mut word = Word {
-        text: typed.into(),
-        form: Form::Plain,
-    };
-    if typed.contains('\'') {
-        word.text.retain(|character| character != '\'');
-        if typed.ends_with("'s") {
-            word.form = Form::Possessive;
-        }
+fn push_without_apostrophes(typed: &str, words: &mut Vec<Word>) {
+    if typed.ends_with("'s") {
+        push_word(&typed.replace('\'', ""), Form::Possessive, words);
+    } else if typed.contains('\'') {
+        push_word(&typed.replace('\'', ""), Form::Plain, words);
+    } else {
+        push_word(typed, Form::Plain, words);
     }
+}
+
+fn push_word(text: &str, form: Form, words: &mut Vec<Word>) {
     // Labels write `&` for the one, and drop the other.
-    if !matches!(word.text.as_str(), "" | "and" | "the") {
-        words.push(word);
+    if !matches!(text, "" | "and" | "the") {
+        words.push(Word { text: text.into(), form });
     }
 }
 

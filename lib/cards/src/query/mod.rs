@@ -41,7 +41,7 @@ impl Query {
     }
 
     pub fn matches(&self, slab: &Slab) -> bool {
-        self.readings[slab.printing.game as usize].matches(slab)
+        self.readings[slab.game as usize].matches(slab)
     }
 
     /// Whether it asks nothing, and so matches every card of a game.

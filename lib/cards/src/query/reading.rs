@@ -14,7 +14,7 @@ use crate::{
     anchor::{Fact, WordBits},
     game::Game,
     lexicon::Phrase,
-    sense::{BALL_PATTERNS, REVERSE, Sense},
+    sense::{BALL_PATTERNS, POKEMON_CENTER, REVERSE, Sense},
     words::{Form, Word},
 };
 
@@ -24,6 +24,8 @@ pub struct Reading {
     pub terms: Vec<Term>,
     /// The words that a card must have.
     needs: WordBits,
+/// If it names a set: a card must have that set, or its name among its own words.
+needs_one_of: Option<WordBits>,
 }
 
 impl Reading {
@@ -45,18 +47,23 @@ impl Reading {
         drop_what_is_implied(&mut terms);
         terms.extend_from_slice(grading);
         let names = terms.iter().filter_map(|term| match term {
-            Term::Name { word, .. } => Some(word),
-            _ => None,
-        });
+            Term::Name { word, .. } | Term::Word(word) => Some(word),
+_ => None,
+});
+let needs_one_of = terms.iter().find_map(|term| match term {
+Term::Set { sets, words } => Some(WordBits::of(sets.iter().map(|set| &set.id).chain(words.first()))),
+_ => None,
+});
         Self {
             game,
             needs: WordBits::of(names),
+needs_one_of,
             terms,
         }
     }
 
     pub fn matches(&self, slab: &Slab) -> bool {
-        slab.word_bits.may_include(self.needs) && self.terms.iter().all(|term| term.holds(slab))
+        slab.word_bits.may_include(self.needs) && self.needs_one_of.is_none_or(|bits| slab.word_bits.may_share_any(bits)) && self.terms.iter().all(|term| term.holds(slab))
     }
 
     /// Each card that matches has one of these.
@@ -148,7 +155,8 @@ impl Builder<'_> {
                 word: text::key(name),
                 shown: name.clone(),
             },
-            Some(Sense::Qualifier) => return self.add_names(words),
+            Some(Sense::Spelling(word)) => Term::Word(text::key(word)),
+Some(Sense::Qualifier) => return self.add_names(words),
             Some(Sense::Brand) => return self.terms.extend(words.into_iter().map(Term::Word)),
             Some(Sense::Variant(name)) => Term::Variant {
                 name: name.clone(),
@@ -250,13 +258,15 @@ fn drop_what_is_implied(terms: &mut Vec<Term>) {
     let has_loose_word = has(|term| matches!(term, Term::Word(_)));
     let has_variant = has(|term| matches!(term, Term::Variant { name, .. } if is_finish(name)));
     let has_ball = has(|term| matches!(term, Term::Variant { name, .. } if is_ball(name)));
-    terms.retain_mut(|term| match term {
+    let has_shop = has(|term| matches!(term, Term::Variant { name, .. } if name == POKEMON_CENTER));
+terms.retain_mut(|term| match term {
         // A reprint keeps the total of its first set.
         Term::Total { must_be_known, .. } => {
             *must_be_known = !has_loose_word;
             !has_set
         }
-        Term::SpecialArt => !has_number,
+        Term::Word(word) => !(has_shop && word == "etb"),
+Term::SpecialArt => !has_number,
         Term::Holo => !has_variant,
         Term::Variant { name, .. } => !(has_ball && name == REVERSE),
         _ => true,
