@@ -99,12 +99,16 @@ pub async fn run() -> anyhow::Result<()> {
     let direct_median = report("the harness alone", direct_times);
     let own_median = report("slabscout", own_times);
     let peer_median = report("Alertmanager", peer_times);
-    report("one sync", sync_times);
-    // No sync comes off ours: the alert leaves while its event is being synced.
+    let sync_median = report("one sync", sync_times);
+    let own_share = own_median - direct_median;
     println!(
-        "own share at p50: slabscout {:.2} ms, Alertmanager {:.2} ms",
-        own_median - direct_median,
+        "own share at p50: slabscout {own_share:.2} ms, Alertmanager {:.2} ms",
         peer_median - direct_median
+    );
+    // Our alert waits until its event is on disk. The peer keeps alerts in memory.
+    println!(
+        "slabscout's, less one sync: {:.2} ms",
+        own_share - sync_median
     );
 
     let numbers = || SINGLES..SINGLES + FLOOD;

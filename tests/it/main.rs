@@ -3,8 +3,8 @@
 mod api;
 mod backtest;
 mod bids;
-mod cards;
 mod card_facts;
+mod cards;
 mod chain;
 mod chat;
 mod cluster;

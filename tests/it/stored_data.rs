@@ -71,6 +71,16 @@ async fn format_1_is_not_migrated_under_a_running_process() {
     assert_checkpoints(&site.store().await).await;
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_new_file_can_be_opened_by_several_at_once() {
+    let site = Site::new(RULES).await;
+    let database = store::Database::Sqlite(site.path("slabscout.db"));
+    let openings = (0..8).map(|_| Store::open(&database));
+    for store in futures::future::join_all(openings).await {
+        assert_eq!(store.unwrap().count_parked().await.unwrap(), 0);
+    }
+}
+
 async fn postgres_with_the_fixture() -> Postgres {
     let postgres = Postgres::start().await;
     let mut connection = postgres.connect().await;

@@ -148,12 +148,18 @@ async fn write_appends(store: Store, mut queue: mpsc::Receiver<Append>, tail: wa
                 tail.mark_durable(last.offset);
             }
         });
+        let mut acks = Vec::new();
         for append in group.drain(..) {
             if result.is_ok() {
                 append.confirmation.confirm();
             }
+            acks.push(append.ack);
+        }
+        // The alerts leave first, since they are in a race and the acknowledgements are not.
+        tokio::task::yield_now().await;
+        for ack in acks {
             // A writer that stopped waiting has acknowledged nothing.
-            let _ = append.ack.send(result.clone());
+            let _ = ack.send(result.clone());
         }
     }
 }

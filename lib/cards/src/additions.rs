@@ -98,7 +98,7 @@ impl AddedSet {
             aliases: self.aliases.join("|"),
             id: CompactString::default(),
             words: Vec::new(),
-word_bits: Default::default(),
+            word_bits: Default::default(),
         })
     }
 }

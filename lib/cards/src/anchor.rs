@@ -64,14 +64,14 @@ impl WordBits {
     }
 
     pub fn with(self, other: Self) -> Self {
-Self(self.0 | other.0)
-}
+        Self(self.0 | other.0)
+    }
 
-pub fn may_share_any(self, other: Self) -> bool {
-self.0 & other.0 != 0
-}
+    pub fn may_share_any(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
 
-pub fn may_include(self, other: Self) -> bool {
+    pub fn may_include(self, other: Self) -> bool {
         self.0 & other.0 == other.0
     }
 }

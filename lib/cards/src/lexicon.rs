@@ -76,8 +76,10 @@ impl<'a> Piece<'a> {
     }
 
     /// Whether it is an ordinary word, of a name or of a product.
-pub fn is_unknown(&self) -> bool {
-        matches!(self.sense, None | Some(Sense::Spelling(_))) && self.sets.is_empty() && self.words[0].form != Form::Bar
+    pub fn is_unknown(&self) -> bool {
+        matches!(self.sense, None | Some(Sense::Spelling(_)))
+            && self.sets.is_empty()
+            && self.words[0].form != Form::Bar
     }
 
     pub fn is_species(&self) -> bool {

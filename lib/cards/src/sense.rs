@@ -38,8 +38,8 @@ pub enum Sense {
     /// A part of a name that labels often drop: `ex`, `VMAX`, `Mega`.
     NamePart(CompactString),
     /// An ordinary word that labels spell in several ways: `ETB`, `Elite Trainer Box`.
-Spelling(CompactString),
-/// It stands before a Pokemon in its name: `Dark`, `Galarian`.
+    Spelling(CompactString),
+    /// It stands before a Pokemon in its name: `Dark`, `Galarian`.
     Qualifier,
 }
 
@@ -77,7 +77,7 @@ impl SenseRow {
             "special_art" => Sense::SpecialArt,
             "name_part" => Sense::NamePart(value),
             "spelling" => Sense::Spelling(value),
-"qualifier" => Sense::Qualifier,
+            "qualifier" => Sense::Qualifier,
             other => return Err(format!("{other:?} is not a sense")),
         })
     }

@@ -31,9 +31,9 @@ pub struct Set {
     /// The words of its name, any of which a search may use alone.
     #[serde(skip)]
     pub(crate) words: Vec<CompactString>,
-/// For those words and its id.
-#[serde(skip)]
-pub(crate) word_bits: WordBits,
+    /// For those words and its id.
+    #[serde(skip)]
+    pub(crate) word_bits: WordBits,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -60,7 +60,7 @@ impl Set {
         self.number_prefix = self.number_prefix.to_lowercase();
         let name = words::split(&self.name);
         self.words = name.into_iter().map(|word| word.text).collect();
-self.word_bits = WordBits::of(self.words.iter().chain([&self.id]));
+        self.word_bits = WordBits::of(self.words.iter().chain([&self.id]));
         self
     }
 

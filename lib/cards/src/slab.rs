@@ -80,10 +80,12 @@ impl Slab {
         }
         let grader = card.grader.as_deref().or(label.grader);
         let mut word_bits = WordBits::of(&label.printing.words);
-if let Some(set) = &label.printing.set {
-word_bits = word_bits.with(set.word_bits);
-}
-Self { word_bits, game: label.printing.game,
+        if let Some(set) = &label.printing.set {
+            word_bits = word_bits.with(set.word_bits);
+        }
+        Self {
+            word_bits,
+            game: label.printing.game,
             printing: label.printing,
             grader: grader.map(text::key),
             grade,

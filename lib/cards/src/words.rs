@@ -42,11 +42,11 @@ pub fn split(text: &str) -> Vec<Word> {
     let folded = text::fold(text);
     let mut words = Vec::with_capacity(16);
     for chunk in folded.split_ascii_whitespace() {
-if chunk.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-push_word(chunk, Form::Plain, &mut words);
-} else {
-split_chunk(chunk, &mut words);
-}
+        if chunk.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            push_word(chunk, Form::Plain, &mut words);
+        } else {
+            split_chunk(chunk, &mut words);
+        }
         if words.len() >= MOST_WORDS {
             words.truncate(MOST_WORDS);
             break;
@@ -58,10 +58,10 @@ split_chunk(chunk, &mut words);
 /// Splits text with no spaces at its punctuation.
 fn split_chunk(chunk: &str, words: &mut Vec<Word>) {
     let bare = chunk.trim_matches(['(', ')', '[', ']', ',', ';', '"']);
-if is_card_number(bare) {
-return push_word(bare, Form::Number, words);
-}
-let mut start = 0;
+    if is_card_number(bare) {
+        return push_word(bare, Form::Number, words);
+    }
+    let mut start = 0;
     for (at, character) in chunk.char_indices() {
         if character.is_alphanumeric() || character == '\'' || is_part_of_grade(chunk, at) {
             continue;
@@ -99,7 +99,10 @@ fn push_without_apostrophes(typed: &str, words: &mut Vec<Word>) {
 fn push_word(text: &str, form: Form, words: &mut Vec<Word>) {
     // Labels write `&` for the one, and drop the other.
     if !matches!(text, "" | "and" | "the") {
-        words.push(Word { text: text.into(), form });
+        words.push(Word {
+            text: text.into(),
+            form,
+        });
     }
 }
 

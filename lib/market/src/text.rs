@@ -26,10 +26,10 @@ pub fn fold(text: &str) -> String {
 /// spelling of each.
 pub fn key(name: &str) -> CompactString {
     let key: CompactString = if name.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-let mut key = CompactString::new(name);
-key.make_ascii_lowercase();
-key
-} else if name.is_ascii() {
+        let mut key = CompactString::new(name);
+        key.make_ascii_lowercase();
+        key
+    } else if name.is_ascii() {
         name.chars()
             .filter(char::is_ascii_alphanumeric)
             .map(|c| c.to_ascii_lowercase())

@@ -12,6 +12,9 @@ use crate::{
     sql::{for_rows, keyed, select_for, to_json},
 };
 
+const SLICE: usize = 32;
+const SLICES_PER_CHECKPOINT: usize = 4;
+
 impl Store {
     /// No mint may appear twice.
     pub async fn save_cards(&self, cards: &[(Address, Card)]) -> Result<()> {
@@ -19,13 +22,16 @@ impl Store {
             VALUES {rows}
             ON CONFLICT (mint) DO UPDATE SET facts = excluded.facts";
         // In slices, so that a live event never waits long for the writer.
-        for slice in cards.chunks(64) {
+        for (index, slice) in cards.chunks(SLICE).enumerate() {
             let mut transaction = self.begin(Durability::Derived).await?;
             for_rows(&mut transaction, upsert, 2, slice, |query, (mint, card)| {
                 query.bind(mint.to_string()).bind(to_json(card))
             })
             .await?;
             transaction.commit().await?;
+            if (index + 1) % SLICES_PER_CHECKPOINT == 0 {
+                self.checkpoint_aside().await?;
+            }
         }
         Ok(())
     }

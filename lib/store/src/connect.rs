@@ -32,14 +32,16 @@ pub enum ExclusiveRun {
 }
 
 impl Store {
-    /// Creates the database if it is missing, and brings its schema up to date. Postgres has
-    /// replicas do that in turn.
+    /// Creates the database if it is missing, and brings its schema up to date. Processes that
+    /// start together do that in turn.
     pub async fn open(database: &Database) -> Result<Self> {
         sqlx::any::install_default_drivers();
+        let _turn = take_turn_to_open(database).await;
         let url = match database {
             Database::Sqlite(path) => prepare_sqlite(database, path)?,
             Database::Postgres(url) => url.to_string(),
         };
+
         // A pool would hide why it cannot connect behind a timeout.
         let mut connection = connect_once(database, &url).await?;
         let (writer, reader) = match database {
@@ -103,6 +105,17 @@ fn cannot_open(database: &Database, cause: impl fmt::Display) -> StoreError {
         place: database.to_string(),
         cause: cause.to_string(),
     }
+}
+
+/// SQLite has no lock for migrations, so its folder is locked. Closing a second handle on the file
+/// itself would release SQLite's own locks. Nothing where a folder cannot be locked.
+async fn take_turn_to_open(database: &Database) -> Option<File> {
+    let Database::Sqlite(path) = database else {
+        return None;
+    };
+    let folder = File::open(std::path::absolute(path).ok()?.parent()?).ok()?;
+    let lock = move || folder.lock().ok().map(|()| folder);
+    tokio::task::spawn_blocking(lock).await.ok()?
 }
 
 /// Gets the file ready, and returns its URL.

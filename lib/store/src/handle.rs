@@ -66,6 +66,17 @@ impl Store {
             .await?)
     }
 
+    /// Folds SQLite's write-ahead log into its file, without the writer. Bulk writes call it, or
+    /// the writer would do so for them, while a live event waits to be synced.
+    pub(crate) async fn checkpoint_aside(&self) -> Result<()> {
+        if self.is_sqlite() {
+            self.reader
+                .execute("PRAGMA wal_checkpoint(PASSIVE)")
+                .await?;
+        }
+        Ok(())
+    }
+
     /// Runs one statement by itself, and returns how many rows it changed.
     pub(crate) async fn write(&self, durability: Durability, query: Query<'_>) -> Result<u64> {
         let mut transaction = self.begin(durability).await?;

@@ -45,6 +45,14 @@ pub fn find(
     let has_one_piece_number =
         number.is_some_and(|number| number.prefix != "p" && is_one_piece_code(&number.prefix));
 
+    let is_pokemon = || {
+        if signs.says_pokemon {
+            stated_game != Some(Game::OnePiece) || has_species()
+        } else {
+            card.franchise.as_deref().is_none_or(is_vague) && has_species()
+        }
+    };
+
     // Collector Crypt files much else under Pokemon, and then ends its title with that word too.
     let franchise = if let Some(named) = signs.other_franchise {
         Some(named.clone())
@@ -53,9 +61,7 @@ pub fn find(
     } else if (signs.has_sports_brand || signs.sport.is_some()) && !has_species() {
         let stated = stated.filter(|name| Game::of_franchise(name) == Game::Other);
         stated.or(signs.sport.cloned())
-    } else if signs.says_pokemon && (stated_game != Some(Game::OnePiece) || has_species()) {
-        Some("Pokemon".into())
-    } else if stated.as_deref().is_none_or(is_vague) && has_species() {
+    } else if is_pokemon() {
         Some("Pokemon".into())
     } else {
         stated

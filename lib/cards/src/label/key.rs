@@ -40,16 +40,16 @@ pub fn of(printing: &Printing, naming: &Naming<'_>) -> Option<String> {
     }
     key.pop();
     for variant in &printing.variants {
-if variant == SHADOWLESS && is_shadowless_anyway(printing) {
-continue;
-}
-key.push('|');
-if variant == POKE_BALL && has_one_plain_reverse(printing) {
-key.push_str(REVERSE);
-} else {
-key.push_str(variant);
-}
-}
+        if variant == SHADOWLESS && is_shadowless_anyway(printing) {
+            continue;
+        }
+        key.push('|');
+        if variant == POKE_BALL && has_one_plain_reverse(printing) {
+            key.push_str(REVERSE);
+        } else {
+            key.push_str(variant);
+        }
+    }
     Some(key)
 }
 
@@ -57,7 +57,12 @@ key.push_str(variant);
 fn names_a_set(printing: &Printing, naming: &Naming<'_>) -> bool {
     let is_promo_word = |piece: &Piece<'_>| piece.words[0].text.starts_with("promo");
     let is_name_part = |piece: &Piece<'_>| matches!(piece.sense, Some(Sense::NamePart(_)));
-if naming.set.iter().chain(&naming.variant).any(|piece| !is_promo_word(piece) && !is_name_part(piece)) {
+    if naming
+        .set
+        .iter()
+        .chain(&naming.variant)
+        .any(|piece| !is_promo_word(piece) && !is_name_part(piece))
+    {
         return true;
     }
     let has_prefix = printing
@@ -75,18 +80,20 @@ if naming.set.iter().chain(&naming.variant).any(|piece| !is_promo_word(piece) &&
 /// They are sorted, so that neither a title's word order nor where its name ends matters.
 fn telling_words(printing: &Printing, naming: &Naming<'_>) -> Vec<CompactString> {
     let is_promo_run = printing.set.as_ref().is_some_and(|set| set.is_promos());
-// A promo's labels word its name in many ways, and each ends in its Pokemon.
-if is_promo_run && let Some(species) = naming.name.iter().rfind(|piece| piece.is_species()) {
-return vec![words::joined(species.words)];
-}
-let mut telling = Vec::with_capacity(4);
+    // A promo's labels word its name in many ways, and each ends in its Pokemon.
+    if is_promo_run && let Some(species) = naming.name.iter().rfind(|piece| piece.is_species()) {
+        return vec![words::joined(species.words)];
+    }
+    let mut telling = Vec::with_capacity(4);
     for piece in naming.name.iter().chain(&naming.set).chain(&naming.variant) {
         match piece.sense {
             Some(Sense::Species(_)) => telling.push(words::joined(piece.words)),
             // A known set's number tells `Charizard ex` from `Charizard`.
             Some(Sense::NamePart(_)) if printing.set.is_some() => {}
-            Some(Sense::NamePart(name) | Sense::Spelling(name)) => telling.push(market::text::key(name)),
-            
+            Some(Sense::NamePart(name) | Sense::Spelling(name)) => {
+                telling.push(market::text::key(name))
+            }
+
             _ if piece.words[0].text.starts_with("promo") => telling.push("promo".into()),
             _ => telling.extend(piece.words.iter().map(|word| word.text.clone())),
         }
@@ -104,6 +111,7 @@ fn is_shadowless_anyway(printing: &Printing) -> bool {
 /// In the Japanese Scarlet & Violet sets, the reverse holo that is no Master Ball is the Poke Ball.
 /// The English sets have a third kind.
 fn has_one_plain_reverse(printing: &Printing) -> bool {
-    let is_japanese = printing.set.as_ref().and_then(|set| set.language) == Some(Language::Japanese);
+    let is_japanese =
+        printing.set.as_ref().and_then(|set| set.language) == Some(Language::Japanese);
     is_japanese && printing.series.as_deref() == Some("Scarlet & Violet")
 }

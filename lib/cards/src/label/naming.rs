@@ -46,8 +46,10 @@ impl<'a> Naming<'a> {
             sorter.collect(&pieces.set_field, &mut rest, &mut naming.asides);
         }
         // PSA may say `Promo` again as the variety.
-naming.variant.retain(|piece| !rest.iter().any(|other| other.words == piece.words));
-if naming.name.is_empty() {
+        naming
+            .variant
+            .retain(|piece| !rest.iter().any(|other| other.words == piece.words));
+        if naming.name.is_empty() {
             naming.take_variant_as_name(&pieces.subject, marks);
         }
 
@@ -63,23 +65,24 @@ if naming.name.is_empty() {
             }
             Some(_) => {
                 naming.variant.append(&mut rest);
-naming.take_name_parts_from_variant();
+                naming.take_name_parts_from_variant();
             }
         }
         naming
     }
 
     /// `| GOLD STAR` finishes the name. But the `EX` of `EX Deoxys` is an era, and the `ex` of
-/// `Charizard ex Box` is another card's.
-fn take_name_parts_from_variant(&mut self) {
-let is_name_part = |piece: &mut Piece<'_>| matches!(piece.sense, Some(Sense::NamePart(_)));
-let parts: Vec<_> = self.variant.extract_if(.., is_name_part).collect();
-if self.variant.is_empty() {
-self.name.extend(parts.into_iter().filter(|part| part.words[0].text != "ex"));
-}
-}
+    /// `Charizard ex Box` is another card's.
+    fn take_name_parts_from_variant(&mut self) {
+        let is_name_part = |piece: &mut Piece<'_>| matches!(piece.sense, Some(Sense::NamePart(_)));
+        let parts: Vec<_> = self.variant.extract_if(.., is_name_part).collect();
+        if self.variant.is_empty() {
+            self.name
+                .extend(parts.into_iter().filter(|part| part.words[0].text != "ex"));
+        }
+    }
 
-/// There are trainer cards called Master Ball and Poke Ball.
+    /// There are trainer cards called Master Ball and Poke Ball.
     fn take_variant_as_name(&mut self, subject: &[Piece<'a>], marks: &mut Marks<'_>) {
         for piece in subject {
             if let Some(Sense::Variant(name)) = piece.sense
@@ -115,15 +118,15 @@ self.name.extend(parts.into_iter().filter(|part| part.words[0].text != "ex"));
     }
 
     /// A Pokemon that only a product's name holds, as in `Charizard ex Box`, is not among them,
-/// unless it is the costume that the card's Pokemon wears.
+    /// unless it is the costume that the card's Pokemon wears.
     pub fn search_words(&self) -> Vec<CompactString> {
         let mut found = Vec::with_capacity(self.name.len() + 2);
         for piece in &self.name {
             add_search_words(piece, &mut found);
         }
         let is_costume = |piece: &Piece<'_>| piece.words[0].text == "poncho";
-let wears_costume = self.name.iter().chain(&self.asides).any(is_costume);
-let name_has_species = self.name.iter().any(Piece::is_species);
+        let wears_costume = self.name.iter().chain(&self.asides).any(is_costume);
+        let name_has_species = self.name.iter().any(Piece::is_species);
         for piece in self.set.iter().chain(&self.variant).chain(&self.asides) {
             let is_of_a_name = match piece.sense {
                 Some(Sense::Species(_)) => name_has_species && !wears_costume,
@@ -247,10 +250,10 @@ fn is_pokemon_code(word: &str) -> bool {
 fn add_search_words(piece: &Piece<'_>, found: &mut Vec<CompactString>) {
     match piece.sense {
         Some(Sense::NamePart(name)) => found.push(market::text::key(name)),
-Some(Sense::Spelling(word)) => {
-found.push(market::text::key(word));
-found.extend(piece.words.iter().map(|word| word.text.clone()));
-}
+        Some(Sense::Spelling(word)) => {
+            found.push(market::text::key(word));
+            found.extend(piece.words.iter().map(|word| word.text.clone()));
+        }
         // `Porygon-Z` must not be found as `porygon`, but `Iron Valiant` is as `valiant`.
         Some(Sense::Species(_)) if piece.words.len() > 1 => {
             found.push(words::joined(piece.words));
@@ -272,7 +275,9 @@ found.extend(piece.words.iter().map(|word| word.text.clone()));
 fn spell(pieces: &[Piece<'_>]) -> CompactString {
     let mut spelt = CompactString::default();
     for piece in pieces {
-        if let Some(Sense::Species(name) | Sense::NamePart(name) | Sense::Spelling(name)) = piece.sense {
+        if let Some(Sense::Species(name) | Sense::NamePart(name) | Sense::Spelling(name)) =
+            piece.sense
+        {
             spelt.push_str(name);
             spelt.push(' ');
             continue;

@@ -58,13 +58,15 @@ impl<'a> SetFinder<'a> {
         pieces.set_field.extend(self.scan_with_sets(set_field));
 
         if !pieces.in_title().any(tells_set) {
-let context_says_nothing = !pieces.context.iter().any(Piece::is_unknown);
-let may_be_set = |phrase: &Phrase| {
-let is_species = matches!(phrase.sense(self.game), Some(Sense::Species(_)));
-self.may_be_set(phrase) && (context_says_nothing || !is_species)
-};
-pieces.subject.extend(self.lexicon.scan(layout.subject, self.game, may_be_set));
-self.recover_name(&mut pieces.subject);
+            let context_says_nothing = !pieces.context.iter().any(Piece::is_unknown);
+            let may_be_set = |phrase: &Phrase| {
+                let is_species = matches!(phrase.sense(self.game), Some(Sense::Species(_)));
+                self.may_be_set(phrase) && (context_says_nothing || !is_species)
+            };
+            pieces
+                .subject
+                .extend(self.lexicon.scan(layout.subject, self.game, may_be_set));
+            self.recover_name(&mut pieces.subject);
             pieces.is_set_in_subject = context_says_nothing || pieces.subject.iter().any(tells_set);
         } else {
             pieces
@@ -146,7 +148,10 @@ self.recover_name(&mut pieces.subject);
             let rank = (
                 !set.is_promos(),
                 Reverse(mentions),
-                !self.is_in_years(set), language_rank, self.year.map(|year| year.abs_diff(set.year)));
+                !self.is_in_years(set),
+                language_rank,
+                self.year.map(|year| year.abs_diff(set.year)),
+            );
             if best.is_none_or(|(best_rank, _)| rank < best_rank) {
                 best = Some((rank, set));
             }

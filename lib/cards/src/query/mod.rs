@@ -24,10 +24,10 @@ pub struct Query {
 /// What one term of a search is about.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Aspect {
-Name,
-Variant,
-Language,
-Other,
+    Name,
+    Variant,
+    Language,
+    Other,
 }
 
 impl Query {
@@ -80,17 +80,17 @@ impl Query {
     }
 
     /// What each of its terms is about.
-pub fn aspects(&self) -> Vec<Aspect> {
-let aspects = self.likeliest().terms.iter().map(|term| match term {
-Term::Name { .. } => Aspect::Name,
-Term::Variant { .. } => Aspect::Variant,
-Term::Language(_) => Aspect::Language,
-_ => Aspect::Other,
-});
-aspects.collect()
-}
+    pub fn aspects(&self) -> Vec<Aspect> {
+        let aspects = self.likeliest().terms.iter().map(|term| match term {
+            Term::Name { .. } => Aspect::Name,
+            Term::Variant { .. } => Aspect::Variant,
+            Term::Language(_) => Aspect::Language,
+            _ => Aspect::Other,
+        });
+        aspects.collect()
+    }
 
-/// The reading of the game that understands most of it.
+    /// The reading of the game that understands most of it.
     fn likeliest(&self) -> &Reading {
         let mut likeliest = &self.readings[0];
         for reading in &self.readings {

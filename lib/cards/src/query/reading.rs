@@ -24,8 +24,8 @@ pub struct Reading {
     pub terms: Vec<Term>,
     /// The words that a card must have.
     needs: WordBits,
-/// If it names a set: a card must have that set, or its name among its own words.
-needs_one_of: Option<WordBits>,
+    /// If it names a set: a card must have that set, or its name among its own words.
+    needs_one_of: Option<WordBits>,
 }
 
 impl Reading {
@@ -48,22 +48,28 @@ impl Reading {
         terms.extend_from_slice(grading);
         let names = terms.iter().filter_map(|term| match term {
             Term::Name { word, .. } | Term::Word(word) => Some(word),
-_ => None,
-});
-let needs_one_of = terms.iter().find_map(|term| match term {
-Term::Set { sets, words } => Some(WordBits::of(sets.iter().map(|set| &set.id).chain(words.first()))),
-_ => None,
-});
+            _ => None,
+        });
+        let needs_one_of = terms.iter().find_map(|term| match term {
+            Term::Set { sets, words } => Some(WordBits::of(
+                sets.iter().map(|set| &set.id).chain(words.first()),
+            )),
+            _ => None,
+        });
         Self {
             game,
             needs: WordBits::of(names),
-needs_one_of,
+            needs_one_of,
             terms,
         }
     }
 
     pub fn matches(&self, slab: &Slab) -> bool {
-        slab.word_bits.may_include(self.needs) && self.needs_one_of.is_none_or(|bits| slab.word_bits.may_share_any(bits)) && self.terms.iter().all(|term| term.holds(slab))
+        slab.word_bits.may_include(self.needs)
+            && self
+                .needs_one_of
+                .is_none_or(|bits| slab.word_bits.may_share_any(bits))
+            && self.terms.iter().all(|term| term.holds(slab))
     }
 
     /// Each card that matches has one of these.
@@ -156,7 +162,7 @@ impl Builder<'_> {
                 shown: name.clone(),
             },
             Some(Sense::Spelling(word)) => Term::Word(text::key(word)),
-Some(Sense::Qualifier) => return self.add_names(words),
+            Some(Sense::Qualifier) => return self.add_names(words),
             Some(Sense::Brand) => return self.terms.extend(words.into_iter().map(Term::Word)),
             Some(Sense::Variant(name)) => Term::Variant {
                 name: name.clone(),
@@ -259,14 +265,14 @@ fn drop_what_is_implied(terms: &mut Vec<Term>) {
     let has_variant = has(|term| matches!(term, Term::Variant { name, .. } if is_finish(name)));
     let has_ball = has(|term| matches!(term, Term::Variant { name, .. } if is_ball(name)));
     let has_shop = has(|term| matches!(term, Term::Variant { name, .. } if name == POKEMON_CENTER));
-terms.retain_mut(|term| match term {
+    terms.retain_mut(|term| match term {
         // A reprint keeps the total of its first set.
         Term::Total { must_be_known, .. } => {
             *must_be_known = !has_loose_word;
             !has_set
         }
         Term::Word(word) => !(has_shop && word == "etb"),
-Term::SpecialArt => !has_number,
+        Term::SpecialArt => !has_number,
         Term::Holo => !has_variant,
         Term::Variant { name, .. } => !(has_ball && name == REVERSE),
         _ => true,

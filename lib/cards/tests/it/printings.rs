@@ -37,7 +37,10 @@ const GROUPS: &[&[&str]] = &[
         "2023 #143 Snorlax Master Ball Reverse Holo PSA 10 Japanese Sv2a- 151 Pokemon",
         "2023 #143 JAPANESE SV 151 MASTER BALL SNORLAX CGC 10 POKEMON",
     ],
-    &["2023 #143 SNORLAX PSA 10 POKEMON JAPANESE SV2a-POKEMON 151 | REVERSE HOLO", "2023 #143 JAPANESE SV 151 POKE BALL HOLO SNORLAX CGC 10 POKEMON"],
+    &[
+        "2023 #143 SNORLAX PSA 10 POKEMON JAPANESE SV2a-POKEMON 151 | REVERSE HOLO",
+        "2023 #143 JAPANESE SV 151 POKE BALL HOLO SNORLAX CGC 10 POKEMON",
+    ],
     &["2023 #143 Snorlax PSA 10 Japanese Sv2a- 151 Pokemon"],
     &[
         "2023 #143 Snorlax PSA 10 Mew EN-151 Pokemon",
@@ -68,9 +71,12 @@ const GROUPS: &[&[&str]] = &[
         "2005 #16 EX DEOXYS HOLO DEOXYS CGC 9 POKEMON",
     ],
     &["2025 #059 Umbreon Reverse Holo PSA 10 Pre EN-Prismatic Evolutions Pokemon"],
-&["2025 #059 Umbreon Poke Ball Reverse Holo PSA 10 Pre EN-Prismatic Evolutions Pokemon"],
-&["2015 #150 Pretend Magikarp Pikachu PSA 10 Japanese XY Promo Pokemon", "2015 #150 JAPANESE XY PROMO MAGIKARP PONCHO PIKACHU PSA 9 POKEMON"],
-// A set that the table lacks.
+    &["2025 #059 Umbreon Poke Ball Reverse Holo PSA 10 Pre EN-Prismatic Evolutions Pokemon"],
+    &[
+        "2015 #150 Pretend Magikarp Pikachu PSA 10 Japanese XY Promo Pokemon",
+        "2015 #150 JAPANESE XY PROMO MAGIKARP PONCHO PIKACHU PSA 9 POKEMON",
+    ],
+    // A set that the table lacks.
     &[
         "2027 #201 Mega Zeraora EX PSA 10 Vlt EN-Voltage Dawn Pokemon",
         "2027 #201 Mega Zeraora ex CGC 10 Pristine Voltage Dawn - VLT EN - English Pokemon",

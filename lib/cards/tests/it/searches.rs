@@ -58,7 +58,10 @@ const SHELF: [(&str, &str); 21] = [
         "2022 #013 Portgas D. Ace CGC 8 One Piece OP02-Paramount War",
     ),
     ("kobe", "1996 #138 Kobe Bryant RC SGC 8 Topps Chrome"),
-("star", "2005 #113 ENTEI-HOLO CGC 8 POKEMON EX UNSEEN FORCES | GOLD STAR"),
+    (
+        "star",
+        "2005 #113 ENTEI-HOLO CGC 8 POKEMON EX UNSEEN FORCES | GOLD STAR",
+    ),
 ];
 
 fn found(words: &str) -> String {
@@ -95,7 +98,7 @@ fn words_find_their_cards_and_no_near_miss() {
         ("pikachu reverse holo", "reverse"),
         ("english 151 pikachu", "pikachu"),
         ("ho oh", "hooh"),
-("entei gold star", "star"),
+        ("entei gold star", "star"),
         ("HoOh neo", "hooh"),
         ("farfetchd", "duck"),
         ("Farfetch’d #027", "duck"),

@@ -56,7 +56,7 @@ fn read_item(line: usize, item: &str) -> Result<Outcome, Problem> {
 /// As a rule, a game's name alone would match every card of the game.
 fn is_heading(item: &str) -> bool {
     let key = text::key(item);
-    let mut games = Lexicon::in_use().franchises();
+    let mut games = Lexicon::in_use().franchises().iter();
     item.ends_with(':') || games.any(|game| text::key(game) == key)
 }
 

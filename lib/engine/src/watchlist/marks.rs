@@ -60,7 +60,7 @@ fn phrases_in(words: &str, kind: Aspect) -> Vec<String> {
     let mut phrases = Vec::new();
     let mut rest = words.as_slice();
     while !rest.is_empty() {
-let is_phrase = |length: &usize| aspects(&rest[..*length].join(" ")) == [kind];
+        let is_phrase = |length: &usize| aspects(&rest[..*length].join(" ")) == [kind];
         let length = (1..=rest.len().min(LONGEST_MARK)).rev().find(is_phrase);
         if let Some(length) = length {
             phrases.push(rest[..length].join(" ").to_lowercase());
@@ -71,5 +71,5 @@ let is_phrase = |length: &usize| aspects(&rest[..*length].join(" ")) == [kind];
 }
 
 fn aspects(words: &str) -> Vec<Aspect> {
-Query::parse(words, Lexicon::in_use()).aspects()
+    Query::parse(words, Lexicon::in_use()).aspects()
 }
