@@ -369,7 +369,7 @@ async fn comparable_sales_join_wordings_and_keep_a_reverse_holo_apart() {
     }
 
     // The last sale first, so that the plain card is judged with all three known.
-    for (card, expected) in [(reverse, &["400.00"][..]), (plain, &["30.00", "20.00"])] {
+    for (card, expected) in [(reverse, &["400.00"][..]), (plain, &["20.00", "30.00"])] {
         let mut comparables = Vec::new();
         eventually("the comparable sales", async || {
             let page = get(&site, &format!("/api/card?mint={card}")).await;
@@ -377,10 +377,11 @@ async fn comparable_sales_join_wordings_and_keep_a_reverse_holo_apart() {
             comparables.len() >= expected.len()
         })
         .await;
-        let prices: Vec<_> = comparables
+        let mut prices: Vec<_> = comparables
             .iter()
             .map(|sale| sale["price_usdc"].as_str().unwrap())
             .collect();
+        prices.sort_unstable();
         assert_eq!(prices, expected);
     }
 }

@@ -118,7 +118,8 @@ fn is_card_number(chunk: &str) -> bool {
         return is_short && number.ends_with(|character: char| character.is_ascii_digit());
     }
     match chunk.split_once('-') {
-        Some((code, number)) => is_one_piece_code(code) && has_digits(number, 3),
+        // No set reaches 200 cards, and `OP07-500 Years in the Future` is a set's name.
+        Some((code, number)) => is_one_piece_code(code) && has_digits(number, 3) && number < "200",
         None => false,
     }
 }
