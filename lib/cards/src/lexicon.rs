@@ -77,9 +77,13 @@ impl<'a> Piece<'a> {
 
     /// Whether it is an ordinary word, of a name or of a product.
     pub fn is_unknown(&self) -> bool {
-        matches!(self.sense, None | Some(Sense::Spelling(_)))
+        matches!(self.sense, None | Some(Sense::Spelling(_) | Sense::Product))
             && self.sets.is_empty()
             && self.words[0].form != Form::Bar
+    }
+
+    pub fn is_product(&self) -> bool {
+        matches!(self.sense, Some(Sense::Spelling(_) | Sense::Product))
     }
 
     pub fn is_species(&self) -> bool {
@@ -137,6 +141,13 @@ impl Lexicon {
     /// The franchises that a title can name.
     pub fn franchises(&self) -> &[CompactString] {
         &self.franchises
+    }
+
+    /// Whether a word, as a search holds it, is one of those that name a Pokemon product.
+    pub fn is_product_word(&self, word: &str) -> bool {
+        let words = words::split(word);
+        self.scan(&words, Game::Pokemon, no_sets)
+            .all(|piece| piece.is_product())
     }
 
     fn add_set(&mut self, set: Arc<Set>) -> Result<(), LexiconError> {

@@ -24,11 +24,12 @@ impl CardNumber {
     /// Nothing for a blank, or for the `NA` of a card with no number.
     pub fn parse(written: &str) -> Option<Self> {
         let (own, after_slash) = written.split_once('/').unwrap_or((written, ""));
+        let code_length = code_length(own);
         let own = letters_and_digits(own);
         if matches!(own.as_str(), "" | "na" | "n") {
             return None;
         }
-        let (prefix, digits) = own.split_at(prefix_length(&own));
+        let (prefix, digits) = own.split_at(code_length.unwrap_or_else(|| prefix_length(&own)));
         let mut number = Self {
             prefix: prefix.into(),
             digits: without_leading_zeros(digits).into(),
@@ -81,6 +82,15 @@ fn letters_and_digits(written: &str) -> CompactString {
     folded.chars().filter(|c| c.is_alphanumeric()).collect()
 }
 
+/// The length of a set's code before a dash, as in `FB01-139`.
+fn code_length(written: &str) -> Option<usize> {
+    let (code, digits) = written.trim_start_matches('#').split_once('-')?;
+    let is_code = code.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        && code.starts_with(|character: char| character.is_ascii_alphabetic());
+    let is_digits = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+    (is_code && is_digits).then_some(code.len())
+}
+
 fn prefix_length(number: &str) -> usize {
     let Some(letters) = number.find(|character: char| character.is_ascii_digit()) else {
         return 0;
@@ -107,7 +117,7 @@ fn without_leading_zeros(mut digits: &str) -> &str {
 impl fmt::Display for CardNumber {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let prefix = self.prefix.to_uppercase();
-        if is_one_piece_code(&self.prefix) {
+        if self.prefix == "p" || self.prefix.ends_with(|last: char| last.is_ascii_digit()) {
             write!(f, "{prefix}-{:0>3}", self.digits)
         } else {
             write!(f, "{prefix}{}", self.digits)

@@ -10,7 +10,7 @@ use serde::{Serialize, Serializer};
 use crate::{
     CardNumber, Set,
     game::Game,
-    sense::{AUTOGRAPH, FIRST_EDITION, SHADOWLESS},
+    sense::{AUTOGRAPH, FIRST_EDITION, Rarity, SHADOWLESS},
     set::SetKind,
 };
 
@@ -35,7 +35,9 @@ pub struct Printing {
     pub(crate) series: Option<CompactString>,
     pub(crate) is_promo: bool,
     pub(crate) says_unlimited: bool,
-    pub(crate) says_special_art: bool,
+    pub(crate) rarity: Option<Rarity>,
+    /// Whether the title or the field gave the number with no prefix.
+    pub(crate) says_bare_number: bool,
     /// The words by which a search finds it. Those of a known set are the set's.
     pub(crate) words: Vec<CompactString>,
 }
@@ -119,7 +121,8 @@ impl Printing {
             .set
             .as_ref()
             .is_some_and(|set| set.number_prefix == own.prefix);
-        let prefix_fits = wanted.prefix == own.prefix || (wanted.prefix.is_empty() && is_sets_own);
+        let prefix_fits = wanted.prefix == own.prefix
+            || (wanted.prefix.is_empty() && (is_sets_own || self.says_bare_number));
         wanted.digits == own.digits && prefix_fits
     }
 
@@ -141,15 +144,24 @@ impl Printing {
         stated.or(self.set.as_ref()?.total)
     }
 
-    /// Whether it is a full-art or secret card. Many labels leave that to the number.
-    pub(crate) fn has_special_art(&self) -> bool {
+    /// Whether it is a full-art or secret card, and may be of this kind. Many labels leave both to
+    /// the number.
+    pub(crate) fn has_special_art(&self, wanted: Rarity) -> bool {
+        match self.rarity {
+            Some(Rarity::Any) => self.year >= wanted.first_year(),
+            Some(own) => wanted == Rarity::Any || wanted == own,
+            None => self.has_special_number() && self.year >= wanted.first_year(),
+        }
+    }
+
+    fn has_special_number(&self) -> bool {
         let Some(number) = &self.number else {
-            return self.says_special_art;
+            return false;
         };
         let is_in_gallery = matches!(number.prefix.as_str(), "tg" | "gg");
         let position: Option<u16> = number.digits.parse().ok();
         let is_past_total = self.total().is_some() && position > self.total();
-        self.says_special_art || is_in_gallery || is_past_total
+        is_in_gallery || is_past_total
     }
 }
 

@@ -33,14 +33,47 @@ pub enum Sense {
     /// It comes and goes on one printing.
     Holo,
     /// `Full Art`, `Secret` and their kind. They come and go too, since the number says as much.
-    SpecialArt,
+    SpecialArt(Rarity),
     Species(CompactString),
     /// A part of a name that labels often drop: `ex`, `VMAX`, `Mega`.
     NamePart(CompactString),
     /// An ordinary word that labels spell in several ways: `ETB`, `Elite Trainer Box`.
     Spelling(CompactString),
+    /// An ordinary word that names the product that a promo came in: `Box`, `Tin`.
+    Product,
     /// It stands before a Pokemon in its name: `Dark`, `Galarian`.
     Qualifier,
+}
+
+/// The kinds of special art that labels tell apart.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rarity {
+    /// `Full Art` and `Secret` are said of any of the others.
+    Any,
+    Ultra,
+    Hyper,
+    Illustration,
+    SpecialIllustration,
+}
+
+impl Rarity {
+    fn named(name: &str) -> Self {
+        match name {
+            "ultra" => Self::Ultra,
+            "hyper" => Self::Hyper,
+            "illustration" => Self::Illustration,
+            "special_illustration" => Self::SpecialIllustration,
+            _ => Self::Any,
+        }
+    }
+
+    pub fn first_year(self) -> Option<u16> {
+        match self {
+            Self::Any | Self::Ultra => None,
+            Self::Hyper => Some(2016),
+            Self::Illustration | Self::SpecialIllustration => Some(2022),
+        }
+    }
 }
 
 /// A line of `data/words.csv`.
@@ -74,7 +107,8 @@ impl SenseRow {
             "series" => Sense::Series(value),
             "gallery" => Sense::Gallery(value.to_lowercase()),
             "holo" => Sense::Holo,
-            "special_art" => Sense::SpecialArt,
+            "special_art" => Sense::SpecialArt(Rarity::named(&value)),
+            "product" => Sense::Product,
             "name_part" => Sense::NamePart(value),
             "spelling" => Sense::Spelling(value),
             "qualifier" => Sense::Qualifier,

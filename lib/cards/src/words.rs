@@ -137,6 +137,22 @@ fn has_digits(text: &str, count: usize) -> bool {
     text.len() == count && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// Whether the two words are a season, such as `1996-97`.
+pub fn is_season(start: &Word, end: &Word) -> bool {
+    let next_year = start.as_year().map(|year| (year + 1) % 100);
+    end.text.len() == 2 && next_year.is_some() && end.text.parse().ok() == next_year
+}
+
+/// A season goes by its first year.
+pub fn drop_season_end(words: &mut Vec<Word>) {
+    if let Some(at) = words
+        .windows(2)
+        .position(|pair| is_season(&pair[0], &pair[1]))
+    {
+        words.remove(at + 1);
+    }
+}
+
 /// The words of a name, run together: `Ho-Oh` is `hooh`.
 pub fn joined(words: &[Word]) -> CompactString {
     words.iter().map(|word| word.text.as_str()).collect()

@@ -115,7 +115,8 @@ impl Store {
         let silence = Silence {
             id,
             target,
-            until: time::after(now, span),
+            // As exact as it is stored, so that the reply equals what is listed later.
+            until: timestamp(time::after(now, span).as_microsecond()),
             by: text::excerpt(by, 60),
         };
 

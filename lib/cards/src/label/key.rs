@@ -80,12 +80,13 @@ fn names_a_set(printing: &Printing, naming: &Naming<'_>) -> bool {
 /// They are sorted, so that neither a title's word order nor where its name ends matters.
 fn telling_words(printing: &Printing, naming: &Naming<'_>) -> Vec<CompactString> {
     let is_promo_run = printing.set.as_ref().is_some_and(|set| set.is_promos());
+    let mut name = naming.name.as_slice();
     // A promo's labels word its name in many ways, and each ends in its Pokemon.
-    if is_promo_run && let Some(species) = naming.name.iter().rfind(|piece| piece.is_species()) {
-        return vec![words::joined(species.words)];
+    if is_promo_run && let Some(at) = name.iter().rposition(Piece::is_species) {
+        name = &name[at..=at];
     }
     let mut telling = Vec::with_capacity(4);
-    for piece in naming.name.iter().chain(&naming.set).chain(&naming.variant) {
+    for piece in name.iter().chain(&naming.set).chain(&naming.variant) {
         match piece.sense {
             Some(Sense::Species(_)) => telling.push(words::joined(piece.words)),
             // A known set's number tells `Charizard ex` from `Charizard`.
@@ -93,13 +94,15 @@ fn telling_words(printing: &Printing, naming: &Naming<'_>) -> Vec<CompactString>
             Some(Sense::NamePart(name) | Sense::Spelling(name)) => {
                 telling.push(market::text::key(name))
             }
-
             _ if piece.words[0].text.starts_with("promo") => telling.push("promo".into()),
             _ => telling.extend(piece.words.iter().map(|word| word.text.clone())),
         }
     }
     telling.sort_unstable();
-    telling.dedup();
+    // Jalen Green's Green Prizm is not his base card.
+    if printing.game != Game::Other {
+        telling.dedup();
+    }
     telling
 }
 

@@ -7,7 +7,7 @@ use market::Grade;
 use crate::{
     CardNumber,
     grader::GraderWord,
-    words::{Form, Word},
+    words::{Form, Word, is_season},
 };
 
 pub struct Layout<'a> {
@@ -73,10 +73,7 @@ fn take_year(words: &[Word]) -> (Option<u16>, &[Word]) {
     let Some(year) = words.first().and_then(Word::as_year) else {
         return (None, words);
     };
-    let next_year = (year + 1) % 100;
-    let is_season = words
-        .get(1)
-        .is_some_and(|word| word.text.len() == 2 && word.text.parse() == Ok(next_year));
+    let is_season = words.get(1).is_some_and(|end| is_season(&words[0], end));
     (Some(year), &words[1 + usize::from(is_season)..])
 }
 

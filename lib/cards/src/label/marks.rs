@@ -4,7 +4,7 @@ use compact_str::CompactString;
 use market::GradeTier;
 
 use super::set_choice::Pieces;
-use crate::sense::{BALL_PATTERNS, REVERSE, Sense};
+use crate::sense::{BALL_PATTERNS, REVERSE, Rarity, Sense};
 
 #[derive(Default)]
 pub struct Marks<'a> {
@@ -17,7 +17,8 @@ pub struct Marks<'a> {
     pub is_black_star: bool,
     pub is_rookie: bool,
     pub says_unlimited: bool,
-    pub says_special_art: bool,
+    pub says_holo: bool,
+    pub rarity: Option<Rarity>,
 }
 
 impl<'a> Marks<'a> {
@@ -36,7 +37,12 @@ impl<'a> Marks<'a> {
                 }
                 Some(Sense::Rookie) => marks.is_rookie = true,
                 Some(Sense::Unlimited) => marks.says_unlimited = true,
-                Some(Sense::SpecialArt) => marks.says_special_art = true,
+                Some(Sense::Holo) => marks.says_holo = true,
+                Some(Sense::SpecialArt(rarity))
+                    if marks.rarity.is_none_or(|said| said == Rarity::Any) =>
+                {
+                    marks.rarity = Some(*rarity);
+                }
                 None if piece.words[0].text == "rookies" => marks.is_rookie = true,
                 _ => {}
             }

@@ -20,7 +20,9 @@ mod set_choice;
 
 use market::{Card, Grade, GradeTier, Language};
 
-use self::{layout::Layout, marks::Marks, naming::Naming, set_choice::SetFinder};
+use self::{
+    franchise::Origin, layout::Layout, marks::Marks, naming::Naming, set_choice::SetFinder,
+};
 use crate::{
     CardNumber, Lexicon, Printing, Set,
     game::Game,
@@ -34,6 +36,9 @@ use crate::{
 const CUT_LENGTHS: [usize; 2] = [31, 32];
 /// A card that is dated this many years after its set is probably a reprint of it.
 const REPRINT_AFTER_YEARS: u16 = 3;
+
+/// From this year on, a set that the table lacks is most likely one of the game's own.
+const RECENT_YEAR: u16 = 2020;
 
 pub struct Label {
     pub printing: Printing,
@@ -51,7 +56,8 @@ pub fn read(card: &Card, lexicon: &Lexicon) -> Label {
 
     let layout = Layout::of(&title_words);
     let year = layout.year.or(card.year);
-    let (mut number, numbers_agree) = number_of(&layout, card);
+    let numbering = Numbering::of(&layout, card);
+    let mut number = numbering.number;
     let origin = franchise::find(card, [&title_words, &set_field], number.as_ref(), lexicon);
     let game = origin.game;
 
@@ -73,6 +79,7 @@ pub fn read(card: &Card, lexicon: &Lexicon) -> Label {
     if card.autographed == Some(true) {
         marks.add_variant(AUTOGRAPH);
     }
+    add_unphrased_variants(&mut marks, title, &origin, set.as_deref(), year);
     if let Some(number) = &mut number {
         restore_prefix(number, set.as_deref(), &marks);
     }
@@ -95,14 +102,22 @@ pub fn read(card: &Card, lexicon: &Lexicon) -> Label {
             .or(marks.series.cloned()),
         is_promo: marks.is_promo || set.as_ref().is_some_and(|set| set.is_promos()),
         says_unlimited: marks.says_unlimited,
-        says_special_art: marks.says_special_art,
+        rarity: marks.rarity,
+        says_bare_number: numbering.is_bare,
         words: naming.search_words(),
         set,
     };
-    if numbers_agree && !may_be_cut(title) && !may_be_reprint(&printing) {
+    if !numbering.is_disputed && !may_be_cut(title) && !may_be_reprint(&printing) {
         printing.key = key::of(&printing, &naming);
     }
     printing.variants.extend(naming.unlisted_variant());
+    // `LOB-001` is typed as two words.
+    if game == Game::Other
+        && let Some(number) = &printing.number
+        && !number.prefix.is_empty()
+    {
+        printing.words.push(number.prefix.clone());
+    }
     Label {
         printing,
         grader: layout.grader,
@@ -120,19 +135,61 @@ fn says_something(piece: &crate::lexicon::Piece<'_>) -> bool {
     !matches!(piece.words[0].text.as_str(), "base" | "none" | "normal")
 }
 
-/// The fullest form of the number, and whether the title and the field agree on it.
-fn number_of(layout: &Layout<'_>, card: &Card) -> (Option<CardNumber>, bool) {
-    let stated = card.number.as_deref().and_then(CardNumber::parse);
-    let Some(mut number) = layout.number.clone() else {
-        return (stated, true);
-    };
-    match stated {
-        Some(stated) if stated.digits != number.digits => (Some(stated), false),
-        Some(stated) => {
-            number.complete_from(stated);
-            (Some(number), true)
+/// The number, as the title and the field give it between them.
+struct Numbering {
+    /// Its fullest form.
+    number: Option<CardNumber>,
+    /// Whether one of them gives it with no prefix.
+    is_bare: bool,
+    is_disputed: bool,
+}
+
+impl Numbering {
+    fn of(layout: &Layout<'_>, card: &Card) -> Self {
+        let stated = card.number.as_deref().and_then(CardNumber::parse);
+        let is_bare = stated
+            .iter()
+            .chain(&layout.number)
+            .any(|form| form.prefix.is_empty());
+        let mut number = stated;
+        let mut is_disputed = false;
+        match (&mut number, layout.number.clone()) {
+            (Some(stated), Some(titled)) if stated.digits != titled.digits => is_disputed = true,
+            (Some(stated), Some(titled)) => stated.complete_from(titled),
+            (None, titled) => number = titled,
+            (Some(_), None) => {}
         }
-        None => (Some(number), true),
+        Self {
+            number,
+            is_bare,
+            is_disputed,
+        }
+    }
+}
+
+/// The variants that no phrase names.
+fn add_unphrased_variants(
+    marks: &mut Marks<'_>,
+    title: &str,
+    origin: &Origin,
+    set: Option<&Set>,
+    year: Option<u16>,
+) {
+    // Several games mark a parallel with nothing but stars.
+    let stars = title.matches(['*', '★', '☆']).count();
+    if origin.game != Game::Pokemon && stars > 0 {
+        marks.add_variant(&"★".repeat(stars.min(5)));
+    }
+    if set.is_none() && origin.language == StatedLanguage::SimplifiedChinese {
+        marks.add_variant("Simplified");
+    }
+    // In the game's own sets and promos, a number has one finish. Elsewhere it often has both.
+    let has_both_finishes = match set {
+        Some(set) => set.name.starts_with("McDonald's"),
+        None => !marks.is_promo && year < Some(RECENT_YEAR),
+    };
+    if marks.says_holo && has_both_finishes {
+        marks.add_variant("Holo");
     }
 }
 

@@ -45,10 +45,12 @@ impl<'a> Naming<'a> {
         if rest.is_empty() && !pieces.in_title().any(names_set) {
             sorter.collect(&pieces.set_field, &mut rest, &mut naming.asides);
         }
-        // PSA may say `Promo` again as the variety.
-        naming
-            .variant
-            .retain(|piece| !rest.iter().any(|other| other.words == piece.words));
+        // PSA may say `Promo` again as the variety. But the `Prizm` of Panini Prizm is a parallel.
+        if finder.game == Game::Pokemon {
+            naming
+                .variant
+                .retain(|piece| !rest.iter().any(|other| other.words == piece.words));
+        }
         if naming.name.is_empty() {
             naming.take_variant_as_name(&pieces.subject, marks);
         }
@@ -56,12 +58,24 @@ impl<'a> Naming<'a> {
         match set {
             None if rest.is_empty() => naming.set = std::mem::take(&mut naming.variant),
             None => naming.set = rest,
-            Some(set) if set.is_promos() => {
+            // Each Japanese promo has a number of its own, so all else only says where it was given
+            // out.
+            Some(set) if set.is_promos() && set.language == Some(Language::Japanese) => {
                 naming.asides.append(&mut naming.variant);
                 naming.asides.append(&mut rest);
-                if set.language == Some(Language::Japanese) {
-                    naming.take_shop_as_aside(pieces, marks);
-                }
+                naming.take_shop_as_aside(pieces, marks);
+            }
+            Some(set) if set.is_promos() => {
+                naming.variant.append(&mut rest);
+                naming.take_words_after_species_as_variant();
+                let is_of_product = |piece: &mut Piece<'_>| {
+                    piece.is_product()
+                        || !piece.is_unknown()
+                        || piece.words[0].form == Form::Possessive
+                };
+                naming
+                    .asides
+                    .extend(naming.variant.extract_if(.., is_of_product));
             }
             Some(_) => {
                 naming.variant.append(&mut rest);
@@ -69,6 +83,15 @@ impl<'a> Naming<'a> {
             }
         }
         naming
+    }
+
+    /// `Pikachu-Inverted` is not the promo `Pikachu`.
+    fn take_words_after_species_as_variant(&mut self) {
+        if let Some(last) = self.name.iter().rposition(Piece::is_species) {
+            let is_loose = |piece: &mut Piece<'_>| piece.is_unknown();
+            self.variant
+                .extend(self.name.extract_if(last + 1.., is_loose));
+        }
     }
 
     /// `| GOLD STAR` finishes the name. But the `EX` of `EX Deoxys` is an era, and the `ex` of
@@ -123,6 +146,10 @@ impl<'a> Naming<'a> {
         let mut found = Vec::with_capacity(self.name.len() + 2);
         for piece in &self.name {
             add_search_words(piece, &mut found);
+        }
+        let is_team = self.name.iter().filter(|piece| piece.is_species()).count() > 1;
+        if is_team && found.iter().any(|word| word == "gx") {
+            found.push("tagteam".into());
         }
         let is_costume = |piece: &Piece<'_>| piece.words[0].text == "poncho";
         let wears_costume = self.name.iter().chain(&self.asides).any(is_costume);
@@ -185,11 +212,15 @@ impl<'a> Sorter<'_, 'a> {
         for (index, piece) in run.iter().enumerate() {
             if names_set(piece) {
                 if self.is_other_product(piece) {
-                    kept.extend(
-                        self.finder
-                            .scan_without_sets(piece.words)
-                            .filter(is_wording),
-                    );
+                    let words = self
+                        .finder
+                        .scan_without_sets(piece.words)
+                        .filter(is_wording);
+                    if self.set.is_some_and(Set::is_promos) {
+                        asides.extend(words);
+                    } else {
+                        kept.extend(words);
+                    }
                 }
             } else if piece.sense == Some(&Sense::Promo) {
                 if !self.set.is_some_and(Set::is_promos) {

@@ -73,6 +73,7 @@ impl<'a> SetFinder<'a> {
                 .subject
                 .extend(self.scan_without_sets(layout.subject));
         }
+        keep_unown_letter(&mut pieces.subject);
         pieces
     }
 
@@ -223,6 +224,19 @@ impl<'a> SetFinder<'a> {
         let sets = pieces.all().flat_map(|piece| piece.sets);
         sets.filter(|set| self.is_in_years(set))
             .find(|set| set.language_rank(self.language).is_some())
+    }
+}
+
+/// The letter after `Unown` is its name, whatever else a letter can mean.
+fn keep_unown_letter(subject: &mut [Piece<'_>]) {
+    if let Some(at) = subject
+        .iter()
+        .position(|piece| piece.words[0].text == "unown")
+        && let Some(next) = subject.get_mut(at + 1)
+        && let [letter] = next.words
+        && letter.text.len() == 1
+    {
+        *next = Piece::unknown(next.words);
     }
 }
 

@@ -35,7 +35,31 @@ pub fn take(words: &mut Vec<Word>, lexicon: &Lexicon) -> Vec<Term> {
         }
         _ => true,
     });
+    take_grade_words(words, &mut terms);
     terms
+}
+
+/// `or better` makes a grade the lowest, and `gem mint` is one if there is no other.
+fn take_grade_words(words: &mut Vec<Word>, terms: &mut Vec<Term>) {
+    let find = |words: &[Word], first: &str, seconds: &[&str]| {
+        let is_it = |pair: &[Word]| pair[0].text == first && seconds.contains(&&*pair[1].text);
+        words.windows(2).position(is_it)
+    };
+    if let Some(at) = find(words, "or", &["better", "higher", "above"]) {
+        words.drain(at..at + 2);
+        for term in terms.iter_mut() {
+            if let Term::Grade(grade) = *term {
+                *term = Term::MinGrade(grade);
+            }
+        }
+    }
+    let has_grade = terms
+        .iter()
+        .any(|term| matches!(term, Term::Grade(_) | Term::MinGrade(_)));
+    if !has_grade && find(words, "gem", &["mint", "mt"]).is_some() {
+        // That is Beckett's Gem Mint. The others' is a 10.
+        terms.extend("9.5".parse().ok().map(Term::MinGrade));
+    }
 }
 
 /// `psa10` is two words.

@@ -34,6 +34,7 @@ impl Query {
     /// Any text is a search. One with no word that says anything [is empty](Self::is_empty).
     pub fn parse(text: &str, lexicon: &Lexicon) -> Self {
         let mut words = phrasing::expand_nicknames(&words::split(text), lexicon);
+        words::drop_season_end(&mut words);
         let grading = grading::take(&mut words, lexicon);
         Self {
             readings: Game::ALL.map(|game| Reading::new(&words, &grading, game, lexicon)),

@@ -59,7 +59,7 @@ impl VariantName {
             Some(Sense::Variant(name)) => printing.has_variant(name),
             Some(Sense::Plain) => printing.variants.is_empty(),
             Some(Sense::Unlimited) => printing.editions().contains(&market::Edition::Unlimited),
-            Some(Sense::SpecialArt) => printing.has_special_art(),
+            Some(Sense::SpecialArt(rarity)) => printing.has_special_art(*rarity),
             _ => !self.words.is_empty() && self.words.iter().all(|word| printing.has_word(word)),
         }
     }

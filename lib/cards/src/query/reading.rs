@@ -14,7 +14,7 @@ use crate::{
     anchor::{Fact, WordBits},
     game::Game,
     lexicon::Phrase,
-    sense::{BALL_PATTERNS, POKEMON_CENTER, REVERSE, Sense},
+    sense::{BALL_PATTERNS, FIRST_EDITION, POKEMON_CENTER, REVERSE, Rarity, SHADOWLESS, Sense},
     words::{Form, Word},
 };
 
@@ -81,7 +81,7 @@ impl Reading {
         };
         for &word in &words {
             match place {
-                Term::Number(number) | Term::Digits(number) => {
+                Term::Number(number) | Term::NumberOrWord { number, .. } => {
                     add(word, Fact::Digits(&number.digits))
                 }
                 Term::Set { sets, .. } => {
@@ -94,7 +94,7 @@ impl Reading {
         }
         // These two also hold for a card that has their words.
         match place {
-            Term::Digits(number) => add(Fact::Word(&number.digits), Fact::Any),
+            Term::NumberOrWord { word, .. } => add(Fact::Word(word), Fact::Any),
             Term::Set { words, .. } => {
                 let longest = words.iter().max_by_key(|word| word.len());
                 add(
@@ -130,7 +130,7 @@ impl Reading {
 /// A number narrows most, and then a set.
 fn place_rank(term: &Term) -> u8 {
     match term {
-        Term::Number(_) | Term::Digits(_) => 0,
+        Term::Number(_) | Term::NumberOrWord { .. } => 0,
         Term::Set { .. } => 1,
         _ => 2,
     }
@@ -163,7 +163,9 @@ impl Builder<'_> {
             },
             Some(Sense::Spelling(word)) => Term::Word(text::key(word)),
             Some(Sense::Qualifier) => return self.add_names(words),
-            Some(Sense::Brand) => return self.terms.extend(words.into_iter().map(Term::Word)),
+            Some(Sense::Brand | Sense::Product) => {
+                return self.terms.extend(words.into_iter().map(Term::Word));
+            }
             Some(Sense::Variant(name)) => Term::Variant {
                 name: name.clone(),
                 words,
@@ -178,7 +180,7 @@ impl Builder<'_> {
             Some(Sense::Plain) => Term::Plain,
             Some(Sense::Unlimited) => Term::Unlimited,
             Some(Sense::Holo) => Term::Holo,
-            Some(Sense::SpecialArt) => Term::SpecialArt,
+            Some(Sense::SpecialArt(rarity)) => Term::SpecialArt(*rarity),
             Some(Sense::Rookie) => Term::Rookie,
             Some(Sense::Filler) => return,
             None => Term::Set { sets, words },
@@ -204,7 +206,12 @@ impl Builder<'_> {
         } else if !sets.is_empty() {
             let words = vec![word.text.clone()];
             self.terms.push(Term::Set { sets, words });
-        } else if let Some(number) = as_number(word) {
+        } else if word.text == "rainbow" && self.species > 0 {
+            // With no Pokemon it is a name, such as Rainbow Energy.
+            self.terms.push(Term::SpecialArt(Rarity::Hyper));
+        } else if self.game == Game::Other && self.terms.contains(&Term::Word(word.text.clone())) {
+            self.terms.push(Term::Twice(word.text.clone()));
+        } else if let Some(number) = as_number(word, self.game) {
             self.add_number(number, word);
         } else {
             self.terms.push(Term::Word(word.text.clone()));
@@ -224,10 +231,11 @@ impl Builder<'_> {
             let words = vec![number.set_code.clone()];
             self.terms.push(Term::Set { sets: runs, words });
         }
-        if word.is_digits() {
-            self.terms.push(Term::Digits(number));
-        } else {
+        if word.form == Form::Number {
             self.terms.push(Term::Number(number));
+        } else {
+            let word = word.text.clone();
+            self.terms.push(Term::NumberOrWord { number, word });
         }
     }
 
@@ -240,7 +248,7 @@ impl Builder<'_> {
 }
 
 /// `4`, `#4`, `4/102` and `tg23` are numbers. `25th` and a new set's `m7` are words.
-fn as_number(word: &Word) -> Option<CardNumber> {
+fn as_number(word: &Word, game: Game) -> Option<CardNumber> {
     const PREFIXES: [&str; 12] = [
         "tg", "gg", "rc", "h", "sh", "sl", "svp", "swsh", "hgss", "sv", "sm", "xy",
     ];
@@ -248,7 +256,8 @@ fn as_number(word: &Word) -> Option<CardNumber> {
     let ends_in_digit = word
         .text
         .ends_with(|character: char| character.is_ascii_digit());
-    let has_known_prefix = PREFIXES.contains(&number.prefix.as_str())
+    let has_known_prefix = (game == Game::Other && !number.prefix.is_empty())
+        || PREFIXES.contains(&number.prefix.as_str())
         || matches!(number.prefix.as_str(), "bw" | "dp" | "mep")
         || (number.prefix.len() > 3 && crate::words::is_one_piece_code(&number.prefix));
     let is_number =
@@ -260,11 +269,14 @@ fn as_number(word: &Word) -> Option<CardNumber> {
 fn drop_what_is_implied(terms: &mut Vec<Term>) {
     let has = |is_it: fn(&Term) -> bool| terms.iter().any(is_it);
     let has_set = has(|term| matches!(term, Term::Set { .. }));
-    let has_number = has(|term| matches!(term, Term::Number(_) | Term::Digits(_)));
+    let has_number = has(|term| matches!(term, Term::Number(_) | Term::NumberOrWord { .. }));
     let has_loose_word = has(|term| matches!(term, Term::Word(_)));
     let has_variant = has(|term| matches!(term, Term::Variant { name, .. } if is_finish(name)));
     let has_ball = has(|term| matches!(term, Term::Variant { name, .. } if is_ball(name)));
     let has_shop = has(|term| matches!(term, Term::Variant { name, .. } if name == POKEMON_CENTER));
+    let is_first_edition =
+        has(|term| matches!(term, Term::Variant { name, .. } if name == FIRST_EDITION));
+    let is_machamp = has(|term| matches!(term, Term::Name { word, .. } if word == "machamp"));
     terms.retain_mut(|term| match term {
         // A reprint keeps the total of its first set.
         Term::Total { must_be_known, .. } => {
@@ -272,8 +284,9 @@ fn drop_what_is_implied(terms: &mut Vec<Term>) {
             !has_set
         }
         Term::Word(word) => !(has_shop && word == "etb"),
-        Term::SpecialArt => !has_number,
+        Term::SpecialArt(_) => !has_number,
         Term::Holo => !has_variant,
+        Term::Variant { name, .. } if name == SHADOWLESS => !is_first_edition || is_machamp,
         Term::Variant { name, .. } => !(has_ball && name == REVERSE),
         _ => true,
     });

@@ -7,7 +7,8 @@ use market::{Grade, GradeTier, Language, text};
 
 use crate::{
     CardNumber, Printing, Set, Slab,
-    sense::{BALL_PATTERNS, FIRST_EDITION, NON_HOLO, REVERSE, SHADOWLESS},
+    game::Game,
+    sense::{BALL_PATTERNS, FIRST_EDITION, NON_HOLO, REVERSE, Rarity, SHADOWLESS},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,8 +31,13 @@ pub enum Term {
         words: Vec<CompactString>,
     },
     Number(CardNumber),
-    /// Digits with no `#`: a card's number, or a word of its name.
-    Digits(CardNumber),
+    /// What has no `#` may be a card's number, or a word of its name.
+    NumberOrWord {
+        number: CardNumber,
+        word: CompactString,
+    },
+    /// A word that the card has at least twice, as Jalen Green's Green Prizm does.
+    Twice(CompactString),
     /// The `102` of `4/102`. Where it is all that names the set, the card's must be known.
     Total {
         total: u16,
@@ -46,7 +52,7 @@ pub enum Term {
     Plain,
     Unlimited,
     Holo,
-    SpecialArt,
+    SpecialArt(Rarity),
     Rookie,
     Grader(&'static str),
     Grade(Grade),
@@ -65,9 +71,12 @@ impl Term {
                 printing.has_variant(name) || has_words(printing, words)
             }
             Self::Number(number) => printing.has_number(number),
-            Self::Digits(number) => {
-                printing.has_number(number) || printing.has_word(&number.digits)
+            Self::NumberOrWord { number, word } => {
+                printing.has_number(number)
+                    || has_digits(printing, number)
+                    || printing.has_word(word)
             }
+            Self::Twice(word) => printing.words.iter().filter(|own| *own == word).count() > 1,
             Self::Total {
                 total,
                 must_be_known,
@@ -93,7 +102,7 @@ impl Term {
                 !has_any_variant(printing, &[REVERSE, NON_HOLO])
                     && !has_any_variant(printing, &BALL_PATTERNS)
             }
-            Self::SpecialArt => printing.has_special_art(),
+            Self::SpecialArt(rarity) => printing.has_special_art(*rarity),
             Self::Rookie => printing.is_rookie,
             Self::Grader(grader) => slab.grader.as_deref() == Some(grader),
             Self::Grade(grade) => slab.grade == Some(*grade),
@@ -108,6 +117,15 @@ pub fn is_in_any(printing: &Printing, sets: &[Arc<Set>]) -> bool {
         return false;
     };
     sets.iter().any(|set| set.id == own.id)
+}
+
+/// Outside Pokemon and One Piece, a prefix only names the set: `US175` is found as `175`.
+fn has_digits(printing: &Printing, wanted: &CardNumber) -> bool {
+    let has_same_digits = printing
+        .number
+        .as_ref()
+        .is_some_and(|own| own.digits == wanted.digits);
+    printing.game == Game::Other && wanted.prefix.is_empty() && has_same_digits
 }
 
 fn has_words(printing: &Printing, words: &[CompactString]) -> bool {
@@ -125,7 +143,10 @@ impl fmt::Display for Term {
             Self::Word(word) => write!(f, "word {word:?}"),
             Self::Set { sets, .. } => write!(f, "set {}", describe_sets(sets)),
             Self::Variant { name, .. } => write!(f, "variant {name}"),
-            Self::Number(number) | Self::Digits(number) => write!(f, "number {number}"),
+            Self::Number(number) | Self::NumberOrWord { number, .. } => {
+                write!(f, "number {number}")
+            }
+            Self::Twice(word) => write!(f, "word {word:?} twice"),
             Self::Total { total, .. } => write!(f, "in a set of {total}"),
             Self::Gallery(prefix) => write!(f, "a {} number", prefix.to_uppercase()),
             Self::Series(series) => write!(f, "series {series}"),
@@ -136,7 +157,13 @@ impl fmt::Display for Term {
             Self::Plain => f.write_str("no variant"),
             Self::Unlimited => f.write_str("neither 1st Edition nor Shadowless"),
             Self::Holo => f.write_str("neither reverse nor non-holo"),
-            Self::SpecialArt => f.write_str("a full-art or secret card"),
+            Self::SpecialArt(rarity) => f.write_str(match rarity {
+                Rarity::Any => "a full-art or secret card",
+                Rarity::Ultra => "an Ultra Rare",
+                Rarity::Hyper => "a Hyper Rare",
+                Rarity::Illustration => "an Illustration Rare",
+                Rarity::SpecialIllustration => "a Special Illustration Rare",
+            }),
             Self::Rookie => f.write_str("a rookie card"),
             Self::Grader("beckett") => f.write_str("grader Beckett"),
             Self::Grader(grader) => write!(f, "grader {}", grader.to_uppercase()),

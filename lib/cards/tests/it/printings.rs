@@ -57,7 +57,10 @@ const GROUPS: &[&[&str]] = &[
         "2020 #SWSH050 Charizard V CGC 9 Pokemon - Black Star Promos | Elite Trainer Box",
     ],
     &["2023 #027 Pikachu PSA 10 Svp EN-SV Black Star Promo Pokemon"],
-    &["2023 #27 Pikachu PSA 9 Pokemon SV Black Star Promo | Pokemon Center ETB"],
+    &[
+        "2023 #27 Pikachu PSA 9 Pokemon SV Black Star Promo | Pokemon Center ETB",
+        "2023 #27 Pikachu CGC 9 Black Star Promos | Paldea Evolved Poke Ctr ETB",
+    ],
     &[
         "2022 #TG20 Rayquaza VMAX PSA 10 Sword & Shield Silver Tempest Pokemon",
         "2022 #20 Rayquaza VMAX CGC 9 Pokemon | Silver Tempest - Trainer Gallery",
@@ -96,6 +99,21 @@ const GROUPS: &[&[&str]] = &[
     &["2003 #111 LeBron James PSA 10 Topps Chrome | Refractor"],
     &["2003 #111 LeBron James PSA 10 Topps Chrome Black Refractor"],
     &["2003 #111 LeBron James Auto PSA 10 Topps Chrome"],
+    &["2021 #306 Jalen Green PSA 10 Panini Prizm"],
+    &["2021 #306 Jalen Green PSA 10 Panini Prizm | Prizm"],
+    &["2021 #306 Jalen Green PSA 10 Panini Prizm | Green Prizm"],
+    &["2025 #299 Kai'Sa PSA 10 Riftbound Origins"],
+    &["2025 #299* Kai'Sa PSA 10 Riftbound Origins"],
+    &["2023 #27 Pikachu CGC 9 SV Black Star Promo Pokemon | Finalist"],
+    &["2023 #27 Pikachu-Inverted CGC 9 SV Black Star Promo Pokemon"],
+    &["2021 #25 Pikachu PSA 10 McDonald's Collection Pokemon"],
+    &["2021 #25 Pikachu-Holo PSA 10 McDonald's Collection Pokemon"],
+    &["2000 #6 Charizard PSA 9 Topps Pokemon TV Animation"],
+    &["2000 #6 Charizard-Foil PSA 9 Topps Pokemon T.V. Animation"],
+    &["2000 #201 Unown F PSA 9 Japanese Neo 2 Pokemon"],
+    &["2000 #201 Unown U PSA 9 Japanese Neo 2 Pokemon"],
+    &["2022 #1 Pikachu PSA 10 Simplified Chinese Promo Pokemon"],
+    &["2022 #1 Pikachu PSA 10 Traditional Chinese Promo Pokemon"],
 ];
 
 #[test]

@@ -4,7 +4,7 @@ use cards::{Lexicon, Vocabulary};
 
 use crate::{query, slab};
 
-const SHELF: [(&str, &str); 21] = [
+const SHELF: [(&str, &str); 25] = [
     ("base", "1999 #4 Charizard-Holo PSA 9 Game Pokemon"),
     (
         "base-first",
@@ -62,6 +62,16 @@ const SHELF: [(&str, &str); 21] = [
         "star",
         "2005 #113 ENTEI-HOLO CGC 8 POKEMON EX UNSEEN FORCES | GOLD STAR",
     ),
+    ("trout", "2011 #US175 Mike Trout CGC 8 Topps Update"),
+    (
+        "goku",
+        "2024 #FB01-139 Son Goku CGC 8 Dragon Ball Fusion World",
+    ),
+    (
+        "ultra",
+        "2023 #182 VENUSAUR EX CGC 8 POKEMON MEW EN-151 | ULTRA RARE",
+    ),
+    ("sir", "2023 #198 Venusaur EX CGC 8 Mew EN-151 Pokemon"),
 ];
 
 fn found(words: &str) -> String {
@@ -98,6 +108,15 @@ fn words_find_their_cards_and_no_near_miss() {
         ("pikachu reverse holo", "reverse"),
         ("english 151 pikachu", "pikachu"),
         ("ho oh", "hooh"),
+        ("trout us175", "trout"),
+        ("goku fb01-139", "goku"),
+        ("1996-97 kobe", "kobe"),
+        ("kobe kobe", ""),
+        ("venusaur sir", "sir"),
+        ("venusaur full art", "ultra sir"),
+        ("charizard gem mint", "base-first dark"),
+        ("charizard psa 9 or better", "base base-two dark"),
+        ("1st edition shadowless", "base-first"),
         ("entei gold star", "star"),
         ("HoOh neo", "hooh"),
         ("farfetchd", "duck"),

@@ -94,7 +94,8 @@ fn is_other_code(word: &str) -> bool {
     OTHER_CODES.split(' ').any(|code| code == word)
 }
 
-fn is_dollars(unit: &str) -> bool {
+/// For a unit in lower case.
+pub fn is_dollars(unit: &str) -> bool {
     unit.split([' ', '$'])
         .all(|word| word.is_empty() || DOLLAR_WORDS.contains(&word))
 }

@@ -19,6 +19,7 @@ pub enum Column {
     Grader,
     Grade,
     Condition,
+    AutographGrade,
     /// The most that the user would pay.
     Limit,
     PriceEach,
@@ -34,7 +35,7 @@ pub enum Column {
 
 /// Headings in the form of [`heading_key`]. Of two lines for one column, the earlier wins. What was
 /// paid for a card is not here, since it is no limit.
-const HEADINGS: [(Column, &str); 29] = [
+const HEADINGS: [(Column, &str); 30] = [
     (
         Column::Name,
         "name card cardname karte kartenname nom carte nomdelacarte nombre carta",
@@ -97,16 +98,17 @@ const HEADINGS: [(Column, &str); 29] = [
     (
         Column::Estimate,
         "marketprice tcgmarketprice psaestimate looseprice marketvalue value worth wert \
-         marktwert valeur valor valore waarde",
+         currentvalue estimatedvalue estimate marktwert valeur valor valore waarde",
     ),
     (Column::EstimateInCents, "priceinpennies"),
+    (Column::AutographGrade, "autographgrade"),
     (Column::MaxPct, "maxpct maxpricetoinsuredpct"),
     (Column::Currency, "currency wahrung devise moneda valuta"),
     (Column::Quantity, "quantity"),
 ];
 
 /// The columns that a limit may come from. The first group that the file has is used, and in it,
-/// the first cell that a row fills.
+/// the first cell that a row fills. In the user's own sheet, a worth also bounds a `Price`.
 const LIMIT_GROUPS: [&[Column]; 4] = [
     &[Column::Limit],
     &[Column::PriceEach],
@@ -217,6 +219,10 @@ impl Columns {
             if self.limits.is_empty() {
                 let present = group.iter().filter(|column| self.place(**column).is_some());
                 self.limits = present.copied().collect();
+            } else if self.limits == [Column::Price] && self.source == Source::User {
+                let present = group.iter().filter(|column| self.place(**column).is_some());
+                let worths: Vec<_> = present.copied().collect();
+                self.limits.extend(worths);
             } else {
                 self.places.retain(|(column, _)| !group.contains(column));
             }

@@ -32,6 +32,8 @@ pub enum Problem {
     ControlCharacter(String),
     #[error("{0:?} is not an amount, such as 75 or $1,250.50")]
     NotAnAmount(String),
+    #[error("{0:?} may be a price or a card's number: put $ or # before it")]
+    BareAmount(String),
     #[error(
         "{0:?} is ambiguous: its separator may mark thousands or decimals. Write it with no \
          thousands separator, or with two decimals"

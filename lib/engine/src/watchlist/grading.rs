@@ -19,6 +19,13 @@ pub struct Grading {
 
 impl Grading {
     pub fn of_grade_cell(cell: &str) -> Result<Self, Problem> {
+        // PriceCharting reuses the names of a video game's conditions.
+        let cell = match text::key(cell).as_str() {
+            "manualonly" => "PSA 10",
+            "boxonly" => "9.5",
+            "beckett10black" | "bgs10black" => "BGS 10 Black Label",
+            _ => cell,
+        };
         let mut grading = Self {
             tier: GradeTier::named_in(cell),
             ..Self::default()

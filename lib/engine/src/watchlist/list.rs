@@ -90,12 +90,18 @@ fn take_price(words: &mut Vec<&str>) -> Result<Option<Usdc>, Problem> {
         [.., number, unit] if is_currency(unit) && amount::looks_like_amount(number) => {
             Some(words.len() - 2)
         }
+        [.., before, number] if is_limit_word(before) && amount::looks_like_amount(number) => {
+            Some(words.len() - 1)
+        }
         _ => words
             .iter()
             .position(|word| word.contains(amount::is_currency_sign)),
     };
     let Some(start) = start else {
-        return Ok(None);
+        return match words.last() {
+            Some(&last) if is_too_high_for_a_card(last) => Err(Problem::BareAmount(last.into())),
+            _ => Ok(None),
+        };
     };
     let price = words.split_off(start).join(" ");
     while let Some(last) = words.last()
@@ -105,4 +111,14 @@ fn take_price(words: &mut Vec<&str>) -> Result<Option<Usdc>, Problem> {
     }
     let price = price.trim_matches(['(', ')', '<']);
     amount::read_dollars(price, Notation::CommaForThousands).map(Some)
+}
+
+fn is_limit_word(word: &str) -> bool {
+    matches!(text::fold(word).as_str(), "under" | "below" | "max" | "<")
+}
+
+/// Whether it is a number that is neither a card's nor a year.
+fn is_too_high_for_a_card(word: &str) -> bool {
+    let number = word.replace(',', "").parse::<u32>();
+    number.is_ok_and(|number| number >= 1_000 && !(1_850..2_100).contains(&number))
 }

@@ -40,6 +40,34 @@ pub fn names_a_pokemon(name: &str) -> bool {
     is_understood(name) && aspects(name).contains(&Aspect::Name)
 }
 
+/// The words of a remark that are no known name, set, mark or product, with any digits beside them.
+/// They may name a variant: `Blue Back`, `Top 8`.
+pub fn unknown_words_in(remark: &str) -> Vec<String> {
+    let lexicon = Lexicon::in_use();
+    let query = Query::parse(remark, lexicon);
+    let mut unknown: Vec<String> = query.loose_words().into_iter().map(String::from).collect();
+    unknown.retain(|word| !lexicon.is_product_word(word));
+    if !unknown.is_empty() {
+        let is_place = |word: &&str| word.parse::<u8>().is_ok_and(|place| place < 100);
+        unknown.extend(
+            words_of(remark)
+                .into_iter()
+                .filter(is_place)
+                .map(String::from),
+        );
+    }
+    unknown
+}
+
+/// What a cell about something else says of the printing: `Near Mint 1st Edition Holofoil`.
+pub fn printing_in(cell: &str) -> String {
+    let mut marks = variants_in(cell);
+    if text::has_words(&text::fold(cell), "unlimited") {
+        marks.push("unlimited".into());
+    }
+    marks.join(" ")
+}
+
 pub fn variants_in(words: &str) -> Vec<String> {
     phrases_in(words, Aspect::Variant)
 }

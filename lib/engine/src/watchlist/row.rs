@@ -97,6 +97,8 @@ impl<'a> RowReader<'a> {
             game: self.cell(row, Column::Game),
             language: self.cell(row, Column::Language),
             variants: variants.map(|column| self.cell(row, column)),
+            condition: self.cell(row, Column::Condition),
+            is_autographed: self.filled(row, Column::AutographGrade).is_some(),
             tier: grading.tier_words(),
         };
         Some(cells.words())
@@ -110,11 +112,15 @@ impl<'a> RowReader<'a> {
     }
 
     fn limit(&self, row: &Row) -> Result<Option<Usdc>, Problem> {
+        let mut amounts = Vec::new();
         for &(column, notation) in &self.limits {
             let Some(cell) = self.filled(row, column) else {
                 continue;
             };
-            check_currency(self.cell(row, Column::Currency))?;
+            let currency = self.cell(row, Column::Currency);
+            if !amount::is_dollars(&text::fold(currency)) {
+                return Err(Problem::OtherCurrency(currency.into()));
+            }
             let amount = amount::read_dollars(cell, notation)?;
             // An app writes 0 where it has no figure.
             if amount == Usdc::ZERO && self.sheet.columns.source.is_export() {
@@ -124,9 +130,13 @@ impl<'a> RowReader<'a> {
                 Column::EstimateInCents => 100,
                 _ => self.copies_priced(row)?,
             };
-            return Ok(Some(Usdc::from_micro(amount.micro() / divisor)));
+            amounts.push(Usdc::from_micro(amount.micro() / divisor));
+            if column != Column::Price {
+                break;
+            }
         }
-        Ok(None)
+        // A price beside a worth may be what was paid.
+        Ok(amounts.into_iter().min())
     }
 
     fn copies_priced(&self, row: &Row) -> Result<u64, Problem> {

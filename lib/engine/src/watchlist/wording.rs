@@ -22,6 +22,9 @@ pub struct CardCells<'a> {
     pub language: &'a str,
     /// The edition, the finish and the variety.
     pub variants: [&'a str; 3],
+    /// TCGplayer's sellers have the printing and the language here.
+    pub condition: &'a str,
+    pub is_autographed: bool,
     pub tier: &'a str,
 }
 
@@ -39,6 +42,7 @@ struct Wording {
     name: String,
     number: String,
     marks: Vec<String>,
+    is_japanese_promo: bool,
 }
 
 impl CardCells<'_> {
@@ -51,18 +55,30 @@ impl CardCells<'_> {
             set,
             name: self.name.into(),
             number,
+            is_japanese_promo: false,
         };
         let mut languages = marks::languages_in(self.language);
         if languages.is_empty() && !self.language.is_empty() {
             languages.push(self.language.into());
         }
         languages.extend(marks::languages_in(&wording.set.rest));
+        // Alone, a condition may be spelt like a language's code.
+        if self.condition.contains(' ') {
+            languages.extend(marks::languages_in(self.condition));
+        }
+        wording.is_japanese_promo = text::fold(self.set).contains("promo")
+            && text::fold(&format!("{} {} {}", self.set, self.language, self.game))
+                .contains("japan");
 
         let mut remarks = Vec::new();
         if self.is_export {
             remarks = wording.take_remarks();
         }
         remarks.extend(self.variants.map(String::from));
+        remarks.push(marks::printing_in(self.condition));
+        if self.is_autographed {
+            remarks.push("auto".into());
+        }
         for remark in remarks {
             let named = marks::languages_in(&remark);
             if !named.is_empty() && marks::words_of(&remark).len() == 1 {
@@ -145,7 +161,7 @@ impl Wording {
 
         let mut worded = Vec::new();
         for remark in remarks {
-            if !is_number(remark) {
+            if !is_number(remark) || !marks::variants_in(remark).is_empty() {
                 worded.push(remark.to_string());
             } else if self.number.is_empty() && !self.name.contains('#') {
                 self.number = bare_number(remark);
@@ -164,14 +180,18 @@ impl Wording {
             }
             return;
         }
-        // A Pokemon card's number and variant say which it is. The rest is a rarity or the product
-        // that it came in, which one label has and the next has not.
+        // A Pokemon card's rarity, and the product that it came in, are on one label and not the
+        // next.
         let has_number = !self.number.is_empty() || self.name.contains('#');
         let may_say_too_much = has_number || !marks::is_understood(&remark);
         if is_export && self.game == Game::Pokemon && may_say_too_much {
             self.marks.extend(marks::variants_in(&remark));
             if text::has_words(&remark, "unlimited") {
                 self.marks.push("unlimited".into());
+            }
+            // A Japanese promo's number says all. Elsewhere the worth may be that of a variant.
+            if !self.is_japanese_promo {
+                self.marks.extend(marks::unknown_words_in(&remark));
             }
         } else if !remark.is_empty() {
             self.marks.push(remark);

@@ -233,3 +233,31 @@ fn a_share_of_the_worth_is_rounded_down() {
     assert_eq!(limit("watch-1"), Some(usdc("350.4975")));
     assert_eq!(limit("watch-2"), Some(usdc("0.000002")));
 }
+
+#[test]
+fn an_exports_variant_is_kept_with_its_worth() {
+    let export = "Set,Card Number,Subject,Variety,Autograph Grade,PSA Estimate\n\
+        POKEMON JUNGLE,60,PIKACHU,DUELIST SPECTRA,-,500\n\
+        POKEMON GAME,4,CHARIZARD,1999-2000,10,900\n";
+    let read = rows(export);
+    assert!(read[0].contains("duelist spectra"), "{read:?}");
+    assert!(read[1].contains("1999 2000 auto"), "{read:?}");
+
+    let sellers = "TCGplayer Id,Set Name,Product Name,Number,Condition,TCG Market Price\n\
+        1,Neo Genesis,Lugia,9/111,Near Mint 1st Edition Holofoil,2500.00\n";
+    assert_eq!(
+        rows(sellers),
+        ["Neo Genesis Lugia #9/111 1st edition holo english | - | - | 2500.00"]
+    );
+}
+
+#[test]
+fn an_amount_in_doubt_is_never_the_higher_limit() {
+    assert_eq!(
+        rows("Card,Price,Current Value\nMew,3000,1500\n"),
+        ["Mew | - | - | 1500.00"]
+    );
+    assert_eq!(rows("lugia under 400\n"), ["lugia | - | - | 400.00"]);
+    assert!(refusal("moonbreon - 1200\n").contains("put $ or #"));
+    assert!(refusal("Card,Max price,Currency\nLugia,9000,ZAR\n").contains("other than US dollars"));
+}
