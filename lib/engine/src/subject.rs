@@ -151,6 +151,12 @@ impl<'a> Subject<'a> {
         &self.slab().printing
     }
 
+    /// The printing of a card that has a title. Without one, what it does not say is unknown.
+    pub(crate) fn label(&self) -> Option<&Printing> {
+        self.card.name.as_ref()?;
+        Some(self.printing())
+    }
+
     pub(crate) fn name(&self) -> Option<&Searched> {
         let search = || self.card.name.as_deref().map(Searched::new);
         self.derived.name.get_or_init(search).as_ref()

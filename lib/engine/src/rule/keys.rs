@@ -4,7 +4,7 @@
 //! a use for it, add it to `only_for!` too. If it is about the card itself, add it to
 //! [`Rule::about_the_card`].
 
-use cards::{Query, VariantName};
+use cards::{Printing, Query, VariantName};
 use compact_str::CompactString;
 use market::{
     Action, Address, AlertKind, Availability, Edition, Grade, GradeTier, Language, Percent,
@@ -142,10 +142,10 @@ impl Rule {
                 |names, own| names.iter().any(|wanted| own.iter().any(|own| **wanted == **own));
             card: Some(subject.printing()),
                 |searches, _| searches.iter().any(|words| words.query().matches(subject.slab()));
-            variant: Some(&subject.printing().variants),
+            variant: subject.label().map(|printing| &printing.variants),
                 |variants, _| variants.iter().any(|variant| variant.fits(subject.printing()));
-            autograph: Some(subject.printing().is_autographed()), |wanted, is| is == *wanted;
-            rookie: Some(subject.printing().is_rookie), |wanted, is| is == *wanted;
+            autograph: subject.label().map(Printing::is_autographed), |wanted, is| is == *wanted;
+            rookie: subject.label().map(|printing| printing.is_rookie), |wanted, is| is == *wanted;
             name_contains: subject.name(),
                 |phrases, name| phrases.iter().any(|phrase| phrase.is_in(name));
             name_excludes: subject.name(),

@@ -88,7 +88,11 @@ fn phrases_in(words: &str, kind: Aspect) -> Vec<String> {
     let mut phrases = Vec::new();
     let mut rest = words.as_slice();
     while !rest.is_empty() {
-        let is_phrase = |length: &usize| aspects(&rest[..*length].join(" ")) == [kind];
+        // It begins with a word that says something, so not with the `Near Mint` before it.
+        let is_phrase = |length: &usize| {
+            let phrase = &rest[..*length];
+            aspects(&phrase.join(" ")) == [kind] && aspects(&phrase[1..].join(" ")) != [kind]
+        };
         let length = (1..=rest.len().min(LONGEST_MARK)).rev().find(is_phrase);
         if let Some(length) = length {
             phrases.push(rest[..length].join(" ").to_lowercase());
