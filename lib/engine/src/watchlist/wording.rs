@@ -150,7 +150,8 @@ impl Wording {
             }
         }
         own.retain(|piece| !piece.is_empty());
-        let own = own.join(" ");
+        // A word processor makes a long dash of the one before the number.
+        let own = own.join(" ").replace(['–', '—'], "-");
         self.name = match own.rsplit_once(" - ") {
             Some((name, number)) if is_number(number) => {
                 remarks.push(number);

@@ -261,3 +261,9 @@ fn an_amount_in_doubt_is_never_the_higher_limit() {
     assert!(refusal("moonbreon - 1200\n").contains("put $ or #"));
     assert!(refusal("Card,Max price,Currency\nLugia,9000,ZAR\n").contains("other than US dollars"));
 }
+
+#[test]
+fn a_long_dash_before_an_exports_number_is_a_dash() {
+    let export = |name| rows(&format!("Name,Simple Name,Card Number\n{name},Mew,8/53\n"));
+    assert_eq!(export("Mew – 8/53"), export("Mew - 8/53"));
+}
