@@ -112,6 +112,9 @@ pub async fn run() -> anyhow::Result<()> {
     let (waits, loaded) = tokio::join!(flip_all, load);
     loaded?;
     println!("the first five flips took {:.0?}", &waits[..5]);
+    if let Some((number, wait)) = waits.iter().enumerate().max_by_key(|(_, wait)| **wait) {
+        println!("the slowest was flip {}, at {wait:.0?}", number + 1);
+    }
     report("a new flip during the start", waits);
 
     let listed_at = Instant::now();

@@ -155,8 +155,10 @@ async fn write_appends(store: Store, mut queue: mpsc::Receiver<Append>, tail: wa
             }
             acks.push(append.ack);
         }
-        // The alerts leave first, since they are in a race and the acknowledgements are not.
-        tokio::task::yield_now().await;
+        // A lone alert leaves first, since it is in a race. In a flood, senders must not wait.
+        if acks.len() == 1 {
+            tokio::task::yield_now().await;
+        }
         for ack in acks {
             // A writer that stopped waiting has acknowledged nothing.
             let _ = ack.send(result.clone());

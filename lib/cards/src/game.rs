@@ -17,6 +17,10 @@ impl Game {
     pub const ALL: [Self; 3] = [Self::Pokemon, Self::OnePiece, Self::Other];
 
     pub fn of_franchise(name: &str) -> Self {
+        // Nearly every card, spelt as the sources spell it.
+        if name == "Pokemon" {
+            return Self::Pokemon;
+        }
         match market::text::key(name).as_str() {
             "pokemon" => Self::Pokemon,
             "onepiece" => Self::OnePiece,

@@ -241,7 +241,8 @@ impl Lexicon {
         may_be_set: impl Fn(&Phrase) -> bool,
     ) -> Option<Piece<'a>> {
         for phrase in self.phrases_from(words.first()?) {
-            if !phrase.opens(words) {
+            let has_meaning = phrase.sense(game).is_some() || !phrase.sets(game).is_empty();
+            if !has_meaning || !phrase.opens(words) {
                 continue;
             }
             let mut piece = Piece::unknown(&words[..phrase.words.len()]);

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use compact_str::CompactString;
-use market::{Edition, Language, text};
+use market::{Edition, Language};
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
@@ -85,11 +85,6 @@ impl Printing {
             Some(series) => Some(format!("{series} {set}")),
             None => Some(set.to_owned()),
         }
-    }
-
-    /// The franchise in the form of [`text::key`].
-    pub fn franchise_key(&self) -> Option<CompactString> {
-        self.franchise.as_deref().map(text::key)
     }
 
     pub fn is_autographed(&self) -> bool {

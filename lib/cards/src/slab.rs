@@ -30,13 +30,15 @@ static READINGS: LazyLock<Readings> = LazyLock::new(|| Readings {
 #[derive(Clone, Debug, PartialEq)]
 #[repr(C)]
 pub struct Slab {
-    /// For its words, and its set's id and words.
+    /// For its words, its number's digits, and its set's id and words.
     pub(crate) word_bits: WordBits,
     pub(crate) game: Game,
     pub tier: Option<GradeTier>,
     pub grade: Option<Grade>,
     /// In the form of [`text::key`].
     pub grader: Option<CompactString>,
+    /// In that form too.
+    pub franchise: Option<CompactString>,
     pub printing: Printing,
 }
 
@@ -80,12 +82,16 @@ impl Slab {
         }
         let grader = card.grader.as_deref().or(label.grader);
         let mut word_bits = WordBits::of(&label.printing.words);
+        if let Some(number) = &label.printing.number {
+            word_bits = word_bits.with(WordBits::of([&number.digits]));
+        }
         if let Some(set) = &label.printing.set {
             word_bits = word_bits.with(set.word_bits);
         }
         Self {
             word_bits,
             game: label.printing.game,
+            franchise: label.printing.franchise.as_deref().map(text::key),
             printing: label.printing,
             grader: grader.map(text::key),
             grade,

@@ -180,7 +180,7 @@ impl<'a> Subject<'a> {
     /// The one that its label names, and then its category, unless the label contradicts that.
     pub(crate) fn franchises(&self) -> Option<&[CompactString]> {
         let franchises = self.derived.franchises.get_or_init(|| {
-            let mut franchises = Vec::from_iter(self.printing().franchise_key());
+            let mut franchises = Vec::from_iter(self.slab().franchise.clone());
             if let Some(category) = self.card.franchise.as_deref().map(text::key)
                 && !matches!(category.as_str(), "pokemon" | "onepiece")
                 && !franchises.contains(&category)

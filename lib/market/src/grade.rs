@@ -70,6 +70,10 @@ impl GradeTier {
     ];
 
     pub fn named_in(label: &str) -> Option<Self> {
+        // Most 10s are Gem Mint, which has none of the tiers' first letters.
+        if !label.contains(['b', 'B', 'p', 'P']) {
+            return None;
+        }
         let label = text::fold(label);
         let mut tiers = Self::PHRASES.into_iter();
         let (tier, _) = tiers.find(|(_, phrase)| text::has_words(&label, phrase))?;

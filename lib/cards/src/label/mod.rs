@@ -217,8 +217,8 @@ fn language_of(stated: StatedLanguage, set: Option<&Set>) -> Option<Language> {
 /// What has been cut off could be a variant.
 fn may_be_cut(title: &str) -> bool {
     let title = title.trim();
-    let ends_whole = title.to_ascii_lowercase().ends_with(" pokemon");
-    (CUT_LENGTHS.contains(&title.len()) && !ends_whole)
+    let ends_whole = || title.to_ascii_lowercase().ends_with(" pokemon");
+    (CUT_LENGTHS.contains(&title.len()) && !ends_whole())
         || title.ends_with(['…', '|'])
         || title.ends_with("...")
 }

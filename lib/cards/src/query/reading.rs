@@ -24,7 +24,7 @@ pub struct Reading {
     pub terms: Vec<Term>,
     /// The words that a card must have.
     needs: WordBits,
-    /// If it names a set: a card must have that set, or its name among its own words.
+    /// If it names a set or a number: a card must have that, or have it as a word.
     needs_one_of: Option<WordBits>,
 }
 
@@ -54,6 +54,8 @@ impl Reading {
             Term::Set { sets, words } => Some(WordBits::of(
                 sets.iter().map(|set| &set.id).chain(words.first()),
             )),
+            Term::Number(number) => Some(WordBits::of([&number.digits])),
+            Term::NumberOrWord { number, word } => Some(WordBits::of([&number.digits, word])),
             _ => None,
         });
         Self {
@@ -170,7 +172,10 @@ impl Builder<'_> {
                 name: name.clone(),
                 words,
             },
-            Some(Sense::Franchise(name) | Sense::Sport(name)) => Term::Franchise(name.clone()),
+            Some(Sense::Franchise(name) | Sense::Sport(name)) => Term::Franchise {
+                key: text::key(name),
+                shown: name.clone(),
+            },
             Some(Sense::Language(language)) => Term::Language(*language),
             Some(Sense::SimplifiedChinese) => Term::Language(Language::Chinese),
             Some(Sense::Series(name)) => Term::Series(name.clone()),

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use compact_str::CompactString;
-use market::{Grade, GradeTier, Language, text};
+use market::{Grade, GradeTier, Language};
 
 use crate::{
     CardNumber, Printing, Set, Slab,
@@ -45,7 +45,10 @@ pub enum Term {
     },
     Gallery(CompactString),
     Series(CompactString),
-    Franchise(CompactString),
+    Franchise {
+        key: CompactString,
+        shown: CompactString,
+    },
     Language(Language),
     Year(u16),
     Promo,
@@ -89,10 +92,7 @@ impl Term {
                 .as_ref()
                 .is_some_and(|n| n.prefix == *prefix),
             Self::Series(series) => printing.series.as_ref() == Some(series),
-            Self::Franchise(name) => printing
-                .franchise
-                .as_ref()
-                .is_some_and(|own| own == name || text::key(own) == text::key(name)),
+            Self::Franchise { key, .. } => slab.franchise.as_ref() == Some(key),
             Self::Language(language) => printing.language.unwrap_or(Language::English) == *language,
             Self::Year(year) => printing.year == Some(*year),
             Self::Promo => printing.is_promo || printing.set_words().iter().any(|w| w == "promo"),
@@ -116,7 +116,7 @@ pub fn is_in_any(printing: &Printing, sets: &[Arc<Set>]) -> bool {
     let Some(own) = &printing.set else {
         return false;
     };
-    sets.iter().any(|set| set.id == own.id)
+    sets.iter().any(|set| Arc::ptr_eq(set, own))
 }
 
 /// Outside Pokemon and One Piece, a prefix only names the set: `US175` is found as `175`.
@@ -150,7 +150,7 @@ impl fmt::Display for Term {
             Self::Total { total, .. } => write!(f, "in a set of {total}"),
             Self::Gallery(prefix) => write!(f, "a {} number", prefix.to_uppercase()),
             Self::Series(series) => write!(f, "series {series}"),
-            Self::Franchise(name) => write!(f, "franchise {name}"),
+            Self::Franchise { shown, .. } => write!(f, "franchise {shown}"),
             Self::Language(language) => write!(f, "language {language:?}"),
             Self::Year(year) => write!(f, "year {year}"),
             Self::Promo => f.write_str("a promo"),
