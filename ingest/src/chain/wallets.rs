@@ -210,7 +210,11 @@ impl Wallets {
         let wallets: Vec<_> = self.unread(urgency).iter().take(count).copied().collect();
         let mut min_slot = 0;
         for address in &wallets {
-            self.awaited.remove(address);
+            // A read in the background may wait for seconds, so it cannot stand in for an urgent
+            // one.
+            if urgency == Urgency::Now {
+                self.awaited.remove(address);
+            }
             self.outdated.remove(address);
             if let Some(wallet) = self.by_address.get(address) {
                 min_slot = wallet.tracked.slot.max(min_slot);
@@ -257,5 +261,23 @@ impl Wallets {
             }
         }
         commitments
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_read_in_the_background_leaves_an_awaited_wallet_to_the_urgent_one() {
+        let bidder = Address([1; 32]);
+        let mut wallets = Wallets::default();
+        wallets.mark_outdated(bidder);
+        wallets.awaited.insert(bidder);
+        assert_eq!(
+            wallets.take_unread(Urgency::Background, 9).wallets,
+            [bidder]
+        );
+        assert_eq!(wallets.take_unread(Urgency::Now, 9).wallets, [bidder]);
     }
 }
