@@ -448,7 +448,11 @@ async fn a_deal_that_is_also_a_flip_shows_both() {
     site.bid(mint, "bidder", 90);
     let _process = site.run().await;
     site.wait_for_metric("inventory{item=\"cards\"}", 1).await;
+    // A flip waits for a read of the chain, so the chat is down until both alerts are there.
+    chats.log().refusal = Some((503, "busy"));
     site.world().list(mint, 70 * USD);
+    site.expect(&["deal: Mew", "flip: Mew"]).await;
+    chats.log().refusal = None;
     let message = chats.wait_for("discord", "", 1).await[0].to_string();
     for part in ["DEAL", "FLIP", "profit"] {
         assert!(message.contains(part), "no {part} in {message}");
