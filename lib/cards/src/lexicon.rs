@@ -47,6 +47,10 @@ impl Phrase {
         &self.sets[game as usize]
     }
 
+    pub fn has_meaning(&self, game: Game) -> bool {
+        self.sense(game).is_some() || !self.sets(game).is_empty()
+    }
+
     pub fn opens(&self, words: &[Word]) -> bool {
         self.words.len() <= words.len()
             && self
@@ -241,8 +245,7 @@ impl Lexicon {
         may_be_set: impl Fn(&Phrase) -> bool,
     ) -> Option<Piece<'a>> {
         for phrase in self.phrases_from(words.first()?) {
-            let has_meaning = phrase.sense(game).is_some() || !phrase.sets(game).is_empty();
-            if !has_meaning || !phrase.opens(words) {
+            if !phrase.has_meaning(game) || !phrase.opens(words) {
                 continue;
             }
             let mut piece = Piece::unknown(&words[..phrase.words.len()]);

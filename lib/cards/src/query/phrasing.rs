@@ -73,16 +73,12 @@ pub fn group<'a>(typed: &[Word], game: Game, lexicon: &'a Lexicon) -> Vec<Part<'
         let phrases = lexicon.phrases_from(&word);
         let single = phrases.iter().find(|phrase| phrase.words.len() == 1);
         match single {
-            Some(phrase) if has_meaning(phrase, game) => parts.push(Part::Phrase(phrase)),
+            Some(phrase) if phrase.has_meaning(game) => parts.push(Part::Phrase(phrase)),
             _ if word.form == Form::Bar => {}
             _ => parts.push(Part::Word(word)),
         }
     }
     parts
-}
-
-fn has_meaning(phrase: &Phrase, game: Game) -> bool {
-    phrase.sense(game).is_some() || !phrase.sets(game).is_empty()
 }
 
 fn long_phrases<'a>(
@@ -91,7 +87,7 @@ fn long_phrases<'a>(
     lexicon: &'a Lexicon,
 ) -> impl Iterator<Item = &'a Phrase> + use<'a> {
     let phrases = lexicon.phrases_from(first).iter();
-    phrases.filter(move |phrase| phrase.words.len() > 1 && has_meaning(phrase, game))
+    phrases.filter(move |phrase| phrase.words.len() > 1 && phrase.has_meaning(game))
 }
 
 /// The longest phrase whose words are all there, though not together.
